@@ -1,0 +1,72 @@
+# Languages, options and flags that every target shares.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(ASSAY_BUILT_FAMILIES ${ASSAY_ALL_FAMILIES})
+if(ASSAY_FAMILIES)
+  string(REPLACE "," ";" ASSAY_BUILT_FAMILIES "${ASSAY_FAMILIES}")
+endif()
+foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
+  if(NOT family IN_LIST ASSAY_ALL_FAMILIES)
+    message(FATAL_ERROR "There is no op family \"${family}\"; the choices are ${ASSAY_ALL_FAMILIES}")
+  endif()
+endforeach()
+
+set(ASSAY_HAS_CUDA OFF)
+if(ASSAY_CUDA)
+  # The toolkit's installer doesn't put nvcc on PATH.
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+  endif()
+  if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
+    set(ASSAY_HAS_CUDA ON)
+  elseif(NOT ASSAY_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "ASSAY_CUDA is ON, but nvcc was not found")
+  endif()
+endif()
+if(ASSAY_HAS_CUDA)
+  if(DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES $ENV{CUDAARCHS})
+  elseif(NOT CMAKE_CUDA_ARCHITECTURES AND ASSAY_ONE_ARCHITECTURE)
+    set(CMAKE_CUDA_ARCHITECTURES 90-real)
+  elseif(NOT CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)  # Later cards compile the Hopper PTX
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+else()
+  message(STATUS "Assay: building without CUDA, so only the cpu variants can run")
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CUDA_STANDARD 17)  # CMake 3.25.1 can't ask nvcc for more, so .cu files and public headers keep to it
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# The harness sees a plugin's failed launch only if both use one copy of the CUDA runtime.
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+
+# Generated inputs must be the same bits on every processor, which fused multiply-adds would break.
+set(ASSAY_CXX_FLAGS -Wall -Wextra -Wshadow -ffp-contract=off)
+set(ASSAY_CUDA_FLAGS -lineinfo -Xcompiler=-Wall,-Wextra,-Wno-unknown-pragmas)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND ASSAY_CXX_FLAGS -Wno-restrict)  # GCC 12 warns about its own std::string
+endif()
+if(ASSAY_WERROR)
+  list(APPEND ASSAY_CXX_FLAGS -Werror)
+  list(APPEND ASSAY_CUDA_FLAGS -Werror=all-warnings -Xcompiler=-Werror)
+endif()
+if(ASSAY_SANITIZE)
+  list(APPEND ASSAY_CXX_FLAGS -fsanitize=${ASSAY_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${ASSAY_SANITIZE})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${ASSAY_CXX_FLAGS}>" "$<$<COMPILE_LANGUAGE:CUDA>:${ASSAY_CUDA_FLAGS}>")
+add_compile_definitions(ASSAY_HAS_CUDA=$<BOOL:${ASSAY_HAS_CUDA}>)
+add_link_options(LINKER:--as-needed)

@@ -1,0 +1,141 @@
+#include "harness/catalog/catalog.hpp"
+
+#include <dlfcn.h>
+
+#include <set>
+
+#include "harness/catalog/reference_call.hpp"
+#include "harness/core/registrations.hpp"
+#include "harness/support/failure.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+struct Entry {
+  std::vector<void (*)(OpBuilder&)> declarations;  ///< The op's own, then those that extend it
+  std::unique_ptr<const Declaration> example;
+};
+
+using Entries = std::map<std::string, Entry>;
+
+void adopt(std::vector<Registration> registrations, Entries& entries) {
+  std::ranges::stable_sort(registrations, {}, &Registration::extends);
+  for (const Registration& added : registrations) {
+    if (added.api_version != ASSAY_API_VERSION) {
+      throw bad_input("built for plugin API version {}, but this is version {}; rebuild it against this Assay",
+                      added.api_version, ASSAY_API_VERSION);
+    }
+    if (added.extends && !entries.contains(added.op)) throw bad_input("it extends \"{}\", which no op is named", added.op);
+    if (!added.extends && entries.contains(added.op)) {
+      throw bad_input("an op is already named \"{}\"; add a variant to it with ASSAY_EXTEND_OP", added.op);
+    }
+    entries[added.op].declarations.push_back(added.declare);
+    entries[added.op].example.reset();
+  }
+}
+
+Entries& entries() {
+  static Entries known = [] {
+    Entries built_in;
+    adopt(take_registrations(), built_in);
+    return built_in;
+  }();
+  return known;
+}
+
+Entry& entry_of(const std::string& op) {
+  const auto found = entries().find(op);
+  if (found == entries().end()) throw bad_input("{}", unknown_name("op", op, op_names()));
+  return found->second;
+}
+
+std::vector<Path>& plugins() {
+  static std::vector<Path> loaded;
+  return loaded;
+}
+
+void add_universal_params(Declaration& op, OpBuilder& builder) {
+  const std::vector<std::string> styles{"plain", "wide", "ties", "tiny", "infinities"};
+  if (op.find_param("data") != nullptr || op.find_param("misalign") != nullptr) {
+    throw std::logic_error("the parameter names \"data\" and \"misalign\" are the harness's own");
+  }
+  const auto style = std::ranges::find(styles, builder.choice("data", styles)) - styles.begin();
+  op.params.back().universal = true;
+  op.misalign = builder.integer("misalign", 0);
+  op.params.back().universal = true;
+  builder.require(op.misalign >= 0 && op.misalign < 256, "misalign", "must be from 0 to 255");
+
+  for (TensorSpec& tensor : op.tensors) {
+    if (tensor.is_backward()) continue;
+    tensor.distribution.style = static_cast<DataStyle>(style);
+    if (tensor.type == DType::f16) tensor.distribution.tiny = 0x1p-14F;  // Around its least normal number
+  }
+}
+
+void require_whole(const Declaration& op) {
+  if (!op.reference) throw std::logic_error("it has no reference");
+  if (op.dtypes.empty()) throw std::logic_error("it accepts no dtype");
+  if (op.outputs(Pass::forward).empty()) throw std::logic_error("it has no output");
+  for (const VariantSpec& variant : op.variants) {
+    if (!variant.forward) throw std::logic_error("the variant " + variant.name + " has no forward hook");
+  }
+}
+
+}  // namespace
+
+void load_plugin(const Path& library) {
+  static std::set<void*> handles;
+  Entries& known = entries();
+  at_place("plugin " + library.string(), [&] {
+    if (!std::filesystem::is_regular_file(library)) throw bad_input("no such file");
+    // Lazily, so that a plugin from another version gets as far as saying which one it was built for.
+    void* handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (handle == nullptr) throw bad_input("{}", dlerror());
+    if (!handles.insert(handle).second) return;
+    const std::vector<Registration> registrations = take_registrations();
+    if (registrations.empty()) throw bad_input("it holds no ASSAY_OP or ASSAY_EXTEND_OP");
+    adopt(registrations, known);
+    for (const Registration& added : registrations) example_of(added.op);
+    plugins().push_back(std::filesystem::absolute(library));
+  });
+}
+
+const std::vector<Path>& loaded_plugins() { return plugins(); }
+
+std::vector<std::string> op_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : entries()) names.push_back(entry.first);
+  return names;
+}
+
+std::unique_ptr<const Declaration> declare(const std::string& op, DeclarationRequest request) {
+  const Entry& entry = entry_of(op);
+  auto declaration = std::make_unique<Declaration>();
+  declaration->name = op;
+  declaration->request = std::move(request);
+  OpBuilder builder(*declaration);
+  try {
+    for (const auto run : entry.declarations) run(builder);
+    add_universal_params(*declaration, builder);
+    require_whole(*declaration);
+  } catch (const ParamError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw bad_input("the declaration of {} is faulty: {}", op, error.what());
+  }
+  declaration->variants.push_back(cpu_variant(*declaration));
+  return declaration;
+}
+
+const Declaration& example_of(const std::string& op) {
+  Entry& entry = entry_of(op);
+  try {
+    if (!entry.example) entry.example = declare(op, {});
+  } catch (const ParamError& error) {
+    throw bad_input("{} refuses its own defaults: {}", op, error.what());
+  }
+  return *entry.example;
+}
+
+}  // namespace assay

@@ -1,0 +1,25 @@
+#pragma once
+
+// The ops that this process knows: built-in ones, and those of the plugins it has loaded.
+
+#include <memory>
+
+#include "harness/core/declaration.hpp"
+#include "harness/support/files.hpp"
+
+namespace assay {
+
+/// Loading one library twice does nothing.
+void load_plugin(const Path& library);
+const std::vector<Path>& loaded_plugins();
+
+std::vector<std::string> op_names();
+
+/// Runs an op's declaration, and adds what every op has: the `data` and `misalign` parameters and the `cpu` variant.
+/// Throws `ParamError` if the op refuses a parameter.
+std::unique_ptr<const Declaration> declare(const std::string& op, DeclarationRequest request);
+
+/// The declaration with every parameter at its default.
+const Declaration& example_of(const std::string& op);
+
+}  // namespace assay

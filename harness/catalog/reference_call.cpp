@@ -1,0 +1,100 @@
+#include "harness/catalog/reference_call.hpp"
+
+#include <exception>
+#include <thread>
+
+#include "harness/support/parallel.hpp"
+
+namespace assay {
+namespace {
+
+void run_hooks(const Call::State& state) {
+  state.op->reference(Call(state));
+  if (state.pass == Pass::train) state.op->backward_reference(Call(state));
+}
+
+Call::State slice(const Call::State& whole, std::int64_t first, std::int64_t count) {
+  Call::State part = whole;
+  for (const TensorSpec& tensor : whole.op->tensors) {
+    if (!tensor.by_row) continue;
+    part.tensors[tensor.index] = whole.tensors[tensor.index].rows(first, count);
+    part.magnitudes[tensor.index] = whole.magnitudes[tensor.index].rows(first, count);
+  }
+  return part;
+}
+
+void run_by_rows(const Call::State& state, std::int64_t rows, std::int64_t parts) {
+  std::vector<std::exception_ptr> errors(parts);
+#pragma omp parallel for schedule(dynamic)
+  for (std::int64_t part = 0; part < parts; ++part) {
+    try {
+      const std::int64_t first = rows * part / parts;
+      run_hooks(slice(state, first, rows * (part + 1) / parts - first));
+    } catch (...) {
+      errors[part] = std::current_exception();
+    }
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+void run_on_storage(const Declaration& op, Pass pass, const Call& call) {
+  std::vector<Tensor> tensors;
+  ReferenceOptions options;
+  for (const TensorSpec& tensor : op.tensors) {
+    tensors.push_back(call[tensor.name]);
+    options.diagnostics = options.diagnostics || (tensor.diagnostic && tensors.back());
+  }
+  const Evaluation result = evaluate_reference(op, pass, tensors, options);
+  for (const TensorSpec& tensor : op.tensors) {
+    if (result.values[tensor.index]) convert_into(result.values[tensor.index], tensors[tensor.index]);
+  }
+}
+
+}  // namespace
+
+Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vector<Tensor>& inputs,
+                              const ReferenceOptions& options) {
+  const std::int64_t rows = options.rows.value_or(op.rows.value_or(0));
+  Evaluation result{TensorSet(op.tensors.size()), TensorSet(op.tensors.size())};
+  TensorSet widened_inputs(op.tensors.size());
+  Call::State state(op, pass);
+  std::int64_t elements = 0;
+  for (const TensorSpec& tensor : op.tensors) {
+    if (!tensor.in(pass) && !(tensor.diagnostic && options.diagnostics)) continue;
+    const int i = tensor.index;
+    const DType type = widened(tensor.type);
+    if (tensor.is_written()) {
+      Shape shape = tensor.shape;
+      if (tensor.by_row) shape[0] = rows;
+      state.tensors[i] = result.values[i] = tensor.is_read() ? converted(inputs[i], type) : HostTensor(type, shape);
+      if (options.magnitudes && tensor.scale == Scale::reference) {
+        state.magnitudes[i] = result.magnitudes[i] = HostTensor(DType::f64, shape);
+      }
+    } else {
+      state.tensors[i] = inputs[i].dtype() == type ? inputs[i] : widened_inputs[i] = converted(inputs[i], type);
+    }
+    elements += state.tensors[i].size();
+  }
+
+  // With few rows, the cores are better left to a reference that threads within a row.
+  const std::int64_t cores = std::thread::hardware_concurrency();
+  if (op.splits_by_row(pass) && rows > 1 && 2 * rows >= cores && elements > parallel_block) {
+    run_by_rows(state, rows, std::min(rows, 4 * cores));
+  } else {
+    run_hooks(state);
+  }
+  return result;
+}
+
+VariantSpec cpu_variant(const Declaration& op) {
+  VariantSpec variant;
+  variant.name = "cpu";
+  variant.on_gpu = false;
+  variant.forward = [&op](const Call& call) { run_on_storage(op, Pass::forward, call); };
+  if (op.backward_reference) variant.fused = [&op](const Call& call) { run_on_storage(op, Pass::train, call); };
+  return variant;
+}
+
+}  // namespace assay

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace assay {
+
+struct Offender {
+  std::string element;
+  double got = 0;
+  double want = 0;
+  double bound = 0;
+};
+
+struct CheckResult {
+  enum class Status { pass, warn, fail };
+
+  std::string name;
+  Status status = Status::pass;
+  std::string detail{};
+  std::optional<double> share_of_bound{};
+  std::optional<double> max_abs_error{};
+  std::optional<Offender> worst{};
+
+  [[nodiscard]] bool failed() const { return status == Status::fail; }
+
+  /// Keeps the first of the gravest findings.
+  void note(Status found, const std::string& text) {
+    if (found <= status) return;
+    status = found;
+    detail = text;
+  }
+
+  void fail(const std::string& text) { note(Status::fail, text); }
+};
+
+}  // namespace assay

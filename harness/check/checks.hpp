@@ -1,0 +1,36 @@
+#pragma once
+
+#include "harness/check/oracle.hpp"
+#include "harness/check/rig.hpp"
+
+namespace assay {
+
+/// What the first, poisoned run of a case wrote. Most checks look at it, or hold later runs against it.
+struct FirstRun {
+  TensorSet results;
+  std::vector<std::uint64_t> hashes;
+  bool right = false;  ///< Whether it is within bounds. If not, checks that only repeat the comparison say nothing new
+};
+
+// accuracy.cpp
+CheckResult check_tolerance(Oracle& oracle, const FirstRun& first);
+CheckResult check_gradient(Oracle& oracle, const FirstRun& first);
+CheckResult check_expected(Oracle& oracle, const FirstRun& first);
+CheckResult check_sensitivity(Oracle& oracle, Pass pass);
+
+// consistency.cpp
+CheckResult check_forward_backward(Oracle& oracle, const Rig& rig, const FirstRun& first);
+CheckResult check_invariants(Oracle& oracle, const Rig& rig);
+
+// behaviour.cpp
+/// Must directly follow the first run, whose outputs it inspects.
+CheckResult check_memory(Oracle& oracle, const Rig& rig, const FirstRun& first);
+CheckResult check_in_place(Oracle& oracle, const Rig& rig);
+CheckResult check_determinism(const Rig& rig, const FirstRun& first);
+CheckResult check_stream(Oracle& oracle, const Rig& rig, const FirstRun& first);
+CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& first);
+
+/// Runs the variant, then every check that applies before timing. `inspect` sees the first run's outputs in place.
+FirstRun run_checks(Oracle& oracle, const Rig& rig, const Action& inspect, std::vector<CheckResult>& checks);
+
+}  // namespace assay

@@ -1,0 +1,77 @@
+#include "harness/check/compare.hpp"
+
+#include <fmt/format.h>
+
+#include "harness/support/parallel.hpp"
+
+namespace assay {
+namespace {
+
+struct Errors {
+  std::int64_t failures = 0;
+  std::int64_t worst = 0;
+  double share = 0;
+  double absolute = 0;
+
+  void merge(const Errors& later) {
+    failures += later.failures;
+    absolute = std::max(absolute, later.absolute);
+    if (later.share > share) {
+      share = later.share;
+      worst = later.worst;
+    }
+  }
+};
+
+/// Infinite unless non-finite values match in kind. A truth beyond the type's range rightly becomes an infinity.
+double error_of(double got, double want, double bound, double most) {
+  if (std::isfinite(got) && std::isfinite(want)) return std::abs(got - want);
+  const bool overflowed = std::isinf(got) && got * want > 0 && std::abs(want) + bound > most;
+  return got == want || (std::isnan(got) && std::isnan(want)) || overflowed ? 0 : INFINITY;
+}
+
+Errors float_errors(const Tensor& got, const Tensor& want, const Bound& bound, double most) {
+  const double* truths = want.data<double>();
+  return parallel_fold<Errors>(got.size(), [&](Errors& errors, std::int64_t i) {
+    const double allowed = std::isfinite(truths[i]) ? bound.at(i, truths[i]) : 0;
+    const double error = error_of(got.at(i), truths[i], allowed, most);
+    if (error != 0) errors.merge({error <= allowed ? 0 : 1, i, error / allowed, error});
+  });
+}
+
+Errors integer_errors(const Tensor& got, const Tensor& want) {
+  const Matches wrong = with_bits(got, [&]<class Bits>(const Bits* bits) {
+    return parallel_find(got.size(), [&](std::int64_t i) { return bits[i] != static_cast<const Bits*>(want.data())[i]; });
+  });
+  if (wrong.count == 0) return {};
+  return {wrong.count, wrong.first, INFINITY, std::abs(got.at(wrong.first) - want.at(wrong.first))};
+}
+
+}  // namespace
+
+void compare(const Sample& sample, const TensorSpec& output, const Tensor& got, const Tensor& want, const Bound& bound,
+             std::string_view context, CheckResult& result) {
+  const bool floats = is_float(output.type);
+  const Errors errors = floats ? float_errors(got, want, bound, precision_of(output.type).most) : integer_errors(got, want);
+  result.share_of_bound = std::max(result.share_of_bound.value_or(0), errors.share);
+  result.max_abs_error = std::max(result.max_abs_error.value_or(0), errors.absolute);
+  if (errors.failures == 0 || result.failed()) return;
+
+  const double truth = want.at(errors.worst);
+  const Offender worst{sample.element_name(output, errors.worst), got.at(errors.worst), truth,
+                       floats && std::isfinite(truth) ? bound.at(errors.worst, truth) : 0};
+  result.worst = worst;
+  result.fail(fmt::format("{}{} is {:.10g} but should be {:.10g} (bound {:.3g}); {} of {} elements are off", context,
+                          worst.element, worst.got, worst.want, worst.bound, errors.failures, got.size()));
+}
+
+void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& truth, std::string_view context,
+                 CheckResult& result) {
+  for (const TensorSpec& output : oracle.op().tensors) {
+    const int i = output.index;
+    if (!results[i] || !truth.values[i]) continue;
+    compare(oracle.sample(), output, results[i], truth.values[i], oracle.bound(truth, output), context, result);
+  }
+}
+
+}  // namespace assay

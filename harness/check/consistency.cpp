@@ -1,0 +1,92 @@
+// The checks that hold a variant against itself.
+
+#include <fmt/format.h>
+
+#include "harness/check/checks.hpp"
+#include "harness/check/compare.hpp"
+#include "harness/check/derivatives.hpp"
+
+namespace assay {
+namespace {
+
+using Route = RunOptions::Route;
+
+void follow_probe(Oracle& oracle, const Rig& rig, const Probe& probe, const FirstRun& first, CheckResult& result) {
+  const TensorSpec& input = *probe.input;
+  const auto forward_at = [&](const Tensor& value) {
+    const RunOptions forward{.route = Route::forward_only};
+    rig.inputs().put(oracle.sample(), input, value);
+    rig.run(forward);
+    return rig.results(oracle.sample(), forward);
+  };
+  const TensorSet above = forward_at(probe.above);
+  const TensorSet below = forward_at(probe.below);
+  rig.inputs().put(oracle.sample(), input, oracle.truth().inputs[input.index]);
+
+  double change = -probe.curvature;
+  for (std::size_t i = 0; i < probe.weights.size(); ++i) {
+    if (probe.weights[i]) change += weighted_change(probe.weights[i], above[i], below[i]);
+  }
+  const double predicted = weighted_change(first.results[input.partner], probe.above, probe.below);
+  const double allowed = probe.noise + 1e-12 * (std::abs(predicted) + std::abs(probe.curvature));
+  if (std::abs(change - predicted) <= allowed) return;
+  result.fail(fmt::format("along a direction in {} the forward pass changes by {:.7g}, but d_{} predicts {:.7g} (bound {:.3g})",
+                          input.name, change, input.name, predicted, allowed));
+}
+
+/// The bound in force, spelt out for each element.
+HostTensor bound_tensor(Oracle& oracle, const TensorSpec& output) {
+  const Truth& truth = oracle.truth();
+  if (!oracle.experiment().settings.tolerance) return truth.bounds[output.index];
+  const Tensor& values = truth.values[output.index];
+  const Bound bound = oracle.bound(truth, output);
+  HostTensor bounds(DType::f64, values.shape());
+  parallel_for(values.size(), [&](std::int64_t i) { bounds.set(i, bound.at(i, values.at(i))); });
+  return bounds;
+}
+
+void hold_to_invariants(Oracle& oracle, const Rig& rig, CheckResult& result) {
+  if (rig.op().invariants.empty()) return;
+  const RunOptions options{.diagnostics = true};
+  rig.run(options);
+  const TensorSet results = rig.results(oracle.sample(), options);
+  TensorSet bounds(results.size());
+  Call::State state(rig.op(), rig.pass());
+  TensorSet inputs = oracle.truth().inputs;
+  for (const TensorSpec* input : rig.op().inputs(rig.pass())) {
+    state.tensors[input->index] = inputs[input->index] = converted(inputs[input->index], widened(input->type));
+  }
+  for (const TensorSpec* output : rig.written(options)) {
+    const int i = output->index;
+    const bool untouched = output->diagnostic && rig.device().find({rig.output(*output), first_poison}, {}).count == rig.output(*output).size();
+    if (!untouched) state.tensors[i] = results[i];
+    if (!output->diagnostic && is_float(output->type)) state.bounds[i] = bounds[i] = bound_tensor(oracle, *output);
+  }
+  for (const auto& [name, objection] : rig.op().invariants) {
+    if (const auto found = objection(Call(state))) result.fail(fmt::format("not so that {}: {}", name, *found));
+  }
+}
+
+}  // namespace
+
+CheckResult check_forward_backward(Oracle& oracle, const Rig& rig, const FirstRun& first) {
+  CheckResult result{"forward_backward"};
+  hold_to_invariants(oracle, rig, result);
+  if (first.right && rig.variant().fused && rig.variant().backward) {
+    rig.run({.route = Route::separate});
+    if (rig.hashes() != first.hashes) {
+      compare_all(oracle, rig.results(oracle.sample()), oracle.truth(), "from separate forward and backward calls, ", result);
+    }
+  }
+  if (const auto damage = rig.damage()) result.fail(*damage);  // Before the probes put the inputs back
+  for (const Probe& probe : oracle.probes()) follow_probe(oracle, rig, probe, first, result);
+  return result;
+}
+
+CheckResult check_invariants(Oracle& oracle, const Rig& rig) {
+  CheckResult result{"invariants"};
+  hold_to_invariants(oracle, rig, result);
+  return result;
+}
+
+}  // namespace assay

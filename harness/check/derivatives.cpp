@@ -1,0 +1,190 @@
+#include "harness/check/derivatives.hpp"
+
+#include <fmt/format.h>
+
+#include "harness/catalog/reference_call.hpp"
+#include "harness/support/parallel.hpp"
+#include "harness/support/phase.hpp"
+
+namespace assay {
+namespace {
+
+/// A bound is made for f32 arithmetic. This brings it down to double, with room to spare.
+constexpr double bound_to_double = 0x1p-26;
+
+std::vector<const TensorSpec*> with_partner(const Declaration& op, const std::vector<const TensorSpec*>& tensors) {
+  std::vector<const TensorSpec*> kept;
+  for (const TensorSpec* tensor : tensors) {
+    if (tensor->partner >= 0 && op.tensors[tensor->partner].in(Pass::train)) kept.push_back(tensor);
+  }
+  return kept;
+}
+
+/// Steps are relative to small values, so they never cross zero, where most kinks and the edges of most domains lie.
+double step_scale(double value, double gradient, double most_gradient) {
+  return std::isfinite(value) && std::abs(gradient) <= most_gradient ? std::min(std::abs(value), 1.0) : 0;
+}
+
+struct Disagreement {
+  double change = 0;
+  double predicted = 0;
+  double allowed = 0;
+
+  void merge(const Disagreement& part) {
+    change += part.change;
+    predicted += part.predicted;
+    allowed += part.allowed;
+  }
+};
+
+class CentralDifference {
+ public:
+  CentralDifference(const Oracle& oracle, const Truth& truth)
+      : oracle_(oracle), truth_(truth), centre_(forward(views_of(truth.inputs))) {}
+
+  [[nodiscard]] Disagreement along(const TensorSpec& input, std::uint64_t key, const HostTensor& moved) const {
+    constexpr double step = 0x1p-20;
+    const Tensor& values = truth_.inputs[input.index];
+    const double* gradient = truth_.values[input.partner].data<double>();
+    const double* gradient_bound = truth_.bounds[input.partner].data<double>();
+    const auto shifted = [&](std::int64_t i, double side) {
+      const double sign = combine_keys(~key, i) % 2 == 0 ? side : -side;
+      return values.at(i) + sign * step * half_to_one(key, i) * step_scale(values.at(i), gradient[i], 1e300);
+    };
+    const auto forward_at = [&](double side) {
+      parallel_for(moved.size(), [&, out = moved.data<double>()](std::int64_t i) { out[i] = shifted(i, side); });
+      std::vector<Tensor> inputs = views_of(truth_.inputs);
+      inputs[input.index] = moved;
+      return forward(inputs);
+    };
+
+    Disagreement total = output_side(forward_at(1), forward_at(-1));
+    total.merge(parallel_fold<Disagreement>(values.size(), [&](Disagreement& sum, std::int64_t i) {
+      const double distance = shifted(i, 1) - shifted(i, -1);
+      if (distance == 0 || std::isnan(distance)) return;
+      sum.predicted += gradient[i] * distance;
+      sum.allowed += (1e-7 * std::abs(gradient[i]) + bound_to_double * gradient_bound[i]) * std::abs(distance);
+    }));
+    return total;
+  }
+
+ private:
+  [[nodiscard]] TensorSet forward(const std::vector<Tensor>& inputs) const {
+    Phase::progress();
+    return evaluate_reference(oracle_.op(), Pass::forward, inputs, {.rows = oracle_.sample().row_count()}).values;
+  }
+
+  /// The second difference bounds what a kink inside the step can do, so no op has to say where its kinks are.
+  [[nodiscard]] Disagreement output_side(const TensorSet& above, const TensorSet& below) const {
+    Disagreement total;
+    for (const TensorSpec* output : with_partner(oracle_.op(), oracle_.op().outputs(Pass::forward))) {
+      const int y = output->index;
+      total.merge(parallel_fold<Disagreement>(centre_[y].size(), [&](Disagreement& sum, std::int64_t i) {
+        const double weight = truth_.inputs[output->partner].at(i);
+        const double bend = above[y].at(i) - 2 * centre_[y].at(i) + below[y].at(i);
+        if (!std::isfinite(bend * weight)) return;
+        const double rounding = 0x1p-50 * std::abs(centre_[y].at(i)) + bound_to_double * truth_.bounds[y].at(i);
+        sum.change += weight * (above[y].at(i) - below[y].at(i));
+        sum.allowed += std::abs(weight) * (std::abs(bend) + rounding);
+      }));
+    }
+    return total;
+  }
+
+  const Oracle& oracle_;
+  const Truth& truth_;
+  TensorSet centre_;
+};
+
+/// Steps uphill in every element, so that the signal adds up as fast as the variant's rounding can.
+void place_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
+  constexpr double step = 1.0 / 16;
+  const TensorSpec& input = *probe.input;
+  const Tensor& values = truth.inputs[input.index];
+  const double* gradient = truth.values[input.partner].data<double>();
+  const double most = precision_of(input.type).most / 2;
+  const std::uint64_t key = stream_key(oracle.experiment().settings.seed, "probe " + input.name);
+  probe.above = HostTensor(input.type, values.shape());
+  probe.below = HostTensor(input.type, values.shape());
+  parallel_for(values.size(), [&](std::int64_t i) {
+    const double distance = std::copysign(step * half_to_one(key, i) * step_scale(values.at(i), gradient[i], most), gradient[i]);
+    probe.above.set(i, values.at(i) + distance);
+    probe.below.set(i, values.at(i) - distance);
+  });
+
+  const Bound bound = oracle.bound(truth, oracle.op().tensors[input.partner]);
+  probe.curvature = -weighted_change(truth.values[input.partner], probe.above, probe.below);
+  probe.noise = parallel_sum(values.size(), [&](std::int64_t i) {
+    const double distance = std::abs(probe.above.at(i) - probe.below.at(i));
+    return distance > 0 ? distance * bound.at(i, gradient[i]) : 0;
+  });
+}
+
+void weigh_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
+  const auto truth_at = [&](const HostTensor& value) {
+    TensorSet inputs = truth.inputs;
+    inputs[probe.input->index] = value;
+    return oracle.evaluate(std::move(inputs), Pass::forward);
+  };
+  const Truth above = truth_at(probe.above);
+  const Truth below = truth_at(probe.below);
+  probe.weights.resize(truth.values.size());
+  for (const TensorSpec* output : with_partner(oracle.op(), oracle.op().outputs(Pass::forward))) {
+    const int y = output->index;
+    const Tensor& weights = probe.weights[y] = converted(truth.inputs[output->partner], DType::f64);
+    const Bound above_bound = oracle.bound(above, *output);
+    const Bound below_bound = oracle.bound(below, *output);
+    const double most = precision_of(output->type).most / 2;
+    probe.noise += parallel_sum(weights.size(), [&](std::int64_t i) {
+      const double high = above.values[y].at(i);
+      const double low = below.values[y].at(i);
+      const bool usable = std::abs(high) < most && std::abs(low) < most && std::isfinite(weights.at(i));
+      if (!usable) weights.set(i, 0);
+      return usable ? std::abs(weights.at(i)) * (above_bound.at(i, high) + below_bound.at(i, low)) : 0;
+    });
+    probe.curvature += weighted_change(weights, above.values[y], below.values[y]);
+  }
+}
+
+}  // namespace
+
+double weighted_change(const Tensor& weights, const Tensor& above, const Tensor& below) {
+  return parallel_sum(weights.size(), [&](std::int64_t i) {
+    const double weight = weights.at(i);
+    if (weight == 0) return 0.0;
+    const double high = above.at(i);
+    const double low = below.at(i);
+    return high == low || (std::isnan(high) && std::isnan(low)) ? 0 : weight * (high - low);
+  });
+}
+
+CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth) {
+  constexpr int directions = 3;
+  CheckResult result{"finite_difference"};
+  const CentralDifference difference(oracle, truth);
+  for (const TensorSpec* input : with_partner(oracle.op(), oracle.op().inputs(Pass::forward))) {
+    const HostTensor moved(DType::f64, truth.inputs[input->index].shape());
+    for (int direction = 0; direction < directions; ++direction) {
+      const std::uint64_t key = stream_key(oracle.experiment().settings.seed, fmt::format("{} {}", input->name, direction));
+      const auto [change, predicted, allowed] = difference.along(*input, key, moved);
+      if (std::abs(change - predicted) <= allowed) continue;
+      result.fail(fmt::format("the reference's own d_{} is wrong: along a random direction its forward pass changes by "
+                              "{:.9g}, but its gradient predicts {:.9g} (bound {:.3g})",
+                              input->name, change, predicted, allowed));
+    }
+  }
+  return result;
+}
+
+std::vector<Probe> make_probes(const Oracle& oracle, const Truth& truth) {
+  std::vector<Probe> probes;
+  for (const TensorSpec* input : with_partner(oracle.op(), oracle.op().inputs(Pass::forward))) {
+    Probe& probe = probes.emplace_back();
+    probe.input = input;
+    place_probe(oracle, truth, probe);
+    weigh_probe(oracle, truth, probe);
+  }
+  return probes;
+}
+
+}  // namespace assay

@@ -1,0 +1,22 @@
+#pragma once
+
+// The reference's side of the gradient checks. With upstream gradients d_y, both look at how sum(d_y y) changes
+// between two points, and at how a gradient predicts that it should.
+
+#include "harness/check/oracle.hpp"
+
+namespace assay {
+
+/// A cheap seeded number in [0.5, 1).
+inline double half_to_one(std::uint64_t key, std::int64_t index) {
+  return 0.5 + static_cast<double>(combine_keys(key, index) >> 11) * 0x1p-54;
+}
+
+CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth);
+
+std::vector<Probe> make_probes(const Oracle& oracle, const Truth& truth);
+
+/// sum(weights (above - below)), skipping terms where either factor is 0.
+double weighted_change(const Tensor& weights, const Tensor& above, const Tensor& below);
+
+}  // namespace assay

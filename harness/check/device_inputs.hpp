@@ -1,0 +1,39 @@
+#pragma once
+
+#include "harness/check/guarded_buffer.hpp"
+#include "harness/check/sample.hpp"
+
+namespace assay {
+
+/// An experiment's inputs on a device, shared by its cases. In-out tensors are kept here as they were before any call.
+class DeviceInputs {
+ public:
+  DeviceInputs(Device& device, Guarding guarding, const Experiment& experiment, const Declaration& op,
+               const TensorSet& host_inputs);
+
+  [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] Guarding guarding() const { return guarding_; }
+  [[nodiscard]] const Declaration& op() const { return op_; }
+  [[nodiscard]] const Tensor& operator[](int index) const { return buffers_[index].tensor(); }
+  [[nodiscard]] std::uint64_t hash(int index) const { return hashes_[index]; }
+
+  /// Gives every input its original values.
+  void load() const;
+
+  /// Replaces the sampled rows of one input.
+  void put(const Sample& sample, const TensorSpec& input, const Tensor& values) const;
+
+  /// Says which input was written, or written around, if any was.
+  [[nodiscard]] std::optional<std::string> damage() const;
+
+ private:
+  Device& device_;
+  Guarding guarding_;
+  const Experiment& experiment_;
+  const Declaration& op_;
+  const TensorSet& host_inputs_;
+  std::vector<GuardedBuffer> buffers_;
+  std::vector<std::uint64_t> hashes_;
+};
+
+}  // namespace assay

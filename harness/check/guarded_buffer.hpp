@@ -1,0 +1,39 @@
+#pragma once
+
+#include "harness/core/declaration.hpp"
+#include "harness/device/device.hpp"
+
+namespace assay {
+
+/// A sanitizer sees faults only if buffers are exact and untouched.
+enum class Guarding { guarded, bare };
+
+/// Device memory between two zones that nothing should write.
+class GuardedBuffer {
+ public:
+  GuardedBuffer() = default;
+  GuardedBuffer(Device& device, Guarding guarding, std::string name, std::size_t bytes);
+  GuardedBuffer(Device& device, Guarding guarding, const Declaration& op, const TensorSpec& tensor, bool for_writing);
+
+  explicit operator bool() const { return device_ != nullptr; }
+  [[nodiscard]] Bytes bytes() const { return {start_, bytes_}; }
+  [[nodiscard]] const Tensor& tensor() const { return tensor_; }
+  void fill(unsigned char byte) const;
+
+  /// Says where a zone was written, if one was.
+  [[nodiscard]] std::optional<std::string> breach() const;
+
+ private:
+  void allocate(Guarding guarding, std::size_t offset);
+
+  Device* device_ = nullptr;
+  std::string name_;
+  std::size_t bytes_ = 0;
+  std::size_t zone_bytes_ = 0;
+  unsigned char zone_byte_ = 0;
+  std::shared_ptr<std::byte> memory_;
+  std::byte* start_ = nullptr;
+  Tensor tensor_;
+};
+
+}  // namespace assay

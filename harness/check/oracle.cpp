@@ -1,0 +1,104 @@
+#include "harness/check/oracle.hpp"
+
+#include "harness/catalog/reference_call.hpp"
+#include "harness/check/derivatives.hpp"
+#include "harness/support/parallel.hpp"
+#include "harness/support/phase.hpp"
+
+namespace assay {
+namespace {
+
+template <class Value, class Compute>
+const Value& once(std::optional<Value>& cached, Compute compute) {
+  if (!cached) {
+    const Phase phase(Phase::reference);
+    cached = compute();
+  }
+  return *cached;
+}
+
+/// An exact result is the truth as its type stores it.
+void round_if_exact(const TensorSpec& output, const Tensor& values) {
+  if (output.scale == Scale::exact && is_float(output.type)) convert_into(converted(values, output.type), values);
+}
+
+}  // namespace
+
+Oracle::Oracle(const Experiment& experiment, const Declaration& op, const TensorSet& host_inputs)
+    : experiment_(experiment), op_(op), host_inputs_(host_inputs), sample_(experiment, op) {}
+
+HostTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
+  HostTensor values(input.type, sample_.shape_of(input));
+  sample_.for_each_part(input, values,
+                        [&](const Tensor& part, std::int64_t first) { generate(part, input.distribution, key, first); });
+  return values;
+}
+
+/// A user's or an op's own values may obey rules that the harness doesn't know, so they only shrink a little, and
+/// integers stay as they are.
+HostTensor Oracle::second_value(const TensorSpec& input, const HostTensor& first) const {
+  const std::uint64_t key = combine_keys(stream_key(experiment_.settings.seed, input.name), 1);
+  if (!input.fill && !experiment_.inputs.contains(input.name)) return generated(input, key);
+  if (!is_float(input.type)) return first;
+  HostTensor values(input.type, first.shape());
+  parallel_for(values.size(), [&](std::int64_t i) { values.set(i, first.at(i) * half_to_one(key, i)); });
+  return values;
+}
+
+Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
+  Evaluation result = evaluate_reference(op_, pass, views_of(inputs), {.rows = sample_.row_count(), .magnitudes = true});
+  Phase::progress();
+  for (const TensorSpec* output : op_.outputs(pass)) {
+    if (!is_float(output->type)) continue;
+    HostTensor& magnitude = result.magnitudes[output->index];
+    round_if_exact(*output, result.values[output->index]);
+    magnitude = default_bound(op_, *output, result.values[output->index], magnitude);
+  }
+  return {std::move(inputs), std::move(result.values), std::move(result.magnitudes)};
+}
+
+const Truth& Oracle::truth() {
+  return once(truth_, [&] {
+    TensorSet inputs(op_.tensors.size());
+    for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
+      const HostTensor& made = host_inputs_[input->index];
+      inputs[input->index] =
+          made ? sample_.cut(*input, made) : generated(*input, stream_key(experiment_.settings.seed, input->name));
+    }
+    return evaluate(std::move(inputs), experiment_.widest_pass());
+  });
+}
+
+const Truth& Oracle::second_truth() {
+  TensorSet inputs = truth().inputs;
+  return once(second_truth_, [&] {
+    for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
+      inputs[input->index] = second_value(*input, inputs[input->index]);
+    }
+    return evaluate(inputs, experiment_.widest_pass());
+  });
+}
+
+const TensorSet& Oracle::expected() {
+  return once(expected_, [&] {
+    TensorSet values(op_.tensors.size());
+    for (const auto& [name, source] : experiment_.expect) {
+      const TensorSpec& output = *op_.find_tensor(name);
+      values[output.index] = sample_.cut(output, source.load(name, widened(output.type), output.shape));
+      round_if_exact(output, values[output.index]);
+    }
+    return values;
+  });
+}
+
+const CheckResult& Oracle::finite_difference() {
+  const Truth& known = truth();
+  return once(finite_difference_, [&] { return check_finite_difference(*this, known); });
+}
+
+const std::vector<Probe>& Oracle::probes() {
+  const Truth& known = truth();
+  return once(probes_, [&] { return make_probes(*this, known); });
+}
+
+}  // namespace assay

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "harness/config/experiment.hpp"
+
+namespace assay {
+
+/// The independent rows that the reference covers: all of them, unless that would cost too much.
+class Sample {
+ public:
+  Sample(const Experiment& experiment, const Declaration& op);
+
+  /// Empty when nothing is left out.
+  [[nodiscard]] const std::vector<std::int64_t>& rows() const { return rows_; }
+  [[nodiscard]] std::optional<std::int64_t> row_count() const;
+  [[nodiscard]] bool cuts(const TensorSpec& tensor) const { return tensor.by_row && !rows_.empty(); }
+  [[nodiscard]] Shape shape_of(const TensorSpec& tensor) const;
+
+  /// Calls `body(part, first)` for each stretch of a sampled tensor, with where it starts in the whole.
+  void for_each_part(const TensorSpec& tensor, const Tensor& sampled,
+                     const std::function<void(const Tensor& part, std::int64_t first)>& body) const;
+
+  /// The sampled part of a whole tensor in host memory.
+  [[nodiscard]] HostTensor cut(const TensorSpec& tensor, const HostTensor& whole) const;
+
+  /// "name[1,2]", by its position in the whole tensor.
+  [[nodiscard]] std::string element_name(const TensorSpec& tensor, std::int64_t sampled_index) const;
+
+ private:
+  std::vector<std::int64_t> rows_;
+};
+
+inline std::byte* element_address(const Tensor& tensor, std::int64_t index) {
+  return static_cast<std::byte*>(tensor.data()) + index * static_cast<std::int64_t>(size_of(tensor.dtype()));
+}
+
+}  // namespace assay

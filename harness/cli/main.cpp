@@ -1,0 +1,127 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "harness/catalog/catalog.hpp"
+#include "harness/cli/commands.hpp"
+#include "harness/report/build_info.hpp"
+#include "harness/run/interruption.hpp"
+#include "harness/run/worker.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", fmt::format("assay {} ({})", build_info().version, build_info().revision));
+    app_.require_subcommand(0, 1);
+    add_run();
+    add_replay();
+    add_sanitize();
+    add_list();
+    add("describe", "Show an op's parameters and tensors, and an example config", describe_)
+        .add_option("OP", describe_.op)->required();
+    add("new", "Write a working plugin project", new_).add_option("NAME", new_.name, "Its folder and op name")->required();
+  }
+
+  Exit run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? Exit::ok : Exit::bad_input;
+    }
+    if (!chosen_) throw bad_input("a command is needed\n\n{}", app_.help());
+    for (const std::string& plugin : plugins_) load_plugin(plugin);
+    return chosen_();
+  }
+
+ private:
+  template <class Command>
+  CLI::App& add(const char* name, const char* summary, const Command& command) {
+    CLI::App& parser = *app_.add_subcommand(name, summary);
+    parser.add_option("--plugin", plugins_, "Load a library of ops; may be repeated")->type_name("LIB")->allow_extra_args(false);
+    parser.callback([this, &command] { chosen_ = [&command] { return execute(command); }; });
+    return parser;
+  }
+
+  static void add_selection(CLI::App& parser, SelectionOptions& selection) {
+    parser.add_option("CONFIG", selection.configs, "JSON configs, or shipped ones by name, such as smoke")->required();
+    parser.add_option("--out", selection.out, "Where to write the report")->type_name("FILE")->capture_default_str();
+    parser.add_option("--device", selection.device, "auto, cpu, cuda or cuda:N")->capture_default_str();
+    parser.add_option("--filter", selection.filter, "Only cases whose id matches")->type_name("REGEX");
+    parser.add_option("--experiment", selection.experiment, "Only this one, as `list --experiments` names it");
+  }
+
+  template <class Command>
+  static void add_case_options(CLI::App& parser, Command& command) {
+    parser.add_flag("--no-timing", command.no_timing, "Only check");
+    parser.add_option("--dump", command.dump, "Save inputs, outputs and the reference as .npy files")->type_name("DIR");
+  }
+
+  void add_run() {
+    CLI::App& parser = add("run", "Check and time every case, and write a report", run_);
+    add_selection(parser, run_.selection);
+    add_case_options(parser, run_);
+    parser.add_flag("--resume", run_.resume, "Keep the cases that the report already holds, and run the rest");
+  }
+
+  void add_replay() {
+    CLI::App& parser = add("replay", "Run one case of a report again, on the same bytes", replay_);
+    parser.add_option("REPORT", replay_.report)->required();
+    parser.add_option("CASE_ID", replay_.id)->required();
+    parser.add_option("--out", replay_.out, "Also write a report of this run")->type_name("FILE");
+    parser.add_option("--device", replay_.device, "By default, the kind of device that the case ran on");
+    add_case_options(parser, replay_);
+  }
+
+  void add_list() {
+    CLI::App& parser = add("list", "List the ops and their variants", list_);
+    parser.add_flag("--json", list_.json, "As JSON");
+    parser.add_option("--experiments", list_.experiments_of, "List a config's experiments instead")->type_name("CONFIG");
+  }
+
+  void add_sanitize() {
+    CLI::App& parser = add("sanitize", "Run cases under compute-sanitizer; its findings fail them", sanitize_);
+    add_selection(parser, sanitize_.selection);
+    parser.add_option("--tool", sanitize_.tools, "By default memcheck; may be repeated")
+        ->check(CLI::IsMember({"memcheck", "racecheck", "initcheck", "synccheck"}))->allow_extra_args(false);
+  }
+
+  CLI::App app_{"Assay proves a GPU kernel right, then measures it.", "assay"};
+  std::function<Exit()> chosen_;
+  std::vector<std::string> plugins_;
+  RunCommand run_;
+  ReplayCommand replay_;
+  SanitizeCommand sanitize_;
+  ListCommand list_;
+  DescribeCommand describe_;
+  NewCommand new_;
+};
+
+int report_error(const std::exception& error, Exit exit) {
+  std::fprintf(stderr, "assay: %s\n", printable(error.what()).c_str());
+  return static_cast<int>(exit);
+}
+
+}  // namespace
+}  // namespace assay
+
+int main(int argc, char** argv) {
+  using assay::Exit;
+  try {
+    if (argc == 2 && std::string_view(argv[1]) == assay::worker_command) return assay::serve_driver();
+    return static_cast<int>(assay::CommandLine().run(argc, argv));
+  } catch (const assay::Interrupted& interrupted) {
+    std::raise(interrupted.signal);  // The handler has reset itself, so the shell sees the usual death
+    return 128 + interrupted.signal;
+  } catch (const assay::Failure& failure) {
+    return assay::report_error(failure, failure.exit());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return assay::report_error(error, Exit::bad_input);
+  } catch (const std::bad_alloc&) {
+    return assay::report_error(std::runtime_error("out of host memory"), Exit::machine);
+  } catch (const std::exception& error) {
+    return assay::report_error(error, Exit::wrong);
+  }
+}

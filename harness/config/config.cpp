@@ -1,0 +1,240 @@
+#include "harness/config/config.hpp"
+
+#include "harness/catalog/catalog.hpp"
+#include "harness/config/edges.hpp"
+#include "harness/config/given_tensors.hpp"
+#include "harness/config/settings.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+constexpr std::size_t most_config_bytes = std::size_t{16} << 20;
+constexpr std::int64_t default_edge_cases = 64;
+
+ParamValue read_param(const Node& node, const ParamSpec& spec) {
+  switch (spec.kind) {
+    case ParamSpec::Kind::real:
+      return node.real();
+    case ParamSpec::Kind::flag:
+      return node.flag();
+    case ParamSpec::Kind::choice:
+      return spec.choices[node.choice("value", spec.choices)];
+    case ParamSpec::Kind::shape:
+      return node.text();
+    default:
+      return node.integer();
+  }
+}
+
+void require_within_limit(const Node& node, double cases) {
+  if (cases <= most_cases) return;
+  throw node.complaint(fmt::format("this makes at least {:.0f} cases, and the limit is {}", cases, most_cases));
+}
+
+/// The cross product, with the last parameter that the op declares varying fastest.
+std::vector<Params> read_sweep(const Node& node, const Declaration& example, double cases_before, double cases_each) {
+  for (const Node& member : node.members()) {
+    if (example.find_param(member.key()) == nullptr) {
+      throw member.complaint(unknown_name("parameter", member.key(), names_in(example.params)));
+    }
+    if (member.json().is_array()) cases_each *= static_cast<double>(member.json().size());
+  }
+  require_within_limit(node, cases_before + cases_each);
+
+  std::vector<Params> points(1);
+  for (const ParamSpec& spec : example.params) {
+    const std::optional<Node> values = node.find(spec.name);
+    if (!values) continue;
+    const std::vector<Node> choices = values->one_or_more();
+    std::vector<Params> longer;
+    for (const Params& point : points) {
+      for (const Node& value : choices) longer.emplace_back(point)[spec.name] = read_param(value, spec);
+    }
+    points = std::move(longer);
+  }
+  return points;
+}
+
+std::string read_name(const Node& node) {
+  constexpr std::size_t longest = 200;
+  std::string name = node.text();
+  if (name.size() > longest || std::ranges::any_of(name, [](unsigned char c) { return std::iscntrl(c) != 0; })) {
+    throw node.complaint(fmt::format("must be at most {} bytes, without control characters", longest));
+  }
+  return name;
+}
+
+/// Everything but the type and the parameters.
+Experiment read_common(const Node& node, const Path& base, Settings inherited) {
+  node.allow_only(
+      with_setting_keys({"name", "op", "dtype", "params", "edge_cases", "variants", "passes", "inputs", "expect"}));
+  Experiment experiment;
+  experiment.place = node.place();
+  experiment.op = node.at("op").text();
+  const Declaration& example = *at_place(node.at("op").place(), [&] { return &example_of(experiment.op); });
+
+  const std::optional<Node> params = node.find("params");
+  experiment.from_edge_sweep = params && params->json().is_string();
+  if (experiment.from_edge_sweep) {
+    if (params->text() != "edges") throw params->complaint("must be an object, or \"edges\"");
+    if (node.find("inputs") || node.find("expect")) throw params->complaint("an edge sweep makes its own tensors");
+    inherited.timing.enabled = false;
+  } else if (const auto count = node.find("edge_cases")) {
+    throw count->complaint(R"(applies only with "params": "edges")");
+  }
+
+  experiment.settings = read_settings(node, inherited);
+  experiment.passes = example.passes();
+  const std::vector<std::string> variants = names_in(example.variants);
+  if (const auto value = node.find("name")) experiment.name = read_name(*value);
+  if (const auto value = node.find("variants")) experiment.variants = read_choices(*value, "variant", variants, variants);
+  if (const auto value = node.find("passes")) {
+    experiment.passes = read_choices(*value, "pass", example.passes(), names_in(example.passes()));
+  }
+  if (const auto value = node.find("inputs")) experiment.inputs = read_sources(*value, base);
+  if (const auto value = node.find("expect")) experiment.expect = read_sources(*value, base);
+  return experiment;
+}
+
+std::size_t least_cases(const Experiment& experiment) {
+  return experiment.passes.size() * experiment.settings.timing.modes.size() *
+         std::max<std::size_t>(1, experiment.variants.size());
+}
+
+void resolve_at(const Node& node, Experiment& experiment) {
+  try {
+    resolve(experiment);
+  } catch (const ParamError& error) {
+    const auto params = experiment.from_edge_sweep ? std::nullopt : node.find("params");
+    const auto culprit = params ? params->find(error.param) : std::nullopt;
+    throw culprit.value_or(node).complaint(error.what());
+  }
+}
+
+std::vector<Experiment> expand(const Node& node, const Path& base, const Settings& inherited, double cases_before) {
+  const Experiment common = read_common(node, base, inherited);
+  const Declaration& example = example_of(common.op);
+  std::vector<DType> dtypes{example.dtypes.front()};
+  if (const auto value = node.find("dtype")) dtypes = read_choices(*value, "dtype", example.dtypes, names_in(example.dtypes));
+
+  const auto cases_each = static_cast<double>(dtypes.size() * least_cases(common));
+  const auto edge_cases = node.find("edge_cases");
+  const std::int64_t edge_count = edge_cases ? edge_cases->integer(1) : default_edge_cases;
+  require_within_limit(node, cases_before + cases_each * static_cast<double>(common.from_edge_sweep ? edge_count : 1));
+  std::vector<Params> points(1);
+  if (node.find("params") && !common.from_edge_sweep) points = read_sweep(node.at("params"), example, cases_before, cases_each);
+
+  std::vector<Experiment> experiments;
+  for (const DType dtype : dtypes) {
+    if (common.from_edge_sweep) points = edge_params(common.op, dtype, common.settings.seed, edge_count);
+    if (points.empty()) throw node.complaint(common.op + " accepts none of the edge cases; list its parameters instead");
+    for (const Params& point : points) {
+      Experiment& experiment = experiments.emplace_back(common);
+      experiment.dtype = dtype;
+      experiment.params = point;
+      resolve_at(node, experiment);
+    }
+  }
+  return experiments;
+}
+
+std::string new_label(const Experiment& experiment, std::map<std::string, int>& uses) {
+  std::string label = experiment.name.empty() ? experiment.op : experiment.name;
+  std::ranges::replace_if(label, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  if (label.starts_with('-')) label[0] = '_';
+  const int use = ++uses[label];
+  return use == 1 ? label : fmt::format("{}.{}", label, use);
+}
+
+}  // namespace
+
+void resolve(Experiment& experiment) {
+  infer_sizes(example_of(experiment.op), experiment);
+  const auto op = experiment.declare();
+  require_matching_tensors(*op, experiment);
+  experiment.params.clear();
+  for (const ParamSpec& param : op->params) {
+    if (!param.universal || param.value != param.fallback) experiment.params[param.name] = param.value;
+  }
+}
+
+void load_plugins(const Node& root, const Path& base) {
+  const std::optional<Node> plugins = root.find("plugins");
+  if (!plugins) return;
+  for (const Node& plugin : plugins->elements()) {
+    const Path library = base / plugin.text();
+    at_place(plugin.place(), [&] { load_plugin(library); });
+  }
+}
+
+std::vector<Experiment> read_config(const Node& root, const Path& base) {
+  if (const auto version = root.find("version"); version && version->integer(1) > config_version) {
+    throw version->complaint(fmt::format("this Assay reads configs up to version {}; use a newer one", config_version));
+  }
+  root.allow_only(with_setting_keys({"$schema", "version", "plugins", "experiments"}));
+  const Settings settings = read_settings(root, {});
+  const std::vector<Node> nodes = root.at("experiments").elements();
+  if (nodes.empty()) throw root.at("experiments").complaint("the list is empty");
+  load_plugins(root, base);
+
+  std::vector<Experiment> experiments;
+  double cases = 0;
+  std::map<std::string, int> uses;
+  for (const Node& node : nodes) {
+    std::vector<Experiment> sweep = expand(node, base, settings, cases);
+    const std::string label = new_label(sweep.front(), uses);
+    for (Experiment& experiment : sweep) {
+      experiment.label = label;
+      cases += static_cast<double>(least_cases(experiment));
+      experiments.push_back(std::move(experiment));
+    }
+  }
+  return experiments;
+}
+
+std::vector<Experiment> read_config(const Path& path) {
+  const std::string bytes = read_file(path, most_config_bytes);
+  if (bytes.size() > most_config_bytes) {
+    throw bad_input("{}: larger than the limit of 16 MiB; move inline tensors to files", path.string());
+  }
+  const Document document(path.string(), bytes);
+  return read_config(document.root(), path.parent_path());
+}
+
+Experiment read_resolved_experiment(const Node& node, const Path& base) {
+  std::vector<Experiment> experiments = expand(node, base, {}, 0);
+  if (experiments.size() != 1) throw node.complaint("must be a single experiment, not a sweep");
+  return std::move(experiments.front());
+}
+
+Json param_json(const ParamValue& value) {
+  return std::visit([](const auto& held) { return Json(held); }, value);
+}
+
+Json params_json(const Params& params) {
+  Json json = Json::object();
+  for (const auto& [name, value] : params) json[name] = param_json(value);
+  return json;
+}
+
+Json experiment_json(const Experiment& experiment, const Path& base) {
+  Json json = settings_json(experiment.settings);
+  json["op"] = experiment.op;
+  json["dtype"] = name_of(experiment.dtype);
+  json["params"] = params_json(experiment.params);
+  json["passes"] = names_in(experiment.passes);
+  if (!experiment.name.empty()) json["name"] = experiment.name;
+  if (!experiment.variants.empty()) json["variants"] = experiment.variants;
+  if (!experiment.inputs.empty()) json["inputs"] = sources_json(experiment.inputs, base);
+  if (!experiment.expect.empty()) json["expect"] = sources_json(experiment.expect, base);
+  return json;
+}
+
+Json config_json(Json experiments, const Path& base) {
+  Json json{{"version", config_version}, {"experiments", std::move(experiments)}};
+  for (const Path& plugin : loaded_plugins()) json["plugins"].push_back(path_from(base, plugin).string());
+  return json;
+}
+
+}  // namespace assay

@@ -1,0 +1,31 @@
+#pragma once
+
+// Configs to experiments, and back.
+
+#include "harness/config/document.hpp"
+#include "harness/config/experiment.hpp"
+
+namespace assay {
+
+/// Loads the config's plugins, expands its sweeps and checks everything but its tensors' values.
+std::vector<Experiment> read_config(const Path& path);
+std::vector<Experiment> read_config(const Node& root, const Path& base);
+
+void load_plugins(const Node& root, const Path& base);
+
+/// Reads what `experiment_json` wrote.
+Experiment read_resolved_experiment(const Node& node, const Path& base);
+
+/// Every setting spelt out, as a config in the folder `base` would hold it.
+Json experiment_json(const Experiment& experiment, const Path& base);
+
+/// A config around `experiments`, naming the loaded plugins.
+Json config_json(Json experiments, const Path& base);
+
+Json param_json(const ParamValue& value);
+Json params_json(const Params& params);
+
+/// Settles the parameters that `experiment` leaves out, and refuses what its op doesn't accept. Throws `ParamError`.
+void resolve(Experiment& experiment);
+
+}  // namespace assay

@@ -1,0 +1,114 @@
+#include "harness/config/edges.hpp"
+
+#include <array>
+#include <set>
+
+#include "harness/catalog/catalog.hpp"
+#include "harness/data/host_tensor.hpp"
+
+namespace assay {
+namespace {
+
+using Kind = ParamSpec::Kind;
+
+constexpr std::array<std::int64_t, 16> awkward_sizes{1, 33, 0, 257, 1025, 31, 255, 1023, 32, 256, 1024, 2, 7, 67, 131, 521};
+constexpr std::array<std::int64_t, 8> small_sizes{1, 2, 3, 4, 5, 8, 13, 17};
+constexpr std::int64_t most_elements = 1 << 18;
+
+template <class Choices>
+auto pick(const Choices& choices, Random& random) {
+  return choices[random.integer(0, std::ssize(choices) - 1)];
+}
+
+/// The axes of a size or shape parameter.
+Shape axes_of(const ParamSpec& param) {
+  if (param.kind == Kind::size) return {std::get<std::int64_t>(param.value)};
+  return param.kind == Kind::shape ? parse_shape(std::get<std::string>(param.value)).value_or(Shape{}) : Shape{};
+}
+
+ParamValue with_axes(const ParamSpec& param, const Shape& axes) {
+  return param.kind == Kind::size ? ParamValue(axes[0]) : ParamValue(shape_text(axes));
+}
+
+/// Real parameters keep their defaults: nothing says which other values make sense.
+ParamValue draw_option(const ParamSpec& param, Random& random) {
+  if (param.kind == Kind::choice) return pick(param.choices, random);
+  if (param.kind == Kind::flag) return random.integer(0, 1) == 1;
+  if (param.kind != Kind::integer || random.integer(0, 1) == 0) return param.fallback;
+  return param.universal ? random.integer(1, 3) : random.integer(-1, 4);
+}
+
+/// Successive turns give each axis each awkward size. The other axes are random.
+Params draw_params(const Declaration& example, std::size_t turn, bool keep_small, Random& random) {
+  std::size_t axis_count = 0;
+  for (const ParamSpec& param : example.params) axis_count += axes_of(param).size();
+  Params params;
+  std::size_t axis = 0;
+  for (const ParamSpec& param : example.params) {
+    Shape axes = axes_of(param);
+    for (std::int64_t& size : axes) {
+      size = keep_small || random.integer(0, 1) == 0 ? pick(small_sizes, random) : pick(awkward_sizes, random);
+      if (axis++ == turn % axis_count) size = awkward_sizes[turn / axis_count % awkward_sizes.size()];
+      size = std::max(size, param.least);
+    }
+    params[param.name] = param.is_size() ? with_axes(param, axes) : draw_option(param, random);
+  }
+  return params;
+}
+
+bool is_small_and_valid(const std::string& op, DType dtype, const Params& params) {
+  try {
+    const auto declaration = declare(op, {dtype, params, {}});
+    return std::ranges::all_of(declaration->tensors,
+                               [](const TensorSpec& tensor) { return element_count(tensor.shape) <= most_elements; });
+  } catch (const ParamError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::vector<Params> edge_params(const std::string& op, DType dtype, std::uint64_t seed, std::size_t count) {
+  constexpr int attempts = 24;
+  Random random(stream_key(seed, name_of(dtype)));
+  std::vector<Params> found;
+  std::set<Params> seen;
+  for (std::size_t turn = 0; found.size() < count && turn < 2 * count + awkward_sizes.size(); ++turn) {
+    for (int attempt = 0; attempt < attempts; ++attempt) {
+      const Params params = draw_params(example_of(op), turn, attempt >= attempts / 2, random);
+      if (seen.contains(params) || !is_small_and_valid(op, dtype, params)) continue;
+      seen.insert(params);
+      found.push_back(params);
+      break;
+    }
+  }
+  return found;
+}
+
+std::vector<Params> simpler_params(const Declaration& op) {
+  Params current;
+  for (const ParamSpec& param : op.params) current[param.name] = param.value;
+  std::vector<Params> simpler;
+  const auto offer = [&](const ParamSpec& param, const ParamValue& value) {
+    Params params = current;
+    params[param.name] = value;
+    if (params != current && std::ranges::find(simpler, params) == simpler.end()) simpler.push_back(std::move(params));
+  };
+  for (const ParamSpec& param : op.params) {
+    if (!param.is_size()) offer(param, param.fallback);
+  }
+  // To 1, then by a half, an eighth and one. Never to 0: an empty tensor hides most faults.
+  for (const std::int64_t divisor : {1, 2, 8, INT32_MAX}) {
+    for (const ParamSpec& param : op.params) {
+      const Shape axes = axes_of(param);
+      for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+        Shape smaller = axes;
+        smaller[axis] = std::max<std::int64_t>(1, axes[axis] - std::max<std::int64_t>(1, axes[axis] / divisor));
+        if (smaller[axis] < axes[axis]) offer(param, with_axes(param, smaller));
+      }
+    }
+  }
+  return simpler;
+}
+
+}  // namespace assay

@@ -1,0 +1,38 @@
+#include "harness/config/experiment.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "harness/catalog/catalog.hpp"
+
+namespace assay {
+
+std::string_view name_of(Mode mode) {
+  constexpr std::array names{"cold", "hot", "graph"};
+  return names.at(static_cast<std::size_t>(mode));
+}
+
+std::unique_ptr<const Declaration> Experiment::declare() const {
+  DeclarationRequest request{dtype, params, {}};
+  for (const auto& [tensor, source] : inputs) request.given[tensor] = source.shape;
+  return assay::declare(op, std::move(request));
+}
+
+Pass Experiment::widest_pass() const { return *std::ranges::max_element(passes); }
+
+std::string param_text(const ParamValue& value) {
+  return std::visit([](const auto& held) { return fmt::format("{}", held); }, value);
+}
+
+std::vector<std::string> telling_params(const Declaration& op) {
+  Params telling;
+  for (const ParamSpec& param : op.params) {
+    if (param.is_size() || param.value != param.fallback) telling[param.name] = param.value;
+  }
+  std::vector<std::string> texts;
+  for (const auto& [name, value] : telling) texts.push_back(name + "=" + param_text(value));
+  return texts;
+}
+
+}  // namespace assay

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+
+#include "harness/core/declaration.hpp"
+#include "harness/data/tensor_source.hpp"
+
+namespace assay {
+
+inline constexpr int config_version = 1;
+inline constexpr std::size_t most_cases = 100'000;
+
+enum class Mode { cold, hot, graph };
+
+std::string_view name_of(Mode mode);
+
+/// Replaces the default bound by `atol + rtol |truth|`.
+struct Tolerance {
+  double rtol = 0;
+  double atol = 0;
+};
+
+struct TimingOptions {
+  bool enabled = true;
+  std::vector<Mode> modes{Mode::cold};
+  double precision = 0.005;
+  double max_seconds = 0.1;
+  std::int64_t min_samples = 10;
+  std::int64_t max_samples = 1000;
+};
+
+/// What a config sets for all its experiments, and each of them may override.
+struct Settings {
+  std::int64_t seed = 0;
+  std::optional<Tolerance> tolerance;
+  TimingOptions timing;
+  double timeout_seconds = 60;
+  std::int64_t reference_elements = std::int64_t{1} << 27;
+};
+
+using TensorSources = std::map<std::string, TensorSource>;
+
+/// One point of a sweep: an op with its type, every parameter and its inputs settled. Its cases share a reference.
+struct Experiment {
+  std::string name;
+  std::string op;
+  DType dtype = DType::f32;
+  Params params;
+  std::vector<std::string> variants;  ///< Empty for all that run on the device
+  std::vector<Pass> passes;
+  TensorSources inputs;
+  TensorSources expect;
+  Settings settings;
+  bool from_edge_sweep = false;
+  std::string place;
+  std::string label;  ///< Shared by the points of one sweep, distinct within a config, and safe as a file or test name
+
+  [[nodiscard]] std::unique_ptr<const Declaration> declare() const;
+
+  /// The pass whose tensors include those of every other.
+  [[nodiscard]] Pass widest_pass() const;
+};
+
+std::string param_text(const ParamValue& value);
+
+/// "key=value" for the sizes and for whatever differs from its default, sorted by key.
+std::vector<std::string> telling_params(const Declaration& op);
+
+}  // namespace assay

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "harness/config/experiment.hpp"
+
+namespace assay {
+
+/// Whether an input is made on the host. The rest are generated where they are used, and may be too large to move.
+bool is_host_made(const Experiment& experiment, const Declaration& op, const TensorSpec& input);
+
+/// Loads or generates the inputs that are made on the host.
+TensorSet make_host_inputs(const Experiment& experiment, const Declaration& op);
+
+using Hashes = std::map<std::string, std::string>;
+
+std::string hash_text(std::uint64_t hash);
+
+/// Refuses a config's tensors if the op's types can't hold their values, or the op objects to them. Returns a hash of
+/// each, under "expect.NAME" for expected values.
+Hashes validate_given_values(const Experiment& experiment, const Declaration& op);
+
+/// A call that shows `tensors` to hooks that run on the host.
+Call::State host_call(const Declaration& op, Pass pass, const TensorSet& tensors);
+
+}  // namespace assay

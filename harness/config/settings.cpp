@@ -1,0 +1,69 @@
+#include "harness/config/settings.hpp"
+
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+constexpr std::int64_t most_samples = 1'000'000;
+constexpr double most_seconds = 86'400;
+
+Tolerance read_tolerance(const Node& node) {
+  node.allow_only({"rtol", "atol"});
+  if (node.json().empty()) throw node.complaint("needs rtol, atol or both");
+  Tolerance tolerance;
+  if (const auto rtol = node.find("rtol")) tolerance.rtol = rtol->real(0);
+  if (const auto atol = node.find("atol")) tolerance.atol = atol->real(0);
+  return tolerance;
+}
+
+TimingOptions read_timing(const Node& node, TimingOptions timing) {
+  const std::vector modes{Mode::cold, Mode::hot, Mode::graph};
+  node.allow_only({"enabled", "mode", "precision", "max_seconds", "min_samples", "max_samples"});
+  if (const auto value = node.find("enabled")) timing.enabled = value->flag();
+  if (const auto value = node.find("mode")) timing.modes = read_choices(*value, "mode", modes, names_in(modes));
+  if (const auto value = node.find("precision")) timing.precision = value->real(0, 1);
+  if (const auto value = node.find("max_seconds")) timing.max_seconds = value->real(0, most_seconds);
+  const auto least = node.find("min_samples");
+  if (least) timing.min_samples = least->integer(1, most_samples);
+  if (const auto value = node.find("max_samples")) {
+    timing.max_samples = value->integer(least ? timing.min_samples : 1, most_samples);
+    timing.min_samples = std::min(timing.min_samples, timing.max_samples);
+  }
+  timing.max_samples = std::max(timing.max_samples, timing.min_samples);
+  return timing;
+}
+
+}  // namespace
+
+std::vector<std::string> with_setting_keys(std::vector<std::string> keys) {
+  keys.insert(keys.end(), {"seed", "tolerance", "timing", "timeout_seconds", "reference_elements"});
+  return keys;
+}
+
+Settings read_settings(const Node& node, Settings inherited) {
+  if (const auto value = node.find("seed")) inherited.seed = value->integer(0);
+  if (const auto value = node.find("tolerance")) inherited.tolerance = read_tolerance(*value);
+  if (const auto value = node.find("timing")) inherited.timing = read_timing(*value, inherited.timing);
+  if (const auto value = node.find("timeout_seconds")) inherited.timeout_seconds = value->real(0.01, most_seconds);
+  if (const auto value = node.find("reference_elements")) inherited.reference_elements = value->integer(1);
+  return inherited;
+}
+
+Json settings_json(const Settings& settings) {
+  const TimingOptions& timing = settings.timing;
+  Json json{{"seed", settings.seed},
+            {"timeout_seconds", settings.timeout_seconds},
+            {"reference_elements", settings.reference_elements},
+            {"timing",
+             {{"enabled", timing.enabled},
+              {"mode", names_in(timing.modes)},
+              {"precision", timing.precision},
+              {"max_seconds", timing.max_seconds},
+              {"min_samples", timing.min_samples},
+              {"max_samples", timing.max_samples}}}};
+  if (settings.tolerance) json["tolerance"] = {{"rtol", settings.tolerance->rtol}, {"atol", settings.tolerance->atol}};
+  return json;
+}
+
+}  // namespace assay

@@ -1,0 +1,23 @@
+#include "harness/core/declaration.hpp"
+
+namespace assay {
+
+std::string_view name_of(Pass pass) { return pass == Pass::forward ? "forward" : "train"; }
+
+const Tensor& Call::operator[](const TensorRef& tensor) const { return state_->tensors.at(tensor.index_); }
+
+const Tensor& Call::operator[](std::string_view name) const {
+  const TensorSpec* spec = state_->op->find_tensor(name);
+  if (spec == nullptr) throw std::invalid_argument(state_->op->name + " has no tensor named " + std::string(name));
+  return state_->tensors[spec->index];
+}
+
+const Tensor& Call::magnitude(const TensorRef& output) const { return state_->magnitudes.at(output.index_); }
+const Tensor& Call::bound(const TensorRef& output) const { return state_->bounds.at(output.index_); }
+Bytes Call::workspace() const { return state_->workspace; }
+Bytes Call::saved() const { return state_->saved; }
+Bytes Call::prepared() const { return state_->prepared; }
+CUstream_st* Call::stream() const { return state_->stream; }
+Pass Call::pass() const { return state_->pass; }
+
+}  // namespace assay

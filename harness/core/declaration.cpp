@@ -1,0 +1,59 @@
+#include "harness/core/declaration.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+namespace assay {
+namespace {
+
+template <class Specs>
+auto* find_named(const Specs& specs, std::string_view wanted) {
+  const auto found = std::find_if(specs.begin(), specs.end(), [&](const auto& spec) { return spec.name == wanted; });
+  return found == specs.end() ? nullptr : &*found;
+}
+
+std::vector<const TensorSpec*> tensors_in(const Declaration& op, Pass pass, bool (TensorSpec::*wanted)() const) {
+  std::vector<const TensorSpec*> found;
+  for (const TensorSpec& tensor : op.tensors) {
+    if (tensor.in(pass) && (tensor.*wanted)()) found.push_back(&tensor);
+  }
+  return found;
+}
+
+}  // namespace
+
+std::optional<Shape> parse_shape(std::string_view text) {
+  Shape shape;
+  const char* const end = text.data() + text.size();
+  for (const char* next = text.data(); next != end;) {
+    if (!shape.empty() && *next++ != 'x') return std::nullopt;
+    std::int64_t size = 0;
+    const auto parsed = std::from_chars(next, end, size);
+    if (parsed.ec != std::errc() || size < 0) return std::nullopt;
+    shape.push_back(size);
+    next = parsed.ptr;
+  }
+  return shape;
+}
+
+std::vector<Pass> Declaration::passes() const {
+  return backward_reference ? std::vector{Pass::forward, Pass::train} : std::vector{Pass::forward};
+}
+
+const ParamSpec* Declaration::find_param(std::string_view wanted) const { return find_named(params, wanted); }
+const TensorSpec* Declaration::find_tensor(std::string_view wanted) const { return find_named(tensors, wanted); }
+const VariantSpec* Declaration::find_variant(std::string_view wanted) const { return find_named(variants, wanted); }
+
+std::vector<const TensorSpec*> Declaration::inputs(Pass pass) const {
+  return tensors_in(*this, pass, &TensorSpec::is_read);
+}
+
+std::vector<const TensorSpec*> Declaration::outputs(Pass pass) const {
+  return tensors_in(*this, pass, &TensorSpec::is_written);
+}
+
+bool Declaration::splits_by_row(Pass pass) const {
+  return rows && std::ranges::all_of(outputs(pass), [](const TensorSpec* output) { return output->by_row; });
+}
+
+}  // namespace assay

@@ -1,0 +1,148 @@
+#pragma once
+
+// What running an op's declaration for one case records. Plugins never see these types.
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <stdexcept>
+#include <variant>
+
+#include "assay/op.hpp"
+#include "harness/core/distribution.hpp"
+
+namespace assay {
+
+using ParamValue = std::variant<bool, std::int64_t, double, std::string>;
+using Params = std::map<std::string, ParamValue>;
+
+/// Null unless `text` is sizes joined by 'x', or empty.
+std::optional<Shape> parse_shape(std::string_view text);
+
+struct ParamSpec {
+  enum class Kind { size, shape, integer, real, flag, choice };
+
+  std::string name;
+  Kind kind = Kind::integer;
+  ParamValue fallback;
+  ParamValue value;
+  std::vector<std::string> choices;
+  std::int64_t least = 0;
+  bool universal = false;  ///< Added to every op by the harness
+
+  [[nodiscard]] bool is_size() const { return kind == Kind::size || kind == Kind::shape; }
+};
+
+/// A parameter's value that the op refuses.
+struct ParamError : std::invalid_argument {
+  ParamError(std::string name, const std::string& complaint)
+      : std::invalid_argument(name + " " + complaint), param(std::move(name)) {}
+  std::string param;
+};
+
+struct TensorSpec {
+  enum class Role { input, output, in_out, upstream, gradient };
+
+  /// The length of `axis` is the parameter plus `offset`. Axis -1 stands for a parameter that is the whole shape.
+  struct Binding {
+    int param;
+    int axis;
+    std::int64_t offset;
+  };
+
+  int index = 0;
+  std::string name;
+  Role role = Role::input;
+  DType type = DType::f32;
+  Shape shape;
+  std::vector<Binding> bindings;
+  int partner = -1;  ///< A tensor's gradient, or a gradient's tensor
+  bool optional = false;
+  bool present = true;
+  bool by_row = false;
+
+  Distribution distribution;
+  TensorRef::Fill fill;
+  TensorRef::Validate validate;
+
+  Scale scale = Scale::row;
+  std::int64_t terms = -1;
+  int overwrites = -1;
+  bool diagnostic = false;
+
+  [[nodiscard]] bool is_read() const { return role != Role::output && role != Role::gradient; }
+  [[nodiscard]] bool is_written() const { return role != Role::input && role != Role::upstream; }
+  [[nodiscard]] bool is_backward() const { return role == Role::upstream || role == Role::gradient; }
+  [[nodiscard]] bool in(Pass pass) const { return present && !diagnostic && (pass == Pass::train || !is_backward()); }
+  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(element_count(shape)) * size_of(type); }
+};
+
+struct VariantSpec {
+  std::string name;
+  bool on_gpu = true;
+  bool deterministic = false;
+  Hook forward, backward, fused, prepare;
+  ByteCount workspace_bytes, saved_bytes, prepared_bytes;
+  Objection supports;
+
+  [[nodiscard]] bool offers(Pass pass) const {
+    return pass == Pass::forward ? static_cast<bool>(forward) : fused || (forward && backward);
+  }
+};
+
+/// What a declaration is run for.
+struct DeclarationRequest {
+  DType dtype = DType::f32;
+  Params params;
+  std::map<std::string, Shape> given;
+};
+
+/// Hooks point into it, so it stays where it was made.
+struct Declaration {
+  Declaration() = default;
+  Declaration(const Declaration&) = delete;
+  Declaration& operator=(const Declaration&) = delete;
+  ~Declaration() = default;
+
+  std::string name;
+  std::string summary;
+  DeclarationRequest request;
+  std::vector<DType> dtypes{DType::f32, DType::f16, DType::bf16};
+  std::vector<ParamSpec> params;
+  std::deque<TensorSpec> tensors;
+  std::deque<VariantSpec> variants;
+  Hook reference, backward_reference;
+  std::vector<std::pair<std::string, Objection>> invariants;
+  std::function<Work(const Call&)> work;
+  std::optional<std::int64_t> rows;  ///< How many independent rows there are
+  std::int64_t misalign = 0;         ///< Elements between an aligned address and each tensor
+
+  [[nodiscard]] std::vector<Pass> passes() const;
+  [[nodiscard]] const ParamSpec* find_param(std::string_view wanted) const;
+  [[nodiscard]] const TensorSpec* find_tensor(std::string_view wanted) const;
+  [[nodiscard]] const VariantSpec* find_variant(std::string_view wanted) const;
+
+  /// The tensors that a pass reads, and those that it writes. In-out tensors are in both.
+  [[nodiscard]] std::vector<const TensorSpec*> inputs(Pass pass) const;
+  [[nodiscard]] std::vector<const TensorSpec*> outputs(Pass pass) const;
+
+  /// Whether a pass's results for some rows follow from those rows' inputs and the shared ones.
+  [[nodiscard]] bool splits_by_row(Pass pass) const;
+};
+
+struct Call::State {
+  State(const Declaration& declaration, Pass which)
+      : op(&declaration),
+        pass(which),
+        tensors(declaration.tensors.size()),
+        magnitudes(tensors.size()),
+        bounds(tensors.size()) {}
+
+  const Declaration* op;
+  Pass pass;
+  std::vector<Tensor> tensors, magnitudes, bounds;
+  Bytes workspace, saved, prepared;
+  CUstream_st* stream = nullptr;
+};
+
+}  // namespace assay

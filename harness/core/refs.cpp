@@ -1,0 +1,142 @@
+// The chained setters of tensors and variants.
+
+#include "harness/core/declaration.hpp"
+
+namespace assay {
+
+TensorSpec& TensorRef::spec() const { return op_->tensors[index_]; }
+const Shape& TensorRef::shape() const { return spec().shape; }
+
+TensorRef TensorRef::grad() const {
+  if (spec().partner < 0 || spec().is_backward()) throw std::logic_error(spec().name + " has no gradient");
+  return {op_, spec().partner};
+}
+
+TensorRef TensorRef::normal(double mean, double deviation) const {
+  if (!is_float(spec().type)) throw std::logic_error(spec().name + " holds integers; use indices() or fill()");
+  spec().distribution.kind = Distribution::Kind::normal;
+  spec().distribution.offset = static_cast<float>(mean);
+  spec().distribution.spread = static_cast<float>(deviation);
+  return *this;
+}
+
+TensorRef TensorRef::uniform(double low, double high) const {
+  normal(low, high - low);
+  spec().distribution.kind = Distribution::Kind::uniform;
+  return *this;
+}
+
+TensorRef TensorRef::indices(std::int64_t least, std::int64_t end) const {
+  if (is_float(spec().type)) throw std::logic_error(spec().name + " holds floats; indices() is for integers");
+  if (end <= least && element_count(shape()) > 0) throw ParamError(spec().name, "has no value that it could hold");
+  spec().distribution.least = least;
+  spec().distribution.span = static_cast<std::uint64_t>(end) - least;
+  return validate([self = *this, least, end](const Call& inputs) -> std::optional<BadValue> {
+    const Tensor& values = inputs[self];
+    for (std::int64_t i = 0; i < values.size(); ++i) {
+      const auto value = values.dtype() == DType::i64 ? values.data<std::int64_t>()[i] : std::llround(values.at(i));
+      if (value < least || value >= end) {
+        return BadValue{i, "must be from " + std::to_string(least) + " to " + std::to_string(end - 1)};
+      }
+    }
+    return std::nullopt;
+  });
+}
+
+TensorRef TensorRef::fill(Fill fill) const {
+  spec().fill = std::move(fill);
+  return *this;
+}
+
+TensorRef TensorRef::validate(Validate validate) const {
+  spec().validate = std::move(validate);
+  return *this;
+}
+
+TensorRef TensorRef::allow_infinity(double infinity) const {
+  (infinity > 0 ? spec().distribution.positive_infinity : spec().distribution.negative_infinity) = true;
+  return *this;
+}
+
+TensorRef TensorRef::optional() const {
+  spec().optional = true;
+  spec().present = op_->request.given.contains(spec().name);
+  return spec().present ? *this : no_gradient();
+}
+
+TensorRef TensorRef::no_gradient() const {
+  if (spec().partner >= 0) grad().spec().present = false;
+  return *this;
+}
+
+TensorRef TensorRef::scale(Scale scale) const {
+  spec().scale = scale;
+  return *this;
+}
+
+TensorRef TensorRef::terms(std::int64_t count) const {
+  spec().terms = count;
+  return *this;
+}
+
+TensorRef TensorRef::may_overwrite(const TensorRef& input) const {
+  if (spec().is_read() || input.spec().is_written() || spec().bytes() != input.spec().bytes()) {
+    throw std::logic_error(spec().name + " may overwrite " + input.spec().name +
+                           " only if it is an output, and that an input of the same size");
+  }
+  spec().overwrites = input.index_;
+  return *this;
+}
+
+TensorRef TensorRef::diagnostic() const {
+  spec().diagnostic = true;
+  return no_gradient();
+}
+
+VariantRef VariantRef::forward(Hook hook) const {
+  spec_->forward = std::move(hook);
+  return *this;
+}
+
+VariantRef VariantRef::backward(Hook hook) const {
+  spec_->backward = std::move(hook);
+  return *this;
+}
+
+VariantRef VariantRef::fused(Hook hook) const {
+  spec_->fused = std::move(hook);
+  return *this;
+}
+
+VariantRef VariantRef::prepare(Hook hook, ByteCount prepared_bytes) const {
+  spec_->prepare = std::move(hook);
+  spec_->prepared_bytes = std::move(prepared_bytes);
+  return *this;
+}
+
+VariantRef VariantRef::workspace(ByteCount bytes) const {
+  spec_->workspace_bytes = std::move(bytes);
+  return *this;
+}
+
+VariantRef VariantRef::saved(ByteCount bytes) const {
+  spec_->saved_bytes = std::move(bytes);
+  return *this;
+}
+
+VariantRef VariantRef::supports(Objection objection) const {
+  spec_->supports = std::move(objection);
+  return *this;
+}
+
+VariantRef VariantRef::deterministic() const {
+  spec_->deterministic = true;
+  return *this;
+}
+
+VariantRef VariantRef::on_cpu() const {
+  spec_->on_gpu = false;
+  return *this;
+}
+
+}  // namespace assay

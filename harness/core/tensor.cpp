@@ -1,0 +1,83 @@
+#include "assay/tensor.hpp"
+
+#include <Eigen/Core>
+#include <array>
+#include <functional>
+#include <numeric>
+#include <stdexcept>
+
+namespace assay {
+namespace {
+
+template <class Body>
+auto with_element(DType type, void* data, Body body) {
+  switch (type) {
+    case DType::f64:
+      return body(static_cast<double*>(data));
+    case DType::f16:
+      return body(static_cast<Eigen::half*>(data));
+    case DType::bf16:
+      return body(static_cast<Eigen::bfloat16*>(data));
+    case DType::i32:
+      return body(static_cast<std::int32_t*>(data));
+    case DType::u32:
+      return body(static_cast<std::uint32_t*>(data));
+    case DType::i64:
+      return body(static_cast<std::int64_t*>(data));
+    default:
+      return body(static_cast<float*>(data));
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(DType type) {
+  constexpr std::array names{"f32", "f16", "bf16", "f64", "i32", "u32", "i64"};
+  return names.at(static_cast<std::size_t>(type));
+}
+
+std::size_t size_of(DType type) {
+  return with_element(type, nullptr, [](auto* element) { return sizeof *element; });
+}
+
+bool is_float(DType type) { return type != DType::i32 && type != DType::u32 && type != DType::i64; }
+
+std::int64_t element_count(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
+}
+
+std::string shape_text(const Shape& shape) {
+  std::string text;
+  for (const std::int64_t size : shape) text += (text.empty() ? "" : "x") + std::to_string(size);
+  return text;
+}
+
+Tensor::Tensor(void* data, DType type, Shape shape)
+    : data_(data), type_(type), shape_(std::move(shape)), size_(element_count(shape_)), present_(true) {}
+
+std::int64_t Tensor::dim(int axis) const { return shape_.at(axis < 0 ? shape_.size() + axis : axis); }
+
+Tensor Tensor::rows(std::int64_t first, std::int64_t count) const {
+  if (!present_) return {};
+  if (first < 0 || count < 0 || first + count > dim(0)) throw std::out_of_range("rows outside the tensor");
+  Shape part = shape_;
+  part[0] = count;
+  const std::size_t offset = first == 0 ? 0 : bytes() / dim(0) * first;
+  return {static_cast<std::byte*>(data_) + offset, type_, std::move(part)};
+}
+
+double Tensor::at(std::int64_t index) const {
+  return with_element(type_, data_, [index](const auto* elements) { return static_cast<double>(elements[index]); });
+}
+
+void Tensor::set(std::int64_t index, double value) const {
+  with_element(type_, data_, [&]<class T>(T* elements) { elements[index] = static_cast<T>(value); });
+}
+
+void Tensor::require_element(std::size_t bytes, bool integral) const {
+  if (!present_ || (bytes == size_of(type_) && (bytes == 2 || integral != is_float(type_)))) return;
+  throw std::invalid_argument("a tensor of " + std::string(name_of(type_)) + " was asked for " + std::to_string(bytes) +
+                              (integral ? "-byte integers" : "-byte floats"));
+}
+
+}  // namespace assay

@@ -1,0 +1,84 @@
+#include "harness/data/host_tensor.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "harness/support/failure.hpp"
+#include "harness/support/parallel.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+
+std::shared_ptr<std::byte> allocate_host(std::size_t bytes) {
+  constexpr std::size_t alignment = 256;
+  constexpr std::size_t huge_page = 2 << 20;
+  const auto exhausted = [&] {
+    return machine_limit("out of host memory, asking for {}", bytes_text(static_cast<double>(bytes)));
+  };
+  if (bytes < huge_page) {
+    void* memory = nullptr;
+    if (posix_memalign(&memory, alignment, std::max<std::size_t>(bytes, 1)) != 0) throw exhausted();
+    return {static_cast<std::byte*>(std::memset(memory, 0, bytes)), std::free};
+  }
+  // Fresh pages come zeroed, and huge ones spare most of the faults that would dominate a large reference.
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw exhausted();
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(memory), [bytes](std::byte* start) { munmap(start, bytes); }};
+}
+
+std::size_t host_memory_bytes() {
+  std::size_t bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    std::size_t limit = 0;
+    if (std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+HostTensor::HostTensor(DType type, const Shape& shape)
+    : HostTensor(allocate_host(element_count(shape) * size_of(type)), type, shape) {}
+
+HostTensor::HostTensor(std::shared_ptr<std::byte> memory, DType type, const Shape& shape)
+    : Tensor(memory.get(), type, shape), memory_(std::move(memory)) {}
+
+void convert_into(const Tensor& from, const Tensor& to) {
+  if (from.dtype() == to.dtype()) {
+    std::memmove(to.data(), from.data(), from.bytes());
+  } else {
+    parallel_for(from.size(), [&](std::int64_t i) { to.set(i, from.at(i)); });
+  }
+}
+
+HostTensor converted(const Tensor& tensor, DType type) {
+  HostTensor result(type, tensor.shape());
+  convert_into(tensor, result);
+  return result;
+}
+
+void generate(const Tensor& tensor, const Distribution& distribution, std::uint64_t key, std::int64_t first) {
+  if (is_float(tensor.dtype())) {
+    parallel_for(tensor.size(), [&](std::int64_t i) { tensor.set(i, distribution.draw_float(key, first + i)); });
+    return;
+  }
+  with_bits(tensor, [&]<class Bits>(Bits* elements) {
+    parallel_for(tensor.size(),
+                 [&](std::int64_t i) { elements[i] = static_cast<Bits>(distribution.draw_integer(key, first + i)); });
+  });
+}
+
+std::uint64_t hash_of(const Tensor& tensor) {
+  return with_bits(tensor, [&](const auto* bits) {
+    return parallel_sum(tensor.size(), [&](std::int64_t i) { return hash_term(bits[i], i); });
+  });
+}
+
+std::uint64_t stream_key(std::uint64_t seed, std::string_view name) {
+  std::uint64_t key = scramble(seed);
+  for (const unsigned char letter : name) key = combine_keys(key, letter);
+  return key;
+}
+
+}  // namespace assay

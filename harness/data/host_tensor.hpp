@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+
+#include "assay/tensor.hpp"
+#include "harness/core/distribution.hpp"
+
+namespace assay {
+
+/// Zeroed host memory, aligned to 256 bytes.
+std::shared_ptr<std::byte> allocate_host(std::size_t bytes);
+
+/// What this process may use: the machine's memory, or its control group's limit.
+std::size_t host_memory_bytes();
+
+/// A tensor in host memory, zeroed at first. Copies share their elements.
+class HostTensor : public Tensor {
+ public:
+  HostTensor() = default;
+  HostTensor(DType type, const Shape& shape);
+
+ private:
+  HostTensor(std::shared_ptr<std::byte> memory, DType type, const Shape& shape);
+  std::shared_ptr<std::byte> memory_;
+};
+
+/// One entry for each of an op's tensors, absent where there is none.
+using TensorSet = std::vector<HostTensor>;
+
+void convert_into(const Tensor& from, const Tensor& to);
+HostTensor converted(const Tensor& tensor, DType type);
+
+/// The type in which references see a tensor.
+inline DType widened(DType type) { return is_float(type) ? DType::f64 : type; }
+
+/// Fills `tensor` with the elements of a stream from `first` on.
+void generate(const Tensor& tensor, const Distribution& distribution, std::uint64_t key, std::int64_t first = 0);
+
+std::uint64_t hash_of(const Tensor& tensor);
+
+/// The key of the stream that a name draws from.
+std::uint64_t stream_key(std::uint64_t seed, std::string_view name);
+
+/// Calls `body` with the elements as unsigned integers of their size.
+template <class Body>
+auto with_bits(const Tensor& tensor, Body body) {
+  if (size_of(tensor.dtype()) == 2) return body(static_cast<std::uint16_t*>(tensor.data()));
+  if (size_of(tensor.dtype()) == 4) return body(static_cast<std::uint32_t*>(tensor.data()));
+  return body(static_cast<std::uint64_t*>(tensor.data()));
+}
+
+/// The element whose every byte is `byte`.
+template <class Bits>
+constexpr Bits repeated(unsigned char byte) {
+  return static_cast<Bits>(std::uint64_t{0x0101010101010101} * byte);
+}
+
+/// A tensor's hash is the sum of these, so any number of threads on any device get the same one.
+ASSAY_HOST_DEVICE inline std::uint64_t hash_term(std::uint64_t bits, std::int64_t index) {
+  return combine_keys(bits, static_cast<std::uint64_t>(index));
+}
+
+}  // namespace assay

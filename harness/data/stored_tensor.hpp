@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "harness/data/host_tensor.hpp"
+
+namespace assay {
+
+/// A tensor as a file holds it. `bytes` points into the file's contents.
+struct StoredTensor {
+  enum class Kind { floating, brain_float, signed_integer, unsigned_integer };
+
+  Kind kind = Kind::floating;
+  int element_bytes = 4;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+  std::string_view bytes;
+
+  /// The bytes that shape and type call for. Refuses a shape that no memory could hold.
+  [[nodiscard]] std::size_t needed_bytes() const;
+
+  /// Row-major and in `type`. Refuses a value that the type can't hold, calling the tensor `name`.
+  [[nodiscard]] HostTensor read_as(DType type, std::string_view name) const;
+};
+
+StoredTensor parse_npy(std::string_view file);
+StoredTensor parse_safetensors(std::string_view file, const std::string& key);
+
+/// What precedes a tensor's bytes in a .npy file. NumPy has no bf16.
+std::string npy_header(DType type, const Shape& shape);
+
+}  // namespace assay

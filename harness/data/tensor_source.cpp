@@ -1,0 +1,68 @@
+#include "harness/data/tensor_source.hpp"
+
+#include "harness/data/stored_tensor.hpp"
+#include "harness/support/failure.hpp"
+#include "harness/support/parallel.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+std::string_view bytes_of(const Tensor& tensor) { return {static_cast<const char*>(tensor.data()), tensor.bytes()}; }
+
+std::string with_key(const Path& file, const std::string& key) { return file.string() + (key.empty() ? "" : ":" + key); }
+
+StoredTensor parse(const TensorSource& source, const MappedFile& file) {
+  return source.key.empty() ? parse_npy(file.bytes()) : parse_safetensors(file.bytes(), source.key);
+}
+
+HostTensor load_literal(const TensorSource& source, std::string_view name, DType type, const Shape& wanted) {
+  StoredTensor stored;
+  stored.kind = is_float(source.literal.dtype()) ? StoredTensor::Kind::floating : StoredTensor::Kind::signed_integer;
+  stored.element_bytes = 8;
+  stored.shape = source.is_number() ? Shape{} : wanted;
+  stored.bytes = bytes_of(source.literal);
+  HostTensor tensor = stored.read_as(type, name);
+  if (!source.is_number()) return tensor;
+  HostTensor filled(type, wanted);
+  with_bits(filled, [&]<class Bits>(Bits* bits) { std::fill_n(bits, filled.size(), *static_cast<Bits*>(tensor.data())); });
+  return filled;
+}
+
+}  // namespace
+
+TensorSource TensorSource::in_file(const std::string& text, const Path& base) {
+  constexpr std::string_view keyed = ".safetensors:";
+  TensorSource source;
+  const std::size_t found = text.find(keyed);
+  if (found != std::string::npos) source.key = text.substr(found + keyed.size());
+  if (source.key.empty() && (found != std::string::npos || !text.ends_with(".npy"))) {
+    throw bad_input("\"{}\" is neither FILE.npy nor FILE.safetensors:KEY", text);
+  }
+  source.file = base / text.substr(0, source.key.empty() ? text.size() : found + keyed.size() - 1);
+  const MappedFile file(source.file);
+  source.shape = at_place(with_key(source.file, source.key), [&] { return parse(source, file).shape; });
+  return source;
+}
+
+std::string TensorSource::text_from(const Path& base) const { return with_key(path_from(base, file), key); }
+
+std::string TensorSource::origin() const { return literal ? place : place + ": " + with_key(file, key); }
+
+HostTensor TensorSource::load(std::string_view name, DType type, const Shape& wanted) const {
+  return at_place(origin(), [&] {
+    if (literal) return load_literal(*this, name, type, wanted);
+    const MappedFile contents(file);
+    const StoredTensor stored = parse(*this, contents);
+    if (stored.shape != wanted) throw bad_input("the file changed during the run");
+    return stored.read_as(type, name);
+  });
+}
+
+void save_npy(const Path& path, const Tensor& tensor) {
+  const HostTensor wide = tensor.dtype() == DType::bf16 ? converted(tensor, DType::f32) : HostTensor();
+  const Tensor& saved = wide ? wide : tensor;
+  write_atomically(path, {npy_header(saved.dtype(), saved.shape()), bytes_of(saved)});
+}
+
+}  // namespace assay

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "harness/data/host_tensor.hpp"
+#include "harness/support/files.hpp"
+
+namespace assay {
+
+/// A tensor that a config gives: in a file, or inline.
+struct TensorSource {
+  Path file;
+  std::string key;     ///< Within a .safetensors file
+  HostTensor literal;  ///< f64, or i64 when it holds only integers
+  Shape shape;
+  std::string place;  ///< Where the config names it
+
+  /// Reads the header of `FILE.npy` or `FILE.safetensors:KEY`, relative to `base`.
+  static TensorSource in_file(const std::string& text, const Path& base);
+
+  /// A single number stands for a tensor of any shape.
+  [[nodiscard]] bool is_number() const { return literal && shape.empty(); }
+
+  /// As a config in the folder `base` would name the file.
+  [[nodiscard]] std::string text_from(const Path& base) const;
+
+  /// The place in the config, then the file.
+  [[nodiscard]] std::string origin() const;
+
+  [[nodiscard]] HostTensor load(std::string_view name, DType type, const Shape& wanted) const;
+};
+
+/// bf16 is widened to f32, which is exact.
+void save_npy(const Path& path, const Tensor& tensor);
+
+}  // namespace assay

@@ -1,0 +1,107 @@
+#include <fstream>
+#include <thread>
+
+#include "harness/data/host_tensor.hpp"
+#include "harness/device/device.hpp"
+#include "harness/support/clock.hpp"
+#include "harness/support/json.hpp"
+
+namespace assay {
+namespace {
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+/// Calls `body(offset, bytes)` over a range of memory, on all cores.
+template <class Body>
+void in_pieces(std::size_t bytes, Body body) {
+  constexpr std::size_t piece = std::size_t{16} << 20;
+#pragma omp parallel for if (bytes > piece)
+  for (std::size_t offset = 0; offset < bytes; offset += piece) body(offset, std::min(piece, bytes - offset));
+}
+
+class CpuDevice final : public Device {
+ public:
+  [[nodiscard]] std::string label() const override { return "cpu"; }
+  [[nodiscard]] Json conditions() const override { return Json::object(); }
+  [[nodiscard]] std::size_t free_bytes() const override { return host_memory_bytes(); }
+
+  [[nodiscard]] Json describe() const override {
+    return {{"kind", "cpu"},
+            {"name", processor_name()},
+            {"cores", std::thread::hardware_concurrency()},
+            {"memory_bytes", host_memory_bytes()}};
+  }
+
+  std::shared_ptr<std::byte> allocate(std::size_t bytes) override { return allocate_host(bytes); }
+
+  void copy(void* target, const void* source, std::size_t bytes) override {
+    in_pieces(bytes, [&](std::size_t offset, std::size_t count) {
+      std::memcpy(static_cast<std::byte*>(target) + offset, static_cast<const std::byte*>(source) + offset, count);
+    });
+  }
+
+  void fill(void* target, unsigned char byte, std::size_t bytes) override {
+    in_pieces(bytes, [&](std::size_t offset, std::size_t count) {
+      std::memset(static_cast<std::byte*>(target) + offset, byte, count);
+    });
+  }
+
+  void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key) override {
+    assay::generate(floats, distribution, key);
+  }
+
+  std::uint64_t hash(const Tensor& tensor) override { return hash_of(tensor); }
+
+  Matches find(const Pattern& pattern, const Pattern& also) override {
+    return with_bits(pattern.tensor, [&]<class Bits>(const Bits* bits) {
+      const auto* other = static_cast<const Bits*>(also.tensor.data());
+      return parallel_find(pattern.tensor.size(), [&](std::int64_t i) {
+        return bits[i] == repeated<Bits>(pattern.byte) && (other == nullptr || other[i] == repeated<Bits>(also.byte));
+      });
+    });
+  }
+
+  bool run_held(const Action& work, double /*linger_seconds*/) override {
+    work();
+    return true;
+  }
+
+  std::optional<double> time(const Action& work, bool /*held*/) override {
+    const WallClock clock;
+    work();
+    return clock.seconds() * 1e9;
+  }
+
+  void evict_cache() override {
+    constexpr std::size_t bytes = std::size_t{64} << 20;  // More than the last-level cache that one core sees
+    if (!eviction_) eviction_ = allocate_host(bytes);
+    fill(eviction_.get(), 1, bytes);
+  }
+
+  Capture capture(const Action& /*work*/) override { return {{}, "graphs need a GPU"}; }
+
+  void spin(std::int64_t nanoseconds) override {
+    for (const WallClock clock; clock.seconds() * 1e9 < static_cast<double>(nanoseconds);) {
+    }
+  }
+
+  std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) override {
+    return {[=, this] { copy(target, source, bytes); }};
+  }
+
+ private:
+  std::shared_ptr<std::byte> eviction_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu() { return std::make_unique<CpuDevice>(); }
+
+}  // namespace assay

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+
+#include "assay/call.hpp"
+#include "harness/core/distribution.hpp"
+#include "harness/support/parallel.hpp"
+
+namespace assay {
+
+/// Something that queues work on a device's stream.
+using Action = std::function<void()>;
+
+/// Elements whose every byte is `byte`.
+struct Pattern {
+  Tensor tensor;
+  unsigned char byte = 0;
+};
+
+/// Where variants run. Checks and timing are written once against this, so the CPU exercises the code that judges
+/// kernels. Work is ordered on one stream; a function that returns a value waits for it.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  /// "cpu" or "cuda:N".
+  [[nodiscard]] virtual std::string label() const = 0;
+  [[nodiscard]] virtual CUstream_st* stream() const { return nullptr; }
+  [[nodiscard]] bool is_gpu() const { return stream() != nullptr; }
+  [[nodiscard]] virtual nlohmann::json describe() const = 0;
+  /// Clocks and throttling, right now.
+  [[nodiscard]] virtual nlohmann::json conditions() const = 0;
+  [[nodiscard]] virtual std::size_t free_bytes() const = 0;
+
+  virtual std::shared_ptr<std::byte> allocate(std::size_t bytes) = 0;
+  /// Either side may be host memory, which is done with when this returns.
+  virtual void copy(void* target, const void* source, std::size_t bytes) = 0;
+  virtual void fill(void* target, unsigned char byte, std::size_t bytes) = 0;
+  virtual void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key) = 0;
+  virtual std::uint64_t hash(const Tensor& tensor) = 0;
+  /// The positions that match `pattern`, and `also` too unless its tensor is absent.
+  virtual Matches find(const Pattern& pattern, const Pattern& also) = 0;
+
+  /// Waits for all work on the device, on any stream, and throws if any of it failed.
+  virtual void finish() {}
+
+  /// Queues `work` behind a kernel that keeps the stream waiting until all of it is queued, and `linger_seconds` more.
+  /// False if that kernel gave up first, as it does when `work` synchronises.
+  virtual bool run_held(const Action& work, double linger_seconds) = 0;
+
+  /// Nanoseconds on the device, or nothing if the stream was to be held and the hold gave up.
+  virtual std::optional<double> time(const Action& work, bool held) = 0;
+  virtual void evict_cache() = 0;
+
+  struct Capture {
+    Action replay;  ///< Empty if the work can't be captured
+    std::string obstacle;
+    bool left_work_unjoined = false;
+  };
+  virtual Capture capture(const Action& work) = 0;
+
+  // Known loads, for measuring ceilings and the timer.
+  virtual void spin(std::int64_t nanoseconds) = 0;
+  /// Each way of copying that might be the fastest.
+  virtual std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) = 0;
+  /// Queues f32 multiply-adds at the highest rate, and returns the number of operations; 0 if it has no such load.
+  virtual double multiply_add_load() { return 0; }
+};
+
+std::unique_ptr<Device> open_cpu();
+
+/// Locks and opens a GPU: the given one, or the least busy. Calls `on_wait` before waiting for another's lock.
+std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait);
+
+/// Why no GPU can be used, if none can.
+std::optional<std::string> gpu_obstacle();
+
+}  // namespace assay

@@ -1,0 +1,256 @@
+#include <cublas_api.h>
+#include <cuda_runtime_api.h>
+
+#include <thread>
+
+#include "assay/kernels/context.hpp"
+#include "assay/kernels/devices.hpp"
+#include "assay/kernels/memory.hpp"
+#include "harness/device/gpu_kernels.hpp"
+#include "harness/support/failure.hpp"
+#include "harness/support/json.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+using kernels::Status;
+
+void require(const Status& status) {
+  if (status.ok()) return;
+  throw Failure(status.code() == Status::Code::out_of_memory ? Exit::machine : Exit::wrong, status.message());
+}
+
+void require(cudaError_t error) {
+  if (error == cudaSuccess) return;
+  throw Failure(Exit::wrong, fmt::format("CUDA error: {} ({})", cudaGetErrorString(error), cudaGetErrorName(error)));
+}
+
+std::shared_ptr<CUevent_st> make_event() {
+  cudaEvent_t event = nullptr;
+  require(cudaEventCreate(&event));
+  return {event, cudaEventDestroy};
+}
+
+std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
+
+template <class Value>
+void put_known(Json& json, const char* key, const std::optional<Value>& value) {
+  if (value) json[key] = *value;
+}
+
+class GpuDevice final : public Device {
+ public:
+  explicit GpuDevice(kernels::DeviceLock lock) : lock_(std::move(lock)) {
+    const int index = lock_.device();
+    require(cudaSetDevice(index));
+    require(kernels::device_properties(index, properties_));
+    require(context_.create(index));
+    require(totals_.allocate(index, sizeof(gpu::Totals)));
+    require(hold_flags_.allocate(sizeof(gpu::HoldFlags)));
+    require(cudaDeviceGetAttribute(&persisting_bytes_, cudaDevAttrMaxPersistingL2CacheSize, index));
+    queue_ = {context_.stream(), properties_.multiprocessors};
+    start_ = make_event();
+    stop_ = make_event();
+    gpu::spin(queue_, 0);  // Fails now, not in the first case, if the build has no code for this card
+    finish();
+  }
+
+  [[nodiscard]] std::string label() const override { return fmt::format("cuda:{}", context_.device()); }
+  [[nodiscard]] CUstream_st* stream() const override { return queue_.stream; }
+
+  [[nodiscard]] Json describe() const override {
+    const kernels::DeviceActivity activity = kernels::device_activity(properties_);
+    int driver = 0;
+    int runtime = 0;
+    require(cudaDriverGetVersion(&driver));
+    require(cudaRuntimeGetVersion(&runtime));
+    Json json{{"kind", "cuda"},
+              {"name", properties_.name},
+              {"compute_capability", fmt::format("{}.{}", properties_.major, properties_.minor)},
+              {"multiprocessors", properties_.multiprocessors},
+              {"memory_bytes", properties_.memory_bytes},
+              {"l2_bytes", properties_.l2_bytes},
+              {"peak_gb_s", properties_.peak_bytes_per_second / 1e9},
+              {"driver", activity.driver_version},
+              {"driver_cuda", version_text(driver)},
+              {"toolkit", version_text(runtime)},
+              {"cublas", fmt::format("{}.{}.{}", CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH)}};
+    put_known(json, "max_sm_clock_mhz", activity.max_sm_clock_mhz);
+    put_known(json, "memory_clock_mhz", activity.memory_clock_mhz);
+    if (activity.power_limit_milliwatts) json["power_limit_watts"] = *activity.power_limit_milliwatts / 1000.0;
+    return json;
+  }
+
+  [[nodiscard]] Json conditions() const override {
+    const kernels::DeviceActivity activity = kernels::device_activity(properties_);
+    Json json{{"throttled_by", activity.throttled_by}};
+    put_known(json, "sm_clock_mhz", activity.sm_clock_mhz);
+    put_known(json, "memory_clock_mhz", activity.memory_clock_mhz);
+    return json;
+  }
+
+  [[nodiscard]] std::size_t free_bytes() const override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    require(cudaMemGetInfo(&free, &total));
+    return free;
+  }
+
+  std::shared_ptr<std::byte> allocate(std::size_t bytes) override {
+    const auto buffer = std::make_shared<kernels::DeviceBuffer>();
+    const Status status = buffer->allocate(context_.device(), bytes);
+    if (status.code() == Status::Code::out_of_memory) {
+      throw machine_limit("out of GPU memory, asking for {}", bytes_text(static_cast<double>(bytes)));
+    }
+    require(status);
+    return {buffer, buffer->data<std::byte>()};
+  }
+
+  /// Host tensors are pageable, and CUDA finishes with pageable memory before it returns.
+  void copy(void* target, const void* source, std::size_t bytes) override {
+    require(kernels::copy_async(target, source, bytes, stream()));
+  }
+
+  void fill(void* target, unsigned char byte, std::size_t bytes) override {
+    require(kernels::fill_async(target, byte, bytes, stream()));
+  }
+
+  void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key) override {
+    gpu::generate(queue_, floats, distribution, key);
+  }
+
+  std::uint64_t hash(const Tensor& tensor) override {
+    return total([&](gpu::Totals* totals) { gpu::add_hash(queue_, tensor, totals); }).sum;
+  }
+
+  Matches find(const Pattern& pattern, const Pattern& also) override {
+    const gpu::Totals found = total([&](gpu::Totals* totals) { gpu::add_matches(queue_, pattern, also, totals); });
+    return {static_cast<std::int64_t>(found.sum), found.sum == 0 ? 0 : static_cast<std::int64_t>(found.least)};
+  }
+
+  void finish() override {
+    require(cudaGetLastError());
+    require(cudaDeviceSynchronize());
+  }
+
+  bool run_held(const Action& work, double linger_seconds) override {
+    constexpr std::int64_t give_up_nanoseconds = 50'000'000;
+    auto* flags = hold_flags_.data<gpu::HoldFlags>();
+    flags->released = 0;
+    flags->gave_up = 0;
+    gpu::hold(queue_, flags, give_up_nanoseconds);
+    work();
+    if (linger_seconds > 0) std::this_thread::sleep_for(std::chrono::duration<double>(linger_seconds));
+    flags->released = 1;
+    finish();
+    return flags->gave_up == 0;
+  }
+
+  std::optional<double> time(const Action& work, bool held) override {
+    const Action timed = [&] {
+      require(cudaEventRecord(start_.get(), stream()));
+      work();
+      require(cudaEventRecord(stop_.get(), stream()));
+    };
+    if (held && !run_held(timed, 0)) return std::nullopt;
+    if (!held) {
+      timed();
+      finish();
+    }
+    float milliseconds = 0;
+    require(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()));
+    return milliseconds * 1e6;
+  }
+
+  void evict_cache() override {
+    if (persisting_bytes_ > 0) require(cudaCtxResetPersistingL2Cache());
+    const std::size_t bytes = 2 * properties_.l2_bytes;  // Replacement isn't strictly by age, so once over is not enough
+    if (!eviction_) eviction_ = allocate(bytes);
+    fill(eviction_.get(), 1, bytes);
+  }
+
+  Capture capture(const Action& work) override {
+    Capture captured;
+    require(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal));
+    try {
+      work();
+    } catch (const std::exception& error) {
+      captured.obstacle = error.what();
+    }
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t runnable = nullptr;
+    cudaError_t error = cudaStreamEndCapture(stream(), &graph);
+    captured.left_work_unjoined = error == cudaErrorStreamCaptureUnjoined;
+    if (error == cudaSuccess) {
+      error = cudaGraphInstantiate(&runnable, graph, 0);
+      cudaGraphDestroy(graph);
+    }
+    cudaGetLastError();  // A refused capture harms nothing
+    if (error != cudaSuccess) {
+      captured.obstacle = cudaGetErrorString(error);
+      return captured;
+    }
+    const std::shared_ptr<CUgraphExec_st> owned(runnable, cudaGraphExecDestroy);
+    if (captured.obstacle.empty()) captured.replay = [this, owned] { require(cudaGraphLaunch(owned.get(), stream())); };
+    return captured;
+  }
+
+  void spin(std::int64_t nanoseconds) override { gpu::spin(queue_, nanoseconds); }
+  double multiply_add_load() override { return gpu::multiply_add_load(queue_, totals_.data<float>()); }
+
+  std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) override {
+    return {[=, this] { copy(target, source, bytes); }, [=, this] { gpu::copy(queue_, target, source, bytes); }};
+  }
+
+ private:
+  gpu::Totals total(const std::function<void(gpu::Totals*)>& add) {
+    gpu::Totals totals;
+    copy(totals_.data(), &totals, sizeof totals);
+    add(totals_.data<gpu::Totals>());
+    copy(&totals, totals_.data(), sizeof totals);
+    finish();
+    return totals;
+  }
+
+  kernels::DeviceLock lock_;
+  kernels::DeviceProperties properties_;
+  kernels::Context context_;
+  kernels::DeviceBuffer totals_;
+  kernels::PinnedBuffer hold_flags_;
+  gpu::Queue queue_{};
+  int persisting_bytes_ = 0;
+  std::shared_ptr<CUevent_st> start_, stop_;
+  std::shared_ptr<std::byte> eviction_;
+};
+
+}  // namespace
+
+std::optional<std::string> gpu_obstacle() {
+  int count = 0;
+  const Status status = kernels::device_count(count);
+  return status.ok() ? std::nullopt : std::optional<std::string>(status.cause());
+}
+
+std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait) {
+  int count = 0;
+  const Status present = kernels::device_count(count);
+  if (!present.ok()) throw machine_limit("no usable GPU: {}", present.cause());
+  if (index >= count) throw machine_limit("there is no cuda:{}; the last GPU is cuda:{}", *index, count - 1);
+
+  std::vector<kernels::DeviceLock> locks;
+  const auto lock = [&](kernels::WhenLocked when) {
+    return index ? kernels::lock_devices({*index}, when, locks) : kernels::lock_least_busy(1, when, locks);
+  };
+  try {
+    const Status at_once = lock(kernels::WhenLocked::fail);
+    const bool taken = at_once.code() == Status::Code::unavailable;
+    if (taken) on_wait();
+    require(taken ? lock(kernels::WhenLocked::wait) : at_once);
+    return std::make_unique<GpuDevice>(std::move(locks.front()));
+  } catch (const Failure& failure) {
+    throw machine_limit("can't use the GPU: {}", failure.what());
+  }
+}
+
+}  // namespace assay

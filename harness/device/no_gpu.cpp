@@ -1,0 +1,14 @@
+// Takes gpu_device.cpp's place in a build without CUDA.
+
+#include "harness/device/device.hpp"
+#include "harness/support/failure.hpp"
+
+namespace assay {
+
+std::optional<std::string> gpu_obstacle() { return "this build has no CUDA support"; }
+
+std::unique_ptr<Device> open_gpu(std::optional<int> /*index*/, const Action& /*on_wait*/) {
+  throw machine_limit("no usable GPU: {}", *gpu_obstacle());
+}
+
+}  // namespace assay

@@ -1,0 +1,55 @@
+#include "harness/measure/calibration.hpp"
+
+#include "harness/measure/timer.hpp"
+#include "harness/support/json.hpp"
+
+namespace assay {
+namespace {
+
+double median_ns(Device& device, const Action& work, Mode mode) {
+  TimingOptions options;
+  options.min_samples = device.is_gpu() ? 9 : 3;
+  options.max_seconds = 0.01;
+  return measure(device, {work}, mode, options).median.value;
+}
+
+Json measure_ceilings(Device& device) {
+  // Smaller only where the device can't spare two buffers of this size.
+  std::size_t bytes = std::size_t{1} << 30;
+  while (bytes > device.free_bytes() / 3) bytes /= 2;
+  const auto source = device.allocate(bytes);
+  const auto target = device.allocate(bytes);
+  if (device.is_gpu()) {
+    // Memory draws less power, and may run faster, on constant data.
+    device.generate({source.get(), DType::f32, {static_cast<std::int64_t>(bytes / sizeof(float))}}, {}, 0);
+  } else {
+    device.fill(source.get(), 1, bytes);
+  }
+
+  double fastest = INFINITY;
+  for (const Action& copy : device.copiers(target.get(), source.get(), bytes)) {
+    fastest = std::min(fastest, median_ns(device, copy, Mode::cold));
+  }
+  Json ceilings{{"copy_gb_s", 2 * static_cast<double>(bytes) / fastest}, {"copy_bytes", bytes}};
+  if (const double operations = device.multiply_add_load(); operations > 0) {
+    ceilings["f32_gop_s"] = operations / median_ns(device, [&] { device.multiply_add_load(); }, Mode::hot);
+  }
+  return ceilings;
+}
+
+Json measure_timer(Device& device) {
+  const auto reading = [&](std::int64_t nanoseconds) {
+    return std::round(median_ns(device, [&] { device.spin(nanoseconds); }, Mode::cold));
+  };
+  Json timer{{"empty_launch_ns", reading(0)}, {"empty_window_ns", std::round(median_ns(device, [] {}, Mode::cold))}};
+  for (const std::int64_t nanoseconds : {5'000, 50'000, 500'000, 5'000'000}) {
+    timer["known_durations"].push_back({{"true_ns", nanoseconds}, {"read_ns", reading(nanoseconds)}});
+  }
+  return timer;
+}
+
+}  // namespace
+
+Json calibrate(Device& device) { return {{"ceilings", measure_ceilings(device)}, {"timer", measure_timer(device)}}; }
+
+}  // namespace assay

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+namespace assay {
+
+/// A median with its 95% interval, from order statistics, which assume nothing about the distribution.
+struct Median {
+  double value = 0;
+  double low = 0;
+  double high = 0;
+
+  /// Half the interval, as a share of the median.
+  [[nodiscard]] double noise() const { return value > 0 ? (high - low) / (2 * value) : 0; }
+};
+
+/// With fewer than six samples no interval reaches 95%, and this gives their range.
+Median median_of(std::vector<double> samples);
+
+}  // namespace assay

@@ -1,0 +1,144 @@
+#include "harness/measure/timer.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include "harness/support/clock.hpp"
+#include "harness/support/phase.hpp"
+
+namespace assay {
+namespace {
+
+class Sampler {
+ public:
+  Sampler(Device& device, const Subject& subject, Mode mode, Timing& timing)
+      : device_(device), subject_(subject), mode_(mode), timing_(timing) {}
+
+  /// Without the hold, which would deadlock with the loading of a kernel that has not run before.
+  double first_call() { return attempt(false).value_or(0); }
+
+  /// A hold gives up every time if the work synchronises or a profiler serialises launches, but only now and then if
+  /// the host was merely slow.
+  double next() {
+    constexpr int most_discarded = 3;
+    while (true) {
+      if (const std::optional<double> nanoseconds = attempt(timing_.held)) return *nanoseconds;
+      if (++timing_.discarded_samples < most_discarded) continue;
+      timing_.held = false;
+      timing_.samples_ns.clear();  // They left launch latency out, and the rest won't
+    }
+  }
+
+ private:
+  std::optional<double> attempt(bool held) {
+    Phase::progress();
+    if (subject_.reset) subject_.reset();
+    if (mode_ == Mode::cold) device_.evict_cache();
+    const int calls = timing_.calls_per_sample;
+    const auto nanoseconds = device_.time([&] { for (int call = 0; call < calls; ++call) subject_.work(); }, held);
+    return nanoseconds ? std::optional(*nanoseconds / calls) : std::nullopt;
+  }
+
+  Device& device_;
+  const Subject& subject_;
+  Mode mode_;
+  Timing& timing_;
+};
+
+/// Until the medians of two windows in a row agree.
+int warm_up(Sampler& sampler, double most_seconds) {
+  constexpr std::size_t window = 3;
+  constexpr double agreement = 0.01;
+  const WallClock clock;
+  int samples = 0;
+  for (double previous = 0;;) {
+    std::vector<double> recent;
+    while (recent.size() < window) {
+      recent.push_back(sampler.next());
+      ++samples;
+      if (clock.seconds() > most_seconds) return samples;
+    }
+    const double median = median_of(recent).value;
+    if (std::abs(median - previous) <= agreement * median) return samples;
+    previous = median;
+  }
+}
+
+class StopRule {
+ public:
+  StopRule(const TimingOptions& options, Timing& timing) : options_(options), timing_(timing) {}
+
+  bool reached() {
+    const std::int64_t count = std::ssize(timing_.samples_ns);
+    if (count < options_.min_samples) return false;
+    if (count >= next_look_) {
+      next_look_ = count + 1 + count / 8;  // Sorting after every sample would be quadratic
+      if (median_of(timing_.samples_ns).noise() <= options_.precision) return true;
+    }
+    return count >= options_.max_samples || clock_.seconds() > options_.max_seconds;
+  }
+
+ private:
+  const TimingOptions& options_;
+  const Timing& timing_;
+  WallClock clock_;
+  std::int64_t next_look_ = 0;
+};
+
+class SilentReporter final : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& /*runs*/) override {}
+};
+
+/// Has Google Benchmark call `sample` until `enough`.
+void drive(const std::function<double()>& sample, const std::function<bool()>& enough) {
+  constexpr benchmark::IterationCount plenty = 1'000'000'000;
+  std::exception_ptr error;
+  const auto loop = [&](benchmark::State& state) {
+    while (state.KeepRunning()) {
+      try {
+        state.SetIterationTime(sample() / 1e9);
+        if (!enough()) continue;
+      } catch (...) {
+        error = std::current_exception();
+      }
+      state.KeepRunningBatch(plenty - state.iterations());  // The library has no other way to end a loop early
+    }
+  };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
+  benchmark::RegisterBenchmark("case", loop)->UseManualTime()->Iterations(plenty)->Repetitions(1);
+  SilentReporter reporter;
+  benchmark::RunSpecifiedBenchmarks(&reporter, "case");
+  benchmark::ClearRegisteredBenchmarks();
+  if (error) std::rethrow_exception(error);
+}
+
+}  // namespace
+
+Timing measure(Device& device, const Subject& subject, Mode mode, const TimingOptions& options) {
+  Timing timing;
+  Sampler sampler(device, subject, mode, timing);
+  {
+    // Batches are long enough to hide the timer, and short enough to fit the launch queue behind the hold.
+    constexpr double batch_nanoseconds = 1e6;
+    constexpr double most_calls = 32;
+    const Phase phase(Phase::warm_up);
+    const double once = std::max(sampler.first_call(), 1.0);
+    if (mode != Mode::cold && !subject.reset) {
+      timing.calls_per_sample = static_cast<int>(std::clamp(batch_nanoseconds / once, 1.0, most_calls));
+    }
+    timing.warm_up_samples = warm_up(sampler, options.max_seconds / 4);
+  }
+  const Phase phase(Phase::measure);
+  StopRule stop(options, timing);
+  const auto sample = [&] {
+    const double nanoseconds = sampler.next();
+    return timing.samples_ns.emplace_back(nanoseconds);
+  };
+  drive(sample, [&] { return stop.reached(); });
+  timing.median = median_of(timing.samples_ns);
+  timing.converged = timing.median.noise() <= options.precision;
+  return timing;
+}
+
+}  // namespace assay

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "harness/config/experiment.hpp"
+#include "harness/device/device.hpp"
+#include "harness/measure/statistics.hpp"
+
+namespace assay {
+
+struct Subject {
+  Action work;
+  Action reset{};  ///< Undoes `work` outside the timed window. Empty if calls can follow each other
+};
+
+struct Timing {
+  std::vector<double> samples_ns;  ///< Per call
+  Median median;
+  int calls_per_sample = 1;
+  int warm_up_samples = 0;
+  int discarded_samples = 0;
+  bool held = true;  ///< False once the holding kernel had to be given up, so that launch latency is included
+  bool converged = false;
+};
+
+/// In graph mode the subject's work is the replay.
+Timing measure(Device& device, const Subject& subject, Mode mode, const TimingOptions& options);
+
+}  // namespace assay

@@ -1,0 +1,127 @@
+#include <algorithm>
+#include <cmath>
+
+#include "harness/ops/library.hpp"
+#include "harness/ops/rna/tensors.hpp"
+
+namespace assay::ops {
+namespace {
+
+using kernels::RnaAlgorithm;
+using kernels::RnaScores;
+
+/// Ragged lengths lie in the upper half of their range and leave a path. The first sample is always full.
+TensorRef lengths_input(OpBuilder& op, const char* name, Size batch, std::int64_t most, bool ragged, std::optional<TensorRef> frames) {
+  return op.input(name, {batch}, DType::i32).indices(0, most + 1).fill([=](const Call& earlier, const Tensor& lengths, Random& random) {
+    for (std::int64_t n = 0; n < lengths.size(); ++n) {
+      const std::int64_t limit = frames ? std::min<std::int64_t>(most, earlier[*frames].data<std::int32_t>()[n]) : most;
+      lengths.set(n, static_cast<double>(ragged && n > 0 ? random.integer(limit / 2, limit) : most));
+    }
+  });
+}
+
+TensorRef labels_input(OpBuilder& op, const Dims& dims, TensorRef lengths, std::int64_t vocab, std::int64_t blank) {
+  const TensorRef labels = op.input("labels", dims, DType::i32);
+  op.require(vocab > 1 || dims.shape()[1] == 0 || op.given("labels"), "vocab", "must be at least 2, to hold a label beside blank");
+  labels.fill([=](const Call&, const Tensor& values, Random& random) {
+    for (std::int64_t i = 0; i < values.size(); ++i) values.set(i, static_cast<double>((blank + random.integer(1, vocab - 1)) % vocab));
+  });
+  return labels.validate([=](const Call& call) -> std::optional<BadValue> {
+    const std::int64_t width = call[labels].dim(1);
+    for (std::int64_t i = 0; i < call[labels].size(); ++i) {
+      const std::int32_t label = call[labels].data<std::int32_t>()[i];
+      if (i % width >= call[lengths].data<std::int32_t>()[i / width]) continue;  // Padding may hold anything
+      if (label == blank) return BadValue{i, "that is the blank symbol"};
+      if (label < 0 || label >= vocab) return BadValue{i, "must be from 0 to " + std::to_string(vocab - 1)};
+    }
+    return std::nullopt;
+  });
+}
+
+Rna declare_tensors(OpBuilder& op, RnaScores kind) {
+  const bool gathered = kind == RnaScores::gathered;
+  const Size batch = op.size("batch", 4);
+  const Size frames = op.size("max_frames", 50);
+  const Size max_labels = op.size("max_labels", 10);
+  const Size vocab = gathered ? Size(2) : op.size("vocab", 28, 1);
+  const std::int64_t blank = gathered ? 0 : op.integer("blank", 0);
+  const bool ragged = op.choice("lengths", {"full", "ragged"}) == "ragged";
+  op.require(blank >= 0 && blank < vocab, "blank", "must be from 0 to " + std::to_string(vocab - 1) + ", as vocab is " + std::to_string(vocab));
+
+  const TensorRef scores = op.input(kind == RnaScores::logits ? "logits" : "log_probs", {batch, frames, max_labels + 1, vocab}).allow_infinity(-INFINITY);
+  const TensorRef frame_lengths = lengths_input(op, "frame_lengths", batch, frames, ragged, std::nullopt);
+  const TensorRef label_lengths = lengths_input(op, "label_lengths", batch, max_labels, ragged, frame_lengths);
+  std::optional<TensorRef> labels;
+  if (!gathered) labels = labels_input(op, {batch, max_labels}, label_lengths, vocab, blank);
+  const TensorRef costs = op.output("costs", {batch}, DType::f32).scale(Scale::reference).terms(frames);
+  const TensorRef backward_costs = op.output("backward_costs", {batch}, DType::f32).diagnostic();
+  scores.grad().scale(Scale::reference).terms(frames);
+  if (kind == RnaScores::logits) scores.grad().may_overwrite(scores);
+  op.independent_rows({scores, frame_lengths, label_lengths, labels.value_or(scores), costs, backward_costs});
+  return {kind, blank, scores, frame_lengths, label_lengths, labels, costs, backward_costs};
+}
+
+/// Only the band is read: two scores a cell, or all its logits. The gradient is written whole.
+Work least_work(const Rna& rna, const Call& call, DType type) {
+  constexpr double operations_per_cell = 8;
+  constexpr double operations_per_logit = 4;
+  double cells = 0;
+  for (std::int64_t n = 0; n < call[rna.frame_lengths].size(); ++n) {
+    const double labels = call[rna.label_lengths].at(n);
+    const double blanks = call[rna.frame_lengths].at(n) - labels;
+    if (blanks >= 0) cells += (blanks + 1) * (labels + 1) - 1;
+  }
+  const bool train = call.pass() == Pass::train;
+  const double logits = rna.kind == RnaScores::logits ? cells * static_cast<double>(rna.scores.shape()[3]) : 0;
+  const double elements = std::max(logits, 2 * cells) + (train ? static_cast<double>(element_count(rna.scores.shape())) : 0);
+  return {elements * static_cast<double>(size_of(type)), (train ? 2 : 1) * (operations_per_cell * cells + operations_per_logit * logits)};
+}
+
+kernels::RnaArgs arguments(const Rna& rna, RnaAlgorithm algorithm, const Call& call) {
+  const Tensor& scores = call[rna.scores];
+  return {.kind = rna.kind,
+          .type = float_type(scores.dtype()),
+          .algorithm = algorithm,
+          .batch = scores.dim(0),
+          .max_frames = scores.dim(1),
+          .max_labels = scores.dim(2) - 1,
+          .vocab = scores.dim(3),
+          .blank = rna.blank,
+          .scores = scores.data(),
+          .labels = rna.labels ? call[*rna.labels].data<std::int32_t>() : nullptr,
+          .frame_lengths = call[rna.frame_lengths].data<std::int32_t>(),
+          .label_lengths = call[rna.label_lengths].data<std::int32_t>(),
+          .costs = call[rna.costs].data<float>(),
+          .backward_costs = call[rna.backward_costs].data<float>(),
+          .d_costs = call[rna.costs.grad()].data<float>(),
+          .d_scores = call[rna.scores.grad()].data(),
+          .saved = as_workspace(call.saved())};
+}
+
+void declare(OpBuilder& op, RnaScores kind, const char* summary) {
+  const Rna rna = declare_tensors(op, kind);
+  op.summary(summary);
+  op.reference([=](const Call& call) { rna.forward_reference(call); });
+  op.backward_reference([=](const Call& call) { rna.backward_reference(call); });
+  op.invariant("both recursions give one likelihood", [=](const Call& call) { return rna.likelihoods_differ(call); });
+  op.invariant("each frame's posteriors sum to 1", [=](const Call& call) { return rna.posteriors_stray(call); });
+  op.work([=, type = op.dtype()](const Call& call) { return least_work(rna, call, type); });
+
+  for (const RnaAlgorithm algorithm : {RnaAlgorithm::tuned, RnaAlgorithm::simple}) {
+    const auto args = [=](const Call& call) { return arguments(rna, algorithm, call); };
+    op.variant(algorithm == RnaAlgorithm::tuned ? "tuned" : "simple")
+        .forward(library_call(ASSAY_KERNEL(rna_loss_forward), args))
+        .backward(library_call(ASSAY_KERNEL(rna_loss_backward), args))
+        .fused(library_call(ASSAY_KERNEL(rna_loss_fused), args))
+        .workspace(library_bytes(ASSAY_KERNEL(rna_workspace_bytes), args))
+        .saved(library_bytes(ASSAY_KERNEL(rna_saved_bytes), args))
+        .deterministic();
+  }
+}
+
+ASSAY_OP("rna_loss", [](OpBuilder& op) { declare(op, RnaScores::log_probs, "Recurrent Neural Aligner loss of log-probabilities"); });
+ASSAY_OP("rna_loss_logits", [](OpBuilder& op) { declare(op, RnaScores::logits, "Recurrent Neural Aligner loss with log-softmax fused in"); });
+ASSAY_OP("rna_loss_gathered", [](OpBuilder& op) { declare(op, RnaScores::gathered, "Recurrent Neural Aligner loss of (blank, next label) pairs"); });
+
+}  // namespace
+}  // namespace assay::ops

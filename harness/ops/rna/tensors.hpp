@@ -1,0 +1,23 @@
+#pragma once
+
+#include "assay/kernels/rna.hpp"
+#include "assay/op.hpp"
+
+namespace assay::ops {
+
+/// What the hooks of the three RNA ops capture.
+struct Rna {
+  kernels::RnaScores kind;
+  std::int64_t blank;
+  TensorRef scores, frame_lengths, label_lengths;
+  std::optional<TensorRef> labels;
+  TensorRef costs, backward_costs;
+
+  // truth.cpp
+  void forward_reference(const Call& call) const;
+  void backward_reference(const Call& call) const;
+  [[nodiscard]] std::optional<std::string> likelihoods_differ(const Call& call) const;
+  [[nodiscard]] std::optional<std::string> posteriors_stray(const Call& call) const;
+};
+
+}  // namespace assay::ops

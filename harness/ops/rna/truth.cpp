@@ -1,0 +1,128 @@
+// What is true of the RNA loss: its reference over a batch, the size of its rounding errors, and its invariants.
+
+#include <fmt/format.h>
+
+#include "harness/ops/rna/tensors.hpp"
+#include "reference/rna.hpp"
+
+namespace assay::ops {
+namespace {
+
+using Sample = reference::RnaSample<double>;
+using Eigen::Index;
+
+double* row_of(const Tensor& tensor, std::int64_t n) { return tensor.rows(n, 1).data<double>(); }
+
+Sample sample_of(const Rna& rna, const Call& call, std::int64_t n) {
+  const Shape& shape = rna.scores.shape();
+  return Sample({.scores = row_of(call[rna.scores], n),
+                 .labels = rna.labels ? call[*rna.labels].rows(n, 1).data<std::int32_t>() : nullptr,
+                 .frames = call[rna.frame_lengths].data<std::int32_t>()[n],
+                 .label_count = call[rna.label_lengths].data<std::int32_t>()[n],
+                 .positions = shape[2],
+                 .vocab = shape[3],
+                 .blank = rna.blank,
+                 .are_logits = rna.kind == kernels::RnaScores::logits});
+}
+
+/// Each frame adds a rounding error of the size of a log-probability to a posterior's logarithm. An unlikely path sums
+/// larger terms than a likely one, which scaling by the posterior's square root, not the posterior, allows for.
+void gradient_magnitudes(const Sample& sample, const Sample::Posteriors& posteriors, double d_cost, double* magnitudes) {
+  constexpr double underflow = 1e-30;
+  const auto& in = sample.inputs();
+  const double step = 1 + sample.typical_log_prob(posteriors);
+  const auto size = [&](double posterior) { return std::abs(d_cost) * std::sqrt(posterior); };
+  sample.for_each_cell([&](Index t, Index u) {
+    double* row = magnitudes + sample.offset(t, u);
+    const double visit = size(posteriors.blank(t, u) + posteriors.label(t, u));
+    for (Index symbol = 0; symbol < in.vocab && in.are_logits && visit > 0; ++symbol) {
+      const double log_prob = std::max(sample.log_prob(t, u, symbol), std::log(underflow));
+      row[symbol] = visit * std::exp(log_prob) * (step - log_prob);
+    }
+    row[in.blank] += step * size(posteriors.blank(t, u));
+    if (u < in.label_count) row[sample.label(u)] += step * size(posteriors.label(t, u));
+  });
+}
+
+struct Bounded {
+  double value = 0;
+  double bound = 0;
+};
+
+/// d_cost times the probability of visiting a cell, as a gradient implies it. Through a log-softmax it shows in the
+/// symbols that the cell can't emit, and so not at all if those have no probability.
+Bounded implied_visit(const Sample& sample, Index t, Index u, const Tensor& gradient, const double* bounds) {
+  const auto& in = sample.inputs();
+  const Index first = sample.offset(t, u);
+  const Index label = u < in.label_count ? sample.label(u) : in.blank;
+  if (!in.are_logits) {
+    const double second = label != in.blank ? 1 : 0;
+    return {-gradient.at(first + in.blank) - second * gradient.at(first + label), bounds[first + in.blank] + second * bounds[first + label]};
+  }
+  Index likeliest = -1;
+  for (Index symbol = 0; symbol < in.vocab; ++symbol) {
+    if (symbol == in.blank || symbol == label) continue;
+    if (likeliest < 0 || in.scores[first + symbol] > in.scores[first + likeliest]) likeliest = symbol;
+  }
+  const double probability = likeliest < 0 ? 0 : std::exp(sample.log_prob(t, u, likeliest));
+  if (probability < 1e-30) return {0, INFINITY};
+  return {gradient.at(first + likeliest) / probability, bounds[first + likeliest] / probability};
+}
+
+}  // namespace
+
+void Rna::forward_reference(const Call& call) const {
+  for (std::int64_t n = 0; n < call[costs].size(); ++n) {
+    const Sample sample = sample_of(*this, call, n);
+    call[costs].set(n, sample.cost());
+    if (call[backward_costs]) call[backward_costs].set(n, sample.backward_cost());
+    if (!call.magnitude(costs)) continue;
+    const auto frames = static_cast<double>(sample.inputs().frames);
+    call.magnitude(costs).set(n, (1 + sample.typical_log_prob(sample.posteriors())) * std::sqrt(frames));
+  }
+}
+
+void Rna::backward_reference(const Call& call) const {
+  for (std::int64_t n = 0; n < call[costs].size(); ++n) {
+    const Sample sample = sample_of(*this, call, n);
+    const Sample::Posteriors posteriors = sample.posteriors();
+    const double d_cost = call[costs.grad()].at(n);
+    sample.gradient(posteriors, d_cost, row_of(call[scores.grad()], n));
+    if (call.magnitude(scores.grad())) gradient_magnitudes(sample, posteriors, d_cost, row_of(call.magnitude(scores.grad()), n));
+  }
+}
+
+std::optional<std::string> Rna::likelihoods_differ(const Call& call) const {
+  for (std::int64_t n = 0; n < call[backward_costs].size(); ++n) {
+    const double forward = call[costs].at(n);
+    const double backward = call[backward_costs].at(n);
+    const bool same = forward == backward || (std::isnan(forward) && std::isnan(backward));
+    if (same || (std::isfinite(forward) && std::abs(forward - backward) <= 2 * call.bound(costs).at(n))) continue;
+    return fmt::format("sample {} costs {:.9g}, but {:.9g} by the backward recursion", n, forward, backward);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Rna::posteriors_stray(const Call& call) const {
+  for (std::int64_t n = 0; n < call[costs].size(); ++n) {
+    const double d_cost = call[costs.grad()].at(n);
+    if (!std::isfinite(call[costs].at(n)) || !std::isfinite(d_cost)) continue;
+    const Tensor gradient = call[scores.grad()].rows(n, 1);
+    const double* bounds = row_of(call.bound(scores.grad()), n);
+    const Sample sample = sample_of(*this, call, n);
+
+    std::vector<Bounded> sums(sample.inputs().frames);
+    sample.for_each_cell([&](Index t, Index u) {
+      const Bounded visit = implied_visit(sample, t, u, gradient, bounds);
+      sums[t] = {sums[t].value + visit.value, sums[t].bound + visit.bound};
+    });
+    for (std::size_t t = 0; t < sums.size(); ++t) {
+      const auto [sum, bound] = sums[t];
+      if (std::abs(sum - d_cost) <= bound + 1e-12 * std::abs(d_cost) || std::isinf(sum)) continue;  // f16 may overflow
+      return fmt::format("in sample {}, frame {}, they sum to {:.7g}", n, t, sum / d_cost);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace assay::ops

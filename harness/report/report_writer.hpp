@@ -1,0 +1,36 @@
+#pragma once
+
+#include "harness/support/clock.hpp"
+#include "harness/support/files.hpp"
+#include "harness/support/json.hpp"
+
+namespace assay {
+
+inline constexpr int report_version = 1;
+
+/// Keeps a report on disk that is valid at every moment, and complete once it holds every case.
+class ReportWriter {
+ public:
+  /// `config` is the resolved config, whose experiments are added one by one.
+  ReportWriter(Path path, const Json& environment, Json config, std::size_t case_count);
+
+  void add_experiment(const Json& experiment);
+  void add_case(std::size_t position, const Json& entry);
+
+  void save();
+
+  /// Saving after every case would cost the square of their number, so saves are spaced by what the last one took.
+  void save_if_due();
+
+ private:
+  Path path_;
+  std::string opening_;
+  std::vector<std::string> experiments_;
+  std::vector<std::string> cases_;
+  std::size_t finished_ = 0;
+  bool unsaved_ = true;
+  double save_seconds_ = 0;
+  WallClock since_save_;
+};
+
+}  // namespace assay

@@ -1,0 +1,50 @@
+#include "harness/run/dump.hpp"
+
+#include "harness/config/config.hpp"
+#include "harness/support/phase.hpp"
+
+namespace assay {
+namespace {
+
+/// Safe on any file system, and still distinct for distinct ids.
+std::string folder_name(const std::string& id) {
+  std::string name = id.substr(0, 160);
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '=' && c != '-'; }, '_');
+  return fmt::format("{}-{:08x}", name, stream_key(0, id) >> 32);
+}
+
+void save(Device& device, const Tensor& tensor, const Path& path) {
+  const HostTensor copy(tensor.dtype(), tensor.shape());
+  device.copy(copy.data(), tensor.data(), tensor.bytes());
+  save_npy(path, copy);
+}
+
+}  // namespace
+
+std::string dump_case(const Path& root, const std::string& id, Oracle& oracle, const Rig& rig) {
+  const Phase phase(Phase::generate);
+  std::string name = folder_name(id);
+  const Path folder = root / name;
+  Experiment again = oracle.experiment();
+  again.passes = {rig.pass()};
+  again.variants = {rig.variant().name};
+  again.inputs.clear();
+  again.expect.clear();
+
+  for (const TensorSpec* input : rig.op().inputs(rig.pass())) {
+    const Path file = folder / (input->name + (input->is_written() ? ".before.npy" : ".npy"));
+    save(rig.device(), rig.inputs()[input->index], file);
+    again.inputs[input->name].file = file;
+  }
+  for (const TensorSpec* output : rig.written()) {
+    save(rig.device(), rig.output(*output), folder / (output->name + ".npy"));
+    save_npy(folder / (output->name + ".reference.npy"), oracle.truth().values[output->index]);
+  }
+  if (std::vector<std::int64_t> rows = oracle.sample().rows(); !rows.empty()) {
+    save_npy(folder / "reference.rows.npy", Tensor(rows.data(), DType::i64, {std::ssize(rows)}));
+  }
+  write_atomically(folder / "config.json", {json_text(config_json(Json::array({experiment_json(again, folder)}), folder), 2), "\n"});
+  return name;
+}
+
+}  // namespace assay

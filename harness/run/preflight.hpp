@@ -1,0 +1,16 @@
+#pragma once
+
+// What is refused before any case runs or any report is touched.
+
+#include "harness/config/host_inputs.hpp"
+#include "harness/config/plan.hpp"
+
+namespace assay {
+
+/// Validates the values of each experiment's own tensors, and returns their hashes.
+std::vector<Hashes> validate_data(const Plan& plan);
+
+/// `gpu_bytes` is absent when there is no GPU. A variant's workspace isn't known yet, and isn't counted.
+void require_memory(const Plan& plan, std::optional<std::size_t> gpu_bytes);
+
+}  // namespace assay

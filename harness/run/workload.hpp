@@ -1,0 +1,35 @@
+#pragma once
+
+#include "harness/check/device_inputs.hpp"
+#include "harness/check/oracle.hpp"
+
+namespace assay {
+
+/// What an experiment's cases share: its inputs and its reference.
+class Workload {
+ public:
+  explicit Workload(Experiment experiment);
+  Workload(const Workload&) = delete;
+  Workload& operator=(const Workload&) = delete;
+  ~Workload() = default;
+
+  [[nodiscard]] const Experiment& experiment() const { return experiment_; }
+  [[nodiscard]] const Declaration& op() const { return *op_; }
+  Oracle& oracle() { return oracle_; }
+
+  const DeviceInputs& inputs_on(Device& device, Guarding guarding);
+
+  /// After a faulty variant, which may have damaged them.
+  void drop_device_inputs() { inputs_.reset(); }
+
+  [[nodiscard]] Work least_work(Pass pass) const;
+
+ private:
+  Experiment experiment_;
+  std::unique_ptr<const Declaration> op_;
+  TensorSet host_inputs_;
+  Oracle oracle_;
+  std::optional<DeviceInputs> inputs_;
+};
+
+}  // namespace assay

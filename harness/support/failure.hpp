@@ -1,0 +1,41 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+namespace assay {
+
+enum class Exit { ok = 0, wrong = 1, bad_input = 2, machine = 3 };
+
+/// An error whose message is ready for the user, with the exit code that it calls for.
+class Failure : public std::runtime_error {
+ public:
+  Failure(Exit exit, const std::string& message) : std::runtime_error(message), exit_(exit) {}
+  [[nodiscard]] Exit exit() const { return exit_; }
+
+ private:
+  Exit exit_;
+};
+
+template <class... Arguments>
+Failure bad_input(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {Exit::bad_input, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+template <class... Arguments>
+Failure machine_limit(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {Exit::machine, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+/// Runs `body`, and puts `place` before the message of any failure.
+template <class Body>
+auto at_place(const std::string& place, Body body) {
+  try {
+    return body();
+  } catch (const Failure& failure) {
+    throw Failure(failure.exit(), place + ": " + failure.what());
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace assay {
+
+/// An NVTX range in the domain `assay`, for as long as the object lives.
+class Range {
+ public:
+  explicit Range(const std::string& name);
+  Range(const Range&) = delete;
+  Range& operator=(const Range&) = delete;
+  ~Range();
+};
+
+/// A part of a case. It is an NVTX range, and tells the watchdog what is running.
+class Phase {
+ public:
+  static constexpr const char* generate = "generate";
+  static constexpr const char* reference = "reference";
+  static constexpr const char* check = "check";
+  static constexpr const char* warm_up = "warm-up";
+  static constexpr const char* measure = "measure";
+
+  explicit Phase(const char* name);
+  Phase(const Phase&) = delete;
+  Phase& operator=(const Phase&) = delete;
+  ~Phase();
+
+  /// The listener must not throw.
+  static void listen(std::function<void(const char* phase)> listener);
+
+  /// Says that a call has returned, so that a long series of them isn't taken for a hang.
+  static void progress();
+
+ private:
+  Range range_;
+  const char* outer_;
+};
+
+}  // namespace assay

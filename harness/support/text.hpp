@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "assay/tensor.hpp"
+
+namespace assay {
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+
+/// `unknown <what> "<name>"`, then the nearest valid name, or all of them when none is near.
+std::string unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& valid);
+
+std::string bytes_text(double bytes);
+std::string duration_text(double nanoseconds);
+
+/// "[2,3]", or "a scalar".
+std::string shape_phrase(const Shape& shape);
+
+/// "name[1,2]" for a flat index.
+std::string element_text(std::string_view name, const Shape& shape, std::int64_t index);
+
+/// One word of a shell command, whatever it holds.
+std::string shell_word(std::string_view text);
+
+/// With control characters other than newlines replaced, so that a user's text can't steer a terminal.
+std::string printable(std::string_view text);
+
+template <class Items>
+std::vector<std::string> names_in(const Items& items) {
+  std::vector<std::string> names;
+  for (const auto& item : items) {
+    if constexpr (requires { item.name; }) {
+      names.emplace_back(item.name);
+    } else if constexpr (requires { item->name; }) {
+      names.emplace_back(item->name);
+    } else {
+      names.emplace_back(name_of(item));
+    }
+  }
+  return names;
+}
+
+}  // namespace assay

@@ -1,0 +1,19 @@
+if(NOT ASSAY_HAS_CUDA)
+  return()
+endif()
+
+set(rna_sources rna/dense.cu rna/inward.cu rna/logits.cu rna/outward.cu rna/rna.cu rna/simple.cu rna/tuned.cu)
+
+add_library(assay_kernels STATIC
+  runtime/activity.cpp runtime/blas.cpp runtime/context.cpp runtime/devices.cpp runtime/lock.cpp runtime/memory.cpp
+  runtime/tensor_pack.cpp)
+foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
+  target_sources(assay_kernels PRIVATE ${${family}_sources})
+endforeach()
+add_library(assay::kernels ALIAS assay_kernels)
+set_target_properties(assay_kernels PROPERTIES EXPORT_NAME kernels)
+target_compile_features(assay_kernels PUBLIC cxx_std_17)
+target_include_directories(assay_kernels
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(assay_kernels PUBLIC CUDA::cudart PRIVATE CUDA::cublas ${CMAKE_DL_LIBS})

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace assay::kernels {
+
+/// Lays arrays out in a caller's workspace. With no memory behind it, it only adds up their sizes, so that one
+/// function serves both the size query and the call.
+class Arena {
+ public:
+  explicit Arena(void* memory = nullptr) : memory_(static_cast<std::byte*>(memory)) {}
+
+  template <class T>
+  T* take(std::int64_t count) {
+    std::byte* start = memory_ != nullptr ? memory_ + used_ : nullptr;
+    used_ += (static_cast<std::size_t>(count) * sizeof(T) + cache_line - 1) / cache_line * cache_line;
+    return reinterpret_cast<T*>(start);
+  }
+
+  [[nodiscard]] std::size_t used() const { return used_; }
+
+ private:
+  static constexpr std::size_t cache_line = 128;
+  std::byte* memory_;
+  std::size_t used_ = 0;
+};
+
+}  // namespace assay::kernels

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cuda/std/limits>
+
+#include "assay/kernels/types.hpp"
+
+namespace assay::kernels {
+
+inline constexpr int warp_lanes = 32;
+inline constexpr unsigned whole_warp = 0xffffffffU;
+inline constexpr float log2_e = 1.44269504088896341F;
+inline constexpr float infinity = cuda::std::numeric_limits<float>::infinity();
+inline constexpr float not_a_number = cuda::std::numeric_limits<float>::quiet_NaN();
+
+template <class Integer>
+__host__ __device__ constexpr Integer ceil_div(Integer value, int divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+/// One instruction, good to 2 ulp. Results below the smallest normal number become 0.
+__device__ inline float fast_exp2(float x) {
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+__device__ inline float fast_reciprocal(float x) {
+  float result;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+/// Unlike `fminf`, lets a NaN through.
+__device__ inline float at_most(float x, float limit) {
+#if __CUDA_ARCH__ >= 800
+  float result;
+  asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(x), "f"(limit));
+  return result;
+#else
+  return x > limit ? limit : x;
+#endif
+}
+
+/// Combines each aligned group of `lanes` (a power of two), leaving the result in all of them. The whole warp calls it.
+template <class T, class Combine>
+__device__ T reduce_lanes(T value, int lanes, Combine combine) {
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(whole_warp, value, distance));
+  }
+  return value;
+}
+
+template <class T>
+__device__ T sum_lanes(T value, int lanes = warp_lanes) {
+  return reduce_lanes(value, lanes, [](T a, T b) { return a + b; });
+}
+
+template <class T>
+__device__ T max_lanes(T value, int lanes = warp_lanes) {
+  return reduce_lanes(value, lanes, [](T a, T b) { return max(a, b); });
+}
+
+/// Calls `body` with a value of the C++ type that `type` names.
+template <class Body>
+auto with_float_type(FloatType type, Body body) {
+  if (type == FloatType::f16) return body(__half{});
+  if (type == FloatType::bf16) return body(__nv_bfloat16{});
+  return body(float{});
+}
+
+}  // namespace assay::kernels

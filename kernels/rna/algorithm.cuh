@@ -1,0 +1,24 @@
+#pragma once
+
+#include "assay/kernels/rna.hpp"
+#include "kernels/common/launch.cuh"
+
+namespace assay::kernels::rna {
+
+/// Which halves of the loss a call asks for.
+struct Halves {
+  bool forward;
+  bool backward;
+};
+
+/// An implementation behind the public calls, which have checked its arguments.
+struct Algorithm {
+  std::size_t (*saved_bytes)(const RnaArgs&);
+  std::size_t (*scratch_bytes)(const RnaArgs&);
+  void (*run)(const RnaArgs&, Halves, void* saved, void* scratch, Launcher&);
+};
+
+Algorithm tuned_algorithm();
+Algorithm simple_algorithm();
+
+}  // namespace assay::kernels::rna

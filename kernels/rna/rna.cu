@@ -1,0 +1,79 @@
+// The public calls: argument checks and the choice of algorithm.
+
+#include "assay/kernels/rna.hpp"
+#include "kernels/rna/algorithm.cuh"
+
+namespace assay::kernels {
+namespace {
+
+using rna::Halves;
+
+rna::Algorithm algorithm_of(const RnaArgs& args) {
+  return args.algorithm == RnaAlgorithm::simple ? rna::simple_algorithm() : rna::tuned_algorithm();
+}
+
+const char* size_fault(const RnaArgs& args) {
+  constexpr std::int64_t limit = std::int64_t{1} << 29;  // Sums of a few sizes then fit an int
+  const bool gathered = args.kind == RnaScores::gathered;
+  const std::int64_t vocab = gathered ? 2 : args.vocab;
+  if (args.batch < 0 || args.batch > limit) return "batch must be from 0 to 2^29";
+  if (args.max_frames < 0 || args.max_frames > limit) return "max_frames must be from 0 to 2^29";
+  if (args.max_labels < 0 || args.max_labels > limit) return "max_labels must be from 0 to 2^29";
+  if (vocab < 1 || vocab > limit) return "vocab must be from 1 to 2^29";
+  if (!gathered && (args.blank < 0 || args.blank >= vocab)) return "blank must be from 0 to vocab - 1";
+  const double elements = static_cast<double>(args.batch) * (args.max_frames + 1) * (args.max_labels + 1) * vocab;
+  return elements > 0x1p50 ? "the scores must have at most 2^50 elements" : nullptr;
+}
+
+bool holds(Workspace memory, std::size_t bytes) {
+  const bool aligned = reinterpret_cast<std::uintptr_t>(memory.data) % workspace_alignment == 0;
+  return bytes == 0 || (memory.data != nullptr && aligned && memory.bytes >= bytes);
+}
+
+const char* memory_fault(const RnaArgs& args, Halves halves, bool uses_saved, Workspace workspace) {
+  if (!args.scores && args.max_frames > 0) return "scores is null";
+  if (!args.labels && args.max_labels > 0 && args.kind != RnaScores::gathered) return "labels is null";
+  if (!args.frame_lengths) return "frame_lengths is null";
+  if (!args.label_lengths) return "label_lengths is null";
+  if (!args.costs && halves.forward) return "costs is null";
+  if (!holds(workspace, rna_workspace_bytes(args))) return "workspace must hold rna_workspace_bytes(), aligned to 16";
+  if (uses_saved && !holds(args.saved, rna_saved_bytes(args))) return "saved must hold rna_saved_bytes(), aligned to 16";
+  return nullptr;
+}
+
+Status run(const char* call, const RnaArgs& args, Halves halves, bool uses_saved, Workspace workspace, Stream stream) {
+  const char* fault = size_fault(args);
+  if (!fault && args.batch == 0) return {};
+  if (!fault) fault = memory_fault(args, halves, uses_saved, workspace);
+  if (fault) return {Status::Code::invalid_argument, call, fault};
+
+  halves.backward = halves.backward && args.d_scores != nullptr;
+  if (!halves.forward && !halves.backward) return {};
+  const rna::Algorithm algorithm = algorithm_of(args);
+  void* saved = uses_saved ? args.saved.data : static_cast<std::byte*>(workspace.data) + algorithm.scratch_bytes(args);
+  Launcher launcher(call, stream);
+  algorithm.run(args, halves, saved, workspace.data, launcher);
+  return launcher.status();
+}
+
+}  // namespace
+
+std::size_t rna_saved_bytes(const RnaArgs& args) { return size_fault(args) ? 0 : algorithm_of(args).saved_bytes(args); }
+
+std::size_t rna_workspace_bytes(const RnaArgs& args) {
+  return size_fault(args) ? 0 : algorithm_of(args).scratch_bytes(args) + rna_saved_bytes(args);
+}
+
+Status rna_loss_forward(const RnaArgs& args, Workspace workspace, Stream stream) {
+  return run("rna_loss_forward", args, {true, false}, args.saved.data != nullptr, workspace, stream);
+}
+
+Status rna_loss_backward(const RnaArgs& args, Workspace workspace, Stream stream) {
+  return run("rna_loss_backward", args, {false, true}, true, workspace, stream);
+}
+
+Status rna_loss_fused(const RnaArgs& args, Workspace workspace, Stream stream) {
+  return run("rna_loss_fused", args, {true, true}, false, workspace, stream);
+}
+
+}  // namespace assay::kernels

@@ -1,0 +1,189 @@
+// The loss as the paper states it: both recursions in double over the whole lattice, then one thread per gradient entry.
+
+#include "kernels/common/arena.hpp"
+#include "kernels/rna/algorithm.cuh"
+#include "kernels/rna/lattice.cuh"
+
+namespace assay::kernels::rna {
+namespace {
+
+constexpr int threads = 256;
+constexpr double log_zero = -cuda::std::numeric_limits<double>::infinity();
+
+struct Tables {
+  double* alpha;     ///< [N,T+1,U]: log-probability of reaching a cell
+  double* beta;      ///< [N,T+1,U]: log-probability of finishing from it
+  double* log_sums;  ///< [N,T,U]: the log-softmax's denominators; null unless the scores are logits
+
+  static Tables in(Arena& arena, const RnaArgs& args) {
+    const std::int64_t size = args.batch * (args.max_frames + 1) * (args.max_labels + 1);
+    return {arena.take<double>(size), arena.take<double>(size),
+            args.kind == RnaScores::logits ? arena.take<double>(size) : nullptr};
+  }
+};
+
+template <class T>
+struct Problem {
+  Lattice lattice;
+  Tables tables;
+  const T* scores;
+
+  __device__ std::int64_t node(int sample, int t, int u) const {
+    return (std::int64_t{sample} * (lattice.max_frames + 1) + t) * lattice.positions + u;
+  }
+
+  __device__ double log_prob(int sample, int t, int u, int symbol) const {
+    if (symbol == Lattice::invalid_label) return not_a_number;
+    const std::int64_t cell = lattice.index(sample, t, u);
+    const double score = static_cast<float>(scores[cell * lattice.vocab + symbol]);
+    return tables.log_sums && tables.log_sums[cell] != log_zero ? score - tables.log_sums[cell] : score;
+  }
+
+  /// Log-probability of emitting blank at a cell of the band, then finishing.
+  __device__ double finish_by_blank(Band band, int sample, int t, int u) const {
+    if (t - u == band.blanks()) return log_zero;
+    return log_prob(sample, t, u, lattice.blank) + tables.beta[node(sample, t + 1, u)];
+  }
+
+  __device__ double finish_by_label(Band band, int sample, int t, int u) const {
+    if (u == band.labels) return log_zero;
+    return log_prob(sample, t, u, lattice.label(sample, u)) + tables.beta[node(sample, t + 1, u + 1)];
+  }
+};
+
+__device__ double log_add(double a, double b) {
+  const double high = a > b ? a : b;
+  return a == log_zero && b == log_zero ? log_zero : high + log(exp(a - high) + exp(b - high));
+}
+
+/// One warp per cell.
+template <class T>
+__global__ void log_sums(Problem<T> problem) {
+  await_previous_kernel();
+  const Lattice& lattice = problem.lattice;
+  const std::int64_t index = (std::int64_t{blockIdx.x} * threads + threadIdx.x) / warp_lanes;
+  if (index >= lattice.cells()) return;
+  const Cell cell = lattice.cell(index);
+  if (!lattice.band(cell.sample).contains(cell.t, cell.u)) return;
+
+  const T* row = problem.scores + index * lattice.vocab;
+  const int lane = threadIdx.x % warp_lanes;
+  float high = cuda::std::numeric_limits<float>::lowest();
+  for (int v = lane; v < lattice.vocab; v += warp_lanes) high = fmaxf(high, row[v]);
+  high = max_lanes(high);
+  double sum = 0;
+  for (int v = lane; v < lattice.vocab; v += warp_lanes) sum += expf(static_cast<float>(row[v]) - high);
+  sum = sum_lanes(sum);
+  if (lane == 0) problem.tables.log_sums[index] = high + log(sum);
+}
+
+template <class T>
+__device__ double forward_recursion(const Problem<T>& problem, Band band, int sample) {
+  const Lattice& lattice = problem.lattice;
+  double* alpha = problem.tables.alpha + problem.node(sample, 0, 0);
+  if (threadIdx.x == 0) alpha[0] = 0;
+  __syncthreads();
+  for (int t = 0; t < band.frames; ++t, alpha += lattice.positions) {
+    for (int u = band.lowest(t + 1) + threadIdx.x; u <= band.highest(t + 1); u += threads) {
+      const double stay = u <= t ? alpha[u] + problem.log_prob(sample, t, u, lattice.blank) : log_zero;
+      const double move =
+          u > 0 ? alpha[u - 1] + problem.log_prob(sample, t, u - 1, lattice.label(sample, u - 1)) : log_zero;
+      alpha[lattice.positions + u] = log_add(stay, move);
+    }
+    __syncthreads();
+  }
+  return alpha[band.labels];
+}
+
+template <class T>
+__device__ double backward_recursion(const Problem<T>& problem, Band band, int sample) {
+  double* beta = problem.tables.beta;
+  if (threadIdx.x == 0) beta[problem.node(sample, band.frames, band.labels)] = 0;
+  __syncthreads();
+  for (int t = band.frames - 1; t >= 0; --t) {
+    for (int u = band.lowest(t) + threadIdx.x; u <= band.highest(t); u += threads) {
+      beta[problem.node(sample, t, u)] =
+          log_add(problem.finish_by_blank(band, sample, t, u), problem.finish_by_label(band, sample, t, u));
+    }
+    __syncthreads();
+  }
+  return beta[problem.node(sample, 0, 0)];
+}
+
+/// One block per sample and direction.
+template <class T>
+__global__ void recursions(Problem<T> problem, float* costs, float* backward_costs) {
+  await_previous_kernel();
+  const int sample = blockIdx.x / 2;
+  const bool forward = blockIdx.x % 2 == 0;
+  const Band band = problem.lattice.band(sample);
+  double likelihood = band.valid ? log_zero : not_a_number;
+  if (band.blanks() >= 0) {
+    likelihood = forward ? forward_recursion(problem, band, sample) : backward_recursion(problem, band, sample);
+  }
+  float* result = forward ? costs : backward_costs;
+  if (result && threadIdx.x == 0) result[sample] = static_cast<float>(0.0 - likelihood);
+}
+
+template <class T>
+__device__ double gradient_entry(const Problem<T>& problem, Cell cell, int symbol) {
+  const auto [sample, t, u] = cell;
+  const Band band = problem.lattice.band(sample);
+  if (!band.contains(t, u)) return 0;
+  const double likelihood = problem.tables.beta[problem.node(sample, 0, 0)];
+  if (likelihood == log_zero) return 0;
+
+  const std::int64_t node = problem.node(sample, t, u);
+  const double reach = problem.tables.alpha[node] - likelihood;
+  double gradient = 0;
+  if (problem.tables.log_sums) gradient = exp(reach + problem.tables.beta[node] + problem.log_prob(sample, t, u, symbol));
+  if (symbol == problem.lattice.blank) gradient -= exp(reach + problem.finish_by_blank(band, sample, t, u));
+  if (symbol == problem.lattice.label(sample, u)) gradient -= exp(reach + problem.finish_by_label(band, sample, t, u));
+  return gradient;
+}
+
+/// Each thread reads only the score that it overwrites, so the gradient may take the scores' place.
+template <class T>
+__global__ void gradient(Problem<T> problem, const float* d_costs, T* d_scores) {
+  await_previous_kernel();
+  const Lattice& lattice = problem.lattice;
+  const std::int64_t entry = std::int64_t{blockIdx.x} * threads + threadIdx.x;
+  if (entry >= lattice.cells() * lattice.vocab) return;
+  const Cell cell = lattice.cell(entry / lattice.vocab);
+  const double value = gradient_entry(problem, cell, static_cast<int>(entry % lattice.vocab));
+  d_scores[entry] = T(static_cast<float>(value != 0 && d_costs ? value * d_costs[cell.sample] : value));
+}
+
+template <class T>
+void run_typed(const RnaArgs& args, Halves halves, Tables tables, Launcher& launcher) {
+  const Problem<T> problem{Lattice::of(args), tables, static_cast<const T*>(args.scores)};
+  const std::int64_t cells = problem.lattice.cells();
+  if (halves.forward) {
+    if (tables.log_sums) launcher.launch(log_sums<T>, ceil_div(cells * warp_lanes, threads), threads, problem);
+    launcher.launch(recursions<T>, 2 * args.batch, threads, problem, args.costs, args.backward_costs);
+  }
+  if (halves.backward) {
+    launcher.launch(gradient<T>, ceil_div(cells * problem.lattice.vocab, threads), threads, problem, args.d_costs,
+                    static_cast<T*>(args.d_scores));
+  }
+}
+
+void run(const RnaArgs& args, Halves halves, void* saved, void* /*scratch*/, Launcher& launcher) {
+  Arena arena(saved);
+  const Tables tables = Tables::in(arena, args);
+  with_float_type(args.type, [&](auto element) { run_typed<decltype(element)>(args, halves, tables, launcher); });
+}
+
+std::size_t saved_bytes(const RnaArgs& args) {
+  Arena arena;
+  Tables::in(arena, args);
+  return arena.used();
+}
+
+std::size_t scratch_bytes(const RnaArgs& /*args*/) { return 0; }
+
+}  // namespace
+
+Algorithm simple_algorithm() { return {saved_bytes, scratch_bytes, run}; }
+
+}  // namespace assay::kernels::rna

@@ -1,0 +1,85 @@
+// The tuned loss: its memory layout, and which stages each kind of scores goes through.
+
+#include "kernels/common/arena.hpp"
+#include "kernels/rna/algorithm.cuh"
+#include "kernels/rna/stages.cuh"
+
+namespace assay::kernels::rna {
+namespace {
+
+struct Saved {
+  Trail trail{};
+  Normaliser* normalisers = nullptr;
+
+  Saved(Arena& arena, const RnaArgs& args) {
+    const Lattice lattice = Lattice::of(args);
+    trail.groups = ceil_div(lattice.positions, warp_lanes);
+    trail.chunks = ceil_div(ceil_div(lattice.max_frames, 2), chunk_steps);
+    trail.splits = arena.take<float4>(args.batch * 2 * trail.groups * trail.splits_per_group());
+    trail.frontier = arena.take<Weight>(args.batch * 2 * trail.groups * warp_lanes);
+    if (args.kind == RnaScores::logits) normalisers = arena.take<Normaliser>(lattice.cells());
+  }
+};
+
+struct Scratch {
+  Arcs<float>* arcs;  ///< Log-probabilities on the way in, their gradients on the way out
+  StripEdges edges{};
+
+  Scratch(Arena& arena, const RnaArgs& args) {
+    const Lattice lattice = Lattice::of(args);
+    arcs = arena.take<Arcs<float>>(lattice.cells());
+    if (lattice.positions > max_strip_threads) edges.per_block = ceil_div(lattice.max_frames, chunk_steps) * chunk_steps;
+    edges.messages = arena.take<Weight>(args.batch * 3 * edges.per_block);
+  }
+};
+
+template <class Layout>
+std::size_t bytes_of(const RnaArgs& args) {
+  Arena arena;
+  [[maybe_unused]] const Layout layout(arena, args);
+  return arena.used();
+}
+
+void forward(const RnaArgs& args, const Saved& saved, const Scratch& scratch, Launcher& launcher) {
+  const Lattice lattice = Lattice::of(args);
+  Typed<const void> arcs{args.scores, args.type};
+  if (args.kind == RnaScores::logits) normalise_logits(lattice, arcs, scratch.arcs, saved.normalisers, launcher);
+  if (args.kind == RnaScores::log_probs) gather_arcs(lattice, arcs, scratch.arcs, launcher);
+  if (args.kind != RnaScores::gathered) arcs = {scratch.arcs, FloatType::f32};
+  walk_inward(lattice.gathered(), arcs, saved.trail, scratch.edges, args.backward_costs, launcher);
+}
+
+void backward(const RnaArgs& args, float* costs, const Saved& saved, const Scratch& scratch, Launcher& launcher) {
+  const Lattice lattice = Lattice::of(args);
+  const Typed<void> d_scores{args.d_scores, args.type};
+  const std::size_t pair_bytes = with_float_type(args.type, [](auto element) { return 2 * sizeof element; });
+  if (args.kind == RnaScores::gathered && reinterpret_cast<std::uintptr_t>(args.d_scores) % pair_bytes == 0) {
+    walk_outward(lattice, saved.trail, scratch.edges, {costs, args.d_costs, d_scores, true}, launcher);
+    return;
+  }
+  walk_outward(lattice, saved.trail, scratch.edges, {costs, args.d_costs, {scratch.arcs, FloatType::f32}, false}, launcher);
+  if (args.kind == RnaScores::logits) {
+    logits_gradient(lattice, args.scores, saved.normalisers, scratch.arcs, d_scores, launcher);
+  } else {
+    scatter_gradient(lattice, scratch.arcs, d_scores, launcher);
+  }
+}
+
+void run(const RnaArgs& args, Halves halves, void* saved_memory, void* scratch_memory, Launcher& launcher) {
+  Arena saved_arena(saved_memory);
+  Arena scratch_arena(scratch_memory);
+  const Saved saved(saved_arena, args);
+  const Scratch scratch(scratch_arena, args);
+  if (halves.forward) forward(args, saved, scratch, launcher);
+  if (halves.backward) {
+    backward(args, halves.forward ? args.costs : nullptr, saved, scratch, launcher);
+  } else {
+    write_costs(Lattice::of(args), saved.trail, args.costs, launcher);
+  }
+}
+
+}  // namespace
+
+Algorithm tuned_algorithm() { return {bytes_of<Saved>, bytes_of<Scratch>, run}; }
+
+}  // namespace assay::kernels::rna
