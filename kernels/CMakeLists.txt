@@ -2,7 +2,8 @@ if(NOT ASSAY_HAS_CUDA)
   return()
 endif()
 
-set(rna_sources rna/dense.cu rna/inward.cu rna/logits.cu rna/outward.cu rna/rna.cu rna/simple.cu rna/tuned.cu)
+set(rna_sources
+  rna/dense.cu rna/inward.cu rna/logits_gradient.cu rna/normalise.cu rna/outward.cu rna/rna.cu rna/simple.cu rna/tuned.cu)
 
 add_library(assay_kernels STATIC
   runtime/activity.cpp runtime/blas.cpp runtime/context.cpp runtime/devices.cpp runtime/lock.cpp runtime/memory.cpp

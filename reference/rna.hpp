@@ -33,6 +33,7 @@ class RnaSample {
   /// For each cell, the probability that the path leaves it by blank, and by the next label.
   struct Posteriors {
     Table blank, label;
+    Scalar cost;
   };
 
   /// Reads only the scores that some complete path uses.
@@ -79,11 +80,12 @@ class RnaSample {
     const Table reach = alpha();
     const Table finish = beta();
     const Scalar likelihood = reach(in_.frames, in_.label_count);
-    Posteriors result{table(0), table(0)};
+    Posteriors result{table(0), table(0), 0 - likelihood};
     if (likelihood == log_zero) return result;
     for_each_cell([&](Index t, Index u) {
       result.blank(t, u) = std::exp(reach(t, u) + blank_(t, u) + finish(t + 1, u) - likelihood);
-      if (u < in_.label_count) result.label(t, u) = std::exp(reach(t, u) + label_(t, u) + finish(t + 1, u + 1) - likelihood);
+      if (u < in_.label_count)
+        result.label(t, u) = std::exp(reach(t, u) + label_(t, u) + finish(t + 1, u + 1) - likelihood);
     });
     return result;
   }
@@ -147,7 +149,8 @@ class RnaSample {
     beta(in_.frames, in_.label_count) = 0;
     for (Index t = in_.frames - 1; t >= 0; --t) {
       for (Index u = lowest(t); u <= highest(t); ++u) {
-        beta(t, u) = log_add(blank_(t, u) + beta(t + 1, u), u < in_.label_count ? label_(t, u) + beta(t + 1, u + 1) : log_zero);
+        beta(t, u) =
+            log_add(blank_(t, u) + beta(t + 1, u), u < in_.label_count ? label_(t, u) + beta(t + 1, u + 1) : log_zero);
       }
     }
     return beta;

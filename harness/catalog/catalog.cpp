@@ -26,7 +26,8 @@ void adopt(std::vector<Registration> registrations, Entries& entries) {
       throw bad_input("built for plugin API version {}, but this is version {}; rebuild it against this Assay",
                       added.api_version, ASSAY_API_VERSION);
     }
-    if (added.extends && !entries.contains(added.op)) throw bad_input("it extends \"{}\", which no op is named", added.op);
+    if (added.extends && !entries.contains(added.op))
+      throw bad_input("it extends \"{}\", which no op is named", added.op);
     if (!added.extends && entries.contains(added.op)) {
       throw bad_input("an op is already named \"{}\"; add a variant to it with ASSAY_EXTEND_OP", added.op);
     }

@@ -1,7 +1,8 @@
 #include "harness/catalog/reference_call.hpp"
 
+#include <omp.h>
+
 #include <exception>
-#include <thread>
 
 #include "harness/support/parallel.hpp"
 
@@ -23,10 +24,15 @@ Call::State slice(const Call::State& whole, std::int64_t first, std::int64_t cou
   return part;
 }
 
-void run_by_rows(const Call::State& state, std::int64_t rows, std::int64_t parts) {
+void run_by_rows(const Call::State& state, std::int64_t rows) {
+  const std::int64_t cores = omp_get_max_threads();
+  const std::int64_t parts = std::min(rows, 4 * cores);
+  const auto threads = static_cast<int>(std::min(rows, cores));
   std::vector<std::exception_ptr> errors(parts);
-#pragma omp parallel for schedule(dynamic)
+  omp_set_max_active_levels(2);
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (std::int64_t part = 0; part < parts; ++part) {
+    omp_set_num_threads(static_cast<int>(cores / threads));  // Spare cores go to a reference that threads within a row
     try {
       const std::int64_t first = rows * part / parts;
       run_hooks(slice(state, first, rows * (part + 1) / parts - first));
@@ -78,10 +84,8 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
     elements += state.tensors[i].size();
   }
 
-  // With few rows, the cores are better left to a reference that threads within a row.
-  const std::int64_t cores = std::thread::hardware_concurrency();
-  if (op.splits_by_row(pass) && rows > 1 && 2 * rows >= cores && elements > parallel_block) {
-    run_by_rows(state, rows, std::min(rows, 4 * cores));
+  if (op.splits_by_row(pass) && rows > 1 && elements > parallel_block) {
+    run_by_rows(state, rows);
   } else {
     run_hooks(state);
   }

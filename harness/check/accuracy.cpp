@@ -47,8 +47,12 @@ bool on_default_data(const Experiment& experiment, const Declaration& op) {
 
 }  // namespace
 
-CheckResult check_tolerance(Oracle& oracle, const FirstRun& first) { return check_half("tolerance", oracle, first, false); }
-CheckResult check_gradient(Oracle& oracle, const FirstRun& first) { return check_half("gradient", oracle, first, true); }
+CheckResult check_tolerance(Oracle& oracle, const FirstRun& first) {
+  return check_half("tolerance", oracle, first, false);
+}
+CheckResult check_gradient(Oracle& oracle, const FirstRun& first) {
+  return check_half("gradient", oracle, first, true);
+}
 
 CheckResult check_expected(Oracle& oracle, const FirstRun& first) {
   CheckResult result{"expected"};
@@ -76,10 +80,14 @@ CheckResult check_sensitivity(Oracle& oracle, Pass pass) {
     const Reach reach = reach_of(values, oracle.bound(truth, *output), change);
     if (reach.non_zero == 0 || reach.rejects_scaled) continue;
 
-    const std::string accepted = fmt::format("{} for {}", reach.rejects_zeros ? fmt::format("the truth scaled by {}", 1 + change) : "all zeros", output->name);
+    const std::string accepted =
+        fmt::format("{} for {}", reach.rejects_zeros ? fmt::format("the truth scaled by {}", 1 + change) : "all zeros",
+                    output->name);
     if (overridden) {
-      const bool blinds = !reach.rejects_zeros && reach_of(values, {truth.bounds[output->index], {}}, change).rejects_zeros;
-      result.note(blinds ? CheckResult::Status::fail : CheckResult::Status::warn, "the config's tolerance accepts " + accepted);
+      const bool blinds =
+          !reach.rejects_zeros && reach_of(values, {truth.bounds[output->index], {}}, change).rejects_zeros;
+      result.note(blinds ? CheckResult::Status::fail : CheckResult::Status::warn,
+                  "the config's tolerance accepts " + accepted);
     } else if (reach.non_zero >= beyond_chance && on_default_data(oracle.experiment(), oracle.op())) {
       result.fail("the op's bound is too loose: on its default data it accepts " + accepted);
     } else {

@@ -26,7 +26,8 @@ std::vector<Suspect> find_suspects(const Rig& rig) {
 }
 
 /// A run with the first one's bits is as right as that was, and needs no download.
-void require_still_right(Oracle& oracle, const Rig& rig, const FirstRun& first, std::string_view context, CheckResult& result) {
+void require_still_right(Oracle& oracle, const Rig& rig, const FirstRun& first, std::string_view context,
+                         CheckResult& result) {
   if (!first.right || rig.hashes() == first.hashes) return;
   compare_all(oracle, rig.results(oracle.sample()), oracle.truth(), context, result);
 }
@@ -50,7 +51,8 @@ CheckResult check_memory(Oracle& oracle, const Rig& rig, const FirstRun& first) 
     result.fail(fmt::format("{} of {} elements were never written, the first being {}", unwritten.count, earlier.size(),
                             element_text(output->name, output->shape, unwritten.first)));
   }
-  require_still_right(oracle, rig, first, "on a second call, with other contents in the outputs and workspace, ", result);
+  require_still_right(oracle, rig, first, "on a second call, with other contents in the outputs and workspace, ",
+                      result);
   return result;
 }
 
@@ -70,8 +72,9 @@ CheckResult check_determinism(const Rig& rig, const FirstRun& first) {
     const std::vector<std::uint64_t> hashes = rig.hashes();
     const auto differing = std::ranges::mismatch(hashes, first.hashes).in1;
     if (differing == hashes.end()) continue;
-    result.fail(fmt::format("the variant claims to be deterministic, but {} differs between two runs on the same inputs",
-                            rig.written()[differing - hashes.begin()]->name));
+    result.fail(
+        fmt::format("the variant claims to be deterministic, but {} differs between two runs on the same inputs",
+                    rig.written()[differing - hashes.begin()]->name));
   }
   return result;
 }
@@ -81,7 +84,8 @@ CheckResult check_stream(Oracle& oracle, const Rig& rig, const FirstRun& first) 
   constexpr double head_start_seconds = 0.001;
   CheckResult result{"stream"};
   rig.device().run_held([&] { rig.queue({}); }, head_start_seconds);
-  require_still_right(oracle, rig, first, "some work doesn't wait for the given stream: with that stream delayed, ", result);
+  require_still_right(oracle, rig, first, "some work doesn't wait for the given stream: with that stream delayed, ",
+                      result);
 
   // Work that starts in order but ends on another stream is a race, which capture finds without having to lose it.
   if (!result.failed() && rig.device().capture(rig.launcher()).left_work_unjoined) {
@@ -98,11 +102,13 @@ CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& f
   require_no_damage(rig, result);
 
   const auto put_inputs = [&](const Truth& truth) {
-    for (const TensorSpec* input : rig.op().inputs(rig.pass())) rig.inputs().put(oracle.sample(), *input, truth.inputs[input->index]);
+    for (const TensorSpec* input : rig.op().inputs(rig.pass()))
+      rig.inputs().put(oracle.sample(), *input, truth.inputs[input->index]);
   };
   put_inputs(oracle.second_truth());
   rig.run();
-  compare_all(oracle, rig.results(oracle.sample()), oracle.second_truth(), "with new values at the same addresses, ", result);
+  compare_all(oracle, rig.results(oracle.sample()), oracle.second_truth(), "with new values at the same addresses, ",
+              result);
   put_inputs(oracle.truth());
   return result;
 }

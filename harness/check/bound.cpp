@@ -26,7 +26,8 @@ void fill_with_row_size(const Tensor& truth, double* magnitude) {
 #pragma omp parallel for if (truth.size() > parallel_block)
   for (std::int64_t row = 0; row < truth.size() / std::max<std::int64_t>(length, 1); ++row) {
     double squares = 0;
-    for (std::int64_t i = row * length; i < (row + 1) * length; ++i) squares += finite_size(values[i]) * finite_size(values[i]);
+    for (std::int64_t i = row * length; i < (row + 1) * length; ++i)
+      squares += finite_size(values[i]) * finite_size(values[i]);
     std::fill_n(magnitude + row * length, length, std::sqrt(squares / static_cast<double>(length)));
   }
 }
@@ -40,7 +41,8 @@ Precision precision_of(DType type) {
   return {0x1p-52, DBL_MIN, DBL_MAX, 0.001};
 }
 
-HostTensor default_bound(const Declaration& op, const TensorSpec& output, const Tensor& truth, const HostTensor& magnitude) {
+HostTensor default_bound(const Declaration& op, const TensorSpec& output, const Tensor& truth,
+                         const HostTensor& magnitude) {
   HostTensor bound = magnitude ? magnitude : HostTensor(DType::f64, truth.shape());
   if (output.scale == Scale::exact) return bound;
   auto* bounds = bound.data<double>();

@@ -7,16 +7,17 @@
 namespace assay {
 
 struct Precision {
-  double ulp;         ///< Relative spacing, at its widest
-  double least;       ///< Below this, results may be flushed or coarsely rounded
-  double most;        ///< The largest finite value
-  double sensitivity; ///< The relative change that a bound must be able to reject
+  double ulp;          ///< Relative spacing, at its widest
+  double least;        ///< Below this, results may be flushed or coarsely rounded
+  double most;         ///< The largest finite value
+  double sensitivity;  ///< The relative change that a bound must be able to reject
 };
 
 Precision precision_of(DType type);
 
 /// The default bound for each element of an output. It may reuse `magnitude`'s memory.
-HostTensor default_bound(const Declaration& op, const TensorSpec& output, const Tensor& truth, const HostTensor& magnitude);
+HostTensor default_bound(const Declaration& op, const TensorSpec& output, const Tensor& truth,
+                         const HostTensor& magnitude);
 
 /// The bound in force: the config's tolerance if it has one, else the default.
 class Bound {

@@ -41,7 +41,8 @@ Errors float_errors(const Tensor& got, const Tensor& want, const Bound& bound, d
 
 Errors integer_errors(const Tensor& got, const Tensor& want) {
   const Matches wrong = with_bits(got, [&]<class Bits>(const Bits* bits) {
-    return parallel_find(got.size(), [&](std::int64_t i) { return bits[i] != static_cast<const Bits*>(want.data())[i]; });
+    return parallel_find(got.size(),
+                         [&](std::int64_t i) { return bits[i] != static_cast<const Bits*>(want.data())[i]; });
   });
   if (wrong.count == 0) return {};
   return {wrong.count, wrong.first, INFINITY, std::abs(got.at(wrong.first) - want.at(wrong.first))};
@@ -52,7 +53,8 @@ Errors integer_errors(const Tensor& got, const Tensor& want) {
 void compare(const Sample& sample, const TensorSpec& output, const Tensor& got, const Tensor& want, const Bound& bound,
              std::string_view context, CheckResult& result) {
   const bool floats = is_float(output.type);
-  const Errors errors = floats ? float_errors(got, want, bound, precision_of(output.type).most) : integer_errors(got, want);
+  const Errors errors =
+      floats ? float_errors(got, want, bound, precision_of(output.type).most) : integer_errors(got, want);
   result.share_of_bound = std::max(result.share_of_bound.value_or(0), errors.share);
   result.max_abs_error = std::max(result.max_abs_error.value_or(0), errors.absolute);
   if (errors.failures == 0 || result.failed()) return;

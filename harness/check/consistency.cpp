@@ -30,8 +30,9 @@ void follow_probe(Oracle& oracle, const Rig& rig, const Probe& probe, const Firs
   const double predicted = weighted_change(first.results[input.partner], probe.above, probe.below);
   const double allowed = probe.noise + 1e-12 * (std::abs(predicted) + std::abs(probe.curvature));
   if (std::abs(change - predicted) <= allowed) return;
-  result.fail(fmt::format("along a direction in {} the forward pass changes by {:.7g}, but d_{} predicts {:.7g} (bound {:.3g})",
-                          input.name, change, input.name, predicted, allowed));
+  result.fail(
+      fmt::format("along a direction in {} the forward pass changes by {:.7g}, but d_{} predicts {:.7g} (bound {:.3g})",
+                  input.name, change, input.name, predicted, allowed));
 }
 
 /// The bound in force, spelt out for each element.
@@ -58,7 +59,8 @@ void hold_to_invariants(Oracle& oracle, const Rig& rig, CheckResult& result) {
   }
   for (const TensorSpec* output : rig.written(options)) {
     const int i = output->index;
-    const bool untouched = output->diagnostic && rig.device().find({rig.output(*output), first_poison}, {}).count == rig.output(*output).size();
+    const bool untouched = output->diagnostic && rig.device().find({rig.output(*output), first_poison}, {}).count ==
+                                                     rig.output(*output).size();
     if (!untouched) state.tensors[i] = results[i];
     if (!output->diagnostic && is_float(output->type)) state.bounds[i] = bounds[i] = bound_tensor(oracle, *output);
   }
@@ -75,7 +77,8 @@ CheckResult check_forward_backward(Oracle& oracle, const Rig& rig, const FirstRu
   if (first.right && rig.variant().fused && rig.variant().backward) {
     rig.run({.route = Route::separate});
     if (rig.hashes() != first.hashes) {
-      compare_all(oracle, rig.results(oracle.sample()), oracle.truth(), "from separate forward and backward calls, ", result);
+      compare_all(oracle, rig.results(oracle.sample()), oracle.truth(), "from separate forward and backward calls, ",
+                  result);
     }
   }
   if (const auto damage = rig.damage()) result.fail(*damage);  // Before the probes put the inputs back

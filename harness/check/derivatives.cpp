@@ -107,7 +107,8 @@ void place_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
   probe.above = HostTensor(input.type, values.shape());
   probe.below = HostTensor(input.type, values.shape());
   parallel_for(values.size(), [&](std::int64_t i) {
-    const double distance = std::copysign(step * half_to_one(key, i) * step_scale(values.at(i), gradient[i], most), gradient[i]);
+    const double distance =
+        std::copysign(step * half_to_one(key, i) * step_scale(values.at(i), gradient[i], most), gradient[i]);
     probe.above.set(i, values.at(i) + distance);
     probe.below.set(i, values.at(i) - distance);
   });
@@ -165,12 +166,14 @@ CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth) {
   for (const TensorSpec* input : with_partner(oracle.op(), oracle.op().inputs(Pass::forward))) {
     const HostTensor moved(DType::f64, truth.inputs[input->index].shape());
     for (int direction = 0; direction < directions; ++direction) {
-      const std::uint64_t key = stream_key(oracle.experiment().settings.seed, fmt::format("{} {}", input->name, direction));
+      const std::uint64_t key =
+          stream_key(oracle.experiment().settings.seed, fmt::format("{} {}", input->name, direction));
       const auto [change, predicted, allowed] = difference.along(*input, key, moved);
       if (std::abs(change - predicted) <= allowed) continue;
-      result.fail(fmt::format("the reference's own d_{} is wrong: along a random direction its forward pass changes by "
-                              "{:.9g}, but its gradient predicts {:.9g} (bound {:.3g})",
-                              input->name, change, predicted, allowed));
+      result.fail(
+          fmt::format("the reference's own d_{} is wrong: along a random direction its forward pass changes by "
+                      "{:.9g}, but its gradient predicts {:.9g} (bound {:.3g})",
+                      input->name, change, predicted, allowed));
     }
   }
   return result;

@@ -38,7 +38,8 @@ void DeviceInputs::put(const Sample& sample, const TensorSpec& input, const Tens
 std::optional<std::string> DeviceInputs::damage() const {
   for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
     if (auto breach = buffers_[input->index].breach()) return breach;
-    if (device_.hash((*this)[input->index]) != hashes_[input->index]) return "the input " + input->name + " was modified";
+    if (device_.hash((*this)[input->index]) != hashes_[input->index])
+      return "the input " + input->name + " was modified";
   }
   return std::nullopt;
 }

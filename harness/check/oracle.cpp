@@ -29,8 +29,8 @@ Oracle::Oracle(const Experiment& experiment, const Declaration& op, const Tensor
 
 HostTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
   HostTensor values(input.type, sample_.shape_of(input));
-  sample_.for_each_part(input, values,
-                        [&](const Tensor& part, std::int64_t first) { generate(part, input.distribution, key, first); });
+  sample_.for_each_part(
+      input, values, [&](const Tensor& part, std::int64_t first) { generate(part, input.distribution, key, first); });
   return values;
 }
 
@@ -46,7 +46,8 @@ HostTensor Oracle::second_value(const TensorSpec& input, const HostTensor& first
 }
 
 Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
-  Evaluation result = evaluate_reference(op_, pass, views_of(inputs), {.rows = sample_.row_count(), .magnitudes = true});
+  Evaluation result =
+      evaluate_reference(op_, pass, views_of(inputs), {.rows = sample_.row_count(), .magnitudes = true});
   Phase::progress();
   for (const TensorSpec* output : op_.outputs(pass)) {
     if (!is_float(output->type)) continue;

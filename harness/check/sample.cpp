@@ -17,7 +17,8 @@ Sample::Sample(const Experiment& experiment, const Declaration& op) {
   for (const TensorSpec& tensor : op.tensors) {
     if (tensor.by_row && tensor.in(Pass::forward)) row_elements += row_size(tensor);
   }
-  const std::int64_t count = std::max(fewest, experiment.settings.reference_elements / std::max<std::int64_t>(row_elements, 1));
+  const std::int64_t count =
+      std::max(fewest, experiment.settings.reference_elements / std::max<std::int64_t>(row_elements, 1));
   if (count >= total) return;
 
   // The first, the last, and one from each equal stretch between them.
@@ -26,7 +27,8 @@ Sample::Sample(const Experiment& experiment, const Declaration& op) {
     return 1 + static_cast<std::int64_t>(static_cast<long double>(total - 2) * i / (count - 2));
   };
   rows_.push_back(0);
-  for (std::int64_t i = 0; i < count - 2; ++i) rows_.push_back(random.integer(stretch_start(i), stretch_start(i + 1) - 1));
+  for (std::int64_t i = 0; i < count - 2; ++i)
+    rows_.push_back(random.integer(stretch_start(i), stretch_start(i + 1) - 1));
   rows_.push_back(total - 1);
 }
 

@@ -9,17 +9,22 @@ namespace {
 
 std::string param_line(const ParamSpec& param) {
   constexpr std::array kinds{"size", "shape", "integer", "number", "true or false", ""};
-  const std::string kind = param.choices.empty() ? kinds.at(static_cast<std::size_t>(param.kind)) : join(param.choices, " | ");
-  return fmt::format("  {:<16} {}; {} {}", param.name, kind, param.is_size() ? "for example" : "by default", param_text(param.fallback));
+  const std::string kind =
+      param.choices.empty() ? kinds.at(static_cast<std::size_t>(param.kind)) : join(param.choices, " | ");
+  return fmt::format("  {:<16} {}; {} {}", param.name, kind, param.is_size() ? "for example" : "by default",
+                     param_text(param.fallback));
 }
 
 void print_tensors(const Declaration& op, const char* title, bool (TensorSpec::*wanted)() const) {
   fmt::print("\n{}\n", title);
   for (const TensorSpec& tensor : op.tensors) {
     if (!(tensor.*wanted)() || !(tensor.in(op.passes().back()) || tensor.optional)) continue;
-    const bool follows_dtype = tensor.type == op.request.dtype && declare(op.name, {op.dtypes.back(), {}, {}})->tensors[tensor.index].type == op.dtypes.back();
-    fmt::print("  {:<16} {:<5} {}{}{}\n", tensor.name, follows_dtype ? "dtype" : name_of(tensor.type), symbolic_shape(op, tensor),
-               tensor.optional ? ", optional" : "", tensor.is_backward() ? ", in the train pass" : "");
+    const bool follows_dtype =
+        tensor.type == op.request.dtype &&
+        declare(op.name, {op.dtypes.back(), {}, {}})->tensors[tensor.index].type == op.dtypes.back();
+    fmt::print("  {:<16} {:<5} {}{}{}\n", tensor.name, follows_dtype ? "dtype" : name_of(tensor.type),
+               symbolic_shape(op, tensor), tensor.optional ? ", optional" : "",
+               tensor.is_backward() ? ", in the train pass" : "");
   }
 }
 
@@ -28,7 +33,8 @@ void print_tensors(const Declaration& op, const char* title, bool (TensorSpec::*
 Exit execute(const DescribeCommand& command) {
   const Declaration& op = example_of(command.op);
   fmt::print("{}{}{}\n\n", op.name, op.summary.empty() ? "" : ": ", printable(op.summary));
-  fmt::print("Variants  {}\nPasses    {}\nTypes     {}\n", join(names_in(op.variants)), join(names_in(op.passes())), join(names_in(op.dtypes)));
+  fmt::print("Variants  {}\nPasses    {}\nTypes     {}\n", join(names_in(op.variants)), join(names_in(op.passes())),
+             join(names_in(op.dtypes)));
   fmt::print("\nParameters\n");
   Params sizes;
   for (const ParamSpec& param : op.params) {

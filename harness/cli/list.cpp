@@ -33,7 +33,8 @@ Exit execute(const ListCommand& command) {
   }
   for (const std::string& name : op_names()) {
     const Declaration& op = example_of(name);
-    fmt::print("{:<{}}  {:<{}}  {}\n", name, name_width, join(names_in(op.variants)), variants_width, printable(op.summary));
+    fmt::print("{:<{}}  {:<{}}  {}\n", name, name_width, join(names_in(op.variants)), variants_width,
+               printable(op.summary));
   }
   return Exit::ok;
 }

@@ -21,8 +21,11 @@ class CommandLine {
     add_sanitize();
     add_list();
     add("describe", "Show an op's parameters and tensors, and an example config", describe_)
-        .add_option("OP", describe_.op)->required();
-    add("new", "Write a working plugin project", new_).add_option("NAME", new_.name, "Its folder and op name")->required();
+        .add_option("OP", describe_.op)
+        ->required();
+    add("new", "Write a working plugin project", new_)
+        .add_option("NAME", new_.name, "Its folder and op name")
+        ->required();
   }
 
   Exit run(int argc, char** argv) {
@@ -40,7 +43,9 @@ class CommandLine {
   template <class Command>
   CLI::App& add(const char* name, const char* summary, const Command& command) {
     CLI::App& parser = *app_.add_subcommand(name, summary);
-    parser.add_option("--plugin", plugins_, "Load a library of ops; may be repeated")->type_name("LIB")->allow_extra_args(false);
+    parser.add_option("--plugin", plugins_, "Load a library of ops; may be repeated")
+        ->type_name("LIB")
+        ->allow_extra_args(false);
     parser.callback([this, &command] { chosen_ = [&command] { return execute(command); }; });
     return parser;
   }
@@ -78,14 +83,16 @@ class CommandLine {
   void add_list() {
     CLI::App& parser = add("list", "List the ops and their variants", list_);
     parser.add_flag("--json", list_.json, "As JSON");
-    parser.add_option("--experiments", list_.experiments_of, "List a config's experiments instead")->type_name("CONFIG");
+    parser.add_option("--experiments", list_.experiments_of, "List a config's experiments instead")
+        ->type_name("CONFIG");
   }
 
   void add_sanitize() {
     CLI::App& parser = add("sanitize", "Run cases under compute-sanitizer; its findings fail them", sanitize_);
     add_selection(parser, sanitize_.selection);
     parser.add_option("--tool", sanitize_.tools, "By default memcheck; may be repeated")
-        ->check(CLI::IsMember({"memcheck", "racecheck", "initcheck", "synccheck"}))->allow_extra_args(false);
+        ->check(CLI::IsMember({"memcheck", "racecheck", "initcheck", "synccheck"}))
+        ->allow_extra_args(false);
   }
 
   CLI::App app_{"Assay proves a GPU kernel right, then measures it.", "assay"};

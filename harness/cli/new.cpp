@@ -15,7 +15,8 @@ Exit execute(const NewCommand& command) {
     throw bad_input("\"{}\" can't name a plugin: use a letter, then up to 63 letters, digits, '_' and '-'", name);
   }
   const std::vector<std::string> ops = op_names();
-  if (std::ranges::find(ops, name) != ops.end()) throw bad_input("an op is already named {}; choose another name", name);
+  if (std::ranges::find(ops, name) != ops.end())
+    throw bad_input("an op is already named {}; choose another name", name);
   if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
     throw bad_input("{} already exists, and is not an empty folder", folder.string());
   }
@@ -23,12 +24,14 @@ Exit execute(const NewCommand& command) {
   if (!fs::is_directory(source)) throw machine_limit("the plugin template is missing from {}", source.string());
 
   for (const fs::directory_entry& file : fs::directory_iterator(source)) {
-    write_atomically(folder / file.path().filename(), {std::regex_replace(read_file(file.path()), std::regex("my_op"), name)});
+    write_atomically(folder / file.path().filename(),
+                     {std::regex_replace(read_file(file.path()), std::regex("my_op"), name)});
   }
   const Path prefix = own_program().parent_path().parent_path();
-  fmt::print("Wrote the plugin project {0}. To build and check it:\n\n  cd {0}\n  cmake -B build -DCMAKE_PREFIX_PATH={1}\n"
-             "  cmake --build build\n  {2} run config.json --plugin build/lib{3}.so\n",
-             shell_word(folder.string()), shell_word(prefix.string()), shell_word(own_program().string()), name);
+  fmt::print(
+      "Wrote the plugin project {0}. To build and check it:\n\n  cd {0}\n  cmake -B build -DCMAKE_PREFIX_PATH={1}\n"
+      "  cmake --build build\n  {2} run config.json --plugin build/lib{3}.so\n",
+      shell_word(folder.string()), shell_word(prefix.string()), shell_word(own_program().string()), name);
   return Exit::ok;
 }
 

@@ -18,7 +18,8 @@ const Node& find_case(const Report& report, const std::string& id) {
 }  // namespace
 
 Exit execute(const ReplayCommand& command) {
-  if (same_file(command.report, command.out)) throw bad_input("--out would overwrite the report that is being replayed");
+  if (same_file(command.report, command.out))
+    throw bad_input("--out would overwrite the report that is being replayed");
   const Report report(command.report);
   const Node& entry = find_case(report, command.id);
   const Node& resolved = report.experiment_of(entry);
@@ -43,7 +44,8 @@ Exit execute(const ReplayCommand& command) {
 
   const auto require_same_bytes = [&](const Hashes& hashes) {
     const auto changed = changed_tensor(entry.json(), hashes);
-    if (changed) throw bad_input("{}: the tensor {} is not what it was when the report was made", command.report, *changed);
+    if (changed)
+      throw bad_input("{}: the tensor {} is not what it was when the report was made", command.report, *changed);
   };
   require_same_bytes(session.given_hashes(0));
   const Exit exit = session.run();

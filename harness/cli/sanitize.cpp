@@ -5,7 +5,8 @@ namespace assay {
 
 Exit execute(const SanitizeCommand& command) {
   SessionOptions options = session_options(command.selection);
-  if (options.worker.device == "cpu") throw bad_input("compute-sanitizer watches GPU kernels, so --device can't be cpu");
+  if (options.worker.device == "cpu")
+    throw bad_input("compute-sanitizer watches GPU kernels, so --device can't be cpu");
   if (options.worker.device == "auto") options.worker.device = "cuda";
   std::vector<Experiment> experiments = read_experiments(command.selection);
   for (Experiment& experiment : experiments) {

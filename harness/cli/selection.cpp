@@ -53,7 +53,8 @@ std::vector<Experiment> read_experiments(const SelectionOptions& selection) {
   if (selection.experiment.empty()) return experiments;
   const std::vector<std::string> labels = labels_of(experiments);
   std::erase_if(experiments, [&](const Experiment& experiment) { return experiment.label != selection.experiment; });
-  if (experiments.empty()) throw bad_input("--experiment: {}", unknown_name("experiment", selection.experiment, labels));
+  if (experiments.empty())
+    throw bad_input("--experiment: {}", unknown_name("experiment", selection.experiment, labels));
   return experiments;
 }
 
@@ -63,7 +64,9 @@ SessionOptions session_options(const SelectionOptions& selection) {
   SessionOptions options;
   options.worker.device = selection.device;
   options.report = selection.out;
-  options.wanted = [pattern = filter_pattern(selection.filter)](const Case& planned) { return std::regex_search(planned.id, pattern); };
+  options.wanted = [pattern = filter_pattern(selection.filter)](const Case& planned) {
+    return std::regex_search(planned.id, pattern);
+  };
   options.nothing_wanted = fmt::format("--filter {} matches no case id", selection.filter);
   return options;
 }

@@ -88,7 +88,8 @@ Experiment read_common(const Node& node, const Path& base, Settings inherited) {
   experiment.passes = example.passes();
   const std::vector<std::string> variants = names_in(example.variants);
   if (const auto value = node.find("name")) experiment.name = read_name(*value);
-  if (const auto value = node.find("variants")) experiment.variants = read_choices(*value, "variant", variants, variants);
+  if (const auto value = node.find("variants"))
+    experiment.variants = read_choices(*value, "variant", variants, variants);
   if (const auto value = node.find("passes")) {
     experiment.passes = read_choices(*value, "pass", example.passes(), names_in(example.passes()));
   }
@@ -116,19 +117,22 @@ std::vector<Experiment> expand(const Node& node, const Path& base, const Setting
   const Experiment common = read_common(node, base, inherited);
   const Declaration& example = example_of(common.op);
   std::vector<DType> dtypes{example.dtypes.front()};
-  if (const auto value = node.find("dtype")) dtypes = read_choices(*value, "dtype", example.dtypes, names_in(example.dtypes));
+  if (const auto value = node.find("dtype"))
+    dtypes = read_choices(*value, "dtype", example.dtypes, names_in(example.dtypes));
 
   const auto cases_each = static_cast<double>(dtypes.size() * least_cases(common));
   const auto edge_cases = node.find("edge_cases");
   const std::int64_t edge_count = edge_cases ? edge_cases->integer(1) : default_edge_cases;
   require_within_limit(node, cases_before + cases_each * static_cast<double>(common.from_edge_sweep ? edge_count : 1));
   std::vector<Params> points(1);
-  if (node.find("params") && !common.from_edge_sweep) points = read_sweep(node.at("params"), example, cases_before, cases_each);
+  if (node.find("params") && !common.from_edge_sweep)
+    points = read_sweep(node.at("params"), example, cases_before, cases_each);
 
   std::vector<Experiment> experiments;
   for (const DType dtype : dtypes) {
     if (common.from_edge_sweep) points = edge_params(common.op, dtype, common.settings.seed, edge_count);
-    if (points.empty()) throw node.complaint(common.op + " accepts none of the edge cases; list its parameters instead");
+    if (points.empty())
+      throw node.complaint(common.op + " accepts none of the edge cases; list its parameters instead");
     for (const Params& point : points) {
       Experiment& experiment = experiments.emplace_back(common);
       experiment.dtype = dtype;
@@ -141,7 +145,8 @@ std::vector<Experiment> expand(const Node& node, const Path& base, const Setting
 
 std::string new_label(const Experiment& experiment, std::map<std::string, int>& uses) {
   std::string label = experiment.name.empty() ? experiment.op : experiment.name;
-  std::ranges::replace_if(label, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  std::ranges::replace_if(
+      label, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
   if (label.starts_with('-')) label[0] = '_';
   const int use = ++uses[label];
   return use == 1 ? label : fmt::format("{}.{}", label, use);

@@ -72,7 +72,8 @@ class Survey : public nlohmann::json_sax<Json> {
     levels_.back().member = stream_key(levels_.back().hash, key_step(key));
     const auto [earlier, added] = positions_.try_emplace(levels_.back().member, back_by(key.size() + 2));
     if (!added) {
-      throw complaint(key.size() + 2, fmt::format("the key \"{}\" is repeated from line {}", key, earlier->second.line));
+      throw complaint(key.size() + 2,
+                      fmt::format("the key \"{}\" is repeated from line {}", key, earlier->second.line));
     }
     return true;
   }

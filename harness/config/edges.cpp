@@ -11,7 +11,8 @@ namespace {
 
 using Kind = ParamSpec::Kind;
 
-constexpr std::array<std::int64_t, 16> awkward_sizes{1, 33, 0, 257, 1025, 31, 255, 1023, 32, 256, 1024, 2, 7, 67, 131, 521};
+constexpr std::array<std::int64_t, 16> awkward_sizes{1,  33,  0,    257, 1025, 31, 255, 1023,
+                                                     32, 256, 1024, 2,   7,    67, 131, 521};
 constexpr std::array<std::int64_t, 8> small_sizes{1, 2, 3, 4, 5, 8, 13, 17};
 constexpr std::int64_t most_elements = 1 << 18;
 

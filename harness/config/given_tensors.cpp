@@ -13,9 +13,11 @@ std::optional<double> special_number(const Json& value) {
   return std::nullopt;
 }
 
-void collect(const Node& root, const Json& value, const Shape& shape, Shape& position, std::vector<const Json*>& leaves) {
+void collect(const Node& root, const Json& value, const Shape& shape, Shape& position,
+             std::vector<const Json*>& leaves) {
   const auto complaint = [&](const std::string& text) {
-    return root.complaint(fmt::format("{} {}", position.empty() ? "the value" : "entry " + shape_phrase(position), text));
+    return root.complaint(
+        fmt::format("{} {}", position.empty() ? "the value" : "entry " + shape_phrase(position), text));
   };
   if (position.size() == shape.size()) {
     if (!value.is_number() && !special_number(value)) throw complaint(R"(must be a number, "inf", "-inf" or "nan")");

@@ -17,7 +17,8 @@ void validate(const TensorSpec& input, const TensorSource& source, const Call::S
   const std::optional<BadValue> bad = input.validate ? input.validate(Call(inputs)) : std::nullopt;
   if (!bad) return;
   const Tensor& values = inputs.tensors[input.index];
-  if (bad->index < 0 || bad->index >= values.size()) throw bad_input("{}: {} {}", source.origin(), input.name, bad->reason);
+  if (bad->index < 0 || bad->index >= values.size())
+    throw bad_input("{}: {} {}", source.origin(), input.name, bad->reason);
   throw bad_input("{}: {} is {}, but {}", source.origin(), element_text(input.name, input.shape, bad->index),
                   values.at(bad->index), bad->reason);
 }
@@ -25,7 +26,8 @@ void validate(const TensorSpec& input, const TensorSource& source, const Call::S
 }  // namespace
 
 bool is_host_made(const Experiment& experiment, const Declaration& op, const TensorSpec& input) {
-  return experiment.inputs.contains(input.name) || input.fill || !is_float(input.type) || is_all_ones(experiment, op, input);
+  return experiment.inputs.contains(input.name) || input.fill || !is_float(input.type) ||
+         is_all_ones(experiment, op, input);
 }
 
 Call::State host_call(const Declaration& op, Pass pass, const TensorSet& tensors) {

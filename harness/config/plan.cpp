@@ -37,7 +37,8 @@ void require_distinct_ids(const Plan& plan) {
     const std::string& place = plan.experiments[planned.experiment].place;
     const std::string& other = plan.experiments[earlier->second].place;
     if (place == other) throw bad_input("{}: the case {} comes twice; list each value once", place, planned.id);
-    throw bad_input("{}: the case {} also comes from {}; give each experiment its own \"name\"", place, planned.id, other);
+    throw bad_input("{}: the case {} also comes from {}; give each experiment its own \"name\"", place, planned.id,
+                    other);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "harness/data/host_tensor.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,21 +13,21 @@
 namespace assay {
 
 std::shared_ptr<std::byte> allocate_host(std::size_t bytes) {
-  constexpr std::size_t alignment = 256;
   constexpr std::size_t huge_page = 2 << 20;
-  const auto exhausted = [&] {
-    return machine_limit("out of host memory, asking for {}", bytes_text(static_cast<double>(bytes)));
-  };
-  if (bytes < huge_page) {
-    void* memory = nullptr;
-    if (posix_memalign(&memory, alignment, std::max<std::size_t>(bytes, 1)) != 0) throw exhausted();
-    return {static_cast<std::byte*>(std::memset(memory, 0, bytes)), std::free};
+  const bool large = bytes >= 4 * huge_page;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, large ? huge_page : 256, std::max<std::size_t>(bytes, 1)) != 0) {
+    throw machine_limit("out of host memory, asking for {}", bytes_text(static_cast<double>(bytes)));
   }
-  // Fresh pages come zeroed, and huge ones spare most of the faults that would dominate a large reference.
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw exhausted();
-  madvise(memory, bytes, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), [bytes](std::byte* start) { munmap(start, bytes); }};
+  if (large) madvise(memory, bytes, MADV_HUGEPAGE);
+  auto* start = static_cast<std::byte*>(memory);
+  in_pieces(bytes, [&](std::size_t offset, std::size_t count) { std::memset(start + offset, 0, count); });
+  return {start, std::free};
+}
+
+void keep_freed_memory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
 }
 
 std::size_t host_memory_bytes() {

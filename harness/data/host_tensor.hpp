@@ -10,6 +10,10 @@ namespace assay {
 /// Zeroed host memory, aligned to 256 bytes.
 std::shared_ptr<std::byte> allocate_host(std::size_t bytes);
 
+/// Has the allocator reuse memory instead of returning it. On a virtual machine, faulting fresh pages in would take
+/// longer than the reference that fills them.
+void keep_freed_memory();
+
 /// What this process may use: the machine's memory, or its control group's limit.
 std::size_t host_memory_bytes();
 

@@ -91,7 +91,8 @@ std::string npy_header(DType type, const Shape& shape) {
   std::string text = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({})}}", name_of(type)[0],
                                  size_of(type), sizes);
   text.append(alignment - 1 - (magic.size() + 4 + text.size()) % alignment, ' ') += '\n';
-  return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) + static_cast<char>(text.size() / 256) + text;
+  return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +
+         static_cast<char>(text.size() / 256) + text;
 }
 
 }  // namespace assay

@@ -10,7 +10,9 @@ namespace {
 
 std::string_view bytes_of(const Tensor& tensor) { return {static_cast<const char*>(tensor.data()), tensor.bytes()}; }
 
-std::string with_key(const Path& file, const std::string& key) { return file.string() + (key.empty() ? "" : ":" + key); }
+std::string with_key(const Path& file, const std::string& key) {
+  return file.string() + (key.empty() ? "" : ":" + key);
+}
 
 StoredTensor parse(const TensorSource& source, const MappedFile& file) {
   return source.key.empty() ? parse_npy(file.bytes()) : parse_safetensors(file.bytes(), source.key);
@@ -25,7 +27,8 @@ HostTensor load_literal(const TensorSource& source, std::string_view name, DType
   HostTensor tensor = stored.read_as(type, name);
   if (!source.is_number()) return tensor;
   HostTensor filled(type, wanted);
-  with_bits(filled, [&]<class Bits>(Bits* bits) { std::fill_n(bits, filled.size(), *static_cast<Bits*>(tensor.data())); });
+  with_bits(filled,
+            [&]<class Bits>(Bits* bits) { std::fill_n(bits, filled.size(), *static_cast<Bits*>(tensor.data())); });
   return filled;
 }
 

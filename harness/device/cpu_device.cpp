@@ -18,14 +18,6 @@ std::string processor_name() {
   return "CPU";
 }
 
-/// Calls `body(offset, bytes)` over a range of memory, on all cores.
-template <class Body>
-void in_pieces(std::size_t bytes, Body body) {
-  constexpr std::size_t piece = std::size_t{16} << 20;
-#pragma omp parallel for if (bytes > piece)
-  for (std::size_t offset = 0; offset < bytes; offset += piece) body(offset, std::min(piece, bytes - offset));
-}
-
 class CpuDevice final : public Device {
  public:
   [[nodiscard]] std::string label() const override { return "cpu"; }

@@ -14,7 +14,8 @@ namespace {
 constexpr int threads = 256;
 
 unsigned blocks_for(Queue queue, std::int64_t count) {
-  return static_cast<unsigned>(std::clamp<std::int64_t>((count + threads - 1) / threads, 1, queue.multiprocessors * 32));
+  return static_cast<unsigned>(
+      std::clamp<std::int64_t>((count + threads - 1) / threads, 1, queue.multiprocessors * 32));
 }
 
 template <class Body>
@@ -58,7 +59,8 @@ __global__ void match_kernel(const Bits* bits, Bits wanted, const Bits* other, B
 
 void generate(Queue queue, const Tensor& floats, const Distribution& distribution, std::uint64_t key) {
   const auto launch = [&](auto* values) {
-    generate_kernel<<<blocks_for(queue, floats.size()), threads, 0, queue.stream>>>(values, floats.size(), distribution, key);
+    generate_kernel<<<blocks_for(queue, floats.size()), threads, 0, queue.stream>>>(values, floats.size(), distribution,
+                                                                                    key);
   };
   if (floats.dtype() == DType::f32) launch(floats.data<float>());
   if (floats.dtype() == DType::f64) launch(floats.data<double>());
@@ -77,7 +79,8 @@ void add_matches(Queue queue, const Pattern& pattern, const Pattern& also, Total
   with_bits(pattern.tensor, [&](auto* bits) {
     using Bits = std::remove_pointer_t<decltype(bits)>;
     match_kernel<Bits><<<blocks_for(queue, count), threads, 0, queue.stream>>>(
-        bits, repeated<Bits>(pattern.byte), static_cast<const Bits*>(also.tensor.data()), repeated<Bits>(also.byte), count, totals);
+        bits, repeated<Bits>(pattern.byte), static_cast<const Bits*>(also.tensor.data()), repeated<Bits>(also.byte),
+        count, totals);
   });
 }
 

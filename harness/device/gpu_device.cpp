@@ -165,7 +165,8 @@ class GpuDevice final : public Device {
 
   void evict_cache() override {
     if (persisting_bytes_ > 0) require(cudaCtxResetPersistingL2Cache());
-    const std::size_t bytes = 2 * properties_.l2_bytes;  // Replacement isn't strictly by age, so once over is not enough
+    const std::size_t bytes =
+        2 * properties_.l2_bytes;  // Replacement isn't strictly by age, so once over is not enough
     if (!eviction_) eviction_ = allocate(bytes);
     fill(eviction_.get(), 1, bytes);
   }

@@ -6,14 +6,11 @@
 namespace assay {
 namespace {
 
-double median_ns(Device& device, const Action& work, Mode mode) {
-  TimingOptions options;
-  options.min_samples = device.is_gpu() ? 9 : 3;
-  options.max_seconds = 0.01;
-  return measure(device, {work}, mode, options).median.value;
+double median_ns(const Timer& timer, const Action& work, Mode mode) {
+  return timer.measure({work}, mode, {.max_seconds = 0.01, .min_samples = 5}).median.value;
 }
 
-Json measure_ceilings(Device& device) {
+Json measure_ceilings(Device& device, const Timer& timer) {
   // Smaller only where the device can't spare two buffers of this size.
   std::size_t bytes = std::size_t{1} << 30;
   while (bytes > device.free_bytes() / 3) bytes /= 2;
@@ -28,28 +25,33 @@ Json measure_ceilings(Device& device) {
 
   double fastest = INFINITY;
   for (const Action& copy : device.copiers(target.get(), source.get(), bytes)) {
-    fastest = std::min(fastest, median_ns(device, copy, Mode::cold));
+    fastest = std::min(fastest, median_ns(timer, copy, Mode::cold));
   }
   Json ceilings{{"copy_gb_s", 2 * static_cast<double>(bytes) / fastest}, {"copy_bytes", bytes}};
   if (const double operations = device.multiply_add_load(); operations > 0) {
-    ceilings["f32_gop_s"] = operations / median_ns(device, [&] { device.multiply_add_load(); }, Mode::hot);
+    ceilings["f32_gop_s"] = operations / median_ns(
+                                             timer, [&] { device.multiply_add_load(); }, Mode::hot);
   }
   return ceilings;
 }
 
-Json measure_timer(Device& device) {
+Json measure_timer(Device& device, const Timer& timer) {
   const auto reading = [&](std::int64_t nanoseconds) {
-    return std::round(median_ns(device, [&] { device.spin(nanoseconds); }, Mode::cold));
+    return std::round(median_ns(
+        timer, [&] { device.spin(nanoseconds); }, Mode::cold));
   };
-  Json timer{{"empty_launch_ns", reading(0)}, {"empty_window_ns", std::round(median_ns(device, [] {}, Mode::cold))}};
+  Json json{{"empty_launch_ns", reading(0)}, {"overhead_ns", std::round(timer.overhead_ns())}};
   for (const std::int64_t nanoseconds : {5'000, 50'000, 500'000, 5'000'000}) {
-    timer["known_durations"].push_back({{"true_ns", nanoseconds}, {"read_ns", reading(nanoseconds)}});
+    json["known_durations"].push_back({{"true_ns", nanoseconds}, {"read_ns", reading(nanoseconds)}});
   }
-  return timer;
+  return json;
 }
 
 }  // namespace
 
-Json calibrate(Device& device) { return {{"ceilings", measure_ceilings(device)}, {"timer", measure_timer(device)}}; }
+Json calibrate(Device& device) {
+  const Timer timer(device);
+  return {{"ceilings", measure_ceilings(device, timer)}, {"timer", measure_timer(device, timer)}};
+}
 
 }  // namespace assay

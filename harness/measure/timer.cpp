@@ -10,8 +10,8 @@ namespace {
 
 class Sampler {
  public:
-  Sampler(Device& device, const Subject& subject, Mode mode, Timing& timing)
-      : device_(device), subject_(subject), mode_(mode), timing_(timing) {}
+  Sampler(Device& device, const Subject& subject, Mode mode, double overhead_ns, Timing& timing)
+      : device_(device), subject_(subject), mode_(mode), overhead_ns_(overhead_ns), timing_(timing) {}
 
   /// Without the hold, which would deadlock with the loading of a kernel that has not run before.
   double first_call() { return attempt(false).value_or(0); }
@@ -34,13 +34,18 @@ class Sampler {
     if (subject_.reset) subject_.reset();
     if (mode_ == Mode::cold) device_.evict_cache();
     const int calls = timing_.calls_per_sample;
-    const auto nanoseconds = device_.time([&] { for (int call = 0; call < calls; ++call) subject_.work(); }, held);
-    return nanoseconds ? std::optional(*nanoseconds / calls) : std::nullopt;
+    const auto nanoseconds = device_.time(
+        [&] {
+          for (int call = 0; call < calls; ++call) subject_.work();
+        },
+        held);
+    return nanoseconds ? std::optional(std::max(*nanoseconds - overhead_ns_, 0.0) / calls) : std::nullopt;
   }
 
   Device& device_;
   const Subject& subject_;
   Mode mode_;
+  double overhead_ns_;
   Timing& timing_;
 };
 
@@ -115,9 +120,15 @@ void drive(const std::function<double()>& sample, const std::function<bool()>& e
 
 }  // namespace
 
-Timing measure(Device& device, const Subject& subject, Mode mode, const TimingOptions& options) {
+Timer::Timer(Device& device) : device_(device) {
+  // Without a reset, a hot sample would be a batch of calls.
+  const Subject nothing{[] {}, [] {}};
+  overhead_ns_ = measure(nothing, Mode::hot, {.min_samples = 31, .max_samples = 31}).median.value;
+}
+
+Timing Timer::measure(const Subject& subject, Mode mode, const TimingOptions& options) const {
   Timing timing;
-  Sampler sampler(device, subject, mode, timing);
+  Sampler sampler(device_, subject, mode, overhead_ns_, timing);
   {
     // Batches are long enough to hide the timer, and short enough to fit the launch queue behind the hold.
     constexpr double batch_nanoseconds = 1e6;

@@ -21,7 +21,20 @@ struct Timing {
   bool converged = false;
 };
 
-/// In graph mode the subject's work is the replay.
-Timing measure(Device& device, const Subject& subject, Mode mode, const TimingOptions& options);
+/// Times work on one device.
+class Timer {
+ public:
+  /// Measures what the timer reads with nothing to time, which is then taken off every sample.
+  explicit Timer(Device& device);
+
+  [[nodiscard]] double overhead_ns() const { return overhead_ns_; }
+
+  /// In graph mode the subject's work is the replay.
+  [[nodiscard]] Timing measure(const Subject& subject, Mode mode, const TimingOptions& options) const;
+
+ private:
+  Device& device_;
+  double overhead_ns_ = 0;
+};
 
 }  // namespace assay

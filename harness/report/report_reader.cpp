@@ -56,7 +56,8 @@ Report::Report(const std::string& name, std::string_view bytes) : document_(name
   const Node top = root();
   if (!top.json().contains("version") || !top.json().contains("cases")) throw top.complaint("not an Assay report");
   if (top.at("version").integer(1) > report_version) {
-    throw top.at("version").complaint(fmt::format("this Assay reads reports up to version {}; use a newer one", report_version));
+    throw top.at("version").complaint(
+        fmt::format("this Assay reads reports up to version {}; use a newer one", report_version));
   }
   as_flag(top.at("complete"));
   validate_environment(top.at("environment"));

@@ -22,7 +22,8 @@ ReportWriter::ReportWriter(Path path, const Json& environment, Json config, std:
   config.erase("experiments");
   std::string config_members = json_text(config);
   config_members.pop_back();
-  opening_ = fmt::format("\"environment\": {},\n\"config\": {}, \"experiments\": [", json_text(environment, 2), config_members);
+  opening_ = fmt::format("\"environment\": {},\n\"config\": {}, \"experiments\": [", json_text(environment, 2),
+                         config_members);
 }
 
 void ReportWriter::add_experiment(const Json& experiment) { experiments_.push_back(json_text(experiment)); }
@@ -37,7 +38,8 @@ void ReportWriter::add_case(std::size_t position, const Json& entry) {
 void ReportWriter::save() {
   if (!unsaved_) return;
   const WallClock clock;
-  const std::string head = fmt::format("{{\n\"version\": {},\n\"complete\": {},\n", report_version, finished_ == cases_.size());
+  const std::string head =
+      fmt::format("{{\n\"version\": {},\n\"complete\": {},\n", report_version, finished_ == cases_.size());
   std::vector<std::string_view> pieces{head, opening_};
   add_lines(pieces, experiments_);
   pieces.emplace_back("\n]},\n\"cases\": [");

@@ -22,7 +22,7 @@ void print_note(const std::string& text) {
 }
 
 std::string percent(double share) {
-  if (share > 1000) return ">100000%";
+  if (share > 99.99) return ">9999%";
   return fmt::format("{:.{}f}%", 100 * share, share < 0.0995 ? 1 : 0);
 }
 
@@ -35,7 +35,9 @@ std::string bound_used(const Json& entry) {
   return most ? percent(*most) : "";
 }
 
-std::string share_in(const Json& timing, const char* key) { return timing.contains(key) ? percent(timing.at(key)) : ""; }
+std::string share_in(const Json& timing, const char* key) {
+  return timing.contains(key) ? percent(timing.at(key)) : "";
+}
 
 Exit exit_for(const Json& entry) {
   if (entry.at("status") == "pass" || entry.at("status") == "skipped") return Exit::ok;
@@ -45,8 +47,10 @@ Exit exit_for(const Json& entry) {
 }
 
 void timing_notes(const Json& timing) {
-  if (timing.value("above_peak", false)) print_note("warning: faster than the memory's peak rate; the op declares too many bytes, or skips work");
-  if (!timing.value("held", true)) print_note("warning: the stream couldn't be held, so the time includes launch latency");
+  if (timing.value("above_peak", false))
+    print_note("warning: faster than the memory's peak rate; the op declares too many bytes, or skips work");
+  if (!timing.value("held", true))
+    print_note("warning: the stream couldn't be held, so the time includes launch latency");
   const auto reasons = timing.value("throttled_by", std::vector<std::string>());
   if (!reasons.empty()) print_note("warning: the GPU was throttled by " + join(reasons));
 }
@@ -69,7 +73,8 @@ void Table::begin(const Json& environment, const std::string& no_gpu, const Path
 
 std::string Table::painted(std::string_view text, std::string_view status) const {
   const std::map<std::string_view, int> codes{{"heading", 1}, {"pass", 32}, {"skipped", 33}};
-  return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", codes.contains(status) ? codes.at(status) : 31, text) : std::string(text);
+  return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", codes.contains(status) ? codes.at(status) : 31, text)
+                 : std::string(text);
 }
 
 void Table::heading(const std::string& text) const { print_line(painted(printable(text), "heading")); }
@@ -81,7 +86,8 @@ void Table::row(const Json& entry, std::string_view mode) {
   gpu_ran_ = gpu_ran_ || (entry.at("device") != "cpu" && status != "skipped");
 
   const Json timing = entry.value("timing", Json::object());
-  const std::string label = fmt::format("{:<7} {} {}", entry.at("pass").get<std::string>(), entry.at("variant").get<std::string>(), mode);
+  const std::string label =
+      fmt::format("{:<7} {} {}", entry.at("pass").get<std::string>(), entry.at("variant").get<std::string>(), mode);
   print_line(fmt::format(row_format, printable(label), painted(fmt::format("{:<7}", status), status), bound_used(entry),
                          timing.empty() ? "" : duration_text(timing.at("median_ns")), share_in(timing, "noise"),
                          share_in(timing, "share_of_ceiling")));
@@ -92,19 +98,23 @@ void Table::row(const Json& entry, std::string_view mode) {
 void Table::notes(const Json& entry) const {
   for (const Json& check : entry.at("checks")) {
     if (check.at("status") == "pass") continue;
-    print_note(fmt::format("{}{}: {}", check.at("status") == "warn" ? "warning: " : "", check.at("name").get<std::string>(), check.value("detail", "")));
+    print_note(fmt::format("{}{}: {}", check.at("status") == "warn" ? "warning: " : "",
+                           check.at("name").get<std::string>(), check.value("detail", "")));
   }
   if (entry.at("status") != "fail" && entry.contains("reason")) print_note(entry.at("reason"));
   const auto coverage = entry.find("coverage");
   if (coverage != entry.end() && coverage->at("rows_checked") != coverage->at("rows")) {
-    print_note(fmt::format("values checked in {} of {} rows", json_text(coverage->at("rows_checked")), json_text(coverage->at("rows"))));
+    print_note(fmt::format("values checked in {} of {} rows", json_text(coverage->at("rows_checked")),
+                           json_text(coverage->at("rows"))));
   }
   if (exit_for(entry) == Exit::ok) return;
-  if (entry.contains("shrunk_config")) print_note("a small case that fails too: " + json_text(entry.at("shrunk_config")));
+  if (entry.contains("shrunk_config"))
+    print_note("a small case that fails too: " + json_text(entry.at("shrunk_config")));
   if (!report_.empty()) {
     const std::string id = entry.at("id");
     const bool looks_like_flag = id.starts_with('-') || report_.string().starts_with('-');
-    print_note(fmt::format("assay replay {}{} {}", looks_like_flag ? "-- " : "", shell_word(report_.string()), shell_word(id)));
+    print_note(fmt::format("assay replay {}{} {}", looks_like_flag ? "-- " : "", shell_word(report_.string()),
+                           shell_word(id)));
   }
 }
 

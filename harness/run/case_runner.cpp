@@ -15,7 +15,9 @@ struct Skipped {
 };
 
 /// JSON has no infinities or NaN, so those go as strings.
-Json number_json(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", std::isnan(value) ? NAN : value)); }
+Json number_json(double value) {
+  return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", std::isnan(value) ? NAN : value));
+}
 
 Json check_json(const CheckResult& check) {
   constexpr std::array statuses{"pass", "warn", "fail"};
@@ -62,7 +64,7 @@ Json time_case(const Workload& workload, const Rig& rig, Mode mode) {
     if (!captured.replay) throw Skipped{"can't be captured in a graph: " + captured.obstacle};
     subject.work = captured.replay;
   }
-  const Timing timing = measure(device, subject, mode, workload.experiment().settings.timing);
+  const Timing timing = Timer(device).measure(subject, mode, workload.experiment().settings.timing);
   Json json = timing_json(timing, mode, workload.least_work(rig.pass()));
   json.update(device.conditions());
   if (prepare_ns) json["prepare_ns"] = std::round(*prepare_ns);
@@ -74,13 +76,15 @@ void exercise(const Rig& rig) {
   const Phase phase(Phase::check);
   rig.run();
   std::ignore = rig.hashes();
-  if (rig.pass() == Pass::train && rig.variant().backward) rig.run({.route = RunOptions::Route::separate, .diagnostics = true});
+  if (rig.pass() == Pass::train && rig.variant().backward)
+    rig.run({.route = RunOptions::Route::separate, .diagnostics = true});
   if (!rig.overwriters().empty()) rig.run({.in_place = true});
 }
 
 bool any_failed(const std::vector<CheckResult>& checks) { return std::ranges::any_of(checks, &CheckResult::failed); }
 
-void check_and_time(Workload& workload, const Rig& rig, const Json& request, std::vector<CheckResult>& checks, Json& outcome) {
+void check_and_time(Workload& workload, const Rig& rig, const Json& request, std::vector<CheckResult>& checks,
+                    Json& outcome) {
   Oracle& oracle = workload.oracle();
   const std::int64_t rows = workload.op().rows.value_or(1);
   outcome["coverage"] = {{"rows_checked", oracle.sample().row_count().value_or(rows)}, {"rows", rows}};
@@ -120,7 +124,8 @@ void CaseRunner::run_into(const Json& request, std::vector<CheckResult>& checks,
   const Guarding guarding = request.at("bare") ? Guarding::bare : Guarding::guarded;
   const DeviceInputs& inputs = workload_->inputs_on(device, guarding);
   Rig rig(inputs, variant, request.at("pass"));
-  for (const TensorSpec* input : rig.op().inputs(rig.pass())) outcome["hashes"][input->name] = hash_text(inputs.hash(input->index));
+  for (const TensorSpec* input : rig.op().inputs(rig.pass()))
+    outcome["hashes"][input->name] = hash_text(inputs.hash(input->index));
   if (const auto objection = rig.accept()) throw Skipped{*objection};
   outcome["workspace_bytes"] = rig.workspace_bytes();
   generating.reset();

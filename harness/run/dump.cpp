@@ -9,7 +9,8 @@ namespace {
 /// Safe on any file system, and still distinct for distinct ids.
 std::string folder_name(const std::string& id) {
   std::string name = id.substr(0, 160);
-  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '=' && c != '-'; }, '_');
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '=' && c != '-'; }, '_');
   return fmt::format("{}-{:08x}", name, stream_key(0, id) >> 32);
 }
 
@@ -43,7 +44,8 @@ std::string dump_case(const Path& root, const std::string& id, Oracle& oracle, c
   if (std::vector<std::int64_t> rows = oracle.sample().rows(); !rows.empty()) {
     save_npy(folder / "reference.rows.npy", Tensor(rows.data(), DType::i64, {std::ssize(rows)}));
   }
-  write_atomically(folder / "config.json", {json_text(config_json(Json::array({experiment_json(again, folder)}), folder), 2), "\n"});
+  write_atomically(folder / "config.json",
+                   {json_text(config_json(Json::array({experiment_json(again, folder)}), folder), 2), "\n"});
   return name;
 }
 

@@ -24,8 +24,10 @@ double reference_bytes(const Experiment& experiment, const Declaration& op) {
   constexpr double bytes_per_output = 40;
   const Sample sample(experiment, op);
   double bytes = 0;
-  for (const TensorSpec* input : op.inputs(experiment.widest_pass())) bytes += bytes_per_input * elements_of(sample.shape_of(*input));
-  for (const TensorSpec* output : op.outputs(experiment.widest_pass())) bytes += bytes_per_output * elements_of(sample.shape_of(*output));
+  for (const TensorSpec* input : op.inputs(experiment.widest_pass()))
+    bytes += bytes_per_input * elements_of(sample.shape_of(*input));
+  for (const TensorSpec* output : op.outputs(experiment.widest_pass()))
+    bytes += bytes_per_output * elements_of(sample.shape_of(*output));
   return bytes;
 }
 
@@ -33,17 +35,21 @@ double buffer_bytes(const Experiment& experiment, const Declaration& op, Pass pa
   double bytes = 0;
   for (const auto& tensors : {op.inputs(experiment.widest_pass()), op.outputs(pass)}) {
     for (const TensorSpec* tensor : tensors) {
-      bytes += elements_of(tensor->shape) * static_cast<double>(size_of(tensor->type) + (also_widened ? sizeof(double) : 0));
+      bytes +=
+          elements_of(tensor->shape) * static_cast<double>(size_of(tensor->type) + (also_widened ? sizeof(double) : 0));
     }
   }
   return bytes;
 }
 
-void require_room(const Experiment& experiment, const Declaration& op, double needed, std::size_t available, std::string_view where) {
+void require_room(const Experiment& experiment, const Declaration& op, double needed, std::size_t available,
+                  std::string_view where) {
   if (needed <= static_cast<double>(available)) return;
-  const TensorSpec* largest = std::ranges::max(op.inputs(Pass::forward).empty() ? op.outputs(Pass::forward) : op.inputs(Pass::forward), {}, &TensorSpec::bytes);
-  throw machine_limit("{}: too large for memory: with {} of shape {} it needs {} of {} memory, and there is {}", experiment.place,
-                      largest->name, shape_phrase(largest->shape), bytes_text(needed), where, bytes_text(static_cast<double>(available)));
+  const TensorSpec* largest = std::ranges::max(
+      op.inputs(Pass::forward).empty() ? op.outputs(Pass::forward) : op.inputs(Pass::forward), {}, &TensorSpec::bytes);
+  throw machine_limit("{}: too large for memory: with {} of shape {} it needs {} of {} memory, and there is {}",
+                      experiment.place, largest->name, shape_phrase(largest->shape), bytes_text(needed), where,
+                      bytes_text(static_cast<double>(available)));
 }
 
 }  // namespace

@@ -11,13 +11,16 @@ namespace assay {
 namespace {
 
 Path find_program() {
-  const auto variable = [](const char* name) { return std::string(std::getenv(name) != nullptr ? std::getenv(name) : ""); };
+  const auto variable = [](const char* name) {
+    return std::string(std::getenv(name) != nullptr ? std::getenv(name) : "");
+  };
   std::istringstream folders(variable("PATH") + ":" + variable("CUDA_HOME") + "/bin:/usr/local/cuda/bin");
   for (std::string folder; std::getline(folders, folder, ':');) {
     Path candidate = Path(folder) / "compute-sanitizer";
     if (access(candidate.c_str(), X_OK) == 0) return candidate;
   }
-  throw machine_limit("compute-sanitizer was not found; it comes with the CUDA Toolkit, whose bin folder should be on PATH");
+  throw machine_limit(
+      "compute-sanitizer was not found; it comes with the CUDA Toolkit, whose bin folder should be on PATH");
 }
 
 /// Folds one tool's verdict into a case's outcome.
@@ -46,7 +49,8 @@ std::optional<std::string> sanitizer_findings(std::string_view log) {
     line.erase(0, line.find_first_not_of("= "));
     if (line.find("SUMMARY: ") != std::string::npos) clean = line.find("SUMMARY: 0 ") != std::string::npos;
     in_backtrace = !line.empty() && (in_backtrace || line.starts_with("Saved host backtrace"));
-    if (!line.empty() && !in_backtrace && line != "COMPUTE-SANITIZER" && lines.size() < most_lines) lines.push_back(line);
+    if (!line.empty() && !in_backtrace && line != "COMPUTE-SANITIZER" && lines.size() < most_lines)
+      lines.push_back(line);
   }
   if (clean) return std::nullopt;
   return lines.empty() ? "the tool ended without a summary" : join(lines, "\n");
@@ -64,8 +68,8 @@ Sanitizer::~Sanitizer() {
   std::filesystem::remove_all(folder_, ignored);
 }
 
-/// A log doesn't say which case it speaks of, and starting the tool takes seconds. So a range of cases shares a process,
-/// and is halved only if something is found.
+/// A log doesn't say which case it speaks of, and starting the tool takes seconds. So a range of cases shares a
+/// process, and is halved only if something is found.
 void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t first, std::size_t end,
                           std::vector<Json>& outcomes) const {
   constexpr double slowdown = 10;
@@ -73,7 +77,8 @@ void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t
   std::vector<Json> runs;
   bool stumbled = false;
   {
-    Supervisor supervisor({device_, {program_.string(), "--tool", tool, "--log-file", log.string(), "--print-limit", "20"}});
+    Supervisor supervisor(
+        {device_, {program_.string(), "--tool", tool, "--log-file", log.string(), "--print-limit", "20"}});
     for (std::size_t position = first; position < end && !stumbled; ++position) {
       Experiment experiment = plan.experiments[plan.cases[position].experiment];
       experiment.settings.timeout_seconds = std::min(slowdown * experiment.settings.timeout_seconds, 86'400.0);
@@ -89,7 +94,8 @@ void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t
     run_range(plan, tool, middle, end, outcomes);
     return;
   }
-  for (std::size_t position = first; position < end; ++position) add_verdict(outcomes[position], runs[position - first], tool, findings);
+  for (std::size_t position = first; position < end; ++position)
+    add_verdict(outcomes[position], runs[position - first], tool, findings);
 }
 
 void Sanitizer::run(const Plan& plan, const Record& record) const {

@@ -18,7 +18,8 @@ class Sanitizer {
   void run(const Plan& plan, const Record& record) const;
 
  private:
-  void run_range(const Plan& plan, const std::string& tool, std::size_t first, std::size_t end, std::vector<Json>& outcomes) const;
+  void run_range(const Plan& plan, const std::string& tool, std::size_t first, std::size_t end,
+                 std::vector<Json>& outcomes) const;
 
   std::vector<std::string> tools_;
   std::string device_;

@@ -14,10 +14,16 @@ namespace {
 
 Json software_json() {
   const BuildInfo build = build_info();
-  Json json{{"assay", build.version}, {"revision", build.revision}, {"dirty", build.dirty}, {"compiler", build.compiler}, {"flags", build.flags}};
-  if (*build.cuda_compiler != 0) json.update({{"cuda_compiler", build.cuda_compiler}, {"cuda_flags", build.cuda_flags}});
+  Json json{{"assay", build.version},
+            {"revision", build.revision},
+            {"dirty", build.dirty},
+            {"compiler", build.compiler},
+            {"flags", build.flags}};
+  if (*build.cuda_compiler != 0)
+    json.update({{"cuda_compiler", build.cuda_compiler}, {"cuda_flags", build.cuda_flags}});
   for (const Path& plugin : loaded_plugins()) {
-    json["plugins"].push_back({{"file", plugin.filename().string()}, {"hash", hash_text(stream_key(0, MappedFile(plugin).bytes()))}});
+    json["plugins"].push_back(
+        {{"file", plugin.filename().string()}, {"hash", hash_text(stream_key(0, MappedFile(plugin).bytes()))}});
   }
   return json;
 }
@@ -52,7 +58,8 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options) : 
   }
   const bool has_gpu = !supervisor_ || supervisor_->has_gpu();
   plan_ = select_cases(std::move(experiments), has_gpu, options_);
-  if (plan_.cases.empty()) throw bad_input("{}{}", options_.nothing_wanted, has_gpu ? "" : " (without a GPU, only the cpu variants run)");
+  if (plan_.cases.empty())
+    throw bad_input("{}{}", options_.nothing_wanted, has_gpu ? "" : " (without a GPU, only the cpu variants run)");
   given_hashes_ = validate_data(plan_);
   if (no_device) std::rethrow_exception(no_device);
 
@@ -69,7 +76,8 @@ void Session::adopt_earlier_report() {
   };
   const Json& environment = earlier.root().at("environment").json();
   if (environment.at("device").at("name") != environment_["device"]["name"]) throw refusal("it is from another device");
-  if (environment.value("software", Json()) != environment_["software"]) throw refusal("it is from another build, or other plugins");
+  if (environment.value("software", Json()) != environment_["software"])
+    throw refusal("it is from another build, or other plugins");
   environment_ = environment;
 
   std::unordered_map<std::string_view, std::size_t> positions;
@@ -91,7 +99,8 @@ void Session::adopt_earlier_report() {
 }
 
 Exit Session::run() {
-  const bool timed = std::ranges::any_of(plan_.experiments, [](const Experiment& experiment) { return experiment.settings.timing.enabled; });
+  const bool timed = std::ranges::any_of(
+      plan_.experiments, [](const Experiment& experiment) { return experiment.settings.timing.enabled; });
   if (timed && !environment_.contains("timer")) environment_.update(supervisor_->calibrate());
   supervisor_->while_waiting([this] {
     if (writer_) writer_->save_if_due();
@@ -104,14 +113,16 @@ Exit Session::run() {
 
 Exit Session::run_with(const std::function<void(const Record&)>& run_cases) {
   supervisor_->stop();  // It holds the GPU's lock
-  return report_on([&] { run_cases([this](std::size_t position, Json outcome) { record(position, std::move(outcome)); }); });
+  return report_on(
+      [&] { run_cases([this](std::size_t position, Json outcome) { record(position, std::move(outcome)); }); });
 }
 
 Exit Session::report_on(const std::function<void()>& run_cases) {
   catch_interruptions();
   if (!options_.report.empty()) {
     writer_.emplace(options_.report, environment_, config_json(Json::array(), report_folder()), plan_.cases.size());
-    for (const Experiment& experiment : plan_.experiments) writer_->add_experiment(experiment_json(experiment, report_folder()));
+    for (const Experiment& experiment : plan_.experiments)
+      writer_->add_experiment(experiment_json(experiment, report_folder()));
     for (const auto& [position, entry] : earlier_entries_) writer_->add_case(position, entry);
     writer_->save();
   }
@@ -122,7 +133,8 @@ Exit Session::report_on(const std::function<void()>& run_cases) {
   } catch (...) {
     progress_.clear();
     if (writer_) writer_->save();
-    if (writer_) fmt::print(stderr, "assay: {} is incomplete; --resume finishes it\n", printable(options_.report.string()));
+    if (writer_)
+      fmt::print(stderr, "assay: {} is incomplete; --resume finishes it\n", printable(options_.report.string()));
     throw;
   }
   progress_.clear();
@@ -143,7 +155,8 @@ void Session::run_case(std::size_t position) {
   const std::string status = outcome.at("status");
   const bool wrong = status == "fail" || (status == "error" && !outcome.contains("blame"));
   // One bug fails many edge cases, and a couple of small examples tell as much as all of them would.
-  if (wrong && experiment.from_edge_sweep && shrunk_per_variant_[experiment.op + ":" + planned.variant]++ < most_shrunk) {
+  if (wrong && experiment.from_edge_sweep &&
+      shrunk_per_variant_[experiment.op + ":" + planned.variant]++ < most_shrunk) {
     outcome["shrunk_config"] = shrink(*supervisor_, experiment, planned, status, report_folder());
   }
   record(position, std::move(outcome));

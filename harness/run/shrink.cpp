@@ -20,7 +20,8 @@ Json brief_json(const Experiment& experiment, const Path& base) {
 
 }  // namespace
 
-Json shrink(Supervisor& supervisor, Experiment experiment, const Case& planned, const std::string& status, const Path& base) {
+Json shrink(Supervisor& supervisor, Experiment experiment, const Case& planned, const std::string& status,
+            const Path& base) {
   constexpr double most_seconds = 20;
   const WallClock clock;
   experiment.variants = {planned.variant};

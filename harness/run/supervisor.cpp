@@ -94,7 +94,9 @@ Json Supervisor::run(const Experiment& experiment, const Case& planned) {
     outcome.update(std::get<Json>(answer));
   }
   // A CUDA error sticks to its process, and a stray write may have landed anywhere in it.
-  const auto wrote_astray = [](const Json& check) { return check.at("name") == "memory" && check.at("status") == "fail"; };
+  const auto wrote_astray = [](const Json& check) {
+    return check.at("name") == "memory" && check.at("status") == "fail";
+  };
   if (outcome.at("status") == "error" || std::ranges::any_of(outcome.at("checks"), wrote_astray)) stop();
   outcome["seconds"] = std::round(clock.seconds() * 1e4) / 1e4;
   return outcome;

@@ -51,7 +51,8 @@ class Worker {
       channel_.send({{"phase", waiting_for_lock}});
     });
     runner_ = std::make_unique<CaseRunner>(*device_);
-    Json reply{{"label", device_->label()}, {"description", device_->describe()}, {"free_bytes", device_->free_bytes()}};
+    Json reply{
+        {"label", device_->label()}, {"description", device_->describe()}, {"free_bytes", device_->free_bytes()}};
     if (obstacle) reply["no_gpu"] = *obstacle;
     return reply;
   }
@@ -68,6 +69,7 @@ int serve_driver() {
   const int socket = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
   dup2(Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
   die_with_driver(socket);
+  keep_freed_memory();
   Channel channel{Descriptor(socket)};
   Phase::listen([&](const char* phase) { channel.send({{"phase", phase}}); });
   Worker worker(channel);

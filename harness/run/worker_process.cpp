@@ -22,7 +22,8 @@ WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
   channel_.emplace(Descriptor(ends[0]));
   const Descriptor far_end(ends[1]);
   std::vector<char*> words(command.size() + 1);
-  std::ranges::transform(command, words.begin(), [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  std::ranges::transform(command, words.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
 
   const pid_t driver = getpid();
   pid_ = fork();

@@ -15,6 +15,14 @@ void parallel_for(std::int64_t count, Body body) {
   for (std::int64_t i = 0; i < count; ++i) body(i);
 }
 
+/// Calls `body(offset, bytes)` over a range of memory, on all cores.
+template <class Body>
+void in_pieces(std::size_t bytes, Body body) {
+  constexpr std::size_t piece = std::size_t{2} << 20;
+#pragma omp parallel for if (bytes > piece)
+  for (std::size_t offset = 0; offset < bytes; offset += piece) body(offset, std::min(piece, bytes - offset));
+}
+
 /// Folds with `add(total, i)` and `total.merge(part)`. Blocks are fixed, so the result doesn't depend on the cores.
 template <class Total, class Add>
 Total parallel_fold(std::int64_t count, Add add) {

@@ -9,11 +9,18 @@
 
 namespace assay::kernels {
 
-/// Every kernel that a `Launcher` starts calls this before it touches memory. On Hopper the next kernel is then set up
-/// while this one runs, which hides the gap between them.
-__device__ inline void await_previous_kernel() {
+// On Hopper a call's kernels overlap: the next one starts once every block of this one has allowed it to. So every
+// kernel that a `Launcher` starts must await the previous one, and until then may touch only the call's inputs, and
+// outputs that no earlier kernel of the call uses.
+
+__device__ inline void allow_next_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+__device__ inline void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
@@ -30,7 +37,8 @@ class Launcher {
     error_ = blocks > INT_MAX ? cudaErrorInvalidConfiguration : cudaFuncGetAttributes(&compiled, kernel);
     if (error_ != cudaSuccess) return;
 
-    // Ask the code, not the card: code built for an older card lacks the wait even when it runs on Hopper.
+    // The first kernel waits for the caller's work in the usual way. Ask the code, not the card, about the rest: code
+    // built for an older card lacks the wait even when it runs on Hopper.
     cudaLaunchAttribute overlap{};
     overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     overlap.val.programmaticStreamSerializationAllowed = 1;
@@ -39,8 +47,17 @@ class Launcher {
     config.blockDim = dim3(threads);
     config.stream = stream_;
     config.attrs = &overlap;
-    config.numAttrs = compiled.ptxVersion >= 90 ? 1 : 0;
+    config.numAttrs = launched_++ > 0 && compiled.ptxVersion >= 90 ? 1 : 0;
     error_ = cudaLaunchKernelEx(&config, kernel, arguments...);
+  }
+
+  /// Of the current device.
+  int multiprocessors() {
+    int device = 0;
+    int count = 1;
+    if (error_ == cudaSuccess) error_ = cudaGetDevice(&device);
+    if (error_ == cudaSuccess) error_ = cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
+    return count;
   }
 
   Status status() const {
@@ -51,6 +68,7 @@ class Launcher {
   const char* call_;
   cudaStream_t stream_;
   cudaError_t error_ = cudaSuccess;
+  int launched_ = 0;
 };
 
 }  // namespace assay::kernels

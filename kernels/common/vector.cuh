@@ -31,6 +31,11 @@ struct alignas(16) Vector {
   }
 };
 
+/// Whether the same offsets into two arrays can both be accessed as vectors.
+__device__ inline bool aligned_alike(const void* first, const void* second) {
+  return (reinterpret_cast<std::uintptr_t>(first) ^ reinterpret_cast<std::uintptr_t>(second)) % 16 == 0;
+}
+
 /// A run of elements at any address, as aligned vectors with loose elements before and after them.
 template <class T, class Index = int>
 struct VectorSplit {
@@ -54,7 +59,9 @@ template <class T, class Index>
 __device__ void fill_zero(T* start, Index count, int rank, int threads) {
   const VectorSplit<T, Index> split(start, count);
   const auto zeros = Vector<T>::filled(T(0.0F));
+#pragma unroll 2
   for (Index i = rank; i < split.vectors; i += threads) zeros.store(start + split.vector_offset(i));
+#pragma unroll 1
   for (Index i = rank; i < split.loose; i += threads) start[split.loose_offset(i)] = T(0.0F);
 }
 

@@ -1,9 +1,8 @@
 // Between dense log-probabilities and the two arcs of each cell.
 
-#include <algorithm>
-
 #include "kernels/common/vector.cuh"
 #include "kernels/rna/stages.cuh"
+#include "kernels/rna/tile.cuh"
 
 namespace assay::kernels::rna {
 namespace {
@@ -12,6 +11,7 @@ constexpr int threads = 256;
 
 template <class T>
 __global__ void gather_kernel(Lattice lattice, const T* log_probs, Arcs<float>* arcs) {
+  allow_next_kernel();
   await_previous_kernel();
   const std::int64_t index = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (index >= lattice.cells()) return;
@@ -22,26 +22,23 @@ __global__ void gather_kernel(Lattice lattice, const T* log_probs, Arcs<float>* 
   arcs[index] = {row[lattice.blank], label == Lattice::invalid_label ? not_a_number : static_cast<float>(row[label])};
 }
 
-/// A block zeroes its cells with wide stores, then sets the few entries that aren't zero. Those land on lines that are
-/// still in L2, so each line goes to memory once.
+/// With `zeros_first` the zeros are written while the recursions still run. Without, the arcs are loaded first, so that
+/// they follow their zeros before L2 has written those back.
 template <class T>
-__global__ void scatter_kernel(Lattice lattice, const Arcs<float>* d_arcs, T* d_log_probs, int block_cells) {
+__global__ void scatter_kernel(Lattice lattice, const Arcs<float>* d_arcs, T* d_log_probs, int block_cells,
+                               bool zeros_first) {
+  const Tile tile(lattice, block_cells);
+  const auto write_zeros = [&] {
+    fill_zero(d_log_probs + tile.first * lattice.vocab, tile.cells * lattice.vocab, threadIdx.x, tile_threads);
+  };
+  if (zeros_first) write_zeros();
   await_previous_kernel();
-  const std::int64_t first = std::int64_t{blockIdx.x} * block_cells;
-  const int count = static_cast<int>(min(std::int64_t{block_cells}, lattice.cells() - first));
-  const int rank = threadIdx.x;
-  Arcs<float> gradient{0, 0};
-  int label = Lattice::invalid_label;
-  if (rank < count) {
-    const Cell cell = lattice.cell(first + rank);
-    label = lattice.label(cell.sample, cell.u);
-    if (lattice.band(cell.sample).contains(cell.t, cell.u)) gradient = d_arcs[first + rank];
-  }
-  fill_zero(d_log_probs + first * lattice.vocab, count * lattice.vocab, rank, threads);
+  const Arcs<float> gradient = tile.in_band ? d_arcs[tile.own] : Arcs<float>{0, 0};
+  if (!zeros_first) write_zeros();
   __syncthreads();
-  T* row = d_log_probs + (first + rank) * lattice.vocab;
+  T* row = d_log_probs + tile.own * lattice.vocab;
   if (gradient.blank != 0) row[lattice.blank] = T(gradient.blank);
-  if (gradient.label != 0 && label != Lattice::invalid_label) row[label] = T(gradient.label);
+  if (gradient.label != 0 && tile.label != Lattice::invalid_label) row[tile.label] = T(gradient.label);
 }
 
 }  // namespace
@@ -57,11 +54,13 @@ void gather_arcs(const Lattice& lattice, Typed<const void> log_probs, Arcs<float
 void scatter_gradient(const Lattice& lattice, const Arcs<float>* d_arcs, Typed<void> d_log_probs, Launcher& launcher) {
   with_float_type(d_log_probs.type, [&](auto element) {
     using T = decltype(element);
-    constexpr int block_elements = 32768 / sizeof(T);
-    int block_cells = std::clamp(block_elements / lattice.vocab, 1, threads);
-    if (block_cells > warp_lanes) block_cells -= block_cells % warp_lanes;  // Blocks then start on whole sectors
-    launcher.launch(scatter_kernel<T>, ceil_div(lattice.cells(), block_cells), threads, lattice, d_arcs,
-                    static_cast<T*>(d_log_probs.data), block_cells);
+    // A small gradient's blocks all start at once, and its lines stay in L2.
+    constexpr int blocks_per_multiprocessor = 8;
+    const int large_tile = tile_cells<T>(lattice.vocab, 32768);
+    const bool small = ceil_div(lattice.cells(), large_tile) <= blocks_per_multiprocessor * launcher.multiprocessors();
+    const int block_cells = small ? large_tile : tile_cells<T>(lattice.vocab, knob("SB", 16384));
+    launcher.launch(scatter_kernel<T>, ceil_div(lattice.cells(), block_cells), tile_threads, lattice, d_arcs,
+                    static_cast<T*>(d_log_probs.data), block_cells, small || knob("ZF", 0));
   });
 }
 

@@ -1,5 +1,6 @@
 // The recursions: each runs from its end of the lattice to the middle, noting how every cell's weight was made up.
 
+#include "kernels/common/access.cuh"
 #include "kernels/rna/stages.cuh"
 
 namespace assay::kernels::rna {
@@ -16,7 +17,7 @@ class InwardWalker {
   __device__ InwardWalker(const Lattice& lattice, const Walk& walk, int sample, const T* log_probs, const Trail& trail,
                           float* whole_cost)
       : lattice_(lattice), walk_(walk), trail_(trail), sample_(sample), log_probs_(log_probs), whole_cost_(whole_cost) {
-    stride_ = std::int64_t{lattice.positions} * lattice.vocab * (walk.forward ? 1 : -1);
+    stride_bytes_ = lattice.positions * lattice.vocab * static_cast<int>(sizeof(T)) * (walk.forward ? 1 : -1);
   }
 
   __device__ void begin(int group) {
@@ -41,12 +42,12 @@ class InwardWalker {
   __device__ void fetch(int chunk) {
     const unsigned stays = steps_within(chunk, position_, stay_end_);
     const unsigned moves = steps_within(chunk, position_ - 1, move_end_);
-    const T* stay_arc = stay_arc_ + stride_ * chunk * chunk_steps;
-    const T* move_arc = move_arc_ + stride_ * chunk * chunk_steps;
+    const T* stay_arc = stepped(stay_arc_, chunk * chunk_steps, stride_bytes_);
+    const T* move_arc = stepped(move_arc_, chunk * chunk_steps, stride_bytes_);
 #pragma unroll
     for (int i = 0; i < chunk_steps; ++i) {
-      next_stay_[i] = stays >> i & 1 ? stay_arc[i * stride_] : T(0.0F);
-      next_move_[i] = moves >> i & 1 ? move_arc[i * stride_] : T(-infinity);
+      next_stay_[i] = load_if(stays & 1U << i, stepped(stay_arc, i, stride_bytes_), T(0.0F));
+      next_move_[i] = load_if(moves & 1U << i, stepped(move_arc, i, stride_bytes_), T(-infinity));
     }
   }
 
@@ -62,13 +63,15 @@ class InwardWalker {
 
     const int lane = threadIdx.x % warp_lanes;
     float4* splits = splits_ + std::int64_t{chunk} * Trail::quads_per_chunk * warp_lanes;
+    const bool is_last = lane == warp_lanes - 1;
     float quad[4];
 #pragma unroll
     for (int i = 0; i < chunk_steps; ++i) {
-      if (lane == warp_lanes - 1) outbox[i] = weight_;
+      // No lane needs the last one's value, so in a rotation it can pass the inbox's to the first instead.
       const Weight handed = inbox[i];
-      Weight below{__shfl_up_sync(whole_warp, weight_.exponent, 1), __shfl_up_sync(whole_warp, weight_.scale, 1)};
-      if (lane == 0) below = handed;
+      if (is_last) outbox[i] = weight_;
+      const Weight below{__shfl_sync(whole_warp, is_last ? handed.exponent : weight_.exponent, lane - 1),
+                         __shfl_sync(whole_warp, is_last ? handed.scale : weight_.scale, lane - 1)};
 
       const float exponent = fmaxf(fmaxf(weight_.exponent_after(stay_log_prob[i]), Weight::least_exponent),
                                    below.exponent_after(move_log_prob[i]));
@@ -97,7 +100,7 @@ class InwardWalker {
   int sample_;
   const T* log_probs_;
   float* whole_cost_;
-  std::int64_t stride_;
+  int stride_bytes_;
 
   int position_;
   int stay_end_;
@@ -114,13 +117,14 @@ class InwardWalker {
 template <class T>
 __global__ __launch_bounds__(max_strip_threads, 1) void inward_kernel(Lattice lattice, const T* log_probs, Trail trail,
                                                                       StripEdges edges, float* backward_costs) {
-  await_previous_kernel();
   const int block = blockIdx.x;
   const bool whole = block >= 2 * lattice.batch;
   const int sample = whole ? block - 2 * lattice.batch : block / 2;
   const Band band = lattice.band(sample);
   const Walk walk = whole ? Walk{band, false, band.frames} : Walk::half(band, block % 2 == 0);
   float* whole_cost = whole ? backward_costs + sample : nullptr;
+  await_previous_kernel();
+  allow_next_kernel();
   if (whole && band.blanks() < 0 && threadIdx.x == 0) *whole_cost = band.valid ? infinity : not_a_number;
 
   InwardWalker<T> walker(lattice, walk, sample, log_probs, trail, whole_cost);

@@ -1,6 +1,7 @@
 // The recursions meet in the middle frame, which gives the cost and that frame's posteriors. The posteriors then flow
 // back out along the recorded splits. They stay within [0, 1], so this takes only multiplications and additions.
 
+#include "kernels/common/access.cuh"
 #include "kernels/common/vector.cuh"
 #include "kernels/rna/stages.cuh"
 
@@ -17,8 +18,10 @@ class Meeting {
     highest_ = band.blanks() < 0 ? -1 : band.highest(middle);
 
     const int first = lowest_ + threadIdx.x % warp_lanes;
+#pragma unroll 2
     for (int u = first; u <= highest_; u += warp_lanes) exponent_ = fmax(exponent_, exponent_at(u));
     exponent_ = max_lanes(exponent_);
+#pragma unroll 2
     for (int u = first; u <= highest_; u += warp_lanes) scale_ += scale_at(u);
     scale_ = sum_lanes(scale_);
   }
@@ -26,7 +29,7 @@ class Meeting {
   __device__ float cost() const { return band_.valid ? cost_of(exponent_, scale_) : not_a_number; }
 
   __device__ float posterior(int u) const {
-    return u >= lowest_ && u <= highest_ && scale_ != 0 ? scale_at(u) / scale_ : 0;
+    return u >= lowest_ && u <= highest_ && scale_ != 0 ? scale_at(u) * fast_reciprocal(scale_) : 0;
   }
 
  private:
@@ -35,7 +38,7 @@ class Meeting {
   }
 
   __device__ float scale_at(int u) const {
-    return alpha_[u].scale * beta_[band_.labels - u].scale * exp2f(static_cast<float>(exponent_at(u) - exponent_));
+    return alpha_[u].scale * beta_[band_.labels - u].scale * fast_exp2(static_cast<float>(exponent_at(u) - exponent_));
   }
 
   Band band_;
@@ -63,7 +66,7 @@ class OutwardWalker {
         sample_(sample),
         d_cost_(d_cost),
         d_arcs_(d_arcs),
-        stride_(walk.forward ? lattice.positions : -lattice.positions) {}
+        stride_bytes_(lattice.positions * static_cast<int>(sizeof(Arcs<T>)) * (walk.forward ? 1 : -1)) {}
 
   __device__ void begin(int group) {
     const int position = group * warp_lanes + threadIdx.x % warp_lanes;
@@ -92,17 +95,20 @@ class OutwardWalker {
 
     const int lane = threadIdx.x % warp_lanes;
     const unsigned in_band = steps_within(chunk, first_step_, end_step_);
-    Arcs<T>* column = column_ + std::int64_t{stride_} * chunk * chunk_steps;
+    Arcs<T>* column = stepped(column_, chunk * chunk_steps, stride_bytes_);
+    alignas(16) float handed[chunk_steps];
+#pragma unroll
+    for (int i = 0; i < chunk_steps; i += 4) Vector<float>::load(inbox + i).store(handed + i);
+    Vector<float> moves;
 #pragma unroll
     for (int i = chunk_steps - 1; i >= 0; --i) {
       const float stay = flow_ * splits[i].stay();
       const float move = flow_ * splits[i].move();
-      if (lane == 0) outbox[i] = move;
-      const float handed = inbox[i];
-      float from_above = __shfl_down_sync(whole_warp, move, 1);
-      if (lane == warp_lanes - 1) from_above = handed;
+      moves.element[i % 4] = move;
+      if (i % 4 == 0 && lane == 0) moves.store(outbox + i);
+      const float from_above = __shfl_sync(whole_warp, lane == 0 ? handed[i] : move, lane + 1);
       flow_ = stay + from_above;
-      if (in_band >> i & 1) column[std::int64_t{i} * stride_] = {T(stay), T(walk_.forward ? from_above : move)};
+      store_if(in_band & 1U << i, stepped(column, i, stride_bytes_), {T(stay), T(walk_.forward ? from_above : move)});
     }
   }
 
@@ -116,7 +122,7 @@ class OutwardWalker {
   int sample_;
   float d_cost_;
   Arcs<T>* d_arcs_;
-  int stride_;
+  int stride_bytes_;
 
   int first_step_;
   int end_step_;
@@ -132,6 +138,7 @@ template <class T>
 __device__ void clear_off_band(const Lattice& lattice, std::int64_t warp, Arcs<T>* d_arcs) {
   const int lane = threadIdx.x % warp_lanes;
   const std::int64_t end = min((warp + 1) * frames_cleared_per_warp, std::int64_t{lattice.batch} * lattice.max_frames);
+#pragma unroll 1
   for (std::int64_t frame = warp * frames_cleared_per_warp; frame < end; ++frame) {
     const Band band = lattice.band(static_cast<int>(frame / lattice.max_frames));
     const int t = static_cast<int>(frame % lattice.max_frames);
@@ -148,7 +155,7 @@ __device__ void clear_off_band(const Lattice& lattice, std::int64_t warp, Arcs<T
 template <class T>
 __global__ __launch_bounds__(max_strip_threads, 1) void outward_kernel(Lattice lattice, Trail trail, StripEdges edges,
                                                                        OutwardTargets targets) {
-  await_previous_kernel();
+  allow_next_kernel();
   auto* d_arcs = static_cast<Arcs<T>*>(targets.d_arcs.data);
   const std::int64_t clearing_block = std::int64_t{blockIdx.x} - 2 * lattice.batch;
   if (clearing_block >= 0) {
@@ -158,6 +165,7 @@ __global__ __launch_bounds__(max_strip_threads, 1) void outward_kernel(Lattice l
   const int sample = blockIdx.x / 2;
   const float d_cost = targets.d_costs ? targets.d_costs[sample] : 1;
   const Walk walk = Walk::half(lattice.band(sample), blockIdx.x % 2 == 0);
+  await_previous_kernel();
   const Meeting meeting(walk.band, trail, sample);
   OutwardWalker<T> walker(lattice, walk, sample, trail, meeting, d_cost, d_arcs);
   run_wavefront(walk, walker, reinterpret_cast<float*>(edges.of_block()));
@@ -181,7 +189,8 @@ void walk_outward(const Lattice& lattice, const Trail& trail, StripEdges edges, 
                   Launcher& launcher) {
   const int threads = trail.block_threads();
   const std::int64_t frames_to_clear = targets.clear_off_band ? std::int64_t{lattice.batch} * lattice.max_frames : 0;
-  const std::int64_t blocks = 2 * lattice.batch + ceil_div(frames_to_clear, threads / warp_lanes * frames_cleared_per_warp);
+  const std::int64_t blocks =
+      2 * lattice.batch + ceil_div(frames_to_clear, threads / warp_lanes * frames_cleared_per_warp);
   with_float_type(targets.d_arcs.type, [&](auto element) {
     launcher.launch(outward_kernel<decltype(element)>, blocks, threads, lattice, trail, edges, targets);
   });

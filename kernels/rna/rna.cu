@@ -13,13 +13,13 @@ rna::Algorithm algorithm_of(const RnaArgs& args) {
 }
 
 const char* size_fault(const RnaArgs& args) {
-  constexpr std::int64_t limit = std::int64_t{1} << 29;  // Sums of a few sizes then fit an int
+  constexpr std::int64_t limit = std::int64_t{1} << 27;  // A row's bytes, and sums of sizes, then fit an int
   const bool gathered = args.kind == RnaScores::gathered;
   const std::int64_t vocab = gathered ? 2 : args.vocab;
-  if (args.batch < 0 || args.batch > limit) return "batch must be from 0 to 2^29";
-  if (args.max_frames < 0 || args.max_frames > limit) return "max_frames must be from 0 to 2^29";
-  if (args.max_labels < 0 || args.max_labels > limit) return "max_labels must be from 0 to 2^29";
-  if (vocab < 1 || vocab > limit) return "vocab must be from 1 to 2^29";
+  if (args.batch < 0 || args.batch > limit) return "batch must be from 0 to 2^27";
+  if (args.max_frames < 0 || args.max_frames > limit) return "max_frames must be from 0 to 2^27";
+  if (args.max_labels < 0 || args.max_labels > limit) return "max_labels must be from 0 to 2^27";
+  if (vocab < 1 || vocab > limit) return "vocab must be from 1 to 2^27";
   if (!gathered && (args.blank < 0 || args.blank >= vocab)) return "blank must be from 0 to vocab - 1";
   const double elements = static_cast<double>(args.batch) * (args.max_frames + 1) * (args.max_labels + 1) * vocab;
   return elements > 0x1p50 ? "the scores must have at most 2^50 elements" : nullptr;
@@ -37,7 +37,8 @@ const char* memory_fault(const RnaArgs& args, Halves halves, bool uses_saved, Wo
   if (!args.label_lengths) return "label_lengths is null";
   if (!args.costs && halves.forward) return "costs is null";
   if (!holds(workspace, rna_workspace_bytes(args))) return "workspace must hold rna_workspace_bytes(), aligned to 16";
-  if (uses_saved && !holds(args.saved, rna_saved_bytes(args))) return "saved must hold rna_saved_bytes(), aligned to 16";
+  if (uses_saved && !holds(args.saved, rna_saved_bytes(args)))
+    return "saved must hold rna_saved_bytes(), aligned to 16";
   return nullptr;
 }
 

@@ -1,4 +1,5 @@
-// The loss as the paper states it: both recursions in double over the whole lattice, then one thread per gradient entry.
+// The loss as the paper states it: both recursions in double over the whole lattice, then one thread per gradient
+// entry.
 
 #include "kernels/common/arena.hpp"
 #include "kernels/rna/algorithm.cuh"
@@ -136,7 +137,8 @@ __device__ double gradient_entry(const Problem<T>& problem, Cell cell, int symbo
   const std::int64_t node = problem.node(sample, t, u);
   const double reach = problem.tables.alpha[node] - likelihood;
   double gradient = 0;
-  if (problem.tables.log_sums) gradient = exp(reach + problem.tables.beta[node] + problem.log_prob(sample, t, u, symbol));
+  if (problem.tables.log_sums)
+    gradient = exp(reach + problem.tables.beta[node] + problem.log_prob(sample, t, u, symbol));
   if (symbol == problem.lattice.blank) gradient -= exp(reach + problem.finish_by_blank(band, sample, t, u));
   if (symbol == problem.lattice.label(sample, u)) gradient -= exp(reach + problem.finish_by_label(band, sample, t, u));
   return gradient;

@@ -28,7 +28,8 @@ struct Scratch {
   Scratch(Arena& arena, const RnaArgs& args) {
     const Lattice lattice = Lattice::of(args);
     arcs = arena.take<Arcs<float>>(lattice.cells());
-    if (lattice.positions > max_strip_threads) edges.per_block = ceil_div(lattice.max_frames, chunk_steps) * chunk_steps;
+    if (lattice.positions > max_strip_threads)
+      edges.per_block = ceil_div(lattice.max_frames, chunk_steps) * chunk_steps;
     edges.messages = arena.take<Weight>(args.batch * 3 * edges.per_block);
   }
 };
@@ -40,13 +41,27 @@ std::size_t bytes_of(const RnaArgs& args) {
   return arena.used();
 }
 
+/// The walks can pick their arcs out of dense scores themselves. That saves a pass, unless it leaves a few
+/// multiprocessors to make all the scattered reads.
+bool walks_can_gather(const Lattice& lattice, int multiprocessors) {
+  constexpr int few_positions = 128;
+  const bool stride_fits = std::int64_t{lattice.positions} * lattice.vocab * sizeof(float) <= INT_MAX;
+  return stride_fits && (lattice.positions <= few_positions || 2 * lattice.batch >= multiprocessors);
+}
+
 void forward(const RnaArgs& args, const Saved& saved, const Scratch& scratch, Launcher& launcher) {
   const Lattice lattice = Lattice::of(args);
-  Typed<const void> arcs{args.scores, args.type};
-  if (args.kind == RnaScores::logits) normalise_logits(lattice, arcs, scratch.arcs, saved.normalisers, launcher);
-  if (args.kind == RnaScores::log_probs) gather_arcs(lattice, arcs, scratch.arcs, launcher);
-  if (args.kind != RnaScores::gathered) arcs = {scratch.arcs, FloatType::f32};
-  walk_inward(lattice.gathered(), arcs, saved.trail, scratch.edges, args.backward_costs, launcher);
+  const Typed<const void> scores{args.scores, args.type};
+  if (args.kind == RnaScores::logits) {
+    normalise_logits(lattice, scores, scratch.arcs, saved.normalisers, launcher);
+  } else if (args.kind == RnaScores::gathered || walks_can_gather(lattice, launcher.multiprocessors())) {
+    walk_inward(lattice, scores, saved.trail, scratch.edges, args.backward_costs, launcher);
+    return;
+  } else {
+    gather_arcs(lattice, scores, scratch.arcs, launcher);
+  }
+  walk_inward(lattice.gathered(), {scratch.arcs, FloatType::f32}, saved.trail, scratch.edges, args.backward_costs,
+              launcher);
 }
 
 void backward(const RnaArgs& args, float* costs, const Saved& saved, const Scratch& scratch, Launcher& launcher) {
@@ -57,7 +72,8 @@ void backward(const RnaArgs& args, float* costs, const Saved& saved, const Scrat
     walk_outward(lattice, saved.trail, scratch.edges, {costs, args.d_costs, d_scores, true}, launcher);
     return;
   }
-  walk_outward(lattice, saved.trail, scratch.edges, {costs, args.d_costs, {scratch.arcs, FloatType::f32}, false}, launcher);
+  walk_outward(lattice, saved.trail, scratch.edges, {costs, args.d_costs, {scratch.arcs, FloatType::f32}, false},
+               launcher);
   if (args.kind == RnaScores::logits) {
     logits_gradient(lattice, args.scores, saved.normalisers, scratch.arcs, d_scores, launcher);
   } else {

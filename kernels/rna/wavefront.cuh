@@ -57,8 +57,8 @@ __device__ inline unsigned steps_within(int chunk, int first, int end) {
 
 /// Runs `walker` over every chunk in the band: rising steps and positions if `Walker::ascending`, else falling.
 /// A walker has a `Message` type and its `silence()`. `begin(group)` and `end(group)` frame each strip, `fetch(chunk)`
-/// starts a chunk's loads, and `advance(chunk, more, inbox, outbox)` takes its steps, fetching the next if there is more.
-/// `strip_edge` holds one message per step, and is used only when there is more than one strip.
+/// starts a chunk's loads, and `advance(chunk, more, inbox, outbox)` takes its steps, fetching the next if there is
+/// more. `strip_edge` holds one message per step, and is used only when there is more than one strip.
 template <class Walker>
 __device__ void run_wavefront(const Walk& walk, Walker& walker, typename Walker::Message* strip_edge) {
   using Message = typename Walker::Message;
@@ -66,7 +66,8 @@ __device__ void run_wavefront(const Walk& walk, Walker& walker, typename Walker:
   __shared__ alignas(16) Message mail[max_strip_warps + 1][2][chunk_steps];
 
   const int lane = threadIdx.x % warp_lanes;
-  const int rank = threadIdx.x / warp_lanes;
+  // The shuffle tells the compiler that a warp branches as one, so that later shuffles need no check for divergence.
+  const int rank = __shfl_sync(whole_warp, threadIdx.x / warp_lanes, 0);
   const int groups = walk.groups();
   for (int done = 0; done < groups; done += blockDim.x / warp_lanes) {
     const int warps = min(groups - done, static_cast<int>(blockDim.x) / warp_lanes);

@@ -36,7 +36,7 @@ struct alignas(8) Weight {
 
 /// Dividing by the f32 constant that scaled the scores also cancels that constant's rounding.
 __device__ inline float cost_of(double exponent, float scale) {
-  return static_cast<float>((0.0 - exponent - log2(static_cast<double>(scale))) / log2_e);
+  return static_cast<float>((0.0 - exponent - log2f(scale)) / log2_e);
 }
 
 /// How a cell's weight divides between its two arcs, in one float: the smaller share, which is the one that needs the

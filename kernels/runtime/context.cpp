@@ -18,7 +18,8 @@ Status Context::synchronize() const { return ASSAY_CUDA(cudaStreamSynchronize, s
 
 Status ContextPool::create(const std::vector<int>& devices, int contexts_per_device) {
   if (devices.empty() || contexts_per_device < 1) {
-    return {Status::Code::invalid_argument, "ContextPool::create", "needs at least one device and one context for each"};
+    return {Status::Code::invalid_argument, "ContextPool::create",
+            "needs at least one device and one context for each"};
   }
   std::vector<Context> contexts(devices.size() * contexts_per_device);
   for (std::size_t i = 0; i < contexts.size(); ++i) ASSAY_TRY(contexts[i].create(devices[i % devices.size()]));

@@ -5,11 +5,11 @@
 #include "assay/kernels/status.hpp"
 
 /// Returns from the enclosing function unless the status is ok.
-#define ASSAY_TRY(expression)                                                 \
-  do {                                                                        \
-    if (const ::assay::kernels::Status tried = (expression); !tried.ok()) {   \
-      return tried;                                                           \
-    }                                                                         \
+#define ASSAY_TRY(expression)                                               \
+  do {                                                                      \
+    if (const ::assay::kernels::Status tried = (expression); !tried.ok()) { \
+      return tried;                                                         \
+    }                                                                       \
   } while (false)
 
 /// Calls a function of the CUDA runtime, giving a status that names it.

@@ -37,7 +37,8 @@ DeviceLock& DeviceLock::operator=(DeviceLock&& other) noexcept {
 Status DeviceLock::acquire(int device, const std::string& uuid, WhenLocked when_locked) {
   release();
   const int file = open_lock_file(uuid);
-  if (file < 0) return {Status::Code::system_error, "opening the GPU's lock file (see ASSAY_LOCK_DIR)", strerrordesc_np(errno)};
+  if (file < 0)
+    return {Status::Code::system_error, "opening the GPU's lock file (see ASSAY_LOCK_DIR)", strerrordesc_np(errno)};
   while (flock(file, LOCK_EX | (when_locked == WhenLocked::fail ? LOCK_NB : 0)) != 0) {
     const int cause = errno;
     if (cause == EINTR) continue;

@@ -28,7 +28,8 @@ Status copy_pitched_async(void* target, std::size_t target_pitch, const void* so
   if (row_bytes > target_pitch || row_bytes > source_pitch) {
     return {Status::Code::invalid_argument, "copy_pitched_async", "a pitch is shorter than a row"};
   }
-  return ASSAY_CUDA(cudaMemcpy2DAsync, target, target_pitch, source, source_pitch, row_bytes, rows, cudaMemcpyDefault, stream);
+  return ASSAY_CUDA(cudaMemcpy2DAsync, target, target_pitch, source, source_pitch, row_bytes, rows, cudaMemcpyDefault,
+                    stream);
 }
 
 Status fill_async(void* target, unsigned char byte, std::size_t bytes, Stream stream) {

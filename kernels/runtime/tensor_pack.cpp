@@ -15,7 +15,9 @@ std::size_t TensorPack::add_bytes(const void* source, void* target, std::size_t 
 
 Status TensorPack::upload(const Context& context) {
   // An earlier transfer may still be reading the staging buffer, on a stream that isn't known here.
-  if (uploaded_to_ >= 0) ASSAY_TRY(kernels::on_device(uploaded_to_, [] { return status_of("cudaDeviceSynchronize", cudaDeviceSynchronize()); }));
+  if (uploaded_to_ >= 0)
+    ASSAY_TRY(
+        kernels::on_device(uploaded_to_, [] { return status_of("cudaDeviceSynchronize", cudaDeviceSynchronize()); }));
   if (device_.bytes() != bytes_ || uploaded_to_ != context.device()) {
     uploaded_to_ = -1;
     ASSAY_TRY(staging_.allocate(bytes_));
@@ -28,7 +30,8 @@ Status TensorPack::upload(const Context& context) {
 
 Status TensorPack::download(const Context& context) {
   if (uploaded_to_ < 0 || device_.bytes() != bytes_) {
-    return {Status::Code::invalid_argument, "TensorPack::download", "the pack has not been uploaded since it last grew"};
+    return {Status::Code::invalid_argument, "TensorPack::download",
+            "the pack has not been uploaded since it last grew"};
   }
   ASSAY_TRY(copy_async(staging_.data(), device_.data(), bytes_, context.stream()));
   ASSAY_TRY(context.synchronize());

@@ -11,20 +11,26 @@ using kernels::RnaAlgorithm;
 using kernels::RnaScores;
 
 /// Ragged lengths lie in the upper half of their range and leave a path. The first sample is always full.
-TensorRef lengths_input(OpBuilder& op, const char* name, Size batch, std::int64_t most, bool ragged, std::optional<TensorRef> frames) {
-  return op.input(name, {batch}, DType::i32).indices(0, most + 1).fill([=](const Call& earlier, const Tensor& lengths, Random& random) {
-    for (std::int64_t n = 0; n < lengths.size(); ++n) {
-      const std::int64_t limit = frames ? std::min<std::int64_t>(most, earlier[*frames].data<std::int32_t>()[n]) : most;
-      lengths.set(n, static_cast<double>(ragged && n > 0 ? random.integer(limit / 2, limit) : most));
-    }
-  });
+TensorRef lengths_input(OpBuilder& op, const char* name, Size batch, std::int64_t most, bool ragged,
+                        std::optional<TensorRef> frames) {
+  return op.input(name, {batch}, DType::i32)
+      .indices(0, most + 1)
+      .fill([=](const Call& earlier, const Tensor& lengths, Random& random) {
+        for (std::int64_t n = 0; n < lengths.size(); ++n) {
+          const std::int64_t limit =
+              frames ? std::min<std::int64_t>(most, earlier[*frames].data<std::int32_t>()[n]) : most;
+          lengths.set(n, static_cast<double>(ragged && n > 0 ? random.integer(limit / 2, limit) : most));
+        }
+      });
 }
 
 TensorRef labels_input(OpBuilder& op, const Dims& dims, TensorRef lengths, std::int64_t vocab, std::int64_t blank) {
   const TensorRef labels = op.input("labels", dims, DType::i32);
-  op.require(vocab > 1 || dims.shape()[1] == 0 || op.given("labels"), "vocab", "must be at least 2, to hold a label beside blank");
+  op.require(vocab > 1 || dims.shape()[1] == 0 || op.given("labels"), "vocab",
+             "must be at least 2, to hold a label beside blank");
   labels.fill([=](const Call&, const Tensor& values, Random& random) {
-    for (std::int64_t i = 0; i < values.size(); ++i) values.set(i, static_cast<double>((blank + random.integer(1, vocab - 1)) % vocab));
+    for (std::int64_t i = 0; i < values.size(); ++i)
+      values.set(i, static_cast<double>((blank + random.integer(1, vocab - 1)) % vocab));
   });
   return labels.validate([=](const Call& call) -> std::optional<BadValue> {
     const std::int64_t width = call[labels].dim(1);
@@ -46,9 +52,12 @@ Rna declare_tensors(OpBuilder& op, RnaScores kind) {
   const Size vocab = gathered ? Size(2) : op.size("vocab", 28, 1);
   const std::int64_t blank = gathered ? 0 : op.integer("blank", 0);
   const bool ragged = op.choice("lengths", {"full", "ragged"}) == "ragged";
-  op.require(blank >= 0 && blank < vocab, "blank", "must be from 0 to " + std::to_string(vocab - 1) + ", as vocab is " + std::to_string(vocab));
+  op.require(blank >= 0 && blank < vocab, "blank",
+             "must be from 0 to " + std::to_string(vocab - 1) + ", as vocab is " + std::to_string(vocab));
 
-  const TensorRef scores = op.input(kind == RnaScores::logits ? "logits" : "log_probs", {batch, frames, max_labels + 1, vocab}).allow_infinity(-INFINITY);
+  const TensorRef scores =
+      op.input(kind == RnaScores::logits ? "logits" : "log_probs", {batch, frames, max_labels + 1, vocab})
+          .allow_infinity(-INFINITY);
   const TensorRef frame_lengths = lengths_input(op, "frame_lengths", batch, frames, ragged, std::nullopt);
   const TensorRef label_lengths = lengths_input(op, "label_lengths", batch, max_labels, ragged, frame_lengths);
   std::optional<TensorRef> labels;
@@ -73,8 +82,10 @@ Work least_work(const Rna& rna, const Call& call, DType type) {
   }
   const bool train = call.pass() == Pass::train;
   const double logits = rna.kind == RnaScores::logits ? cells * static_cast<double>(rna.scores.shape()[3]) : 0;
-  const double elements = std::max(logits, 2 * cells) + (train ? static_cast<double>(element_count(rna.scores.shape())) : 0);
-  return {elements * static_cast<double>(size_of(type)), (train ? 2 : 1) * (operations_per_cell * cells + operations_per_logit * logits)};
+  const double elements =
+      std::max(logits, 2 * cells) + (train ? static_cast<double>(element_count(rna.scores.shape())) : 0);
+  return {elements * static_cast<double>(size_of(type)),
+          (train ? 2 : 1) * (operations_per_cell * cells + operations_per_logit * logits)};
 }
 
 kernels::RnaArgs arguments(const Rna& rna, RnaAlgorithm algorithm, const Call& call) {
@@ -119,9 +130,15 @@ void declare(OpBuilder& op, RnaScores kind, const char* summary) {
   }
 }
 
-ASSAY_OP("rna_loss", [](OpBuilder& op) { declare(op, RnaScores::log_probs, "Recurrent Neural Aligner loss of log-probabilities"); });
-ASSAY_OP("rna_loss_logits", [](OpBuilder& op) { declare(op, RnaScores::logits, "Recurrent Neural Aligner loss with log-softmax fused in"); });
-ASSAY_OP("rna_loss_gathered", [](OpBuilder& op) { declare(op, RnaScores::gathered, "Recurrent Neural Aligner loss of (blank, next label) pairs"); });
+ASSAY_OP("rna_loss", [](OpBuilder& op) {
+  declare(op, RnaScores::log_probs, "Recurrent Neural Aligner loss of log-probabilities");
+});
+ASSAY_OP("rna_loss_logits", [](OpBuilder& op) {
+  declare(op, RnaScores::logits, "Recurrent Neural Aligner loss with log-softmax fused in");
+});
+ASSAY_OP("rna_loss_gathered", [](OpBuilder& op) {
+  declare(op, RnaScores::gathered, "Recurrent Neural Aligner loss of (blank, next label) pairs");
+});
 
 }  // namespace
 }  // namespace assay::ops

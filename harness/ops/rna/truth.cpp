@@ -27,7 +27,8 @@ Sample sample_of(const Rna& rna, const Call& call, std::int64_t n) {
 
 /// Each frame adds a rounding error of the size of a log-probability to a posterior's logarithm. An unlikely path sums
 /// larger terms than a likely one, which scaling by the posterior's square root, not the posterior, allows for.
-void gradient_magnitudes(const Sample& sample, const Sample::Posteriors& posteriors, double d_cost, double* magnitudes) {
+void gradient_magnitudes(const Sample& sample, const Sample::Posteriors& posteriors, double d_cost,
+                         double* magnitudes) {
   constexpr double underflow = 1e-30;
   const auto& in = sample.inputs();
   const double step = 1 + sample.typical_log_prob(posteriors);
@@ -57,7 +58,8 @@ Bounded implied_visit(const Sample& sample, Index t, Index u, const Tensor& grad
   const Index label = u < in.label_count ? sample.label(u) : in.blank;
   if (!in.are_logits) {
     const double second = label != in.blank ? 1 : 0;
-    return {-gradient.at(first + in.blank) - second * gradient.at(first + label), bounds[first + in.blank] + second * bounds[first + label]};
+    return {-gradient.at(first + in.blank) - second * gradient.at(first + label),
+            bounds[first + in.blank] + second * bounds[first + label]};
   }
   Index likeliest = -1;
   for (Index symbol = 0; symbol < in.vocab; ++symbol) {
@@ -74,11 +76,15 @@ Bounded implied_visit(const Sample& sample, Index t, Index u, const Tensor& grad
 void Rna::forward_reference(const Call& call) const {
   for (std::int64_t n = 0; n < call[costs].size(); ++n) {
     const Sample sample = sample_of(*this, call, n);
-    call[costs].set(n, sample.cost());
     if (call[backward_costs]) call[backward_costs].set(n, sample.backward_cost());
-    if (!call.magnitude(costs)) continue;
+    if (!call.magnitude(costs)) {
+      call[costs].set(n, sample.cost());
+      continue;
+    }
+    const Sample::Posteriors posteriors = sample.posteriors();
+    call[costs].set(n, posteriors.cost);
     const auto frames = static_cast<double>(sample.inputs().frames);
-    call.magnitude(costs).set(n, (1 + sample.typical_log_prob(sample.posteriors())) * std::sqrt(frames));
+    call.magnitude(costs).set(n, (1 + sample.typical_log_prob(posteriors)) * std::sqrt(frames));
   }
 }
 
@@ -88,7 +94,8 @@ void Rna::backward_reference(const Call& call) const {
     const Sample::Posteriors posteriors = sample.posteriors();
     const double d_cost = call[costs.grad()].at(n);
     sample.gradient(posteriors, d_cost, row_of(call[scores.grad()], n));
-    if (call.magnitude(scores.grad())) gradient_magnitudes(sample, posteriors, d_cost, row_of(call.magnitude(scores.grad()), n));
+    if (call.magnitude(scores.grad()))
+      gradient_magnitudes(sample, posteriors, d_cost, row_of(call.magnitude(scores.grad()), n));
   }
 }
 

@@ -14,7 +14,7 @@ extern "C" bool assay_register(int api_version, const char* op, bool extends, vo
 
 #define ASSAY_JOIN_TOKENS(a, b) a##b
 #define ASSAY_JOIN(a, b) ASSAY_JOIN_TOKENS(a, b)
-#define ASSAY_REGISTER(op, extends, ...)                                   \
+#define ASSAY_REGISTER(op, extends, ...)                                  \
   [[maybe_unused]] static const bool ASSAY_JOIN(assay_op_, __COUNTER__) = \
       assay_register(ASSAY_API_VERSION, op, extends, __VA_ARGS__)
 

@@ -22,7 +22,7 @@ struct VariantSpec;
 /// A length that remembers the size parameter it came from, so that a user's tensor can set that parameter.
 class Size {
  public:
-  Size(std::int64_t value) : value_(value) {}  // NOLINT(google-explicit-constructor)
+  Size(std::int64_t value) : value_(value) {}       // NOLINT(google-explicit-constructor)
   operator std::int64_t() const { return value_; }  // NOLINT(google-explicit-constructor)
 
   template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>

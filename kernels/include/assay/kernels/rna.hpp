@@ -48,8 +48,9 @@ struct RnaArgs {
   const std::int32_t* frame_lengths = nullptr;  ///< [N]
   const std::int32_t* label_lengths = nullptr;  ///< [N]
 
-  float* costs = nullptr;           ///< [N]
-  float* backward_costs = nullptr;  ///< [N], optional: the cost by the backward recursion alone, to compare with `costs`
+  float* costs = nullptr;  ///< [N]
+  float* backward_costs =
+      nullptr;  ///< [N], optional: the cost by the backward recursion alone, to compare with `costs`
 
   const float* d_costs = nullptr;  ///< [N], optional: scales each sample's gradient; all ones if absent
   void* d_scores = nullptr;        ///< Written whole, zeros included. Logits may be overwritten. If absent, skipped

@@ -1,0 +1,50 @@
+#pragma once
+
+// Memory accesses for unrolled inner loops, where the compiler would spend a branch or a 64-bit multiplication on each.
+
+#include <cstdint>
+
+namespace assay::kernels {
+
+template <class T>
+__device__ T* stepped(T* start, int steps, int stride_bytes) {
+  T* address;
+  asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(stride_bytes), "r"(steps), "l"(start));
+  return address;
+}
+
+/// For global memory, and values of 2 or 4 bytes.
+template <class T>
+__device__ T load_if(unsigned condition, const T* address, T otherwise) {
+  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t> bits;
+  static_assert(sizeof bits == sizeof(T));
+  memcpy(&bits, &otherwise, sizeof bits);
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; @p ld.global.b32 %0, [%2];}"
+                 : "+r"(bits)
+                 : "r"(condition), "l"(address));
+  } else {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; @p ld.global.b16 %0, [%2];}"
+                 : "+h"(bits)
+                 : "r"(condition), "l"(address));
+  }
+  memcpy(static_cast<void*>(&otherwise), &bits, sizeof bits);
+  return otherwise;
+}
+
+/// For global memory, and values of 4 or 8 bytes.
+template <class T>
+__device__ void store_if(unsigned condition, T* address, T value) {
+  std::uint32_t words[sizeof(T) / 4];
+  memcpy(words, &value, sizeof value);
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.b32 [%1], %2;}" ::"r"(condition), "l"(address),
+                 "r"(words[0]));
+  } else {
+    static_assert(sizeof(T) == 8);
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v2.b32 [%1], {%2, %3};}" ::"r"(condition),
+                 "l"(address), "r"(words[0]), "r"(words[1]));
+  }
+}
+
+}  // namespace assay::kernels

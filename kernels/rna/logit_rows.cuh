@@ -1,0 +1,44 @@
+#pragma once
+
+// What the two passes over the logits share.
+
+#include "kernels/common/vector.cuh"
+#include "kernels/rna/lattice.cuh"
+
+namespace assay::kernels::rna {
+
+inline constexpr int team_block_threads = 256;
+inline constexpr int loads_in_flight = 4;
+
+/// The lanes that share one cell's row of logits.
+struct Team {
+  int lanes;
+  int rank;
+  std::int64_t index;
+  bool in_band = false;
+  int label = Lattice::invalid_label;
+
+  __device__ Team(const Lattice& lattice, int log2_lanes)
+      : lanes(1 << log2_lanes),
+        rank(threadIdx.x & (lanes - 1)),
+        index((std::int64_t{blockIdx.x} * team_block_threads + threadIdx.x) >> log2_lanes) {
+    if (index >= lattice.cells()) return;
+    const Cell cell = lattice.cell(index);
+    label = lattice.label(cell.sample, cell.u);
+    in_band = lattice.band(cell.sample).contains(cell.t, cell.u);
+  }
+};
+
+__device__ inline float exp_below(float x, float high) { return fast_exp2((x - high) * log2_e); }
+
+template <class T>
+__device__ void load_vectors(const T* row, const VectorSplit<T>& split, int first, int lanes,
+                             Vector<T> (&vectors)[loads_in_flight]) {
+#pragma unroll
+  for (int k = 0; k < loads_in_flight; ++k) {
+    const int i = first + k * lanes;
+    vectors[k] = i < split.vectors ? Vector<T>::load(row + split.vector_offset(i)) : Vector<T>::filled(T(-infinity));
+  }
+}
+
+}  // namespace assay::kernels::rna
