@@ -1,3 +1,56 @@
+if(ASSAY_SANITIZE MATCHES fuzzer)
+  add_library(fuzz_readers OBJECT fuzz/readers.cpp)
+  target_link_libraries(fuzz_readers PUBLIC assay_driver)
+  add_custom_target(fuzzers)
+  foreach(reader config tensor_file report)
+    add_executable(fuzz_${reader} fuzz/fuzzer.cpp)
+    target_compile_definitions(fuzz_${reader} PRIVATE READER=${reader})
+    target_link_libraries(fuzz_${reader} PRIVATE fuzz_readers assay_ops -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${reader})
+  endforeach()
+  return()
+endif()
+
+find_package(GTest REQUIRED CONFIG)
+include(GoogleTest)
+
 assay_add_plugin(faults plugins/cube.cpp plugins/faults.cu plugins/features.cpp plugins/reductions.cpp)
 assay_add_plugin(other_version plugins/other_version.cpp)
-install(TARGETS faults other_version LIBRARY DESTINATION lib COMPONENT tests EXCLUDE_FROM_ALL)
+
+add_executable(assay_tests
+  cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/config_test.cpp cli/faults_test.cpp
+  cli/isolation_test.cpp cli/replay_test.cpp cli/sanitize_test.cpp cli/shipped_configs_test.cpp cli/timing_test.cpp
+  fuzz/corpus_test.cpp fuzz/readers.cpp
+  kernels/gpu_test.cpp
+  support/process.cpp support/sandbox.cpp
+  unit/numbers_test.cpp unit/tensor_file_test.cpp)
+if(ASSAY_HAS_CUDA)
+  list(TRANSFORM ASSAY_BUILT_FAMILIES REPLACE "(.+)" "kernels/\\1_test.cpp" OUTPUT_VARIABLE family_tests)
+  target_sources(assay_tests PRIVATE kernels/runtime_test.cpp ${family_tests})
+  target_link_libraries(assay_tests PRIVATE CUDA::cublas)
+endif()
+list(JOIN ASSAY_BUILT_FAMILIES "," families)
+target_compile_definitions(assay_tests PRIVATE ASSAY_FAMILIES=",${families},")
+target_link_libraries(assay_tests PRIVATE assay_ops GTest::gmock_main)
+add_dependencies(assay_tests assay_program faults other_version)
+# The tests' time goes to the programs that they start, and their build's to the libraries' headers.
+target_compile_options(assay_tests PRIVATE -O0)
+set_target_properties(assay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8
+  INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/assay" INSTALL_RPATH_USE_LINK_PATH ON)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus ${PROJECT_BINARY_DIR}/share/assay/corpus SYMBOLIC)
+gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
+
+install(TARGETS assay_tests faults other_version
+        RUNTIME DESTINATION bin COMPONENT tests EXCLUDE_FROM_ALL LIBRARY DESTINATION lib COMPONENT tests EXCLUDE_FROM_ALL)
+install(DIRECTORY fuzz/corpus DESTINATION share/assay COMPONENT tests EXCLUDE_FROM_ALL)
+
+if(ASSAY_SANITIZE)
+  return()
+endif()
+if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)
+  assay_add_tests(${PROJECT_SOURCE_DIR}/configs/smoke.json)
+endif()
+foreach(way archive debian tutorial new_plugin installed_library fetch_content)
+  add_test(NAME Packaging.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${way} ${PROJECT_BINARY_DIR})
+  set_tests_properties(Packaging.${way} PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK install_manifest)
+endforeach()

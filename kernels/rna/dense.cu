@@ -22,19 +22,13 @@ __global__ void gather_kernel(Lattice lattice, const T* log_probs, Arcs<float>* 
   arcs[index] = {row[lattice.blank], label == Lattice::invalid_label ? not_a_number : static_cast<float>(row[label])};
 }
 
-/// With `zeros_first` the zeros are written while the recursions still run. Without, the arcs are loaded first, so that
-/// they follow their zeros before L2 has written those back.
+/// The zeros are written while the recursions still run.
 template <class T>
-__global__ void scatter_kernel(Lattice lattice, const Arcs<float>* d_arcs, T* d_log_probs, int block_cells,
-                               bool zeros_first) {
+__global__ void scatter_kernel(Lattice lattice, const Arcs<float>* d_arcs, T* d_log_probs, int block_cells) {
   const Tile tile(lattice, block_cells);
-  const auto write_zeros = [&] {
-    fill_zero(d_log_probs + tile.first * lattice.vocab, tile.cells * lattice.vocab, threadIdx.x, tile_threads);
-  };
-  if (zeros_first) write_zeros();
+  fill_zero(d_log_probs + tile.first * lattice.vocab, tile.cells * lattice.vocab, threadIdx.x, tile_threads);
   await_previous_kernel();
   const Arcs<float> gradient = tile.in_band ? d_arcs[tile.own] : Arcs<float>{0, 0};
-  if (!zeros_first) write_zeros();
   __syncthreads();
   T* row = d_log_probs + tile.own * lattice.vocab;
   if (gradient.blank != 0) row[lattice.blank] = T(gradient.blank);
@@ -54,13 +48,14 @@ void gather_arcs(const Lattice& lattice, Typed<const void> log_probs, Arcs<float
 void scatter_gradient(const Lattice& lattice, const Arcs<float>* d_arcs, Typed<void> d_log_probs, Launcher& launcher) {
   with_float_type(d_log_probs.type, [&](auto element) {
     using T = decltype(element);
-    // A small gradient's blocks all start at once, and its lines stay in L2.
+    // A small gradient's blocks all start at once, and its lines stay in L2. A large one takes small tiles, so that the
+    // arcs follow their zeros before L2 has written those back.
     constexpr int blocks_per_multiprocessor = 8;
     const int large_tile = tile_cells<T>(lattice.vocab, 32768);
     const bool small = ceil_div(lattice.cells(), large_tile) <= blocks_per_multiprocessor * launcher.multiprocessors();
-    const int block_cells = small ? large_tile : tile_cells<T>(lattice.vocab, knob("SB", 16384));
+    const int block_cells = small ? large_tile : tile_cells<T>(lattice.vocab, 8192);
     launcher.launch(scatter_kernel<T>, ceil_div(lattice.cells(), block_cells), tile_threads, lattice, d_arcs,
-                    static_cast<T*>(d_log_probs.data), block_cells, small || knob("ZF", 0));
+                    static_cast<T*>(d_log_probs.data), block_cells);
   });
 }
 

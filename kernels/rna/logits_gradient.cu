@@ -136,7 +136,8 @@ void logits_gradient(const Lattice& lattice, const void* logits, const Normalise
     using T = decltype(element);
     const auto* from = static_cast<const T*>(logits);
     auto* to = static_cast<T*>(d_logits.data);
-    if (lattice.vocab >= knob("LV", 64) * Vector<T>::width) {
+    constexpr int long_row_vectors = 128;
+    if (lattice.vocab >= long_row_vectors * Vector<T>::width) {
       launcher.launch(long_rows_kernel<T>, ceil_div(lattice.cells() * warp_lanes, team_block_threads),
                       team_block_threads, lattice, from, normalisers, d_arcs, to);
       return;

@@ -9,7 +9,8 @@ namespace {
 /// Enough lanes that each has a few rounds of loads, over which the cost of finding the cell is spread.
 template <class T>
 int log2_team_lanes(int vocab) {
-  const int lane_elements = knob("LR", 4) * loads_in_flight * Vector<T>::width;
+  constexpr int rounds = sizeof(T) == sizeof(float) ? 2 : 4;
+  constexpr int lane_elements = rounds * loads_in_flight * Vector<T>::width;
   int log2_lanes = 0;
   while ((1 << log2_lanes) < warp_lanes && lane_elements << log2_lanes < vocab) ++log2_lanes;
   return log2_lanes;

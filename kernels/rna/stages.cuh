@@ -8,8 +8,6 @@
 
 namespace assay::kernels::rna {
 
-inline int knob(const char* n, int d) { return getenv(n) ? atoi(getenv(n)) : d; }
-
 /// One value for each arc out of a cell.
 template <class T>
 struct alignas(2 * sizeof(T)) Arcs {

@@ -48,7 +48,8 @@ class Tensor {
   /// `count` entries of the first axis.
   [[nodiscard]] Tensor rows(std::int64_t first, std::int64_t count) const;
 
-  /// Element access whatever the type, for tensors in host memory. `set` rounds to nearest.
+  /// Element access whatever the type, for tensors in host memory. `set` rounds to nearest, the half types
+  /// by way of f32, as a kernel does.
   [[nodiscard]] double at(std::int64_t index) const;
   void set(std::int64_t index, double value) const;
 

@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(my_op LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+# Without nvcc the plugin still builds, with its reference as the only variant.
+find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+if(CMAKE_CUDA_COMPILER)
+  enable_language(CUDA)
+endif()
+
+find_package(assay REQUIRED)
+assay_add_plugin(my_op op.cpp kernel.cu)
+
+enable_testing()
+assay_add_tests(config.json PLUGINS my_op)

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Checks formatting, shell scripts and host code. Needs a configured build/. With --fix it reformats first.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+files() {
+  git ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
+    [[ ! -e $file ]] || echo "$file"
+  done
+}
+
+mapfile -t sources < <(files '*.cpp' '*.hpp' '*.cu' '*.cuh')
+mapfile -t scripts < <(files '*.sh' '*.sbatch' dev .ci/run)
+[[ ${1:-} != --fix ]] || clang-format-14 -i "${sources[@]}"
+clang-format-14 --dry-run --Werror "${sources[@]}"
+shellcheck --external-sources "${scripts[@]}"
+
+# Most of clang-tidy's time goes to the libraries' headers, so each folder's sources are read as one unit.
+rm -rf build/tidy
+mkdir -p build/tidy
+cuda=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' build/CMakeCache.txt)
+while read -r file; do
+  [[ -n $cuda ]] || ! grep -q "^#include <cu\|cuda_status.hpp\|gpu_kernels.hpp" "$file" || continue
+  folder=${file%/*}
+  echo "#include \"$PWD/$file\"  // NOLINT(bugprone-suspicious-include)" >>"build/tidy/${folder//\//-}.cpp"
+done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_version.cpp')
+
+flags=(-std=c++20 -fopenmp -I. -Ikernels/include -Iharness/core/include -isystem /usr/include/eigen3
+  -DASSAY_PLUGIN_HAS_CUDA=1 -DREADER=config '-DASSAY_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
+[[ -z $cuda ]] || flags+=(-isystem "$cuda/../include")
+printf '%s\n' build/tidy/*.cpp | xargs -P "$(nproc)" -I {} clang-tidy-14 --quiet --config-file=.clang-tidy {} -- "${flags[@]}"

@@ -1,0 +1,31 @@
+#include "harness/run/sanitizer.hpp"
+#include "tests/support/gpu.hpp"
+
+namespace assay::test {
+namespace {
+
+TEST(SanitizerLog, IsCleanOnlyIfItsSummarySaysSo) {
+  EXPECT_FALSE(sanitizer_findings("========= COMPUTE-SANITIZER\n========= ERROR SUMMARY: 0 errors\n"));
+  EXPECT_FALSE(sanitizer_findings("========= RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)\n"));
+  EXPECT_EQ(sanitizer_findings("========= Invalid __global__ write\n=========   Saved host backtrace\n"
+                               "=========   Host Frame: main\n=========\n========= ERROR SUMMARY: 10 errors\n"),
+            "Invalid __global__ write\nERROR SUMMARY: 10 errors");
+  EXPECT_TRUE(sanitizer_findings("========= COMPUTE-SANITIZER\n"));
+}
+
+TEST_F(OnGpu, SanitizerFindingsFailTheirOwnCases) {
+  const auto statuses = [this](const std::string& tool, const std::string& experiment) {
+    configure(experiment);
+    EXPECT_THAT(assay({"sanitize", "config.json", "--tool", tool}), ExitsSaying(1, tool + ": "));
+    return each(report(), "status");
+  };
+  EXPECT_THAT(statuses("memcheck", R"({"op": "cube", "passes": "forward", "variants": ["writes_past", "right"]})"),
+              ElementsAre("fail", "pass"));
+  EXPECT_THAT(statuses("racecheck", R"({"op": "total", "params": {"n": 999}, "variants": "shared_memory_race"})"),
+              ElementsAre("fail"));
+  EXPECT_THAT(statuses("initcheck", R"({"op": "cube", "passes": "forward", "variants": "needs_zeroed_workspace"})"),
+              ElementsAre("fail"));
+}
+
+}  // namespace
+}  // namespace assay::test

@@ -1,0 +1,41 @@
+#include "tests/support/gpu.hpp"
+
+namespace assay::test {
+namespace {
+
+/// The shipped configs in one folder whose op families this build has.
+Words configs_in(const std::string& folder) {
+  Words names;
+  for (const auto& file : std::filesystem::directory_iterator(installed("share/assay/configs/" + folder))) {
+    const std::string name = file.path().stem();
+    const std::string family = "," + name.substr(0, name.find('-')) + ",";
+    if (file.path().extension() == ".json" && std::string_view(ASSAY_FAMILIES).find(family) != std::string::npos) {
+      names.push_back(file.path());
+    }
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+ON_EACH_DEVICE(Conformance);
+
+TEST_P(Conformance, PassesOnEveryVariant) {
+  for (const std::string& config : configs_in("conformance")) {
+    EXPECT_THAT(assay({"run", config, "--no-timing", "--device", GetParam()}), Exits(0));
+    EXPECT_THAT(checks_with(report().at("cases").at(0), "pass"), testing::Contains("expected"));
+  }
+}
+
+TEST_F(OnGpu, EveryEdgeConfigPasses) {
+  for (const std::string& config : configs_in("edge")) {
+    const Outcome outcome = assay({"run", config, "--device", "cuda"});
+    if (outcome.err.find("too large for memory") != std::string::npos) {
+      std::cout << "Left out on this GPU: " << outcome.err;
+    } else {
+      EXPECT_THAT(outcome, Exits(0));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace assay::test

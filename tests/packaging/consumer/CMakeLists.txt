@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+if(ASSAY_URL)
+  include(FetchContent)
+  FetchContent_Declare(assay GIT_REPOSITORY ${ASSAY_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(assay)
+else()
+  find_package(assay 0.1 REQUIRED)
+endif()
+
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE assay::harness)
+if(TARGET assay::kernels)
+  target_link_libraries(consumer PRIVATE assay::kernels)
+  target_compile_definitions(consumer PRIVATE WITH_KERNELS)
+endif()

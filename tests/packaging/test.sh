@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# usage: test.sh WAY BUILD. Takes one way of getting or using Assay, as a user would, in an empty folder.
+set -euo pipefail
+source=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+build=$2
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+export CUDAARCHS=${CUDAARCHS:-75}
+
+# Moved after installing, so that nothing can depend on the place.
+install_assay() {
+  cmake --install "$build" --prefix first >/dev/null
+  mv first "moved here"
+  assay="$work/moved here/bin/assay"
+}
+
+build_project() {
+  cmake -S "$1" -B project -G Ninja -DCMAKE_PREFIX_PATH="$work/moved here" "${@:2}"
+  cmake --build project
+}
+
+runs_without_the_checkout() {
+  if ldd "$1" | grep -F -e "$build" -e "$source"; then exit 1; fi
+  "$1" run conformance/rna --no-timing
+  test -f "$(dirname "$1")/../share/assay/configs/schemas/report.schema.json"
+}
+
+archive() {
+  cpack --config "$build/CPackConfig.cmake" -G TGZ -B .
+  tar xf assay-*.tar.gz --strip-components=1
+  runs_without_the_checkout bin/assay
+  bin/assay run smoke --filter logits
+}
+
+debian() {
+  cpack --config "$build/CPackConfig.cmake" -G DEB -B .
+  dpkg-deb --field assay_*.deb Depends | grep libfmt
+  dpkg-deb --extract assay_*.deb root
+  runs_without_the_checkout root/usr/bin/assay
+}
+
+tutorial() {
+  install_assay
+  cp -r "$source/examples/layer_norm" .
+  build_project layer_norm
+  ctest --test-dir project --output-on-failure --no-tests=error
+  grep -q '"kind": "cuda"' project/assay-reports/config.speed.json || return 0
+  build_project layer_norm -DPLANT_BUG=ON
+  "$assay" run layer_norm/config.json --experiment speed --plugin project/liblayer_norm.so >log && exit 1
+  grep "gradient: .*d_x" log
+}
+
+new_plugin() {
+  install_assay
+  "$assay" new swish
+  build_project swish
+  "$assay" run swish/config.json --plugin project/libswish.so
+  ctest --test-dir project --output-on-failure --no-tests=error
+}
+
+fetch_content() {
+  git -C "$source" rev-parse HEAD || exit 77
+  # A clone would lack the changes that aren't committed yet.
+  mkdir origin
+  git -C "$source" ls-files -z --cached --others --exclude-standard |
+    tar -C "$source" -c --null --ignore-failed-read -T - | tar -C origin -x
+  git -C origin init --quiet --initial-branch main
+  git -C origin add .
+  git -C origin -c user.name=test -c user.email=test@example.com commit --quiet -m "Assay"
+  cmake -S "$source/tests/packaging/consumer" -B project -G Ninja -DASSAY_URL="file://$work/origin" -DASSAY_FAMILIES=rna
+  cmake --build project --target consumer
+  project/consumer
+}
+
+installed_library() {
+  install_assay
+  build_project "$source/tests/packaging/consumer"
+  project/consumer
+}
+
+"$1"
