@@ -8,6 +8,7 @@ install(TARGETS assay_program assay_harness EXPORT assay-targets RUNTIME DESTINA
         LIBRARY DESTINATION lib COMPONENT program NAMELINK_COMPONENT development)
 install(DIRECTORY configs examples/template DESTINATION share/assay COMPONENT program)
 install(DIRECTORY harness/core/include/ DESTINATION include COMPONENT development)
+install(DIRECTORY ci DESTINATION share/assay USE_SOURCE_PERMISSIONS COMPONENT development)
 install(DIRECTORY docs DESTINATION share/doc/assay COMPONENT development)
 install(FILES README.md DESTINATION share/doc/assay COMPONENT development)
 

@@ -21,20 +21,24 @@ target_link_libraries(assay_harness PUBLIC Eigen3::Eigen)
 target_compile_options(assay_harness PRIVATE -fno-semantic-interposition)  # Lets element access inline its helpers
 
 include(${PROJECT_SOURCE_DIR}/cmake/build-info.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/embed-page.cmake)
 
-add_library(assay_driver STATIC ${ASSAY_BUILD_INFO}
+add_library(assay_driver STATIC ${ASSAY_BUILD_INFO} ${ASSAY_PAGE}
   catalog/catalog.cpp catalog/reference_call.cpp
   check/accuracy.cpp check/behaviour.cpp check/bound.cpp check/checks.cpp check/compare.cpp check/consistency.cpp
   check/derivatives.cpp check/device_inputs.cpp check/guarded_buffer.cpp check/oracle.cpp check/rig.cpp check/sample.cpp
+  compare/comparison.cpp compare/comparison_table.cpp compare/gate.cpp compare/merge.cpp compare/ratio.cpp
   config/config.cpp config/document.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp
   config/host_inputs.cpp config/plan.cpp config/settings.cpp
   data/host_tensor.cpp data/npy.cpp data/safetensors.cpp data/stored_tensor.cpp data/tensor_source.cpp
   device/cpu_device.cpp
+  export/csv.cpp export/google_benchmark.cpp export/html.cpp export/junit.cpp export/markdown.cpp
   measure/calibration.cpp measure/statistics.cpp measure/timer.cpp
-  report/progress_bar.cpp report/rates.cpp report/report_reader.cpp report/report_writer.cpp report/table.cpp
-  run/case_runner.cpp run/channel.cpp run/dump.cpp run/interruption.cpp run/preflight.cpp run/sanitizer.cpp
-  run/session.cpp run/shrink.cpp run/supervisor.cpp run/worker.cpp run/worker_process.cpp run/workload.cpp
-  support/files.cpp support/phase.cpp support/text.cpp)
+  report/entry.cpp report/progress_bar.cpp report/report_reader.cpp report/report_writer.cpp report/results.cpp
+  report/table.cpp report/terminal.cpp
+  run/case_runner.cpp run/channel.cpp run/crew.cpp run/dump.cpp run/preflight.cpp run/profiler.cpp run/resume.cpp
+  run/sanitizer.cpp run/session.cpp run/shrink.cpp run/supervisor.cpp run/tools.cpp run/worker.cpp run/workload.cpp
+  support/child_process.cpp support/files.cpp support/interruption.cpp support/phase.cpp support/text.cpp)
 add_dependencies(assay_driver assay_build_info)
 target_include_directories(assay_driver PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
 target_link_libraries(assay_driver
@@ -57,7 +61,8 @@ endforeach()
 target_link_libraries(assay_ops PUBLIC assay_driver)
 
 add_executable(assay_program
-  cli/describe.cpp cli/list.cpp cli/main.cpp cli/new.cpp cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
+  cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/gate.cpp cli/list.cpp cli/main.cpp cli/merge.cpp
+  cli/new.cpp cli/profile.cpp cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
 add_executable(assay::program ALIAS assay_program)
 set_target_properties(assay_program PROPERTIES OUTPUT_NAME assay EXPORT_NAME program)
 target_link_libraries(assay_program PRIVATE assay_ops CLI11::CLI11)

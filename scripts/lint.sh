@@ -10,10 +10,15 @@ files() {
 }
 
 mapfile -t sources < <(files '*.cpp' '*.hpp' '*.cu' '*.cuh')
-mapfile -t scripts < <(files '*.sh' '*.sbatch' dev .ci/run)
+mapfile -t scripts < <(files '*.sh' dev .ci/run)
 [[ ${1:-} != --fix ]] || clang-format-14 -i "${sources[@]}"
 clang-format-14 --dry-run --Werror "${sources[@]}"
 shellcheck --external-sources "${scripts[@]}"
+if command -v actionlint >/dev/null; then
+  actionlint ci/github-gate.yml
+else
+  echo "actionlint is not installed, so ci/github-gate.yml was not checked" >&2
+fi
 
 # Most of clang-tidy's time goes to the libraries' headers, so each folder's sources are read as one unit.
 rm -rf build/tidy
@@ -26,6 +31,6 @@ while read -r file; do
 done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_version.cpp')
 
 flags=(-std=c++20 -fopenmp -I. -Ikernels/include -Iharness/core/include -isystem /usr/include/eigen3
-  -DASSAY_PLUGIN_HAS_CUDA=1 -DREADER=config '-DASSAY_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
+  -DASSAY_PLUGIN_HAS_CUDA=1 -DREADER=config -DSLOWDOWN=0.06 -DWITH_RNA_KERNELS '-DASSAY_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
 [[ -z $cuda ]] || flags+=(-isystem "$cuda/../include")
 printf '%s\n' build/tidy/*.cpp | xargs -P "$(nproc)" -I {} clang-tidy-14 --quiet --config-file=.clang-tidy {} -- "${flags[@]}"

@@ -8,6 +8,8 @@ build_packages=(
   libcli11-dev:CLI/CLI.hpp libbenchmark-dev:benchmark/benchmark.h libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h
 )
 test_packages=(git:git dpkg-dev:dpkg-shlibdeps file:file python3-jsonschema:jsonschema)
+# For tests that skip without them.
+ci_packages=(chromium:chromium libbenchmark-tools: python3-scipy:)
 lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-14:clang-tidy-14 shellcheck:shellcheck)
 fuzz_packages=(clang:clang++ libclang-rt-dev: libomp-dev:)
 

@@ -16,11 +16,23 @@ include(GoogleTest)
 
 assay_add_plugin(faults plugins/cube.cpp plugins/faults.cu plugins/features.cpp plugins/reductions.cpp)
 assay_add_plugin(other_version plugins/other_version.cpp)
+foreach(name paced paced_slowed)
+  assay_add_plugin(${name} plugins/paced.cpp)
+  target_compile_definitions(${name} PRIVATE SLOWDOWN=$<IF:$<STREQUAL:${name},paced>,0,0.06>)
+  if(ASSAY_HAS_CUDA AND rna IN_LIST ASSAY_BUILT_FAMILIES)
+    target_sources(${name} PRIVATE plugins/paced.cu)
+    target_link_libraries(${name} PRIVATE assay::kernels)
+    target_compile_definitions(${name} PRIVATE WITH_RNA_KERNELS)
+  endif()
+endforeach()
+set(plugins faults other_version paced paced_slowed)
 
 add_executable(assay_tests
-  cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/config_test.cpp cli/faults_test.cpp
-  cli/isolation_test.cpp cli/replay_test.cpp cli/sanitize_test.cpp cli/shipped_configs_test.cpp cli/timing_test.cpp
+  cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/compare_test.cpp cli/config_test.cpp
+  cli/export_test.cpp cli/faults_test.cpp cli/isolation_test.cpp cli/profile_test.cpp cli/replay_test.cpp
+  cli/sanitize_test.cpp cli/shipped_configs_test.cpp cli/spread_test.cpp cli/timing_test.cpp
   fuzz/corpus_test.cpp fuzz/readers.cpp
+  gate/gate_test.cpp gate/pool_test.cpp
   kernels/gpu_test.cpp
   support/process.cpp support/sandbox.cpp
   unit/numbers_test.cpp unit/tensor_file_test.cpp)
@@ -32,17 +44,18 @@ endif()
 list(JOIN ASSAY_BUILT_FAMILIES "," families)
 target_compile_definitions(assay_tests PRIVATE ASSAY_FAMILIES=",${families},")
 target_link_libraries(assay_tests PRIVATE assay_ops GTest::gmock_main)
-add_dependencies(assay_tests assay_program faults other_version)
+add_dependencies(assay_tests assay_program ${plugins})
 # The tests' time goes to the programs that they start, and their build's to the libraries' headers.
 target_compile_options(assay_tests PRIVATE -O0)
 set_target_properties(assay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8
   INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/assay" INSTALL_RPATH_USE_LINK_PATH ON)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus ${PROJECT_BINARY_DIR}/share/assay/corpus SYMBOLIC)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/gate ${PROJECT_BINARY_DIR}/share/assay/gate SYMBOLIC)
 gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
 
-install(TARGETS assay_tests faults other_version
+install(TARGETS assay_tests ${plugins}
         RUNTIME DESTINATION bin COMPONENT tests EXCLUDE_FROM_ALL LIBRARY DESTINATION lib COMPONENT tests EXCLUDE_FROM_ALL)
-install(DIRECTORY fuzz/corpus DESTINATION share/assay COMPONENT tests EXCLUDE_FROM_ALL)
+install(DIRECTORY fuzz/corpus gate DESTINATION share/assay COMPONENT tests EXCLUDE_FROM_ALL PATTERN *.cpp EXCLUDE)
 
 if(ASSAY_SANITIZE)
   return()
@@ -50,6 +63,8 @@ endif()
 if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)
   assay_add_tests(${PROJECT_SOURCE_DIR}/configs/smoke.json)
 endif()
+add_test(NAME Slurm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/slurm.sh $<TARGET_FILE:assay_program>)
+set_tests_properties(Slurm PROPERTIES SKIP_RETURN_CODE 77)
 foreach(way archive debian tutorial new_plugin installed_library fetch_content)
   add_test(NAME Packaging.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${way} ${PROJECT_BINARY_DIR})
   set_tests_properties(Packaging.${way} PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK install_manifest)

@@ -59,7 +59,7 @@ std::vector<Path>& plugins() {
 void add_universal_params(Declaration& op, OpBuilder& builder) {
   const std::vector<std::string> styles{"plain", "wide", "ties", "tiny", "infinities"};
   if (op.find_param("data") != nullptr || op.find_param("misalign") != nullptr) {
-    throw std::logic_error("the parameter names \"data\" and \"misalign\" are the harness's own");
+    throw std::logic_error(R"(the parameter names "data" and "misalign" are the harness's own)");
   }
   const auto style = std::ranges::find(styles, builder.choice("data", styles)) - styles.begin();
   op.params.back().universal = true;

@@ -5,16 +5,19 @@
 #include <string>
 #include <vector>
 
+#include "harness/compare/defaults.hpp"
 #include "harness/support/failure.hpp"
 
 namespace assay {
 
 struct SelectionOptions {
-  std::vector<std::string> configs;
+  std::vector<std::string> configs{};
   std::string out = "assay-report.json";
   std::string device = "auto";
-  std::string filter;
-  std::string experiment;
+  std::string filter{};
+  std::string experiment{};
+  std::string shard{};
+  bool as_baseline = false;
 };
 
 struct RunCommand {
@@ -22,6 +25,45 @@ struct RunCommand {
   std::string dump;
   bool no_timing = false;
   bool resume = false;
+  int repeat = 1;
+  std::string repeat_only;
+};
+
+struct CompareCommand {
+  std::vector<std::string> reports;
+  double threshold = default_threshold;
+  bool across_devices = false;
+};
+
+struct GateCommand {
+  SelectionOptions selection;
+  std::vector<std::string> baselines;
+  std::string baseline_out = "assay-baseline.json";
+  double threshold = default_threshold;
+  int most_processes = default_most_gate_processes;
+};
+
+struct MergeCommand {
+  std::vector<std::string> reports;
+  std::string out;
+};
+
+struct ExportCommand {
+  std::vector<std::string> reports;
+  std::string format;
+  std::string out;
+  double threshold = default_threshold;
+};
+
+struct ProfileCommand {
+  SelectionOptions selection{.out = "assay-profile.json"};
+  std::string tool = "ncu";
+  std::vector<std::string> tool_arguments;
+  std::string folder = "assay-profiles";
+};
+
+struct DoctorCommand {
+  std::string device = "auto";
 };
 
 struct SanitizeCommand {
@@ -52,6 +94,12 @@ struct NewCommand {
 };
 
 Exit execute(const RunCommand& command);
+Exit execute(const CompareCommand& command);
+Exit execute(const GateCommand& command);
+Exit execute(const MergeCommand& command);
+Exit execute(const ExportCommand& command);
+Exit execute(const ProfileCommand& command);
+Exit execute(const DoctorCommand& command);
 Exit execute(const SanitizeCommand& command);
 Exit execute(const ReplayCommand& command);
 Exit execute(const ListCommand& command);

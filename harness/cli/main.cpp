@@ -4,9 +4,9 @@
 #include "harness/catalog/catalog.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/report/build_info.hpp"
-#include "harness/run/interruption.hpp"
+#include "harness/report/terminal.hpp"
 #include "harness/run/worker.hpp"
-#include "harness/support/text.hpp"
+#include "harness/support/interruption.hpp"
 
 namespace assay {
 namespace {
@@ -18,7 +18,15 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add_run();
     add_replay();
+    add_compare();
+    add_gate();
+    add_merge();
+    add_export();
+    add_profile();
     add_sanitize();
+    add("doctor", "Show the devices and tools, and measure the timer's error, the ceilings and the noise", doctor_)
+        .add_option("--device", doctor_.device, "auto, cpu, cuda or cuda:N[,N...]")
+        ->capture_default_str();
     add_list();
     add("describe", "Show an op's parameters and tensors, and an example config", describe_)
         .add_option("OP", describe_.op)
@@ -53,9 +61,20 @@ class CommandLine {
   static void add_selection(CLI::App& parser, SelectionOptions& selection) {
     parser.add_option("CONFIG", selection.configs, "JSON configs, or shipped ones by name, such as smoke")->required();
     parser.add_option("--out", selection.out, "Where to write the report")->type_name("FILE")->capture_default_str();
-    parser.add_option("--device", selection.device, "auto, cpu, cuda or cuda:N")->capture_default_str();
+    parser.add_option("--device", selection.device, "auto, cpu, cuda or cuda:N[,N...]")->capture_default_str();
     parser.add_option("--filter", selection.filter, "Only cases whose id matches")->type_name("REGEX");
     parser.add_option("--experiment", selection.experiment, "Only this one, as `list --experiments` names it");
+    parser.add_option("--shard", selection.shard, "Only part I of N, counting from 1")->type_name("I/N");
+  }
+
+  static void add_threshold(CLI::App& parser, double& threshold) {
+    const auto is_share = [](const std::string& text) {
+      const double value = std::strtod(text.c_str(), nullptr);
+      return value >= 0 && value < 1 ? "" : "must be a share from 0 to 1, such as 0.05 for 5%";
+    };
+    parser.add_option("--threshold", threshold, "The slowdown that is a regression, unless the config sets one")
+        ->check(is_share)
+        ->capture_default_str();
   }
 
   template <class Command>
@@ -69,6 +88,67 @@ class CommandLine {
     add_selection(parser, run_.selection);
     add_case_options(parser, run_);
     parser.add_flag("--resume", run_.resume, "Keep the cases that the report already holds, and run the rest");
+    parser.add_option("--repeat", run_.repeat, "Time each case in this many processes")->check(CLI::Range(1, 1000));
+    parser.add_option("--repeat-only", run_.repeat_only, "Repeat only the ids listed here, one to a line")
+        ->type_name("FILE");
+    parser.add_flag("--as-baseline", run_.selection.as_baseline,
+                    "For gate: ignore the configs' plugins and unknown experiments");
+  }
+
+  void add_compare() {
+    CLI::App& parser = add("compare", "Judge each case of later reports against the first", compare_);
+    parser.add_option("REPORT", compare_.reports, "The baseline, then one or more others")->required()->expected(2, -1);
+    add_threshold(parser, compare_.threshold);
+    parser.add_flag("--across-devices", compare_.across_devices,
+                    "Show other GPU models or modes, without a speed verdict");
+  }
+
+  void add_gate() {
+    CLI::App& parser = add("gate", "Run a baseline and this build in turns on one GPU, then compare them", gate_);
+    add_selection(parser, gate_.selection);
+    parser
+        .add_option("--baseline", gate_.baselines,
+                    "Another assay program, or another build of a plugin; may be repeated")
+        ->type_name("PROGRAM_OR_PLUGIN")
+        ->required()
+        ->allow_extra_args(false);
+    parser.add_option("--baseline-out", gate_.baseline_out, "Where to write the baseline's report")
+        ->type_name("FILE")
+        ->capture_default_str();
+    add_threshold(parser, gate_.threshold);
+    parser.add_option("--max-repeat", gate_.most_processes, "The most processes a side to spend on an undecided case")
+        ->check(CLI::Range(least_gate_processes, 1000))
+        ->capture_default_str();
+  }
+
+  void add_merge() {
+    CLI::App& parser = add("merge", "Join the reports of shards or of repeats", merge_);
+    parser.add_option("REPORT", merge_.reports)->required();
+    parser.add_option("--out", merge_.out)->type_name("FILE")->required();
+  }
+
+  void add_export() {
+    CLI::App& parser = add("export", "Write reports in another format", export_);
+    parser.add_option("REPORT", export_.reports, "In HTML and Markdown, later ones are compared with the first")
+        ->required();
+    parser.add_option("--format", export_.format)
+        ->check(CLI::IsMember({"html", "markdown", "junit", "csv", "gbench"}))
+        ->required();
+    parser.add_option("--out", export_.out, "By default, standard output")->type_name("FILE");
+    add_threshold(parser, export_.threshold);
+  }
+
+  void add_profile() {
+    CLI::App& parser = add("profile", "Run cases under Nsight Compute or Nsight Systems", profile_);
+    add_selection(parser, profile_.selection);
+    parser.add_option("--tool", profile_.tool)->check(CLI::IsMember({"ncu", "nsys"}))->capture_default_str();
+    parser
+        .add_option("--tool-arg", profile_.tool_arguments,
+                    "For the tool, as in --tool-arg=--set=basic; may be repeated")
+        ->allow_extra_args(false);
+    parser.add_option("--profiles", profile_.folder, "Where to keep the tool's own reports")
+        ->type_name("DIR")
+        ->capture_default_str();
   }
 
   void add_replay() {
@@ -100,6 +180,12 @@ class CommandLine {
   std::vector<std::string> plugins_;
   RunCommand run_;
   ReplayCommand replay_;
+  CompareCommand compare_;
+  GateCommand gate_;
+  MergeCommand merge_;
+  ExportCommand export_;
+  ProfileCommand profile_;
+  DoctorCommand doctor_;
   SanitizeCommand sanitize_;
   ListCommand list_;
   DescribeCommand describe_;
@@ -107,7 +193,7 @@ class CommandLine {
 };
 
 int report_error(const std::exception& error, Exit exit) {
-  std::fprintf(stderr, "assay: %s\n", printable(error.what()).c_str());
+  print_error(error.what());
   return static_cast<int>(exit);
 }
 

@@ -34,9 +34,9 @@ Exit execute(const ReplayCommand& command) {
   }
 
   SessionOptions options;
-  options.worker = {command.device, {}, command.dump};
-  if (command.device.empty()) options.worker.device = entry.at("device").text() == "cpu" ? "cpu" : "cuda";
-  require_device_name(options.worker.device);
+  const char* as_before = entry.at("device").text() == "cpu" ? "cpu" : "cuda";
+  options.devices = devices_named(command.device.empty() ? as_before : command.device);
+  options.dump = command.dump;
   options.report = command.out;
   options.wanted = [&](const Case& planned) { return planned.id == command.id; };
   options.nothing_wanted = fmt::format("{}: the report's config no longer yields this case", entry.place());
@@ -49,7 +49,7 @@ Exit execute(const ReplayCommand& command) {
   };
   require_same_bytes(session.given_hashes(0));
   const Exit exit = session.run();
-  require_same_bytes(session.last_entry().value("hashes", Hashes()));  // Generated tensors are known only now
+  require_same_bytes(session.entry(0).value("hashes", Hashes()));  // Generated tensors are known only now
   return exit;
 }
 

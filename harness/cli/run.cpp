@@ -1,11 +1,26 @@
+#include <set>
+#include <sstream>
+
 #include "harness/cli/selection.hpp"
 
 namespace assay {
+namespace {
+
+std::function<bool(const Case&)> listed_in(const Path& file) {
+  std::set<std::string> ids;
+  std::istringstream lines(read_file(file));
+  for (std::string line; std::getline(lines, line);) ids.insert(line.substr(0, line.find('\r')));
+  return [ids = std::move(ids)](const Case& planned) { return ids.contains(planned.id); };
+}
+
+}  // namespace
 
 Exit execute(const RunCommand& command) {
   SessionOptions options = session_options(command.selection);
-  options.worker.dump = command.dump;
+  options.dump = command.dump;
   options.resume = command.resume;
+  options.repeat = command.repeat;
+  if (!command.repeat_only.empty()) options.repeated = listed_in(command.repeat_only);
   std::vector<Experiment> experiments = read_experiments(command.selection);
   for (Experiment& experiment : experiments) experiment.settings.timing.enabled &= !command.no_timing;
   return Session(std::move(experiments), std::move(options)).run();

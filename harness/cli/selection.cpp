@@ -1,6 +1,8 @@
 #include "harness/cli/selection.hpp"
 
 #include <regex>
+#include <set>
+#include <sstream>
 
 #include "harness/config/config.hpp"
 #include "harness/support/text.hpp"
@@ -8,10 +10,13 @@
 namespace assay {
 namespace {
 
-Path find_config(const Path& name) {
-  if (name.has_extension() || name.is_absolute() || std::filesystem::is_regular_file(name)) return name;
-  const Path shipped = (shipped_files() / "configs" / name).concat(".json");
-  return std::filesystem::exists(shipped) ? shipped : name;
+Shard shard_named(const std::string& text) {
+  std::smatch parts;
+  if (text.size() < 12 && std::regex_match(text, parts, std::regex("([0-9]{1,5})/([0-9]{1,5})"))) {
+    const Shard shard{std::stoul(parts[1]), std::stoul(parts[2])};
+    if (shard.index >= 1 && shard.index <= shard.count) return shard;
+  }
+  throw bad_input("--shard must be I/N with I from 1 to N, not \"{}\"", text);
 }
 
 std::regex filter_pattern(const std::string& filter) {
@@ -28,9 +33,33 @@ std::regex filter_pattern(const std::string& filter) {
 
 Path shipped_files() { return own_program().parent_path().parent_path() / "share" / "assay"; }
 
-void require_device_name(const std::string& device) {
-  if (device.size() < 16 && std::regex_match(device, std::regex("auto|cpu|cuda(:[0-9]{1,4})?"))) return;
-  throw bad_input("--device must be auto, cpu, cuda or cuda:N, not \"{}\"", device);
+Path find_config(const Path& name) {
+  if (name.has_extension() || name.is_absolute() || std::filesystem::is_regular_file(name)) return name;
+  const Path shipped = (shipped_files() / "configs" / name).concat(".json");
+  return std::filesystem::exists(shipped) ? shipped : name;
+}
+
+std::vector<std::string> devices_named(const std::string& text) {
+  if (text.size() > 1000 || !std::regex_match(text, std::regex("auto|cpu(,cpu)*|cuda(:[0-9]{1,4}(,[0-9]{1,4})*)?"))) {
+    throw bad_input("--device must be auto, cpu, cuda or cuda:N[,N...], not \"{}\"", text);
+  }
+  if (!text.starts_with("cuda:")) return std::vector(std::ranges::count(text, ',') + 1, text.substr(0, text.find(',')));
+  std::set<int> indices;  // Every run locks its GPUs in one order, so that no two wait for each other
+  std::istringstream list(text.substr(text.find(':') + 1));
+  for (std::string index; std::getline(list, index, ',');) {
+    if (!indices.insert(std::stoi(index)).second) throw bad_input("--device lists cuda:{} twice", index);
+  }
+  std::vector<std::string> devices;
+  std::ranges::transform(indices, std::back_inserter(devices), [](int index) { return fmt::format("cuda:{}", index); });
+  return devices;
+}
+
+void require_report_place(const Path& report, const std::vector<std::string>& configs) {
+  if (report.empty() || std::filesystem::is_directory(report))
+    throw bad_input("the report needs a file's name, not \"{}\"", report.string());
+  for (const std::string& config : configs) {
+    if (same_file(find_config(config), report)) throw bad_input("the report would overwrite the config {}", config);
+  }
 }
 
 std::vector<std::string> labels_of(const std::vector<Experiment>& experiments) {
@@ -44,9 +73,8 @@ std::vector<std::string> labels_of(const std::vector<Experiment>& experiments) {
 std::vector<Experiment> read_experiments(const SelectionOptions& selection) {
   std::vector<Experiment> experiments;
   for (const std::string& name : selection.configs) {
-    const Path config = find_config(name);
-    if (same_file(config, selection.out)) throw bad_input("the report would overwrite the config {}", config.string());
-    std::vector<Experiment> more = read_config(config);
+    std::vector<Experiment> more =
+        read_config(find_config(name), selection.as_baseline ? Reading::as_baseline : Reading::strict);
     if (experiments.empty()) experiments.swap(more);
     std::ranges::move(more, std::back_inserter(experiments));
   }
@@ -59,16 +87,31 @@ std::vector<Experiment> read_experiments(const SelectionOptions& selection) {
 }
 
 SessionOptions session_options(const SelectionOptions& selection) {
-  require_device_name(selection.device);
-  if (selection.out.empty() || std::filesystem::is_directory(selection.out)) throw bad_input("--out must name a file");
+  require_report_place(selection.out, selection.configs);
   SessionOptions options;
-  options.worker.device = selection.device;
+  options.devices = devices_named(selection.device);
+  if (!selection.shard.empty()) options.shard = shard_named(selection.shard);
   options.report = selection.out;
   options.wanted = [pattern = filter_pattern(selection.filter)](const Case& planned) {
     return std::regex_search(planned.id, pattern);
   };
   options.nothing_wanted = fmt::format("--filter {} matches no case id", selection.filter);
+  if (selection.filter.empty()) options.nothing_wanted = "this build can run none of the experiments";
   return options;
+}
+
+Session session_under_tool(const std::string& tool, SelectionOptions selection) {
+  if (selection.device == "auto") selection.device = "cuda";
+  SessionOptions options = session_options(selection);
+  if (options.devices.size() > 1 || options.devices[0] == "cpu") {
+    throw bad_input("{} watches kernels on one GPU, so --device can't be {}", tool, selection.device);
+  }
+  std::vector<Experiment> experiments = read_experiments(selection);
+  for (Experiment& experiment : experiments) {
+    experiment.settings.timing.enabled = false;
+    experiment.settings.timing.modes.resize(1);  // Untimed, the others would do the same again
+  }
+  return {std::move(experiments), std::move(options)};
 }
 
 }  // namespace assay

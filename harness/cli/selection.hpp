@@ -6,13 +6,21 @@
 namespace assay {
 
 /// A config that isn't there, and has no extension, may be one that ships with the program.
+Path find_config(const Path& name);
+
 std::vector<Experiment> read_experiments(const SelectionOptions& selection);
 
 std::vector<std::string> labels_of(const std::vector<Experiment>& experiments);
 
 SessionOptions session_options(const SelectionOptions& selection);
 
-void require_device_name(const std::string& device);
+/// For a tool that watches GPU kernels: on one GPU, and untimed.
+Session session_under_tool(const std::string& tool, SelectionOptions selection);
+
+/// "cuda:1,0" names "cuda:0" and "cuda:1".
+std::vector<std::string> devices_named(const std::string& text);
+
+void require_report_place(const Path& report, const std::vector<std::string>& configs);
 
 /// The folder of configs, schemas and templates that is installed beside the program.
 Path shipped_files();

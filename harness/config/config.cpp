@@ -143,6 +143,22 @@ std::vector<Experiment> expand(const Node& node, const Path& base, const Setting
   return experiments;
 }
 
+std::vector<Experiment> expand_known(const Node& node, const Path& base, const Settings& inherited,
+                                     double cases_before) {
+  try {
+    Json known = node.json();
+    if (const auto variants = node.find("variants")) {
+      known["variants"] = Json::array();
+      for (const Node& variant : variants->one_or_more()) {
+        if (example_of(node.at("op").text()).find_variant(variant.text())) known["variants"].push_back(variant.json());
+      }
+    }
+    return expand(Document(node.place(), &known).root(), base, inherited, cases_before);
+  } catch (const Failure&) {
+    return {};  // Its cases come out as new
+  }
+}
+
 std::string new_label(const Experiment& experiment, std::map<std::string, int>& uses) {
   std::string label = experiment.name.empty() ? experiment.op : experiment.name;
   std::ranges::replace_if(
@@ -173,7 +189,7 @@ void load_plugins(const Node& root, const Path& base) {
   }
 }
 
-std::vector<Experiment> read_config(const Node& root, const Path& base) {
+std::vector<Experiment> read_config(const Node& root, const Path& base, Reading reading) {
   if (const auto version = root.find("version"); version && version->integer(1) > config_version) {
     throw version->complaint(fmt::format("this Assay reads configs up to version {}; use a newer one", config_version));
   }
@@ -181,13 +197,14 @@ std::vector<Experiment> read_config(const Node& root, const Path& base) {
   const Settings settings = read_settings(root, {});
   const std::vector<Node> nodes = root.at("experiments").elements();
   if (nodes.empty()) throw root.at("experiments").complaint("the list is empty");
-  load_plugins(root, base);
+  if (reading == Reading::strict) load_plugins(root, base);
 
   std::vector<Experiment> experiments;
   double cases = 0;
   std::map<std::string, int> uses;
   for (const Node& node : nodes) {
-    std::vector<Experiment> sweep = expand(node, base, settings, cases);
+    std::vector<Experiment> sweep = (reading == Reading::strict ? expand : expand_known)(node, base, settings, cases);
+    if (sweep.empty()) continue;
     const std::string label = new_label(sweep.front(), uses);
     for (Experiment& experiment : sweep) {
       experiment.label = label;
@@ -198,13 +215,13 @@ std::vector<Experiment> read_config(const Node& root, const Path& base) {
   return experiments;
 }
 
-std::vector<Experiment> read_config(const Path& path) {
+std::vector<Experiment> read_config(const Path& path, Reading reading) {
   const std::string bytes = read_file(path, most_config_bytes);
   if (bytes.size() > most_config_bytes) {
     throw bad_input("{}: larger than the limit of 16 MiB; move inline tensors to files", path.string());
   }
   const Document document(path.string(), bytes);
-  return read_config(document.root(), path.parent_path());
+  return read_config(document.root(), path.parent_path(), reading);
 }
 
 Experiment read_resolved_experiment(const Node& node, const Path& base) {

@@ -7,9 +7,15 @@
 
 namespace assay {
 
+enum class Reading {
+  strict,
+  /// A gate's baseline reads the candidate's config: it ignores the plugins, and leaves out what it doesn't know.
+  as_baseline,
+};
+
 /// Loads the config's plugins, expands its sweeps and checks everything but its tensors' values.
-std::vector<Experiment> read_config(const Path& path);
-std::vector<Experiment> read_config(const Node& root, const Path& base);
+std::vector<Experiment> read_config(const Path& path, Reading reading = Reading::strict);
+std::vector<Experiment> read_config(const Node& root, const Path& base, Reading reading = Reading::strict);
 
 void load_plugins(const Node& root, const Path& base);
 

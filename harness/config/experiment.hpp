@@ -34,6 +34,7 @@ struct Settings {
   std::int64_t seed = 0;
   std::optional<Tolerance> tolerance;
   TimingOptions timing;
+  std::optional<double> threshold;  ///< The slowdown that counts as a regression
   double timeout_seconds = 60;
   std::int64_t reference_elements = std::int64_t{1} << 27;
 };

@@ -87,4 +87,15 @@ void keep_cases(Plan& plan, const std::function<bool(const Case&)>& wanted) {
   plan = std::move(kept);
 }
 
+void keep_shard(Plan& plan, Shard shard) {
+  for (std::size_t position = 0; Case & planned : plan.cases) planned.position_in_suite = position++;
+  keep_cases(plan, [&](const Case& planned) { return planned.experiment % shard.count + 1 == shard.index; });
+}
+
+std::uint64_t hash_of_ids(const Plan& plan) {
+  std::uint64_t hash = 0;
+  for (const Case& planned : plan.cases) hash = stream_key(hash, planned.id);
+  return hash;
+}
+
 }  // namespace assay

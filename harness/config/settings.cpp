@@ -37,7 +37,7 @@ TimingOptions read_timing(const Node& node, TimingOptions timing) {
 }  // namespace
 
 std::vector<std::string> with_setting_keys(std::vector<std::string> keys) {
-  keys.insert(keys.end(), {"seed", "tolerance", "timing", "timeout_seconds", "reference_elements"});
+  keys.insert(keys.end(), {"seed", "tolerance", "timing", "threshold", "timeout_seconds", "reference_elements"});
   return keys;
 }
 
@@ -45,6 +45,7 @@ Settings read_settings(const Node& node, Settings inherited) {
   if (const auto value = node.find("seed")) inherited.seed = value->integer(0);
   if (const auto value = node.find("tolerance")) inherited.tolerance = read_tolerance(*value);
   if (const auto value = node.find("timing")) inherited.timing = read_timing(*value, inherited.timing);
+  if (const auto value = node.find("threshold")) inherited.threshold = value->real(0, 10);
   if (const auto value = node.find("timeout_seconds")) inherited.timeout_seconds = value->real(0.01, most_seconds);
   if (const auto value = node.find("reference_elements")) inherited.reference_elements = value->integer(1);
   return inherited;
@@ -62,6 +63,7 @@ Json settings_json(const Settings& settings) {
               {"max_seconds", timing.max_seconds},
               {"min_samples", timing.min_samples},
               {"max_samples", timing.max_samples}}}};
+  if (settings.threshold) json["threshold"] = *settings.threshold;
   if (settings.tolerance) json["tolerance"] = {{"rtol", settings.tolerance->rtol}, {"atol", settings.tolerance->atol}};
   return json;
 }

@@ -118,6 +118,7 @@ std::string OpBuilder::choice(const std::string& name, std::vector<std::string> 
   return std::get<std::string>(spec.value);
 }
 
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): a plugin's calls must not depend on that.
 void OpBuilder::require(bool holds, const std::string& param, const std::string& complaint) {
   if (!holds) throw ParamError(param, complaint);
 }

@@ -36,6 +36,8 @@ class Device {
   [[nodiscard]] virtual nlohmann::json describe() const = 0;
   /// Clocks and throttling, right now.
   [[nodiscard]] virtual nlohmann::json conditions() const = 0;
+  /// A warning, if another process was using the device when it was opened.
+  [[nodiscard]] virtual std::optional<std::string> crowding() const { return std::nullopt; }
   [[nodiscard]] virtual std::size_t free_bytes() const = 0;
 
   virtual std::shared_ptr<std::byte> allocate(std::size_t bytes) = 0;
@@ -77,6 +79,9 @@ std::unique_ptr<Device> open_cpu();
 
 /// Locks and opens a GPU: the given one, or the least busy. Calls `on_wait` before waiting for another's lock.
 std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait);
+
+/// A line about each GPU. None is opened.
+std::vector<std::string> list_gpus();
 
 /// Why no GPU can be used, if none can.
 std::optional<std::string> gpu_obstacle();

@@ -43,8 +43,9 @@ class GpuDevice final : public Device {
  public:
   explicit GpuDevice(kernels::DeviceLock lock) : lock_(std::move(lock)) {
     const int index = lock_.device();
-    require(cudaSetDevice(index));
     require(kernels::device_properties(index, properties_));
+    found_ = kernels::device_activity(properties_);  // Before this process has a context there
+    require(cudaSetDevice(index));
     require(context_.create(index));
     require(totals_.allocate(index, sizeof(gpu::Totals)));
     require(hold_flags_.allocate(sizeof(gpu::HoldFlags)));
@@ -88,6 +89,15 @@ class GpuDevice final : public Device {
     put_known(json, "sm_clock_mhz", activity.sm_clock_mhz);
     put_known(json, "memory_clock_mhz", activity.memory_clock_mhz);
     return json;
+  }
+
+  /// A container may hide others' processes, but not their memory.
+  [[nodiscard]] std::optional<std::string> crowding() const override {
+    constexpr std::uint64_t least_context_bytes = 128 << 20;
+    if (found_.processes.value_or(0) == 0 && found_.used_bytes.value_or(0) < least_context_bytes) return std::nullopt;
+    return fmt::format("another process is using {} ({} of its memory, {}% busy), so times may be too long and noisy",
+                       label(), bytes_text(static_cast<double>(found_.used_bytes.value_or(0))),
+                       found_.busy_percent.value_or(0));
   }
 
   [[nodiscard]] std::size_t free_bytes() const override {
@@ -216,6 +226,7 @@ class GpuDevice final : public Device {
 
   kernels::DeviceLock lock_;
   kernels::DeviceProperties properties_;
+  kernels::DeviceActivity found_;
   kernels::Context context_;
   kernels::DeviceBuffer totals_;
   kernels::PinnedBuffer hold_flags_;
@@ -231,6 +242,16 @@ std::optional<std::string> gpu_obstacle() {
   int count = 0;
   const Status status = kernels::device_count(count);
   return status.ok() ? std::nullopt : std::optional<std::string>(status.cause());
+}
+
+std::vector<std::string> list_gpus() {
+  std::vector<std::string> lines;
+  kernels::DeviceProperties gpu;
+  for (int index = 0; kernels::device_properties(index, gpu).ok(); ++index) {
+    lines.push_back(fmt::format("cuda:{} {}, compute capability {}.{}, {}", index, gpu.name, gpu.major, gpu.minor,
+                                bytes_text(static_cast<double>(gpu.memory_bytes))));
+  }
+  return lines;
 }
 
 std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait) {

@@ -1,5 +1,7 @@
 #include "harness/measure/calibration.hpp"
 
+#include <fmt/format.h>
+
 #include "harness/measure/timer.hpp"
 #include "harness/support/json.hpp"
 
@@ -52,6 +54,24 @@ Json measure_timer(Device& device, const Timer& timer) {
 Json calibrate(Device& device) {
   const Timer timer(device);
   return {{"ceilings", measure_ceilings(device, timer)}, {"timer", measure_timer(device, timer)}};
+}
+
+Json time_loads(Device& device) {
+  const Timer timer(device);
+  Json medians;
+  for (const std::size_t mebibytes : {8, 128}) {
+    const std::size_t bytes = mebibytes << 20;
+    const auto source = device.allocate(bytes);
+    const auto target = device.allocate(bytes);
+    device.fill(source.get(), 1, bytes);
+    const Action copy = device.copiers(target.get(), source.get(), bytes).back();
+    medians[fmt::format("copying {} MiB", mebibytes)] =
+        timer.measure({copy}, Mode::cold, {.max_seconds = 0.025}).median.value;
+  }
+  if (device.is_gpu())
+    medians["multiply-adds"] = median_ns(
+        timer, [&] { device.multiply_add_load(); }, Mode::hot);
+  return medians;
 }
 
 }  // namespace assay

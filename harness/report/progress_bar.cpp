@@ -19,8 +19,9 @@ void ProgressBar::draw() {
   if (!enabled_ || elapsed_.seconds() < 1 || (visible_ && since_drawn_.seconds() < 0.1)) return;
   winsize window{};
   ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-  const std::string line = fmt::format("[{:-<{}}] {}/{}  {:.0f} s  {}", std::string(bar_width * done_ / total_, '#'),
-                                       bar_width, done_, total_, elapsed_.seconds(), printable(label_));
+  const std::string line =
+      fmt::format("[{:-<{}}] {}/{}  {:.0f} s  {}", std::string(bar_width * std::min(done_, total_) / total_, '#'),
+                  bar_width, done_, total_, elapsed_.seconds(), printable(label_));
   fmt::print(stderr, "\r{}\x1b[K", line.substr(0, (window.ws_col > 0 ? window.ws_col : 80) - 1));
   visible_ = true;
   since_drawn_ = {};

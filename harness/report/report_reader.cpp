@@ -1,5 +1,7 @@
 #include "harness/report/report_reader.hpp"
 
+#include <unordered_set>
+
 #include "harness/report/report_writer.hpp"
 
 namespace assay {
@@ -20,8 +22,10 @@ const auto as_flag = [](const Node& node) { return node.flag(); };
 void validate_timing(const Node& timing) {
   std::ignore = timing.at("mode").choice("mode", {"cold", "hot", "graph"});
   std::ignore = timing.at("median_ns").real(0);
-  for (const Node& median : timing.at("process_medians_ns").elements()) std::ignore = median.real(0);
-  require_kind(timing, {"noise", "share_of_ceiling"}, as_number);
+  const Node medians = timing.at("process_medians_ns");
+  if (medians.elements().empty()) throw medians.complaint("the list is empty");
+  for (const Node& median : medians.elements()) std::ignore = median.real(0);
+  require_kind(timing, {"noise", "share_of_ceiling", "bytes", "operations"}, as_number);
   require_kind(timing, {"held", "above_peak"}, as_flag);
   if (const auto reasons = timing.find("throttled_by")) std::ranges::for_each(reasons->elements(), as_text);
 }
@@ -40,6 +44,12 @@ void validate_case(const Node& entry) {
     for (const char* key : {"rows", "rows_checked"}) std::ignore = coverage->at(key).integer(0);
   }
   if (const auto timing = entry.find("timing")) validate_timing(*timing);
+  if (const auto profile = entry.find("profile")) {
+    as_text(profile->at("file"));
+    for (const Node& kernel : profile->find("kernels") ? profile->at("kernels").elements() : std::vector<Node>()) {
+      for (const Node& field : kernel.members()) field.key() == "name" ? void(as_text(field)) : void(as_number(field));
+    }
+  }
 }
 
 void validate_environment(const Node& environment) {
@@ -62,7 +72,11 @@ Report::Report(const std::string& name, std::string_view bytes) : document_(name
   as_flag(top.at("complete"));
   validate_environment(top.at("environment"));
   cases_ = top.at("cases").elements();
-  std::ranges::for_each(cases_, validate_case);
+  std::unordered_set<std::string> ids;
+  for (const Node& entry : cases_) {
+    validate_case(entry);
+    if (!ids.insert(entry.at("id").text()).second) throw entry.complaint("an earlier case has the same id");
+  }
   if (const auto config = top.find("config")) experiments_ = config->at("experiments").elements();
 }
 

@@ -17,29 +17,30 @@ void add_lines(std::vector<std::string_view>& pieces, const std::vector<std::str
 
 }  // namespace
 
-ReportWriter::ReportWriter(Path path, const Json& environment, Json config, std::size_t case_count)
-    : path_(std::move(path)), cases_(case_count) {
+ReportWriter::ReportWriter(Path path, const Json& environment, Json config, std::size_t case_count, const Json& shard)
+    : path_(std::move(path)), cases_(case_count), finished_(case_count) {
   config.erase("experiments");
   std::string config_members = json_text(config);
   config_members.pop_back();
   opening_ = fmt::format("\"environment\": {},\n\"config\": {}, \"experiments\": [", json_text(environment, 2),
                          config_members);
+  if (!shard.is_null()) opening_.insert(0, fmt::format("\"shard\": {},\n", json_text(shard)));
 }
 
 void ReportWriter::add_experiment(const Json& experiment) { experiments_.push_back(json_text(experiment)); }
 
-void ReportWriter::add_case(std::size_t position, const Json& entry) {
-  if (cases_.at(position).empty()) ++finished_;
+void ReportWriter::add_case(std::size_t position, const Json& entry, bool finished) {
+  finished_.at(position) = finished;
   cases_[position] = json_text(entry);
   cases_[position].shrink_to_fit();
   unsaved_ = true;
 }
 
 void ReportWriter::save() {
-  if (!unsaved_) return;
+  if (!unsaved_ || path_.empty()) return;
   const WallClock clock;
-  const std::string head =
-      fmt::format("{{\n\"version\": {},\n\"complete\": {},\n", report_version, finished_ == cases_.size());
+  const std::string head = fmt::format("{{\n\"version\": {},\n\"complete\": {},\n", report_version,
+                                       std::count(finished_.begin(), finished_.end(), false) == 0);
   std::vector<std::string_view> pieces{head, opening_};
   add_lines(pieces, experiments_);
   pieces.emplace_back("\n]},\n\"cases\": [");

@@ -5,6 +5,7 @@
 #include "harness/config/host_inputs.hpp"
 #include "harness/measure/timer.hpp"
 #include "harness/run/dump.hpp"
+#include "harness/run/worker.hpp"
 #include "harness/support/phase.hpp"
 
 namespace assay {
@@ -53,7 +54,7 @@ Json timing_json(const Timing& timing, Mode mode, Work work) {
           {"operations", work.operations}};
 }
 
-Json time_case(const Workload& workload, const Rig& rig, Mode mode) {
+Json time_case(const Workload& workload, const Rig& rig, Mode mode, const TimingOptions& options) {
   Device& device = rig.device();
   Subject subject{rig.launcher()};
   if (std::ranges::any_of(rig.written(), &TensorSpec::is_read)) subject.reset = [&] { rig.restore_in_outs(); };
@@ -64,7 +65,7 @@ Json time_case(const Workload& workload, const Rig& rig, Mode mode) {
     if (!captured.replay) throw Skipped{"can't be captured in a graph: " + captured.obstacle};
     subject.work = captured.replay;
   }
-  const Timing timing = Timer(device).measure(subject, mode, workload.experiment().settings.timing);
+  const Timing timing = Timer(device).measure(subject, mode, options);
   Json json = timing_json(timing, mode, workload.least_work(rig.pass()));
   json.update(device.conditions());
   if (prepare_ns) json["prepare_ns"] = std::round(*prepare_ns);
@@ -79,6 +80,26 @@ void exercise(const Rig& rig) {
   if (rig.pass() == Pass::train && rig.variant().backward)
     rig.run({.route = RunOptions::Route::separate, .diagnostics = true});
   if (!rig.overwriters().empty()) rig.run({.in_place = true});
+}
+
+Json time_briefly(const Workload& workload, const Rig& rig, Mode mode) {
+  TimingOptions options = workload.experiment().settings.timing;
+  options.max_seconds /= 4;
+  rig.run();
+  return time_case(workload, rig, mode, options);
+}
+
+void show_to_profiler(const Rig& rig) {
+  {
+    const Phase phase(Phase::warm_up);
+    rig.run();
+    rig.restore_in_outs();
+    rig.device().finish();
+  }
+  const Action call = rig.launcher();
+  const Phase phase(Phase::measure);
+  call();
+  rig.device().finish();
 }
 
 bool any_failed(const std::vector<CheckResult>& checks) { return std::ranges::any_of(checks, &CheckResult::failed); }
@@ -100,7 +121,8 @@ void check_and_time(Workload& workload, const Rig& rig, const Json& request, std
   if (any_failed(checks)) return;
 
   Json timing;
-  if (workload.experiment().settings.timing.enabled) timing = time_case(workload, rig, request.at("mode"));
+  const TimingOptions& options = workload.experiment().settings.timing;
+  if (options.enabled) timing = time_case(workload, rig, request.at("mode"), options);
   const Phase phase(Phase::check);
   checks.push_back(check_after_timing(oracle, rig, first));
   if (!timing.is_null() && !any_failed(checks)) outcome["timing"] = std::move(timing);
@@ -121,7 +143,8 @@ void CaseRunner::run_into(const Json& request, std::vector<CheckResult>& checks,
   outcome["device"] = device.label();
   if (request.at("mode") == Mode::graph && !device.is_gpu()) throw Skipped{"graphs need a GPU"};
 
-  const Guarding guarding = request.at("bare") ? Guarding::bare : Guarding::guarded;
+  const Task task = request.at("task");
+  const Guarding guarding = task == Task::exercise ? Guarding::bare : Guarding::guarded;
   const DeviceInputs& inputs = workload_->inputs_on(device, guarding);
   Rig rig(inputs, variant, request.at("pass"));
   for (const TensorSpec* input : rig.op().inputs(rig.pass()))
@@ -130,10 +153,16 @@ void CaseRunner::run_into(const Json& request, std::vector<CheckResult>& checks,
   outcome["workspace_bytes"] = rig.workspace_bytes();
   generating.reset();
 
-  if (guarding == Guarding::bare) {
-    exercise(rig);
-  } else {
-    check_and_time(*workload_, rig, request, checks, outcome);
+  switch (task) {
+    case Task::check:
+      return check_and_time(*workload_, rig, request, checks, outcome);
+    case Task::time:
+      outcome["timing"] = time_briefly(*workload_, rig, request.at("mode"));
+      return;
+    case Task::exercise:
+      return exercise(rig);
+    case Task::profile:
+      return show_to_profiler(rig);
   }
 }
 

@@ -2,17 +2,10 @@
 
 #include "harness/config/config.hpp"
 #include "harness/support/phase.hpp"
+#include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
-
-/// Safe on any file system, and still distinct for distinct ids.
-std::string folder_name(const std::string& id) {
-  std::string name = id.substr(0, 160);
-  std::ranges::replace_if(
-      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '=' && c != '-'; }, '_');
-  return fmt::format("{}-{:08x}", name, stream_key(0, id) >> 32);
-}
 
 void save(Device& device, const Tensor& tensor, const Path& path) {
   const HostTensor copy(tensor.dtype(), tensor.shape());
@@ -24,7 +17,7 @@ void save(Device& device, const Tensor& tensor, const Path& path) {
 
 std::string dump_case(const Path& root, const std::string& id, Oracle& oracle, const Rig& rig) {
   const Phase phase(Phase::generate);
-  std::string name = folder_name(id);
+  std::string name = file_name_for(id);
   const Path folder = root / name;
   Experiment again = oracle.experiment();
   again.passes = {rig.pass()};

@@ -1,5 +1,6 @@
 #include "harness/run/preflight.hpp"
 
+#include "harness/catalog/catalog.hpp"
 #include "harness/check/sample.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/text.hpp"
@@ -53,6 +54,17 @@ void require_room(const Experiment& experiment, const Declaration& op, double ne
 }
 
 }  // namespace
+
+void require_no_overwrite(const std::vector<Experiment>& experiments, const Path& report) {
+  const auto require_other = [&](const Path& file) {
+    if (same_file(file, report)) throw bad_input("the report would overwrite {}, which this run reads", file.string());
+  };
+  std::ranges::for_each(loaded_plugins(), require_other);
+  for (const Experiment& experiment : experiments) {
+    for (const auto& entry : experiment.inputs) require_other(entry.second.file);
+    for (const auto& entry : experiment.expect) require_other(entry.second.file);
+  }
+}
 
 std::vector<Hashes> validate_data(const Plan& plan) {
   const std::size_t host_bytes = host_memory_bytes();

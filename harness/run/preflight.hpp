@@ -7,6 +7,9 @@
 
 namespace assay {
 
+/// Refuses a report in the place of a plugin or a tensor file.
+void require_no_overwrite(const std::vector<Experiment>& experiments, const Path& report);
+
 /// Validates the values of each experiment's own tensors, and returns their hashes.
 std::vector<Hashes> validate_data(const Plan& plan);
 

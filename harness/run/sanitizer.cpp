@@ -1,27 +1,12 @@
 #include "harness/run/sanitizer.hpp"
 
-#include <unistd.h>
-
 #include <sstream>
 
-#include "harness/support/failure.hpp"
+#include "harness/run/tools.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
-
-Path find_program() {
-  const auto variable = [](const char* name) {
-    return std::string(std::getenv(name) != nullptr ? std::getenv(name) : "");
-  };
-  std::istringstream folders(variable("PATH") + ":" + variable("CUDA_HOME") + "/bin:/usr/local/cuda/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    Path candidate = Path(folder) / "compute-sanitizer";
-    if (access(candidate.c_str(), X_OK) == 0) return candidate;
-  }
-  throw machine_limit(
-      "compute-sanitizer was not found; it comes with the CUDA Toolkit, whose bin folder should be on PATH");
-}
 
 /// Folds one tool's verdict into a case's outcome.
 void add_verdict(Json& outcome, const Json& run, const std::string& tool, const std::optional<std::string>& findings) {
@@ -57,23 +42,14 @@ std::optional<std::string> sanitizer_findings(std::string_view log) {
 }
 
 Sanitizer::Sanitizer(std::vector<std::string> tools, std::string device)
-    : tools_(std::move(tools)), device_(std::move(device)), program_(find_program()) {
-  std::string name = (std::filesystem::temp_directory_path() / "assay-XXXXXX").string();
-  if (mkdtemp(name.data()) == nullptr) throw machine_limit("can't make {}: {}", name, system_error_text());
-  folder_ = name;
-}
-
-Sanitizer::~Sanitizer() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
+    : tools_(std::move(tools)), device_(std::move(device)), program_(require_tool("compute-sanitizer")) {}
 
 /// A log doesn't say which case it speaks of, and starting the tool takes seconds. So a range of cases shares a
 /// process, and is halved only if something is found.
 void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t first, std::size_t end,
                           std::vector<Json>& outcomes) const {
   constexpr double slowdown = 10;
-  const Path log = folder_ / "log";
+  const Path log = folder_.path() / "log";
   std::vector<Json> runs;
   bool stumbled = false;
   {
@@ -82,7 +58,7 @@ void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t
     for (std::size_t position = first; position < end && !stumbled; ++position) {
       Experiment experiment = plan.experiments[plan.cases[position].experiment];
       experiment.settings.timeout_seconds = std::min(slowdown * experiment.settings.timeout_seconds, 86'400.0);
-      runs.push_back(supervisor.run(experiment, plan.cases[position]));
+      runs.push_back(supervisor.run(experiment, plan.cases[position], Task::exercise));
       stumbled = runs.back().at("status") != "pass" && runs.back().at("status") != "skipped";
     }
   }
@@ -98,7 +74,7 @@ void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t
     add_verdict(outcomes[position], runs[position - first], tool, findings);
 }
 
-void Sanitizer::run(const Plan& plan, const Record& record) const {
+void Sanitizer::run(const Plan& plan, const RecordOutcome& record) const {
   constexpr std::size_t batch = 256;
   std::vector<Json> outcomes(plan.cases.size());
   for (std::size_t first = 0; first < plan.cases.size(); first += batch) {

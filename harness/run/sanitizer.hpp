@@ -7,15 +7,10 @@ namespace assay {
 /// Runs a plan's cases under compute-sanitizer, and turns its findings into failed checks.
 class Sanitizer {
  public:
-  using Record = std::function<void(std::size_t position, Json outcome)>;
-
   /// Throws if the program is missing.
   Sanitizer(std::vector<std::string> tools, std::string device);
-  Sanitizer(const Sanitizer&) = delete;
-  Sanitizer& operator=(const Sanitizer&) = delete;
-  ~Sanitizer();
 
-  void run(const Plan& plan, const Record& record) const;
+  void run(const Plan& plan, const RecordOutcome& record) const;
 
  private:
   void run_range(const Plan& plan, const std::string& tool, std::size_t first, std::size_t end,
@@ -24,7 +19,7 @@ class Sanitizer {
   std::vector<std::string> tools_;
   std::string device_;
   Path program_;
-  Path folder_;
+  TemporaryFolder folder_;
 };
 
 /// What a tool's log reports, without its host backtraces; nothing if its summary says that all is well.

@@ -1,9 +1,11 @@
 #include "harness/run/supervisor.hpp"
 
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "harness/config/config.hpp"
-#include "harness/run/interruption.hpp"
-#include "harness/run/worker.hpp"
 #include "harness/support/clock.hpp"
+#include "harness/support/interruption.hpp"
 #include "harness/support/phase.hpp"
 
 namespace assay {
@@ -24,16 +26,23 @@ Supervisor::Supervisor(WorkerOptions options) : options_(std::move(options)) { s
 void Supervisor::start() {
   std::vector<std::string> command = options_.launcher;
   command.insert(command.end(), {own_program().string(), worker_command});
-  worker_.emplace(command);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw machine_limit("can't start a worker: {}", system_error_text());
+  }
+  channel_.emplace(Descriptor(ends[0]));
+  // What a plugin prints goes with the diagnostics, not into the table.
+  worker_.emplace(command, Descriptor(ends[1]).get(), STDERR_FILENO);
+  worker_is_new_ = true;
   device_ = ask_or_throw({{"open", options_.device}, {"config", config_json(Json::array(), ".")}});
   options_.device = device_.at("label");  // A replacement must use the same device
 }
 
 void Supervisor::stop() {
-  constexpr double patience_seconds = 30;
+  const double patience_seconds = options_.launcher.empty() ? 30 : 600;
   if (!worker_) return;
   if (std::uncaught_exceptions() == 0) {
-    worker_->channel().send({{"stop", true}});
+    channel_->send({{"stop", true}});
     worker_->reap(patience_seconds);
   }
   worker_.reset();
@@ -42,11 +51,17 @@ void Supervisor::stop() {
 std::variant<Json, Supervisor::Loss> Supervisor::ask(const Json& request, double timeout_seconds) {
   constexpr int tick_milliseconds = 100;
   if (!worker_) throw std::logic_error("no worker is running");
-  Channel& channel = worker_->channel();
+  Channel& channel = *channel_;
   channel.send(request);
   std::string phase = Phase::generate;
   for (WallClock silence;;) {
-    std::optional<Json> message = channel.receive(tick_milliseconds);
+    std::optional<Json> message;
+    double silent_seconds = 0;  // Taken before the waiter's own delays, during which messages may be queueing
+    const auto wait = [&] {
+      message = channel.receive(tick_milliseconds);
+      silent_seconds = message ? 0 : silence.seconds();
+    };
+    waiter_ ? waiter_(wait) : wait();
     throw_if_interrupted();
     if (message && !message->contains("phase")) return std::move(*message);
     if (message) {
@@ -54,14 +69,13 @@ std::variant<Json, Supervisor::Loss> Supervisor::ask(const Json& request, double
       silence = {};
     }
     const double limit = limit_during(phase, timeout_seconds);
-    if (channel.closed() || silence.seconds() > limit) {
+    if (channel.closed() || silent_seconds > limit) {
       const bool timed_out = !channel.closed();
       const std::string ending = worker_->reap(timed_out ? 0 : 5);
       worker_.reset();
       const std::string cause = timed_out ? fmt::format("no call returned for {} s", limit) : "the worker " + ending;
       return Loss{timed_out, fmt::format("{}, in the {} phase", cause, phase)};
     }
-    if (while_waiting_) while_waiting_();
   }
 }
 
@@ -76,15 +90,26 @@ Json Supervisor::ask_or_throw(const Json& request) {
 
 Json Supervisor::calibrate() { return ask_or_throw({{"calibrate", true}}); }
 
-Json Supervisor::run(const Experiment& experiment, const Case& planned) {
+Json Supervisor::time_loads() {
   if (!worker_) start();
+  worker_is_new_ = false;
+  return ask_or_throw({{"time_loads", true}});
+}
+
+void Supervisor::renew() {
+  if (!worker_is_new_) stop();
+}
+
+Json Supervisor::run(const Experiment& experiment, const Case& planned, Task task) {
+  if (!worker_) start();
+  worker_is_new_ = false;
   const WallClock clock;
   std::variant<Json, Loss> answer = ask({{"experiment", experiment_json(experiment, ".")},
                                          {"id", planned.id},
                                          {"variant", planned.variant},
                                          {"pass", planned.pass},
                                          {"mode", planned.mode},
-                                         {"bare", !options_.launcher.empty()},
+                                         {"task", task},
                                          {"dump", options_.dump.string()}},
                                         experiment.settings.timeout_seconds);
   Json outcome{{"device", options_.device}, {"checks", Json::array()}};

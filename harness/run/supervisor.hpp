@@ -1,15 +1,20 @@
 #pragma once
 
 #include "harness/config/plan.hpp"
-#include "harness/run/worker_process.hpp"
+#include "harness/run/channel.hpp"
+#include "harness/run/worker.hpp"
+#include "harness/support/child_process.hpp"
 
 namespace assay {
 
 struct WorkerOptions {
   std::string device = "auto";
-  std::vector<std::string> launcher{};  ///< A tool to run the worker under, which then only exercises each variant
+  std::vector<std::string> launcher{};  ///< A tool to run the worker under
   Path dump{};
 };
+
+/// Takes the outcome of the case at a position in the plan.
+using RecordOutcome = std::function<void(std::size_t position, Json outcome)>;
 
 /// Runs cases in a worker process, which it replaces after any crash, error or hang. The driver itself never opens a
 /// GPU, so nothing that a kernel does can reach it.
@@ -21,20 +26,29 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { stop(); }
 
-  /// `label`, `description`, `free_bytes`, and `no_gpu` (the reason) if `auto` fell back to the CPU.
+  /// `label`, `description`, `free_bytes`, `no_gpu` (the reason) if `auto` fell back to the CPU, and `crowding` (a
+  /// warning) if another process uses the GPU.
   [[nodiscard]] const Json& device() const { return device_; }
   [[nodiscard]] bool has_gpu() const { return device_.at("label") != "cpu"; }
 
-  /// Called several times a second while a worker is busy.
-  void while_waiting(std::function<void()> callback) { while_waiting_ = std::move(callback); }
+  /// Every wait for the worker, none longer than a moment, then goes through `waiter`.
+  using Waiter = std::function<void(const std::function<void()>& wait)>;
+  void wait_with(Waiter waiter) { waiter_ = std::move(waiter); }
 
   Json calibrate();
 
+  /// The median times of a few fixed loads, by name.
+  Json time_loads();
+
   /// The outcome fields of the case's entry in a report, whatever becomes of the worker.
-  Json run(const Experiment& experiment, const Case& planned);
+  Json run(const Experiment& experiment, const Case& planned, Task task = Task::check);
 
   /// Lets the worker end by itself, so that a tool around it can finish its output.
   void stop();
+  void kill() { worker_.reset(); }
+
+  /// Sees to it that what is timed next is timed by a process that has timed nothing else.
+  void renew();
 
  private:
   struct Loss {
@@ -48,8 +62,10 @@ class Supervisor {
 
   WorkerOptions options_;
   Json device_;
-  std::optional<WorkerProcess> worker_;
-  std::function<void()> while_waiting_;
+  std::optional<Channel> channel_;
+  std::optional<ChildProcess> worker_;
+  bool worker_is_new_ = false;
+  Waiter waiter_;
 };
 
 }  // namespace assay

@@ -33,7 +33,8 @@ class Worker {
   Json answer(const Json& request) {
     if (request.contains("experiment")) return runner_->run(request);
     try {
-      return request.contains("open") ? open(request) : calibrate(*device_);
+      if (request.contains("open")) return open(request);
+      return request.contains("calibrate") ? calibrate(*device_) : time_loads(*device_);
     } catch (const Failure& failure) {
       return {{"failure", failure.what()}, {"exit", failure.exit() == Exit::wrong ? Exit::machine : failure.exit()}};
     }
@@ -54,6 +55,7 @@ class Worker {
     Json reply{
         {"label", device_->label()}, {"description", device_->describe()}, {"free_bytes", device_->free_bytes()}};
     if (obstacle) reply["no_gpu"] = *obstacle;
+    if (const auto crowding = device_->crowding()) reply["crowding"] = *crowding;
     return reply;
   }
 

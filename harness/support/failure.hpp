@@ -6,7 +6,16 @@
 
 namespace assay {
 
-enum class Exit { ok = 0, wrong = 1, bad_input = 2, machine = 3 };
+enum class Exit { ok = 0, wrong = 1, bad_input = 2, machine = 3, regression = 4, noisy = 5, incomparable = 6 };
+
+/// Noise comes last, so that a job that tolerates it still sees everything else.
+constexpr Exit graver(Exit first, Exit second) {
+  for (const Exit exit :
+       {Exit::bad_input, Exit::wrong, Exit::machine, Exit::regression, Exit::incomparable, Exit::noisy}) {
+    if (first == exit || second == exit) return exit;
+  }
+  return Exit::ok;
+}
 
 /// An error whose message is ready for the user, with the exit code that it calls for.
 class Failure : public std::runtime_error {
@@ -26,6 +35,11 @@ Failure bad_input(fmt::format_string<Arguments...> format, Arguments&&... argume
 template <class... Arguments>
 Failure machine_limit(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   return {Exit::machine, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+template <class... Arguments>
+Failure incomparable(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {Exit::incomparable, fmt::format(format, std::forward<Arguments>(arguments)...)};
 }
 
 /// Runs `body`, and puts `place` before the message of any failure.

@@ -53,6 +53,17 @@ MappedFile::~MappedFile() {
   if (start_ != nullptr) munmap(start_, size_);
 }
 
+TemporaryFolder::TemporaryFolder() {
+  std::string name = fs::temp_directory_path() / "assay-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw machine_limit("can't make {}: {}", name, system_error_text());
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
 std::string read_file(const Path& path, std::size_t most_bytes) {
   const Descriptor file = open_for_reading(path, 0);
   std::string contents;

@@ -40,6 +40,20 @@ class MappedFile {
   std::size_t size_ = 0;
 };
 
+/// A new folder, removed with the object.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  [[nodiscard]] const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
 /// Reads a file or pipe, stopping once it holds more than `most_bytes`.
 std::string read_file(const Path& path, std::size_t most_bytes = std::string::npos);
 

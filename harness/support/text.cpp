@@ -58,6 +58,18 @@ std::string bytes_text(double bytes) {
 
 std::string duration_text(double nanoseconds) { return scaled(nanoseconds, 1000, std::array{"ns", "us", "ms", "s"}); }
 
+std::string percent_text(double share) {
+  if (share > 99.99) return ">9999%";
+  return fmt::format("{:.{}f}%", 100 * share, share < 0.0995 ? 1 : 0);
+}
+
+std::string file_name_for(const std::string& id) {
+  std::string name = id.substr(0, 160);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '=' && c != '-'; }, '_');
+  return fmt::format("{}-{:08x}", name, std::hash<std::string>()(id) >> 32);
+}
+
 std::string shape_phrase(const Shape& shape) {
   return shape.empty() ? "a scalar" : fmt::format("[{}]", fmt::join(shape, ","));
 }

@@ -15,6 +15,7 @@ std::string unknown_name(std::string_view what, std::string_view name, const std
 
 std::string bytes_text(double bytes);
 std::string duration_text(double nanoseconds);
+std::string percent_text(double share);
 
 /// "[2,3]", or "a scalar".
 std::string shape_phrase(const Shape& shape);
@@ -24,6 +25,9 @@ std::string element_text(std::string_view name, const Shape& shape, std::int64_t
 
 /// One word of a shell command, whatever it holds.
 std::string shell_word(std::string_view text);
+
+/// Safe as a file's name anywhere, and still distinct for distinct ids.
+std::string file_name_for(const std::string& id);
 
 /// With control characters other than newlines replaced, so that a user's text can't steer a terminal.
 std::string printable(std::string_view text);

@@ -52,7 +52,8 @@ DeviceActivity device_activity(const DeviceProperties& device) {
     unsigned gpu, memory;
   };
   struct Memory {
-    std::uint64_t total, free, used;
+    unsigned version = sizeof(Memory) | 2U << 24;
+    std::uint64_t total = 0, reserved = 0, free = 0, used = 0;
   };
 
   DeviceActivity activity;
@@ -63,7 +64,12 @@ DeviceActivity device_activity(const DeviceProperties& device) {
   const auto handle = query<void*>("nvmlDeviceGetHandleByUUID", device.uuid.c_str());
   if (!handle) return activity;
   if (const auto load = query<Utilization>("nvmlDeviceGetUtilizationRates", *handle)) activity.busy_percent = load->gpu;
-  if (const auto memory = query<Memory>("nvmlDeviceGetMemoryInfo", *handle)) activity.used_bytes = memory->used;
+  if (const auto memory = query<Memory>("nvmlDeviceGetMemoryInfo_v2", *handle)) activity.used_bytes = memory->used;
+  std::array<std::array<std::uint64_t, 3>, 256> entries{};
+  if (unsigned count = entries.size();
+      call(nvml(), "nvmlDeviceGetComputeRunningProcesses_v3", *handle, &count, entries.data())) {
+    activity.processes = count;
+  }
   activity.sm_clock_mhz = query<unsigned>("nvmlDeviceGetClockInfo", *handle, sm_clock);
   activity.max_sm_clock_mhz = query<unsigned>("nvmlDeviceGetMaxClockInfo", *handle, sm_clock);
   activity.memory_clock_mhz = query<unsigned>("nvmlDeviceGetClockInfo", *handle, memory_clock);

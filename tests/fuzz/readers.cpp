@@ -1,10 +1,11 @@
 #include "tests/fuzz/readers.hpp"
 
+#include "harness/compare/merge.hpp"
 #include "harness/config/config.hpp"
 #include "harness/config/host_inputs.hpp"
 #include "harness/config/plan.hpp"
 #include "harness/data/stored_tensor.hpp"
-#include "harness/report/report_reader.hpp"
+#include "harness/export/exports.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -46,7 +47,11 @@ void tensor_file(std::string_view bytes) {
 
 void report(std::string_view bytes) {
   const Report stored("fuzz", bytes);
+  const Reports twice(2, results_of(stored, "fuzz"));
+  std::ignore =
+      as_markdown(twice, {}) + as_html(twice, {}) + as_junit(twice) + as_csv(twice) + as_google_benchmark(twice);
   if (names_a_library_or_outside_file(stored.root())) return;
+  merge_reports({{"fuzz", &stored}}, "");
   for (const Node& entry : stored.cases()) {
     changed_tensor(entry.json(), {{"x", "0"}});
     read_resolved_experiment(stored.experiment_of(entry), base);

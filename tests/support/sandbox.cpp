@@ -6,17 +6,6 @@ namespace assay::test {
 
 std::string installed(const Path& relative) { return own_program().parent_path().parent_path() / relative; }
 
-Sandbox::Sandbox() {
-  std::string name = std::filesystem::temp_directory_path() / "assay-test-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("can't make " + name);
-  folder_ = name;
-}
-
-Sandbox::~Sandbox() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
 Json Sandbox::only_case() const {
   const Json cases = report().at("cases");
   EXPECT_EQ(cases.size(), 1U);

@@ -20,16 +20,13 @@ inline std::string faults_plugin() { return installed("lib/libfaults.so"); }
 /// Runs the program as a user would, in a folder that is removed afterwards.
 class Sandbox : public testing::Test {
  protected:
-  Sandbox();
-  ~Sandbox() override;
-
-  [[nodiscard]] Path path(const Path& name) const { return folder_ / name; }
+  [[nodiscard]] Path path(const Path& name) const { return folder_.path() / name; }
   void write(const Path& name, std::string_view contents) const { write_atomically(path(name), {contents}); }
   [[nodiscard]] std::string read(const Path& name) const { return read_file(path(name)); }
   [[nodiscard]] Json report(const Path& name = "assay-report.json") const { return Json::parse(read(name)); }
   [[nodiscard]] Json only_case() const;
 
-  [[nodiscard]] Outcome execute(const Words& command) const { return Process(command, folder_).wait(); }
+  [[nodiscard]] Outcome execute(const Words& command) const { return Process(command, folder_.path()).wait(); }
   [[nodiscard]] Outcome assay(Words arguments) const;
 
   /// Writes config.json, with the faults plugin and without timing, around a list of experiments without its brackets.
@@ -37,7 +34,7 @@ class Sandbox : public testing::Test {
   [[nodiscard]] Outcome run(const std::string& experiments, Words more = {"--device", "cpu"}) const;
 
  private:
-  Path folder_;
+  TemporaryFolder folder_;
 };
 
 /// The names of a case's checks that have this status.

@@ -85,6 +85,8 @@ struct Work {
   double operations = 0;
 };
 
+// NOLINTBEGIN(modernize-use-nodiscard): the last call of a chain has no use for its result.
+
 /// A declared tensor: the key into a `Call`, and the place to say more about it while declaring.
 class TensorRef {
  public:
@@ -158,6 +160,8 @@ class VariantRef {
   explicit VariantRef(VariantSpec* spec) : spec_(spec) {}
   VariantSpec* spec_;
 };
+
+// NOLINTEND(modernize-use-nodiscard)
 
 class OpBuilder {
  public:

@@ -32,7 +32,8 @@ Status device_properties(int device, DeviceProperties& properties);
 struct DeviceActivity {
   std::string driver_version;
   std::optional<unsigned> busy_percent;
-  std::optional<std::uint64_t> used_bytes;
+  std::optional<std::uint64_t> used_bytes;  ///< By processes, not by the driver
+  std::optional<unsigned> processes;        ///< That have a compute context
   std::optional<unsigned> sm_clock_mhz;
   std::optional<unsigned> max_sm_clock_mhz;
   std::optional<unsigned> memory_clock_mhz;

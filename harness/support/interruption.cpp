@@ -1,4 +1,4 @@
-#include "harness/run/interruption.hpp"
+#include "harness/support/interruption.hpp"
 
 #include <csignal>
 #include <initializer_list>

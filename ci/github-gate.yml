@@ -1,0 +1,61 @@
+# Gates pull requests on a GPU runner. Copy it to .github/workflows/ and set the runner's labels and CONFIG.
+# A pull request's code runs on that machine, so require approval for those from forks.
+name: GPU gate
+
+on: pull_request
+
+permissions:
+  contents: read
+
+concurrency:
+  group: gpu-gate-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  CONFIG: candidate/configs/smoke.json
+  CUDAARCHS: native
+
+jobs:
+  gate:
+    runs-on: [self-hosted, linux]
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          path: candidate
+          persist-credentials: false
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: baseline
+          persist-credentials: false
+
+      # In a plugin's repository, build the plugin on both sides instead, and gate with
+      # `assay gate "$CONFIG" --plugin candidate/build/libmine.so --baseline baseline/build/libmine.so`.
+      - name: Build both sides
+        run: |
+          rm -f assay-*
+          baseline/dev run --version
+          candidate/dev run --version
+
+      - name: Gate
+        run: |
+          status=0
+          candidate/build/bin/assay gate "$CONFIG" --device cuda --baseline baseline/build/bin/assay || status=$?
+          if [ "$status" -eq 5 ]; then
+            echo "::warning::Some cases were too noisy to judge"
+            status=0
+          fi
+          exit "$status"
+
+      - name: Summarise
+        if: ${{ !cancelled() && hashFiles('assay-report.json') != '' }}
+        run: |
+          candidate/build/bin/assay export assay-baseline.json assay-report.json --format markdown >>"$GITHUB_STEP_SUMMARY"
+          candidate/build/bin/assay export assay-baseline.json assay-report.json --format html --out assay-report.html
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: assay
+          path: assay-*

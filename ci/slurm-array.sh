@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# usage: slurm-array.sh SHARDS FOLDER CONFIG...
+#
+# Runs a suite as a Slurm job array, then merges its shards into FOLDER/report.json and FOLDER/report.html.
+# Prints the id of the merging job, which fails if a shard is missing or a case failed.
+#   ASSAY          the program, on a file system that every node sees (assay)
+#   ASSAY_DEVICE   where the cases run (cuda)
+#   SHARD_OPTIONS  sbatch options for each shard; all must get one GPU model (--gpus=1 --cpus-per-task=8)
+set -euo pipefail
+(($# >= 3)) || {
+  echo "usage: $0 SHARDS FOLDER CONFIG..." >&2
+  exit 2
+}
+export SHARDS=$1 ASSAY=${ASSAY:-assay} ASSAY_DEVICE=${ASSAY_DEVICE:-cuda}
+mkdir -p "$2"
+FOLDER=$(realpath "$2")
+export FOLDER
+shift 2
+read -ra options <<<"${SHARD_OPTIONS---gpus=1 --cpus-per-task=8}"
+if compgen -G "$FOLDER/shard-*.json" >/dev/null; then
+  echo "$FOLDER holds shards of an earlier run; name another folder" >&2
+  exit 2
+fi
+
+# A job that is requeued carries on where it stopped.
+array=$(sbatch --parsable --job-name=assay --array="1-$SHARDS" --requeue --output="$FOLDER/shard-%a.log" \
+  "${options[@]}" /dev/stdin "$@" <<'END'
+#!/bin/sh
+exec "$ASSAY" run --device "$ASSAY_DEVICE" --shard "$SLURM_ARRAY_TASK_ID/$SHARDS" --resume \
+  --out "$FOLDER/shard-$SLURM_ARRAY_TASK_ID.json" -- "$@"
+END
+)
+
+# afterany, since a shard with a wrong kernel exits 1 and its report is the one that matters most.
+sbatch --parsable --job-name=assay-merge --dependency="afterany:${array%%;*}" --output="$FOLDER/merge.log" <<'END'
+#!/bin/sh
+cd "$FOLDER" || exit
+"$ASSAY" merge shard-*.json --out report.json
+merged=$?
+"$ASSAY" export report.json --format html --out report.html || exit
+# Compared with itself, a report gives the exit code of its failures. Noise means nothing here.
+"$ASSAY" compare report.json report.json >/dev/null
+failures=$?
+[ "$failures" -eq 0 ] || [ "$failures" -eq 5 ] || exit "$failures"
+exit "$merged"
+END

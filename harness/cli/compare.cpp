@@ -1,0 +1,24 @@
+#include "harness/cli/commands.hpp"
+#include "harness/compare/comparison_table.hpp"
+#include "harness/report/terminal.hpp"
+
+namespace assay {
+
+Exit execute(const CompareCommand& command) {
+  const CompareOptions options{command.threshold, command.across_devices};
+  std::vector<Results> reports;
+  for (const std::string& file : command.reports) reports.push_back(read_results(file));
+  Exit exit = Exit::ok;
+  for (std::size_t later = 1; later < reports.size(); ++later) {
+    if (later > 1) print_line("");
+    try {
+      exit = graver(exit, print_comparison(reports[0], reports[later], options));
+    } catch (const Failure& refusal) {
+      print_error(refusal.what());  // The other reports may still hold a graver verdict
+      exit = graver(exit, refusal.exit());
+    }
+  }
+  return exit;
+}
+
+}  // namespace assay

@@ -1,0 +1,33 @@
+#pragma once
+
+// The ratio of two times, from the medians of the processes that measured each. docs/gating.md gives the reasons.
+
+#include <cstddef>
+
+#include "harness/report/results.hpp"
+
+namespace assay {
+
+/// The standard deviation between processes, as a share of the time, where there are too few to measure it.
+inline constexpr double assumed_process_noise = 0.005;
+
+struct Ratio {
+  double value = 1;
+  double low = 1;
+  double high = 1;
+  bool assumed_noise = false;
+};
+
+/// The intervals of all `cases` hold together 95 times in 100.
+Ratio ratio_of(const CaseTiming& baseline, const CaseTiming& candidate, std::size_t cases);
+
+/// The standard deviation of the logarithms.
+double process_noise(const std::vector<double>& medians);
+
+/// How far beyond the threshold a slowdown must be for this many processes a side to catch it 95 times in 100.
+double detectable_margin(double noise, int processes, std::size_t cases);
+
+/// The value that Student's t exceeds with probability `tail`.
+double student_quantile(double tail, int freedom);
+
+}  // namespace assay

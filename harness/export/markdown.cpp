@@ -1,0 +1,122 @@
+#include "harness/export/exports.hpp"
+#include "harness/report/entry.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+/// GitHub refuses a comment of more than 65,536 characters.
+constexpr std::size_t comment_bytes = 60'000;
+
+/// As entities, punctuation can't start Markdown or HTML. Within <code>, GitHub makes no mention, link or emoji.
+std::string code(const std::string& text) {
+  constexpr std::size_t longest = 600;
+  std::string escaped;
+  const auto is_word = [&](std::size_t i) {
+    return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i])) != 0;
+  };
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto c = static_cast<unsigned char>(text[i]);
+    if (i >= longest && (c & 0xC0) != 0x80) return "<code>" + escaped + "...</code>";
+    const bool plain = std::ispunct(c) == 0 || std::string_view(":=.,-%()").find(text[i]) != std::string_view::npos ||
+                       (c == '_' && is_word(i - 1) && is_word(i + 1));
+    escaped += plain ? std::string(1, std::iscntrl(c) != 0 ? ' ' : text[i]) : fmt::format("&#{};", c);
+  }
+  return text.empty() ? "" : "<code>" + escaped + "</code>";
+}
+
+/// Rows that need attention come first, and the rest are folded away or, if there is no room, counted.
+class MarkdownTable {
+ public:
+  explicit MarkdownTable(std::vector<std::string> titles) : header_(line(titles)) {
+    std::ranges::fill(titles, "---");
+    header_ += line(titles);
+  }
+
+  void add(bool notable, const std::vector<std::string>& cells) {
+    (notable ? notable_ : others_).push_back(line(cells));
+  }
+
+  [[nodiscard]] std::string text(std::size_t room) const {
+    constexpr std::size_t few = 12;
+    const std::string notable = rows_within(notable_, room);
+    const std::string others = rows_within(others_, room - std::min(room, notable.size()));
+    if (others.empty() || (notable.empty() && others_.size() <= few)) return notable + others;
+    return fmt::format("{}<details><summary>{} without a problem</summary>\n\n{}</details>\n\n", notable,
+                       others_.size(), others);
+  }
+
+ private:
+  static std::string line(const std::vector<std::string>& cells) { return "| " + join(cells, " | ") + " |\n"; }
+
+  [[nodiscard]] std::string rows_within(const std::vector<std::string>& rows, std::size_t room) const {
+    if (rows.empty()) return "";
+    std::string text = header_;
+    std::size_t shown = 0;
+    for (; shown < rows.size() && text.size() + rows[shown].size() < room; ++shown) text += rows[shown];
+    return text + (shown < rows.size() ? fmt::format("\n{} more are in the report.\n\n", rows.size() - shown) : "\n");
+  }
+
+  std::string header_;
+  std::vector<std::string> notable_, others_;
+};
+
+std::string failure_text(const Results& report, const CaseResult& result) {
+  return code(result.reason) + "<br>" + code(replay_command(label_of(report), result.id));
+}
+
+std::string time_and_share(const CaseResult* result) {
+  const bool has_share = result && result->timing && result->timing->share_of_ceiling;
+  return time_or_status(result) + (has_share ? " (" + percent_text(*result->timing->share_of_ceiling) + ")" : "");
+}
+
+std::string report_section(const Results& report, std::size_t room) {
+  MarkdownTable table({"Case", "Time (share of ceiling)", "Bound used", "Note"});
+  for (const CaseResult& result : report.cases) {
+    const auto share = result.share_of_bound();
+    table.add(
+        result.failed(),
+        {code(result.id), result.failed() ? "**" + result.status + "**" : time_and_share(&result),
+         share ? percent_text(*share) : "", result.failed() ? failure_text(report, result) : code(result.reason)});
+  }
+  std::string text =
+      fmt::format("### Assay: {}\n\n{} on {}.", report.tally(), code(label_of(report)), code(report.device));
+  if (!report.complete) text += " **The report is incomplete.**";
+  if (!report.ran_on_gpu()) text += std::string(" ") + no_gpu_notice;
+  return text + "\n\n" + table.text(room);
+}
+
+std::string comparison_section(const Results& baseline, const Results& candidate, Comparison comparison,
+                               std::size_t room) {
+  std::ranges::stable_sort(comparison.cases, {}, &CaseComparison::verdict);
+  MarkdownTable table({"Verdict", "Case", "Baseline (share of ceiling)", "Candidate", "Ratio of times", "Note"});
+  for (const CaseComparison& pair : comparison.cases) {
+    table.add(pair.exit() != Exit::ok,
+              {fmt::format(fmt::runtime(pair.exit() == Exit::ok ? "{}" : "**{}**"), name_of(pair.verdict)),
+               code(pair.id()), time_and_share(pair.baseline), time_and_share(pair.candidate), pair.ratio_text(),
+               pair.verdict == Verdict::wrong ? failure_text(candidate, *pair.candidate) : code(pair.detail)});
+  }
+  std::string text =
+      fmt::format("### Assay: {}\n\n{} on {}, against {} on {}.\n\n", comparison.tally(), code(label_of(candidate)),
+                  code(candidate.device), code(label_of(baseline)), code(baseline.device));
+  for (const std::string& note : comparison.notes) text += code(note) + "\n\n";
+  return text + table.text(room);
+}
+
+}  // namespace
+
+std::string as_markdown(const Reports& reports, const CompareOptions& options) {
+  std::vector<std::optional<Comparison>> comparisons;
+  for (std::size_t i = 0; i < reports.size(); ++i) comparisons.push_back(against_first(reports, i, options));
+  const bool first_is_baseline = std::ranges::any_of(comparisons, [](const auto& each) { return each.has_value(); });
+  const std::size_t first = first_is_baseline ? 1 : 0;
+  const std::size_t room = comment_bytes / (reports.size() - first);
+  std::string text;
+  for (std::size_t i = first; i < reports.size(); ++i) {
+    text += comparisons[i] ? comparison_section(reports[0], reports[i], *comparisons[i], room)
+                           : report_section(reports[i], room);
+  }
+  return text;
+}
+
+}  // namespace assay

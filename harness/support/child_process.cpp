@@ -1,0 +1,65 @@
+#include "harness/support/child_process.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "harness/support/clock.hpp"
+#include "harness/support/failure.hpp"
+#include "harness/support/interruption.hpp"
+
+namespace assay {
+
+ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, int output) {
+  std::vector<char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  const pid_t parent = getpid();
+  pid_ = fork();
+  if (pid_ < 0) throw machine_limit("can't start {}: {}", command[0], system_error_text());
+  if (pid_ > 0) return;
+
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() == parent && dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0) {
+    execv(words[0], words.data());
+  }
+  _exit(127);
+}
+
+bool ChildProcess::is_running() {
+  int status = 0;
+  if (!status_ && waitpid(pid_, &status, WNOHANG) != 0) status_ = status;
+  return !status_;
+}
+
+std::optional<int> ChildProcess::exit_code() const {
+  return status_ && WIFEXITED(*status_) ? std::optional(WEXITSTATUS(*status_)) : std::nullopt;
+}
+
+std::string ChildProcess::reap(double patience_seconds) {
+  for (const WallClock clock; is_running(); std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    if (clock.seconds() >= patience_seconds) kill(pid_, SIGKILL);
+  }
+  if (const auto code = exit_code()) return fmt::format("exited with code {}", *code);
+  const int signal = WTERMSIG(status_.value_or(0));
+  if (signal == SIGKILL) return "was killed, perhaps for lack of memory";
+  return fmt::format("crashed with signal {} ({})", signal, strsignal(signal));
+}
+
+Finished run_program(const std::vector<std::string>& command) {
+  const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  const Descriptor output(memfd_create("output", MFD_CLOEXEC));
+  ChildProcess child(command, nothing.get(), output.get());
+  for (; child.is_running(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) throw_if_interrupted();
+  throw_if_interrupted();
+  return {child.exit_code(), child.reap(0), read_file(fmt::format("/proc/self/fd/{}", output.get()))};
+}
+
+}  // namespace assay

@@ -1,0 +1,130 @@
+#include "tests/support/reports.hpp"
+
+namespace assay::test {
+namespace {
+
+class Export : public Sandbox {
+ protected:
+  Export() {
+    Json failed = case_with(hostile, "fail");
+    failed["reason"] = hostile + "\n\x01]]>";
+    write("base.json", json_text(report_with({timed_case("plain", 1e5), timed_case(hostile, 1e5)}, hostile)));
+    write("new.json", json_text(report_with({timed_case("plain", 2e5), failed}, hostile)));
+  }
+
+  [[nodiscard]] std::string exported(const std::string& format, Words reports = {"base.json", "new.json"}) const {
+    reports.insert(reports.begin(), {"export", "--format", format, "--out", "out." + format});
+    EXPECT_THAT(assay(reports), Exits(0));
+    return read("out." + format);
+  }
+
+  /// Python's own parsers stand in for whatever will read the file.
+  [[nodiscard]] std::string python(const std::string& code) const {
+    const Outcome outcome = execute({"python3", "-c", code});
+    EXPECT_THAT(outcome, Exits(0));
+    return outcome.out;
+  }
+
+  const std::string hostile = R"(=1+1|"q"'</script><script>document.title='owned'</script>`*x*`@you)";
+};
+
+TEST_F(Export, MarkdownPutsProblemsFirstAndKeepsItsColumns) {
+  const std::string text = exported("markdown");
+  EXPECT_THAT(text, testing::StartsWith("### Assay: 1 wrong, 1 slower"));
+  EXPECT_LT(text.find("**wrong**"), text.find("**slower**"));
+  for (const char* markup : {"<script", "`", "*x*", "@you"}) EXPECT_THAT(text, Not(HasSubstr(markup)));
+  EXPECT_EQ(std::ranges::count(text, '|'), 4 * 7);
+  EXPECT_THAT(exported("markdown", {"new.json"}), HasSubstr("assay replay new.json"));
+}
+
+TEST_F(Export, MarkdownFitsInAComment) {
+  std::vector<Json> cases(5000);
+  for (int i = 0; Json & entry : cases) entry = timed_case(std::to_string(i++), 1e5);
+  cases.push_back(case_with("last", "error"));
+  write("many.json", json_text(report_with(cases)));
+  const std::string text = exported("markdown", {"many.json"});
+  EXPECT_LT(text.size(), 65'536U);
+  EXPECT_THAT(text, HasSubstr("last:op"));
+  EXPECT_THAT(text, HasSubstr("more are in the report"));
+}
+
+TEST_F(Export, JunitIsWellFormedAndHoldsTheFailure) {
+  if (!is_installed("python3")) GTEST_SKIP() << "python3 is not installed";
+  EXPECT_THAT(exported("junit", {"new.json"}), HasSubstr(R"(tests="2" failures="1")"));
+  EXPECT_EQ(python("import xml.etree.ElementTree as t; print(t.parse('out.junit').find('.//failure/..').get('name'))"),
+            hostile + ":op:f32:forward:tuned\n");
+}
+
+TEST_F(Export, CsvHoldsNoFormula) {
+  if (!is_installed("python3")) GTEST_SKIP() << "python3 is not installed";
+  EXPECT_THAT(exported("csv"), Not(HasSubstr(",\"=")));
+  EXPECT_EQ(python("import csv; r = list(csv.DictReader(open('out.csv', newline='')));"
+                   "print(len(r), r[2]['median_ns'], r[3]['name'], r[3]['share_of_ceiling'] == '')"),
+            "4 200000 '" + hostile + " True\n");
+}
+
+TEST_F(Export, GoogleBenchmarksOwnComparerReadsIt) {
+  const std::string comparer = "/usr/share/benchmark/compare.py";
+  if (!std::filesystem::exists(comparer)) GTEST_SKIP() << "libbenchmark-tools is not installed";
+  write("a.json", exported("gbench", {"base.json"}));
+  write("b.json", exported("gbench", {"new.json"}));
+  EXPECT_EQ(report("b.json").at("benchmarks").size(), 5U);
+  EXPECT_THAT(execute({"/usr/bin/python3", comparer, "--no-color", "benchmarks", "a.json", "b.json"}),
+              ExitsSaying(0, "+1.0000"));
+}
+
+TEST_F(Export, NeverOverwritesAReport) {
+  EXPECT_THAT(assay({"export", "new.json", "--format", "csv", "--out", "./new.json"}), ExitsSaying(2, "overwrite"));
+}
+
+class Page : public Export {
+ protected:
+  void SetUp() override {
+    if (!is_installed("chromium")) GTEST_SKIP() << "chromium is not installed";
+  }
+
+  /// The document once its script and then `actions` have run, without the script and the data.
+  [[nodiscard]] std::string rendered(const Words& reports, const std::string& actions = "") const {
+    write("page.html", exported("html", reports) + "<script>" + actions + "</script>");
+    const Outcome outcome =
+        execute({"chromium", "--headless", "--no-sandbox", "--disable-background-networking",
+                 "--host-resolver-rules=MAP * ~NOTFOUND", "--virtual-time-budget=2000",
+                 "--user-data-dir=" + path("browser").string(), "--dump-dom", "file://" + path("page.html").string()});
+    EXPECT_EQ(outcome.exit, 0) << outcome.err;
+    return outcome.out.substr(0, outcome.out.find("<script id=\"data\""));
+  }
+};
+
+TEST_F(Page, ShowsFailuresFirstAndNamesAsText) {
+  const std::string page = rendered({"base.json", "new.json"});
+  EXPECT_THAT(page, HasSubstr("<title>Assay report</title>"));
+  EXPECT_THAT(page, HasSubstr("&lt;script&gt;document.title"));
+  EXPECT_THAT(page, HasSubstr("1.995 to 2.005"));
+  EXPECT_LT(page.find("assay replay new.json"), page.find("<table"));
+  EXPECT_THAT(page, HasSubstr("side by side"));
+}
+
+TEST_F(Page, SortsFiltersAndChartsFiveThousandCases) {
+  std::vector<Json> cases(5000);
+  for (int i = 0; Json & entry : cases) {
+    ++i;
+    entry = timed_case("n" + std::to_string(i), 1000.0 * i);
+    entry.update({{"name", "sweep"}, {"params", {{"n", i}}}});
+    entry["timing"].update({{"bytes", 1e6}, {"operations", 1e5 * i}, {"samples_ns", {990.0 * i, 1000.0 * i}}});
+  }
+  write("many.json", json_text(report_with(cases)));
+  const std::string page = rendered({"many.json"}, R"(
+      for (const twice of [1, 2]) [...document.querySelectorAll('#cases button')].find((b) => b.textContent.startsWith('Time')).click();
+      filter.value = '99:op';
+      filter.dispatchEvent(new Event('input'));)");
+  EXPECT_THAT(page, HasSubstr("50 of 5000 cases"));
+  const std::string table = page.substr(page.find("id=\"cases\""));
+  EXPECT_LT(table.find("n4999:op"), table.find("n4899:op"));
+  EXPECT_THAT(table, HasSubstr("<path"));
+  EXPECT_THAT(page, HasSubstr("Roofline"));
+  EXPECT_THAT(page, HasSubstr("Time against a parameter"));
+  EXPECT_THAT(page, Not(HasSubstr("NaN")));
+}
+
+}  // namespace
+}  // namespace assay::test

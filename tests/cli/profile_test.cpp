@@ -1,0 +1,71 @@
+#include "harness/run/profiler.hpp"
+#include "harness/run/tools.hpp"
+#include "tests/support/gpu.hpp"
+
+namespace assay::test {
+namespace {
+
+TEST(NcuOutput, GivesEachKernelsCounters) {
+  EXPECT_EQ(kernel_counters("==PROF== hello\n"
+                            R"("ID","Kernel Name","gpu__time_duration.sum","launch__registers_per_thread")"
+                            "\n"
+                            R"("","","ns","register/thread")"
+                            "\n"
+                            R"x("0","f<""a"", 2>(int)","12,345","n/a")x"
+                            "\n"),
+            Json::array({{{"name", "f<\"a\", 2>(int)"}, {"duration_ns", 12345}}}));
+}
+
+TEST(NcuOutput, ALackOfPermissionComesWithItsCure) {
+  EXPECT_THAT(ncu_obstacle("==ERROR== ERR_NVGPUCTRPERM - The user does not have permission").value_or(""),
+              HasSubstr("NVreg_RestrictProfilingToAdminUsers=0"));
+  EXPECT_FALSE(ncu_obstacle("==PROF== Disconnected"));
+}
+
+class Profile : public OnGpu {
+ protected:
+  [[nodiscard]] Json profiled(const std::string& tool) const {
+    configure(R"({"name": "a/b,[c]", "op": "cube", "variants": ["right", "prepared"]})");
+    EXPECT_THAT(assay({"profile", "config.json", "--filter", "train:right", "--tool", tool}), Exits(0));
+    return report("assay-profile.json").at("cases").at(0);
+  }
+};
+
+TEST_F(Profile, NcuSeesTheCasesKernelsAndNoOthers) {
+  if (!find_tool("ncu")) GTEST_SKIP() << "ncu is not installed";
+  const Json entry = profiled("ncu");
+  const Json& kernels = entry.at("profile").at("kernels");
+  ASSERT_EQ(kernels.size(), 2U);
+  EXPECT_THAT(kernels[0].at("name").get<std::string>(), HasSubstr("cube_kernel"));
+  for (const char* key : {"duration_ns", "dram_percent", "sm_percent", "occupancy_percent", "registers"}) {
+    EXPECT_TRUE(kernels[0].contains(key)) << key;
+  }
+  EXPECT_THAT(execute({require_tool("ncu"), "--import", entry.at("profile").at("file")}),
+              ExitsSaying(0, entry.at("id").get<std::string>()));
+}
+
+TEST_F(Profile, NsysHoldsTheCasesRangeAndKernels) {
+  if (!find_tool("nsys")) GTEST_SKIP() << "nsys is not installed";
+  const Json entry = profiled("nsys");
+  ASSERT_THAT(
+      execute({require_tool("nsys"), "export", "--type=json", "--output=events", entry.at("profile").at("file")}),
+      Exits(0));
+  const std::string events = read("events");
+  for (const std::string& part : Words{entry.at("id"), "measure", "cube_kernel"})
+    EXPECT_NE(events.find(part), std::string::npos) << part;
+  EXPECT_EQ(events.find("hold_kernel"), std::string::npos);
+}
+
+ON_EACH_DEVICE(Doctor);
+
+TEST_P(Doctor, MeasuresTheRunner) {
+  const auto neighbour = on_gpu() ? open_gpu({}, [] {}) : nullptr;
+  const Outcome outcome =
+      execute({"env", "ASSAY_LOCK_DIR=.", program(), "doctor", "--device", on_gpu() ? neighbour->label() : "cpu"});
+  for (const char* topic : {"ncu", "Copy ceiling", "Timer error", "Noise", "Smallest slowdown"})
+    EXPECT_THAT(outcome, ExitsSaying(0, topic));
+  EXPECT_EQ(outcome.out.find("another process is using") != std::string::npos, on_gpu());
+}
+
+}  // namespace
+}  // namespace assay::test
