@@ -63,7 +63,7 @@ void print_noise(Supervisor& supervisor) {
     print_fact("Noise", fmt::format("{:.2f}% between {} processes, {} ({})", 100 * process_noise(times), processes,
                                     load, duration_text(times[0])));
   }
-  for (const int replicates : {5, default_most_gate_processes}) {
+  for (const int replicates : {least_gate_processes, default_most_gate_processes}) {
     print_fact("Smallest slowdown",
                fmt::format("{:.2f}% beyond the threshold, with {} processes a side and {} cases",
                            100 * detectable_margin(worst, replicates, suite_cases), replicates, suite_cases));

@@ -3,7 +3,7 @@
 namespace assay {
 
 inline constexpr double default_threshold = 0.05;
-inline constexpr int least_gate_processes = 3;
-inline constexpr int default_most_gate_processes = 20;
+inline constexpr int least_gate_processes = 5;
+inline constexpr int default_most_gate_processes = 30;
 
 }  // namespace assay

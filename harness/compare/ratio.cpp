@@ -1,7 +1,6 @@
 #include "harness/compare/ratio.hpp"
 
 #include <numbers>
-#include <numeric>
 
 namespace assay {
 namespace {
@@ -25,22 +24,14 @@ double corrected_quantile(std::size_t cases, int freedom) {
   return student_quantile(0.025 / static_cast<double>(std::max<std::size_t>(cases, 1)), freedom);
 }
 
-/// One side's logarithms, for Yuen's test: a few wild processes at either end count only as much as their neighbours.
-struct Trimmed {
+struct Logarithms {
+  int count;
   double mean = 0;
-  double squares = 0;
-  int kept = 0;
+  double squares = 0;  ///< About the mean
 
-  explicit Trimmed(std::vector<double> logs, int per_cut = 6) {
-    for (double& value : logs) value = std::log(std::max(value, 1.0));
-    std::ranges::sort(logs);
-    const auto cut = std::ssize(logs) / per_cut;
-    kept = static_cast<int>(std::ssize(logs) - 2 * cut);
-    mean = std::accumulate(logs.begin() + cut, logs.end() - cut, 0.0) / kept;
-    std::fill_n(logs.begin(), cut, logs[cut]);
-    std::fill_n(logs.rbegin(), cut, logs[cut + kept - 1]);
-    const double centre = std::accumulate(logs.begin(), logs.end(), 0.0) / static_cast<double>(logs.size());
-    for (const double value : logs) squares += (value - centre) * (value - centre);
+  explicit Logarithms(const std::vector<double>& times) : count(static_cast<int>(times.size())) {
+    for (const double time : times) mean += std::log(std::max(time, 1.0)) / count;
+    for (const double time : times) squares += std::pow(std::log(std::max(time, 1.0)) - mean, 2);
   }
 };
 
@@ -60,34 +51,36 @@ double student_quantile(double tail, int freedom) {
 
 Ratio ratio_of(const CaseTiming& baseline, const CaseTiming& candidate, std::size_t cases) {
   constexpr double timer_step_ns = 32;
-  const Trimmed before(baseline.process_medians_ns);
-  const Trimmed after(candidate.process_medians_ns);
-  const int freedom = before.kept + after.kept - 2;
+  const Logarithms before(baseline.process_medians_ns);
+  const Logarithms after(candidate.process_medians_ns);
+  int freedom = before.count + after.count - 2;
 
   // Medians that agree to the last step of the timer don't show that there is no noise.
   const double least_noise = timer_step_ns / 2 / std::exp(std::min(before.mean, after.mean));
-  const double noise = std::max(std::sqrt((before.squares + after.squares) / std::max(freedom, 1)), least_noise);
-  double reach = freedom > 0 ? corrected_quantile(cases, freedom) * noise : INFINITY;
+  double noise = std::max(std::sqrt((before.squares + after.squares) / std::max(freedom, 1)), least_noise);
 
   // Very few processes can't measure their noise, though they can contradict the assumption.
   const bool assumed = freedom == 0 || (freedom < 4 && noise <= assumed_process_noise);
   if (assumed) {
     const double within_process = freedom == 0 ? std::max(baseline.noise, candidate.noise) / 1.96 : 0;
-    reach =
-        corrected_quantile(cases, as_good_as_normal) * std::hypot(assumed_process_noise, least_noise, within_process);
+    noise = std::hypot(assumed_process_noise, least_noise, within_process);
+    freedom = as_good_as_normal;
   }
-  reach = std::min(reach * std::sqrt(1.0 / before.kept + 1.0 / after.kept), 20.0);
-  const double centre = after.mean - before.mean;
-  return {std::exp(centre), std::exp(centre - reach), std::exp(centre + reach), assumed};
+  const double error = noise * std::sqrt(1.0 / before.count + 1.0 / after.count);
+  const auto ratio_at = [&](double errors) {
+    return std::exp(after.mean - before.mean + std::clamp(errors * error, -20.0, 20.0));
+  };
+  return {ratio_at(0), ratio_at(-corrected_quantile(cases, freedom)), ratio_at(student_quantile(0.05, freedom)),
+          assumed};
 }
 
 double process_noise(const std::vector<double>& medians) {
-  const Trimmed all(medians, INT32_MAX);
-  return std::sqrt(all.squares / std::max(all.kept - 1, 1));
+  const Logarithms all(medians);
+  return std::sqrt(all.squares / std::max(all.count - 1, 1));
 }
 
 double detectable_margin(double noise, int processes, std::size_t cases) {
-  const int freedom = 2 * Trimmed(std::vector<double>(processes)).kept - 2;
+  const int freedom = 2 * processes - 2;
   return std::expm1((corrected_quantile(cases, freedom) + student_quantile(0.05, freedom)) * noise *
                     std::sqrt(2.0 / processes));
 }

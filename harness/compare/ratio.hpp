@@ -18,7 +18,8 @@ struct Ratio {
   bool assumed_noise = false;
 };
 
-/// The intervals of all `cases` hold together 95 times in 100.
+/// Any one case can raise a false alarm, so the lower ends of all `cases` hold together, 97.5 times in 100. A pass
+/// needs every case to clear its upper end, so that takes no such correction, and holds 95 times in 100.
 Ratio ratio_of(const CaseTiming& baseline, const CaseTiming& candidate, std::size_t cases);
 
 /// The standard deviation of the logarithms.

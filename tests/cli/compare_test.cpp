@@ -26,7 +26,7 @@ TEST_F(Compare, EachVerdictHasItsExitCode) {
   EXPECT_THAT(cases({b, timed_case("a", 1.04e5)}), ExitsSaying(0, "2 same"));
   EXPECT_THAT(cases({a, timed_case("b", 0.9e5)}), ExitsSaying(0, "1 faster"));
   EXPECT_THAT(cases({a, b, timed_case("c", 1)}), ExitsSaying(0, "1 new"));
-  EXPECT_THAT(cases({a, timed_case("b", 1.06e5)}), ExitsSaying(4, "1.060 (1.057 to 1.063)"));
+  EXPECT_THAT(cases({a, timed_case("b", 1.06e5)}), ExitsSaying(4, "1.060 (1.057 to 1.062)"));
   EXPECT_THAT(cases({noisy_a, b}), ExitsSaying(5, "1 too noisy"));
   EXPECT_THAT(cases({a}), ExitsSaying(6, "1 missing"));
 }

@@ -99,7 +99,7 @@ TEST_F(Page, ShowsFailuresFirstAndNamesAsText) {
   const std::string page = rendered({"base.json", "new.json"});
   EXPECT_THAT(page, HasSubstr("<title>Assay report</title>"));
   EXPECT_THAT(page, HasSubstr("&lt;script&gt;document.title"));
-  EXPECT_THAT(page, HasSubstr("1.995 to 2.005"));
+  EXPECT_THAT(page, HasSubstr("1.995 to 2.004"));
   EXPECT_LT(page.find("assay replay new.json"), page.find("<table"));
   EXPECT_THAT(page, HasSubstr("side by side"));
 }

@@ -17,7 +17,8 @@ TEST(StudentQuantile, MatchesTheTables) {
 TEST(RatioInterval, HoldsTheTruthAsOftenAsItClaims) {
   Random random(2);
   for (const int processes : {3, 6, 20}) {
-    int held = 0;
+    int low_held = 0;
+    int high_held = 0;
     for (int trial = 0; trial < 2000; ++trial) {
       CaseTiming before;
       CaseTiming after;
@@ -26,9 +27,11 @@ TEST(RatioInterval, HoldsTheTruthAsOftenAsItClaims) {
         after.process_medians_ns.push_back(1.1e5 * std::exp(0.02 * random.normal()));
       }
       const Ratio ratio = ratio_of(before, after, 1);
-      held += static_cast<int>(ratio.low <= 1.1 && 1.1 <= ratio.high);
+      low_held += static_cast<int>(ratio.low <= 1.1);
+      high_held += static_cast<int>(1.1 <= ratio.high);
     }
-    EXPECT_NEAR(held, 1900, 35) << processes;
+    EXPECT_NEAR(low_held, 1950, 25) << processes;
+    EXPECT_NEAR(high_held, 1900, 35) << processes;
   }
 }
 
@@ -52,10 +55,10 @@ TEST(GateRounds, AlternateAndGoOnlyToUndecidedCases) {
     }
     return results;
   };
-  const GateResults results = run_gate(measure, {}, 5);
-  EXPECT_EQ(order, "cbbccbbccb");
-  EXPECT_EQ(results.candidate.cases[0].timing->process_medians_ns.size(), 3U);
-  EXPECT_EQ(results.candidate.cases[1].timing->process_medians_ns.size(), 5U);
+  const GateResults results = run_gate(measure, {}, 7);
+  EXPECT_EQ(order, "cbbccbbccbbccb");
+  EXPECT_EQ(results.candidate.cases[0].timing->process_medians_ns.size(), 5U);
+  EXPECT_EQ(results.candidate.cases[1].timing->process_medians_ns.size(), 7U);
   EXPECT_EQ(compare(results.baseline, results.candidate, {}).exit, Exit::noisy);
 }
 
@@ -72,7 +75,7 @@ class Gate : public Sandbox {
 
 TEST_F(Gate, PassesOneProgramAgainstItselfAndKeepsBothReports) {
   EXPECT_THAT(gate(program()), ExitsSaying(0, "1 same"));
-  EXPECT_GE(only_case().at("timing").at("process_medians_ns").size(), 3U);
+  EXPECT_GE(only_case().at("timing").at("process_medians_ns").size(), 5U);
   EXPECT_THAT(assay({"compare", "assay-baseline.json", "assay-report.json", "--threshold", "0.5"}), Exits(0));
   EXPECT_EQ(execute({"ls", "-A"}).out, "assay-baseline.json\nassay-report.json\nnap.json\n");
 }
