@@ -163,6 +163,7 @@ class GpuDevice final : public Device {
       work();
       require(cudaEventRecord(stop_.get(), stream()));
     };
+    if (held) shift_launch_slots();
     if (held && !run_held(timed, 0)) return std::nullopt;
     if (!held) {
       timed();
@@ -215,6 +216,12 @@ class GpuDevice final : public Device {
   }
 
  private:
+  /// A launch can cost 1 us more or less, depending on how many came before it. Samples that each make the same number
+  /// of launches can stay in step with that, and give one process a bias that another lacks.
+  void shift_launch_slots() {
+    for (std::uint64_t extra = scramble(++samples_) % 4; extra > 0; --extra) gpu::spin(queue_, 0);
+  }
+
   gpu::Totals total(const std::function<void(gpu::Totals*)>& add) {
     gpu::Totals totals;
     copy(totals_.data(), &totals, sizeof totals);
@@ -232,6 +239,7 @@ class GpuDevice final : public Device {
   kernels::PinnedBuffer hold_flags_;
   gpu::Queue queue_{};
   int persisting_bytes_ = 0;
+  std::uint64_t samples_ = 0;
   std::shared_ptr<CUevent_st> start_, stop_;
   std::shared_ptr<std::byte> eviction_;
 };

@@ -51,7 +51,7 @@ function showRatios(rows) {
          {title: 'Verdict', cell: (row) => html('span', {title: row.detail}, toned(row.verdict)), sortBy: (row) => row.gravity},
          idColumn, ...(compared.length > 1 ? [reportColumn] : []),
          numberColumn('Ratio of times', (row) => row.ratio?.[1], (value) => value?.toFixed(3)),
-         {title: 'Interval', class: 'number', cell: ({ratio}) => ratio && `${ratio[0].toPrecision(4)} to ${ratio[2].toPrecision(4)}`},
+         {title: 'Interval', class: 'number', cell: ({ratio}) => ratio && `${ratio[0].toFixed(3)} to ${ratio[2].toFixed(3)}`},
          {title: '', cell: (row) => row.ratio && toned(row.verdict, whisker(row.ratio, reach))},
        ]));
 }
