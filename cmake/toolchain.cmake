@@ -70,3 +70,14 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${ASSAY_CXX_FLAGS}>" "$<$<COMPILE_LANGUAGE:CUDA>:${ASSAY_CUDA_FLAGS}>")
 add_compile_definitions(ASSAY_HAS_CUDA=$<BOOL:${ASSAY_HAS_CUDA}>)
 add_link_options(LINKER:--as-needed)
+
+# Adds a source that uses Hopper's own instructions, and so is built for that card whatever the other architectures.
+# CMake 3.25 can't name sm_90a.
+function(assay_add_hopper_source target source)
+  cmake_path(GET source STEM name)
+  add_library(assay_${name} OBJECT ${source})
+  set_target_properties(assay_${name} PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(assay_${name} PRIVATE -gencode=arch=compute_90a,code=sm_90a)
+  target_include_directories(assay_${name} PRIVATE $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:assay_${name}>)
+endfunction()

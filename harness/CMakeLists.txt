@@ -46,6 +46,7 @@ target_link_libraries(assay_driver
   PRIVATE benchmark::benchmark Threads::Threads ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
   target_sources(assay_driver PRIVATE device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu)
+  assay_add_hopper_source(assay_driver device/gpu_binary_load.cu)
   set_source_files_properties(device/gpu_data.cu PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
   target_link_libraries(assay_driver PUBLIC assay::kernels)
 else()
@@ -54,11 +55,16 @@ endif()
 
 # Objects rather than an archive, since nothing refers to a declaration by name.
 set(rna_sources ops/rna/declaration.cpp ops/rna/truth.cpp)
+set(binary_sources ops/binary/declaration.cpp)
+if(ASSAY_HAS_CUDA)
+  list(APPEND binary_sources ops/binary/peers.cu ops/cublas.cpp)
+endif()
 add_library(assay_ops OBJECT)
 foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
   target_sources(assay_ops PRIVATE ${${family}_sources})
 endforeach()
 target_link_libraries(assay_ops PUBLIC assay_driver)
+target_compile_definitions(assay_ops PRIVATE EIGEN_DONT_PARALLELIZE)  # The harness spreads rows over the cores
 
 add_executable(assay_program
   cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/gate.cpp cli/list.cpp cli/main.cpp cli/merge.cpp

@@ -4,6 +4,7 @@ endif()
 
 set(rna_sources
   rna/dense.cu rna/inward.cu rna/logits_gradient.cu rna/normalise.cu rna/outward.cu rna/rna.cu rna/simple.cu rna/tuned.cu)
+set(binary_sources binary/binary.cu binary/cuda_cores.cu binary/mma.cu binary/pack.cu binary/survey.cu)
 
 add_library(assay_kernels STATIC
   runtime/activity.cpp runtime/blas.cpp runtime/context.cpp runtime/devices.cpp runtime/lock.cpp runtime/memory.cpp
@@ -11,6 +12,9 @@ add_library(assay_kernels STATIC
 foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
   target_sources(assay_kernels PRIVATE ${${family}_sources})
 endforeach()
+if(binary IN_LIST ASSAY_BUILT_FAMILIES)
+  assay_add_hopper_source(assay_kernels binary/wgmma.cu)
+endif()
 add_library(assay::kernels ALIAS assay_kernels)
 set_target_properties(assay_kernels PROPERTIES EXPORT_NAME kernels)
 target_compile_features(assay_kernels PUBLIC cxx_std_17)

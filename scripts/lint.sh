@@ -25,7 +25,7 @@ rm -rf build/tidy
 mkdir -p build/tidy
 cuda=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' build/CMakeCache.txt)
 while read -r file; do
-  [[ -n $cuda ]] || ! grep -q "^#include <cu\|cuda_status.hpp\|gpu_kernels.hpp" "$file" || continue
+  [[ -n $cuda ]] || ! grep -q "^#include <cu[db]\|cuda_status.hpp\|gpu_kernels.hpp" "$file" || continue
   folder=${file%/*}
   echo "#include \"$PWD/$file\"  // NOLINT(bugprone-suspicious-include)" >>"build/tidy/${folder//\//-}.cpp"
 done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_version.cpp')

@@ -40,6 +40,8 @@ void print_calibration(const Json& calibration) {
   print_fact("Copy ceiling", fmt::format("{:.0f} GB/s, read plus written", ceilings.value("copy_gb_s", 0.0)));
   if (ceilings.contains("f32_gop_s"))
     print_fact("f32 ceiling", fmt::format("{:.0f} G operations/s", ceilings.value("f32_gop_s", 0.0)));
+  if (ceilings.contains("binary_gop_s"))
+    print_fact("1-bit ceiling", fmt::format("{:.0f} T operations/s", ceilings.value("binary_gop_s", 0.0) / 1000));
   const Json& timer = calibration.at("timer");
   print_fact("Empty launch", duration_text(timer.at("empty_launch_ns")));
   for (const Json& known : timer.at("known_durations")) {

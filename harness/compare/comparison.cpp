@@ -130,6 +130,7 @@ std::string Comparison::tally() const {
   std::map<Verdict, int> counts;
   for (const CaseComparison& pair : cases) ++counts[pair.verdict];
   std::vector<std::string> parts;
+  parts.reserve(counts.size());
   for (const auto& [verdict, count] : counts) {
     parts.push_back(
         fmt::format("{} {}", count, verdict == Verdict::unjudged ? "shown without a speed verdict" : name_of(verdict)));

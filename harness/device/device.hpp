@@ -73,6 +73,8 @@ class Device {
   virtual std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) = 0;
   /// Queues f32 multiply-adds at the highest rate, and returns the number of operations; 0 if it has no such load.
   virtual double multiply_add_load() { return 0; }
+  /// The same for 1-bit products.
+  virtual double binary_load() { return 0; }
 };
 
 std::unique_ptr<Device> open_cpu();

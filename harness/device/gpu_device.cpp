@@ -210,6 +210,7 @@ class GpuDevice final : public Device {
 
   void spin(std::int64_t nanoseconds) override { gpu::spin(queue_, nanoseconds); }
   double multiply_add_load() override { return gpu::multiply_add_load(queue_, totals_.data<float>()); }
+  double binary_load() override { return properties_.major == 9 ? gpu::binary_load(queue_, totals_.data<int>()) : 0; }
 
   std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) override {
     return {[=, this] { copy(target, source, bytes); }, [=, this] { gpu::copy(queue_, target, source, bytes); }};

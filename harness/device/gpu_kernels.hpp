@@ -32,4 +32,7 @@ void spin(Queue queue, std::int64_t nanoseconds);
 void copy(Queue queue, void* target, const void* source, std::size_t bytes);
 double multiply_add_load(Queue queue, float* sink);
 
+/// On Hopper only.
+double binary_load(Queue queue, int* sink);
+
 }  // namespace assay::gpu

@@ -30,9 +30,11 @@ Json measure_ceilings(Device& device, const Timer& timer) {
     fastest = std::min(fastest, median_ns(timer, copy, Mode::cold));
   }
   Json ceilings{{"copy_gb_s", 2 * static_cast<double>(bytes) / fastest}, {"copy_bytes", bytes}};
-  if (const double operations = device.multiply_add_load(); operations > 0) {
-    ceilings["f32_gop_s"] = operations / median_ns(
-                                             timer, [&] { device.multiply_add_load(); }, Mode::hot);
+  for (const auto& entry :
+       {std::pair{"f32_gop_s", &Device::multiply_add_load}, {"binary_gop_s", &Device::binary_load}}) {
+    const auto load = [&] { return (device.*entry.second)(); };
+    if (const double operations = load(); operations > 0)
+      ceilings[entry.first] = operations / median_ns(timer, load, Mode::hot);
   }
   return ceilings;
 }

@@ -19,9 +19,10 @@ void add_rates(Json& entry, const Json& environment) {
   const Json& ceilings = environment.at("ceilings");
   const double unknown = INFINITY;
   const double memory_share = gb_s / ceilings.value("copy_gb_s", unknown);
-  const double arithmetic_share = gop_s / ceilings.value("f32_gop_s", unknown);
+  const char* arithmetic = timing.value("unit", Json()) == "binary" ? "binary_gop_s" : "f32_gop_s";
+  const double arithmetic_share = gop_s / ceilings.value(arithmetic, unknown);
   timing["share_of_ceiling"] = std::max(memory_share, arithmetic_share);
-  timing["ceiling"] = memory_share >= arithmetic_share ? "copy_gb_s" : "f32_gop_s";
+  timing["ceiling"] = memory_share >= arithmetic_share ? "copy_gb_s" : arithmetic;
   if (timing.at("mode") == "cold" && gb_s > device.value("peak_gb_s", unknown)) timing["above_peak"] = true;
 }
 

@@ -56,7 +56,7 @@ void validate_environment(const Node& environment) {
   as_text(environment.at("device").at("name"));
   require_kind(environment.at("device"), {"kind"}, as_text);
   require_kind(environment.at("device"), {"peak_gb_s"}, as_number);
-  require_kind(environment.at("ceilings"), {"copy_gb_s", "f32_gop_s"}, as_number);
+  require_kind(environment.at("ceilings"), {"copy_gb_s", "f32_gop_s", "binary_gop_s"}, as_number);
   if (const auto timer = environment.find("timer")) as_number(timer->at("empty_launch_ns"));
 }
 

@@ -24,6 +24,7 @@ struct Accuracy {
   std::optional<double> max_abs_error;
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a default Json throws nothing.
 struct CaseResult {
   std::string id, name, op, dtype, variant, pass, device, status, reason;
   Json params;

@@ -51,7 +51,8 @@ Json timing_json(const Timing& timing, Mode mode, Work work) {
           {"discarded_samples", timing.discarded_samples},
           {"held", timing.held},
           {"bytes", work.bytes},
-          {"operations", work.operations}};
+          {"operations", work.operations},
+          {"unit", work.unit == Work::Unit::binary ? "binary" : "f32"}};
 }
 
 Json time_case(const Workload& workload, const Rig& rig, Mode mode, const TimingOptions& options) {

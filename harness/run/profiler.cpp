@@ -20,6 +20,7 @@ const std::map<std::string, std::string> keys_by_metric{
 
 std::string metric_list() {
   std::vector<std::string> metrics;
+  metrics.reserve(keys_by_metric.size());
   for (const auto& entry : keys_by_metric) metrics.push_back(entry.first);
   return join(metrics, ",");
 }

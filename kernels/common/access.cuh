@@ -32,12 +32,15 @@ __device__ T load_if(unsigned condition, const T* address, T otherwise) {
   return otherwise;
 }
 
-/// For global memory, and values of 4 or 8 bytes.
+/// For global memory, and values of 1, 4 or 8 bytes.
 template <class T>
 __device__ void store_if(unsigned condition, T* address, T value) {
-  std::uint32_t words[sizeof(T) / 4];
+  std::uint32_t words[(sizeof(T) + 3) / 4] = {};
   memcpy(words, &value, sizeof value);
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (sizeof(T) == 1) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.b8 [%1], %2;}" ::"r"(condition), "l"(address),
+                 "r"(words[0]));
+  } else if constexpr (sizeof(T) == 4) {
     asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.b32 [%1], %2;}" ::"r"(condition), "l"(address),
                  "r"(words[0]));
   } else {
@@ -45,6 +48,12 @@ __device__ void store_if(unsigned condition, T* address, T value) {
     asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v2.b32 [%1], {%2, %3};}" ::"r"(condition),
                  "l"(address), "r"(words[0]), "r"(words[1]));
   }
+}
+
+/// For results that this call won't read again, which L2 then drops first.
+__device__ inline void stream_out_if(unsigned condition, float4* address, float4 value) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.cs.v4.f32 [%1], {%2, %3, %4, %5};}" ::"r"(condition),
+               "l"(address), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w));
 }
 
 }  // namespace assay::kernels

@@ -3,7 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "assay/kernels/types.hpp"
+
 namespace assay::kernels {
+
+inline bool holds(Workspace memory, std::size_t bytes) {
+  const bool aligned = reinterpret_cast<std::uintptr_t>(memory.data) % workspace_alignment == 0;
+  return bytes == 0 || (memory.data != nullptr && aligned && memory.bytes >= bytes);
+}
 
 /// Lays arrays out in a caller's workspace. With no memory behind it, it only adds up their sizes, so that one
 /// function serves both the size query and the call.

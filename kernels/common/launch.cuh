@@ -25,6 +25,17 @@ __device__ inline void await_previous_kernel() {
 #endif
 }
 
+/// Of the current device: 90 for 9.0, and 0 if there is none.
+inline int compute_capability() {
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  if (cudaGetDevice(&device) != cudaSuccess) return 0;
+  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+  cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
+  return 10 * major + minor;
+}
+
 /// Queues one call's kernels on its stream. After a failure it queues nothing more and keeps the cause.
 class Launcher {
  public:
@@ -32,9 +43,17 @@ class Launcher {
 
   template <class... Parameters, class... Arguments>
   void launch(void (*kernel)(Parameters...), std::int64_t blocks, int threads, const Arguments&... arguments) {
+    launch_with_shared(kernel, blocks, threads, 0, arguments...);
+  }
+
+  template <class... Parameters, class... Arguments>
+  void launch_with_shared(void (*kernel)(Parameters...), std::int64_t blocks, int threads, int shared_bytes,
+                          const Arguments&... arguments) {
     if (blocks == 0 || error_ != cudaSuccess) return;
     cudaFuncAttributes compiled{};
     error_ = blocks > INT_MAX ? cudaErrorInvalidConfiguration : cudaFuncGetAttributes(&compiled, kernel);
+    if (shared_bytes > compiled.maxDynamicSharedSizeBytes)
+      note(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
     if (error_ != cudaSuccess) return;
 
     // The first kernel waits for the caller's work in the usual way. Ask the code, not the card, about the rest: code
@@ -45,6 +64,7 @@ class Launcher {
     cudaLaunchConfig_t config{};
     config.gridDim = dim3(static_cast<unsigned>(blocks));
     config.blockDim = dim3(threads);
+    config.dynamicSmemBytes = shared_bytes;
     config.stream = stream_;
     config.attrs = &overlap;
     config.numAttrs = launched_++ > 0 && compiled.ptxVersion >= 90 ? 1 : 0;
@@ -58,6 +78,10 @@ class Launcher {
     if (error_ == cudaSuccess) error_ = cudaGetDevice(&device);
     if (error_ == cudaSuccess) error_ = cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
     return count;
+  }
+
+  void note(cudaError_t error) {
+    if (error_ == cudaSuccess) error_ = error;
   }
 
   Status status() const {

@@ -1,6 +1,7 @@
 // The public calls: argument checks and the choice of algorithm.
 
 #include "assay/kernels/rna.hpp"
+#include "kernels/common/arena.hpp"
 #include "kernels/rna/algorithm.cuh"
 
 namespace assay::kernels {
@@ -23,11 +24,6 @@ const char* size_fault(const RnaArgs& args) {
   if (!gathered && (args.blank < 0 || args.blank >= vocab)) return "blank must be from 0 to vocab - 1";
   const double elements = static_cast<double>(args.batch) * (args.max_frames + 1) * (args.max_labels + 1) * vocab;
   return elements > 0x1p50 ? "the scores must have at most 2^50 elements" : nullptr;
-}
-
-bool holds(Workspace memory, std::size_t bytes) {
-  const bool aligned = reinterpret_cast<std::uintptr_t>(memory.data) % workspace_alignment == 0;
-  return bytes == 0 || (memory.data != nullptr && aligned && memory.bytes >= bytes);
 }
 
 const char* memory_fault(const RnaArgs& args, Halves halves, bool uses_saved, Workspace workspace) {

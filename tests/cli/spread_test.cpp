@@ -44,7 +44,8 @@ TEST_F(Spread, SeveralWorkersKeepTheConfigsOrderAndOutliveACrash) {
 
 class Shards : public Sandbox {
  protected:
-  std::string shard(const std::string& index, const std::string& count, const std::string& experiments = sweep) const {
+  [[nodiscard]] std::string shard(const std::string& index, const std::string& count,
+                                  const std::string& experiments = sweep) const {
     std::string file = "parts/" + index + "-of-" + count + ".json";
     EXPECT_THAT(run(experiments, {"--device", "cpu", "--shard", index + "/" + count, "--out", file}), Exits(0));
     return file;

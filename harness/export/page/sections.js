@@ -65,10 +65,14 @@ function showRoofline(timed) {
   const [least, most] = logScale(rows.map(intensity), 0, 1).range;
   for (const [device, [{ceilings}]] of groupBy(reports, (report) => report.device)) {
     if (!(ceilings.copy_gb_s > 0)) continue;
-    const peak = ceilings.f32_gop_s || Infinity;
-    const ridge = peak < Infinity ? peak / ceilings.copy_gb_s : most;
-    const corners = [Math.min(least, ridge / 2), ridge, Math.max(most, 2 * ridge)];
-    series.push({label: `copy and f32 ceilings, ${device}`, line: true, points: corners.map((x) => [x, Math.min(peak, x * ceilings.copy_gb_s)])});
+    const beyondF32 = rows.some((row) => row.operations / row.ns > ceilings.f32_gop_s);
+    for (const unit of beyondF32 && ceilings.binary_gop_s ? ['f32', 'binary'] : ['f32']) {
+      const peak = ceilings[`${unit}_gop_s`] || Infinity;
+      const ridge = peak < Infinity ? peak / ceilings.copy_gb_s : most;
+      const corners = [Math.min(least, ridge / 2), ridge, Math.max(most, 2 * ridge)];
+      const points = corners.map((x) => [x, Math.min(peak, x * ceilings.copy_gb_s)]);
+      series.push({label: `copy and ${unit} ceilings, ${device}`, line: true, points});
+    }
   }
   show('roofline', html('h2', {}, 'Roofline'),
        plot(series, {title: 'operations per byte', format: compact}, {title: 'G operations per second', format: compact}));

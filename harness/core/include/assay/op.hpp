@@ -81,8 +81,12 @@ struct BadValue {
 
 /// The least that any implementation must move and compute.
 struct Work {
+  /// Whose ceiling the operations are held against: f32 multiply-adds, or 1-bit tensor cores.
+  enum class Unit { f32, binary };
+
   double bytes = 0;
   double operations = 0;
+  Unit unit = Unit::f32;
 };
 
 // NOLINTBEGIN(modernize-use-nodiscard): the last call of a chain has no use for its result.

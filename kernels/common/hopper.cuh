@@ -1,0 +1,149 @@
+#pragma once
+
+// Hopper's asynchronous instructions, for files that are built for sm_90a.
+
+#include <cuda.h>
+
+#include <cstdint>
+
+namespace assay::kernels::hopper {
+
+inline constexpr int warpgroup_threads = 128;
+
+__device__ inline unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+/// An mbarrier. A phase ends when all its arrivals, and all the bytes that they announced, are in.
+class Barrier {
+ public:
+  __device__ void initialise(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals));
+  }
+
+  __device__ void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+
+  __device__ void arrive_expecting(int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
+                 : "memory");
+  }
+
+  /// At the same barrier in another block of the cluster.
+  __device__ void arrive_in_block(int rank) {
+    asm volatile(
+        "{.reg .b32 there; mapa.shared::cluster.u32 there, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [there];}" ::
+            "r"(shared_address(this)),
+        "r"(rank)
+        : "memory");
+  }
+
+  /// Until the phase of this parity has ended. The one before the first counts as ended, with parity 1.
+  __device__ void wait(int parity) {
+    for (unsigned ended = 0; !ended;) {
+      asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                   : "=r"(ended)
+                   : "r"(shared_address(this)), "r"(parity)
+                   : "memory");
+    }
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+/// A place in a ring of buffers, with the parity of its barriers' current phase.
+template <int stages>
+struct RingPosition {
+  int stage = 0;
+  int parity = 0;
+
+  __device__ void advance() {
+    stage = stage + 1 == stages ? 0 : stage + 1;
+    parity ^= stage == 0;
+  }
+};
+
+__device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+__device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+__device__ inline void prefetch(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+/// Copies the map's box at (column, row), with zeros outside the tensor, and counts its bytes at `barrier`.
+__device__ inline void load_box(void* target, const CUtensorMap& map, int column, int row, Barrier& barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
+          shared_address(target)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&barrier))
+      : "memory");
+}
+
+/// The same, to the same place and barrier in each block of the mask.
+__device__ inline void broadcast_box(void* target, const CUtensorMap& map, int column, int row, Barrier& barrier,
+                                     std::uint16_t blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(target)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&barrier)), "h"(blocks)
+      : "memory");
+}
+
+/// Four 8x8 matrices of 16-bit values. Each lane gives its fragments, and the address of one of the 32 rows.
+__device__ inline void store_matrices(void* row, uint4 fragments) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
+               "r"(fragments.x), "r"(fragments.y), "r"(fragments.z), "r"(fragments.w)
+               : "memory");
+}
+
+/// Describes to wgmma a tile that the copy engine swizzled over rows of `row_bytes`.
+template <int row_bytes>
+__device__ std::uint64_t swizzled_tile(const void* start) {
+  static_assert(row_bytes == 128 || row_bytes == 64);
+  constexpr std::uint64_t eight_rows = 8 * row_bytes / 16;
+  constexpr std::uint64_t swizzle = row_bytes == 128 ? 1 : 2;
+  return (shared_address(start) & 0x3FFFF) / 16 | std::uint64_t{1} << 16 | eight_rows << 32 | swizzle << 62;
+}
+
+__device__ inline void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void commit_wgmmas() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+template <int still_running>
+__device__ void await_wgmmas() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(still_running) : "memory");
+}
+
+/// Keeps the compiler from reading accumulators before the wait that precedes this.
+template <int count>
+__device__ void pin(int (&registers)[count]) {
+#pragma unroll
+  for (int& value : registers) asm volatile("" : "+r"(value)::"memory");
+}
+
+#define ASSAY_4_REGISTERS(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
+#define ASSAY_16_REGISTERS(i) \
+  ASSAY_4_REGISTERS(i), ASSAY_4_REGISTERS(i + 4), ASSAY_4_REGISTERS(i + 8), ASSAY_4_REGISTERS(i + 12)
+#define ASSAY_64_REGISTERS(i) \
+  ASSAY_16_REGISTERS(i), ASSAY_16_REGISTERS(i + 16), ASSAY_16_REGISTERS(i + 32), ASSAY_16_REGISTERS(i + 48)
+
+/// popcount(a and b) for 64 rows against 256, over 256 bits. sums[4j + 2h + i] is for row 16 warp + 8h + lane / 4 and
+/// column 8j + 2 (lane % 4) + i.
+__device__ inline void and_popcount_64x256(int (&sums)[128], std::uint64_t a, std::uint64_t b, bool accumulate) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %130, 0; wgmma.mma_async.sync.aligned.m64n256k256.s32.b1.b1.and.popc {"
+      "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
+      "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,"
+      "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
+      "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,"
+      "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,"
+      "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95,"
+      "%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,"
+      "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+      "}, %128, %129, p;}"
+      : ASSAY_64_REGISTERS(0), ASSAY_64_REGISTERS(64)
+      : "l"(a), "l"(b), "r"(unsigned{accumulate}));
+}
+
+}  // namespace assay::kernels::hopper
