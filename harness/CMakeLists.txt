@@ -5,6 +5,7 @@ find_package(benchmark 1.7 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # The public API. It is a shared library so that the program and its plugins see one registry.
 add_library(assay_harness SHARED
@@ -30,7 +31,8 @@ add_library(assay_driver STATIC ${ASSAY_BUILD_INFO} ${ASSAY_PAGE}
   compare/comparison.cpp compare/comparison_table.cpp compare/gate.cpp compare/merge.cpp compare/ratio.cpp
   config/config.cpp config/document.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp
   config/host_inputs.cpp config/plan.cpp config/settings.cpp
-  data/host_tensor.cpp data/npy.cpp data/safetensors.cpp data/stored_tensor.cpp data/tensor_source.cpp
+  data/host_tensor.cpp data/npy.cpp data/npz.cpp data/safetensors.cpp data/stored_tensor.cpp
+  data/tensor_source.cpp
   device/cpu_device.cpp
   export/csv.cpp export/google_benchmark.cpp export/html.cpp export/junit.cpp export/markdown.cpp
   measure/calibration.cpp measure/statistics.cpp measure/timer.cpp
@@ -43,7 +45,7 @@ add_dependencies(assay_driver assay_build_info)
 target_include_directories(assay_driver PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
 target_link_libraries(assay_driver
   PUBLIC assay::harness nlohmann_json::nlohmann_json fmt::fmt OpenMP::OpenMP_CXX
-  PRIVATE benchmark::benchmark Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE benchmark::benchmark Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
   target_sources(assay_driver PRIVATE device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu)
   assay_add_hopper_source(assay_driver device/gpu_binary_load.cu)
@@ -59,6 +61,7 @@ set(binary_sources ops/binary/declaration.cpp)
 if(ASSAY_HAS_CUDA)
   list(APPEND binary_sources ops/binary/peers.cu ops/cublas.cpp)
 endif()
+set(minhash_sources ops/minhash/hashes.cpp ops/minhash/matrix.cpp ops/minhash/tables.cpp)
 add_library(assay_ops OBJECT)
 foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
   target_sources(assay_ops PRIVATE ${${family}_sources})

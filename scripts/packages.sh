@@ -4,7 +4,7 @@
 
 build_packages=(
   g++:g++ cmake:cmake ninja-build:ninja
-  libeigen3-dev:eigen3/Eigen/Core nlohmann-json3-dev:nlohmann/json.hpp libfmt-dev:fmt/format.h
+  libeigen3-dev:eigen3/Eigen/Core nlohmann-json3-dev:nlohmann/json.hpp libfmt-dev:fmt/format.h zlib1g-dev:
   libcli11-dev:CLI/CLI.hpp libbenchmark-dev:benchmark/benchmark.h libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h
 )
 test_packages=(git:git dpkg-dev:dpkg-shlibdeps file:file python3-jsonschema:jsonschema)

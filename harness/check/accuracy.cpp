@@ -60,9 +60,8 @@ CheckResult check_expected(Oracle& oracle, const FirstRun& first) {
   for (const TensorSpec& output : oracle.op().tensors) {
     const Tensor& expected = oracle.expected()[output.index];
     if (!expected || !first.results[output.index]) continue;
-    const Bound bound = oracle.bound(truth, output);
-    compare(oracle.sample(), output, truth.values[output.index], expected, bound, "the reference's ", result);
-    compare(oracle.sample(), output, first.results[output.index], expected, bound, "the variant's ", result);
+    compare(oracle, truth, output, truth.values[output.index], expected, "the reference's ", result);
+    compare(oracle, truth, output, first.results[output.index], expected, "the variant's ", result);
   }
   return result;
 }

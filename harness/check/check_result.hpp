@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -21,6 +22,7 @@ struct CheckResult {
   std::optional<double> share_of_bound{};
   std::optional<double> max_abs_error{};
   std::optional<Offender> worst{};
+  std::int64_t near_ties = 0;  ///< Elements that differ, but that the op proved to be within rounding
 
   [[nodiscard]] bool failed() const { return status == Status::fail; }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/config/host_inputs.hpp"
 #include "harness/support/parallel.hpp"
 
 namespace assay {
@@ -12,9 +13,11 @@ struct Errors {
   std::int64_t worst = 0;
   double share = 0;
   double absolute = 0;
+  std::int64_t near_ties = 0;
 
   void merge(const Errors& later) {
     failures += later.failures;
+    near_ties += later.near_ties;
     absolute = std::max(absolute, later.absolute);
     if (later.share > share) {
       share = later.share;
@@ -39,29 +42,37 @@ Errors float_errors(const Tensor& got, const Tensor& want, const Bound& bound, d
   });
 }
 
-Errors integer_errors(const Tensor& got, const Tensor& want) {
-  const Matches wrong = with_bits(got, [&]<class Bits>(const Bits* bits) {
-    return parallel_find(got.size(),
-                         [&](std::int64_t i) { return bits[i] != static_cast<const Bits*>(want.data())[i]; });
+/// `want` may be a config's expected values, computed in f32 elsewhere, so both sides must be admitted.
+Errors integer_errors(const Call& inputs, const TensorSpec& output, const Tensor& got, const Tensor& want) {
+  return with_bits(got, [&]<class Bits>(const Bits* bits) {
+    return parallel_fold<Errors>(got.size(), [&](Errors& errors, std::int64_t i) {
+      if (bits[i] == static_cast<const Bits*>(want.data())[i]) return;
+      if (output.admits && output.admits(inputs, got, i) && output.admits(inputs, want, i)) {
+        ++errors.near_ties;
+      } else {
+        errors.merge({1, i, INFINITY, std::abs(got.at(i) - want.at(i))});
+      }
+    });
   });
-  if (wrong.count == 0) return {};
-  return {wrong.count, wrong.first, INFINITY, std::abs(got.at(wrong.first) - want.at(wrong.first))};
 }
 
 }  // namespace
 
-void compare(const Sample& sample, const TensorSpec& output, const Tensor& got, const Tensor& want, const Bound& bound,
+void compare(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got, const Tensor& want,
              std::string_view context, CheckResult& result) {
   const bool floats = is_float(output.type);
+  const Bound bound = oracle.bound(truth, output);
   const Errors errors =
-      floats ? float_errors(got, want, bound, precision_of(output.type).most) : integer_errors(got, want);
+      floats ? float_errors(got, want, bound, precision_of(output.type).most)
+             : integer_errors(Call(host_call(oracle.op(), Pass::forward, truth.inputs)), output, got, want);
+  result.near_ties += errors.near_ties;
   result.share_of_bound = std::max(result.share_of_bound.value_or(0), errors.share);
   result.max_abs_error = std::max(result.max_abs_error.value_or(0), errors.absolute);
   if (errors.failures == 0 || result.failed()) return;
 
-  const double truth = want.at(errors.worst);
-  const Offender worst{sample.element_name(output, errors.worst), got.at(errors.worst), truth,
-                       floats && std::isfinite(truth) ? bound.at(errors.worst, truth) : 0};
+  const double wanted = want.at(errors.worst);
+  const Offender worst{oracle.sample().element_name(output, errors.worst), got.at(errors.worst), wanted,
+                       floats && std::isfinite(wanted) ? bound.at(errors.worst, wanted) : 0};
   result.worst = worst;
   result.fail(fmt::format("{}{} is {:.10g} but should be {:.10g} (bound {:.3g}); {} of {} elements are off", context,
                           worst.element, worst.got, worst.want, worst.bound, errors.failures, got.size()));
@@ -72,7 +83,7 @@ void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& tr
   for (const TensorSpec& output : oracle.op().tensors) {
     const int i = output.index;
     if (!results[i] || !truth.values[i]) continue;
-    compare(oracle.sample(), output, results[i], truth.values[i], oracle.bound(truth, output), context, result);
+    compare(oracle, truth, output, results[i], truth.values[i], context, result);
   }
 }
 

@@ -4,8 +4,9 @@
 
 namespace assay {
 
-/// Holds `got` to `want`, element by element, and adds what it finds to `result`. `context` opens a failure's message.
-void compare(const Sample& sample, const TensorSpec& output, const Tensor& got, const Tensor& want, const Bound& bound,
+/// Holds `got` to `want`, element by element within the bounds of `truth`, and adds what it finds to `result`.
+/// `context` opens a failure's message.
+void compare(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got, const Tensor& want,
              std::string_view context, CheckResult& result);
 
 /// The same for each output that `results` holds.

@@ -1,5 +1,6 @@
 #include "harness/compare/merge.hpp"
 
+#include "harness/data/tensor_source.hpp"
 #include "harness/report/entry.hpp"
 #include "harness/report/report_writer.hpp"
 #include "harness/support/text.hpp"
@@ -104,7 +105,7 @@ class Merger {
       for (const Node& tensor : experiment.find(key) ? experiment.at(key).members() : std::vector<Node>()) {
         if (!tensor.json().is_string() || tensor.text().find('.') == std::string::npos) continue;
         const std::string text = tensor.text();
-        const std::size_t end = std::min(text.find(':', text.find(".safetensors:")), text.size());
+        const std::size_t end = file_name_length(text);
         json[key][tensor.key()] = moved(part, text.substr(0, end)) + text.substr(end);
       }
     }

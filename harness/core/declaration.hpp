@@ -67,6 +67,7 @@ struct TensorSpec {
 
   Scale scale = Scale::row;
   std::int64_t terms = -1;
+  TensorRef::Admits admits;
   int overwrites = -1;
   bool diagnostic = false;
 

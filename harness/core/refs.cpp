@@ -88,6 +88,11 @@ TensorRef TensorRef::may_overwrite(const TensorRef& input) const {
   return *this;
 }
 
+TensorRef TensorRef::near_ties(Admits admits) const {
+  spec().admits = std::move(admits);
+  return *this;
+}
+
 TensorRef TensorRef::diagnostic() const {
   spec().diagnostic = true;
   return no_gradient();

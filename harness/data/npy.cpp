@@ -56,18 +56,19 @@ Shape parse_tuple(std::string_view text) {
 
 }  // namespace
 
-StoredTensor parse_npy(std::string_view file) {
-  const auto truncated = [&] { return bad_input("truncated: the file ends in its header, at byte {}", file.size()); };
-  if (!file.starts_with(magic) && !magic.starts_with(file)) throw bad_input("not a .npy file: it lacks NumPy's magic");
-  if (file.size() < magic.size() + 6) throw truncated();
-  const int version = static_cast<unsigned char>(file[magic.size()]);
+StoredTensor parse_npy_start(std::string_view start, std::size_t file_bytes) {
+  const auto truncated = [&] { return bad_input("truncated: the file ends in its header, at byte {}", start.size()); };
+  if (!start.starts_with(magic) && !magic.starts_with(start))
+    throw bad_input("not a .npy file: it lacks NumPy's magic");
+  if (start.size() < magic.size() + 6) throw truncated();
+  const int version = static_cast<unsigned char>(start[magic.size()]);
   if (version < 1 || version > 3) throw bad_input(".npy format version {} isn't supported", version);
   const std::size_t length_bytes = version == 1 ? 2 : 4;
   const std::size_t header_start = magic.size() + 2 + length_bytes;
   std::size_t header_bytes = 0;
-  std::memcpy(&header_bytes, file.data() + magic.size() + 2, length_bytes);
-  if (file.size() - header_start < header_bytes) throw truncated();
-  const std::string_view header = file.substr(header_start, header_bytes);
+  std::memcpy(&header_bytes, start.data() + magic.size() + 2, length_bytes);
+  if (start.size() - header_start < header_bytes) throw truncated();
+  const std::string_view header = start.substr(header_start, header_bytes);
 
   StoredTensor stored;
   parse_type(value_of(header, "descr"), stored);
@@ -75,11 +76,12 @@ StoredTensor parse_npy(std::string_view file) {
   stored.fortran_order = order.starts_with("True");
   if (!stored.fortran_order && !order.starts_with("False")) throw bad_input("fortran_order is neither True nor False");
   stored.shape = parse_tuple(value_of(header, "shape"));
-  stored.bytes = file.substr(header_start + header_bytes);
-  if (stored.bytes.size() != stored.needed_bytes()) {
+  stored.bytes = start.substr(header_start + header_bytes);
+  const std::size_t data_bytes = file_bytes - header_start - header_bytes;
+  if (data_bytes != stored.needed_bytes()) {
     throw bad_input("{}: shape {} needs {} bytes of data, but the file has {}",
-                    stored.bytes.size() < stored.needed_bytes() ? "truncated" : "too long", shape_phrase(stored.shape),
-                    stored.needed_bytes(), stored.bytes.size());
+                    data_bytes < stored.needed_bytes() ? "truncated" : "too long", shape_phrase(stored.shape),
+                    stored.needed_bytes(), data_bytes);
   }
   return stored;
 }

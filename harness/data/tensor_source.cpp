@@ -14,7 +14,8 @@ std::string with_key(const Path& file, const std::string& key) {
   return file.string() + (key.empty() ? "" : ":" + key);
 }
 
-StoredTensor parse(const TensorSource& source, const MappedFile& file) {
+StoredTensor parse(const TensorSource& source, const MappedFile& file, Wanted wanted) {
+  if (source.file.string().ends_with(".npz")) return parse_npz(file.bytes(), source.key, wanted);
   return source.key.empty() ? parse_npy(file.bytes()) : parse_safetensors(file.bytes(), source.key);
 }
 
@@ -34,17 +35,19 @@ HostTensor load_literal(const TensorSource& source, std::string_view name, DType
 
 }  // namespace
 
+std::size_t file_name_length(const std::string& text) {
+  return std::min(text.find(':', std::min(text.find(".safetensors:"), text.find(".npz:"))), text.size());
+}
+
 TensorSource TensorSource::in_file(const std::string& text, const Path& base) {
-  constexpr std::string_view keyed = ".safetensors:";
+  const std::size_t length = file_name_length(text);
   TensorSource source;
-  const std::size_t found = text.find(keyed);
-  if (found != std::string::npos) source.key = text.substr(found + keyed.size());
-  if (source.key.empty() && (found != std::string::npos || !text.ends_with(".npy"))) {
-    throw bad_input("\"{}\" is neither FILE.npy nor FILE.safetensors:KEY", text);
-  }
-  source.file = base / text.substr(0, source.key.empty() ? text.size() : found + keyed.size() - 1);
+  if (length < text.size()) source.key = text.substr(length + 1);
+  if (source.key.empty() && !text.ends_with(".npy"))
+    throw bad_input("\"{}\" is not FILE.npy, FILE.npz:KEY or FILE.safetensors:KEY", text);
+  source.file = base / text.substr(0, length);
   const MappedFile file(source.file);
-  source.shape = at_place(with_key(source.file, source.key), [&] { return parse(source, file).shape; });
+  source.shape = at_place(with_key(source.file, source.key), [&] { return parse(source, file, Wanted::shape).shape; });
   return source;
 }
 
@@ -56,7 +59,7 @@ HostTensor TensorSource::load(std::string_view name, DType type, const Shape& wa
   return at_place(origin(), [&] {
     if (literal) return load_literal(*this, name, type, wanted);
     const MappedFile contents(file);
-    const StoredTensor stored = parse(*this, contents);
+    const StoredTensor stored = parse(*this, contents, Wanted::values);
     if (stored.shape != wanted) throw bad_input("the file changed during the run");
     return stored.read_as(type, name);
   });

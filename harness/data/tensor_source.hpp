@@ -8,12 +8,12 @@ namespace assay {
 /// A tensor that a config gives: in a file, or inline.
 struct TensorSource {
   Path file;
-  std::string key;     ///< Within a .safetensors file
+  std::string key;     ///< Within a .npz or .safetensors file
   HostTensor literal;  ///< f64, or i64 when it holds only integers
   Shape shape;
   std::string place;  ///< Where the config names it
 
-  /// Reads the header of `FILE.npy` or `FILE.safetensors:KEY`, relative to `base`.
+  /// Reads the header of `FILE.npy`, `FILE.npz:KEY` or `FILE.safetensors:KEY`, relative to `base`.
   static TensorSource in_file(const std::string& text, const Path& base);
 
   /// A single number stands for a tensor of any shape.
@@ -27,6 +27,9 @@ struct TensorSource {
 
   [[nodiscard]] HostTensor load(std::string_view name, DType type, const Shape& wanted) const;
 };
+
+/// How much of a tensor's name in a config comes before its key.
+std::size_t file_name_length(const std::string& text);
 
 /// bf16 is widened to f32, which is exact.
 void save_npy(const Path& path, const Tensor& tensor);

@@ -24,12 +24,15 @@ inline kernels::FloatType float_type(DType type) {
 
 inline kernels::Workspace as_workspace(Bytes bytes) { return {bytes.data, bytes.size}; }
 
+inline void throw_unless_ok(const kernels::Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.message());
+}
+
 /// `arguments` turns a call into the function's arguments struct.
 template <class Args, class Arguments>
 Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, kernels::Stream), Arguments arguments) {
   return [=](const Call& call) {
-    const kernels::Status status = function(arguments(call), as_workspace(call.workspace()), call.stream());
-    if (!status.ok()) throw std::runtime_error(status.message());
+    throw_unless_ok(function(arguments(call), as_workspace(call.workspace()), call.stream()));
   };
 }
 

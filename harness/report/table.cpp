@@ -81,6 +81,9 @@ void Table::row(const Json& entry, std::string_view mode) {
 
 void Table::notes(const Json& entry) const {
   for (const Json& check : entry.at("checks")) {
+    if (check.contains("near_ties") && check.at("name") == "tolerance") {
+      print_note(json_text(check.at("near_ties")) + " elements differ at proven near-ties");
+    }
     if (check.at("status") == "pass") continue;
     print_note(fmt::format("{}{}: {}", check.at("status") == "warn" ? "warning: " : "",
                            check.at("name").get<std::string>(), check.value("detail", "")));

@@ -26,6 +26,7 @@ Json check_json(const CheckResult& check) {
   if (!check.detail.empty()) json["detail"] = check.detail;
   if (check.share_of_bound) json["share_of_bound"] = number_json(*check.share_of_bound);
   if (check.max_abs_error) json["max_abs_error"] = number_json(*check.max_abs_error);
+  if (check.near_ties > 0) json["near_ties"] = check.near_ties;
   if (check.worst) {
     json["worst"] = {{"element", check.worst->element},
                      {"got", number_json(check.worst->got)},

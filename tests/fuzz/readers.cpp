@@ -39,7 +39,10 @@ void config(std::string_view bytes) {
 }
 
 void tensor_file(std::string_view bytes) {
-  const StoredTensor stored = bytes.starts_with('\x93') ? parse_npy(bytes) : parse_safetensors(bytes, "x");
+  const StoredTensor stored = [bytes] {
+    if (bytes.starts_with("PK")) return parse_npz(bytes, "indptr", Wanted::values);
+    return bytes.starts_with('\x93') ? parse_npy(bytes) : parse_safetensors(bytes, "x");
+  }();
   for (const DType type : {DType::f64, DType::bf16, DType::i64, DType::f16, DType::i32, DType::u32}) {
     std::ignore = stored.read_as(type, "x");
   }

@@ -73,6 +73,19 @@ fetch_content() {
   project/consumer
 }
 
+near_duplicates() {
+  install_assay
+  [[ -e "moved here/lib/libassay_kernels.a" ]] || exit 77
+  build_project "$source/examples/near_duplicates"
+  printf 'Well, the quick brown fox jumps over the lazy dog by the river.\n\nSomething else is said here, at length.\n' >a.txt
+  printf 'Filler.\r\n\r\nThe quick brown fox jumps over\r\nthe lazy dog by the river!\r\n' >b.txt
+  if project/near_duplicates a.txt b.txt >pairs 2>log; then
+    [[ $(cut -f 2- pairs) == $'a.txt:1\tb.txt:3' ]]
+  else
+    [[ ${ASSAY_REQUIRE_GPU:-} != 1 ]] && grep -i "driver\|device" log
+  fi
+}
+
 installed_library() {
   install_assay
   build_project "$source/tests/packaging/consumer"

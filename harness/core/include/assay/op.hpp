@@ -95,6 +95,7 @@ struct Work {
 class TensorRef {
  public:
   using Fill = std::function<void(const Call& earlier, const Tensor& tensor, Random& random)>;
+  using Admits = std::function<bool(const Call& inputs, const Tensor& result, std::int64_t index)>;
   using Validate = std::function<std::optional<BadValue>(const Call& inputs)>;
 
   [[nodiscard]] const Shape& shape() const;
@@ -121,6 +122,9 @@ class TensorRef {
   TensorRef scale(Scale scale) const;
   /// How many terms each element sums. By default the harness assumes the longest sum that the shapes suggest.
   TensorRef terms(std::int64_t count) const;
+  /// For integers that rounding decides, such as the place of a minimum. An element that differs from the truth passes,
+  /// and is counted, if `admits` proves it a near-tie. That sees the inputs as they are stored, and must not throw.
+  TensorRef near_ties(Admits admits) const;
   TensorRef may_overwrite(const TensorRef& input) const;
   /// Present only in one extra call, for the op's invariants. A variant may leave it untouched.
   TensorRef diagnostic() const;

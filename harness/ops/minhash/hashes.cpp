@@ -1,0 +1,177 @@
+#include "assay/eigen.hpp"
+#include "assay/kernels/minhash.hpp"
+#include "harness/ops/library.hpp"
+#include "harness/ops/minhash/matrix.hpp"
+#include "reference/minhash_tables.hpp"
+
+namespace assay::ops {
+namespace {
+
+using Draw = reference::MinHashDraw<double>;
+using Columns = Eigen::Map<const Eigen::Array<std::int32_t, 1, Eigen::Dynamic>>;
+
+/// Eigen's own logarithm takes a denormal number for the least normal one.
+template <class Weights>
+Row logarithms(const Weights& weights) {
+  return weights.unaryExpr([](double weight) { return std::log(weight); });
+}
+
+/// Both ops. `draws(call, sample)` gives a function from a column to its entry in the tables.
+struct Hashing {
+  SparseMatrix matrix;
+  Size samples;
+  TensorRef hashes;
+
+  Hashing(OpBuilder& op, std::int64_t example_dim)
+      : matrix(declare_sparse_matrix(op, example_dim)),
+        samples(op.size("samples", 32)),
+        hashes(op.output("hashes", {matrix.rows, samples, 2}, DType::i32)) {
+    op.require(samples <= kernels::most_minhash_samples, "samples", "must be at most 65535");
+  }
+
+  template <class Draws>
+  void write_truth(const Call& call, Draws draws) const {
+    const Row ln_weights = logarithms(as_row(call[matrix.weights]));
+    const Columns cols(call[matrix.cols].data<std::int32_t>(), ln_weights.size());
+    const auto* offsets = call[matrix.row_ptr].data<std::int64_t>();
+    auto* results = static_cast<reference::MinHash*>(call[hashes].data());
+#pragma omp parallel for schedule(dynamic) if (ln_weights.size() * samples > 1 << 15)
+    for (std::int64_t sample = 0; sample < call[hashes].dim(1); ++sample) {
+      const auto draw = draws(call, sample);
+      for (std::int64_t row = 0; row < matrix.rows; ++row) {
+        const auto entries = Eigen::seqN(offsets[row], offsets[row + 1] - offsets[row]);
+        results[row * samples + sample] = reference::minhash<double>({cols(entries), ln_weights(entries)}, draw);
+      }
+    }
+  }
+
+  /// `draw(call, sample, column)` gives an entry of the tables.
+  template <class DrawOne>
+  void allow_near_ties(DrawOne draw) const {
+    hashes.near_ties([*this, draw](const Call& call, const Tensor& result, std::int64_t index) {
+      const std::int64_t* offsets = call[matrix.row_ptr].data<std::int64_t>() + index / 2 / samples;
+      const std::int64_t length = offsets[1] - offsets[0];
+      const Eigen::Map<const Eigen::Array<float, 1, Eigen::Dynamic>> weights(
+          call[matrix.weights].data<float>() + offsets[0], length);
+      return reference::is_within_rounding<double>(
+          {Columns(call[matrix.cols].data<std::int32_t>() + offsets[0], length), logarithms(weights.cast<double>())},
+          [&](std::int32_t column) { return draw(call, index / 2 % samples, column); },
+          static_cast<const reference::MinHash*>(result.data())[index / 2]);
+    });
+  }
+
+  [[nodiscard]] kernels::MinHashArgs arguments(const Call& call, kernels::MinHashAlgorithm algorithm) const {
+    return {algorithm,
+            matrix.rows,
+            call[matrix.cols].size(),
+            matrix.dim,
+            samples,
+            call[matrix.weights].data<float>(),
+            call[matrix.cols].data<std::int32_t>(),
+            call[matrix.row_ptr].data<std::int64_t>(),
+            call[hashes].data<std::int32_t>()};
+  }
+
+  /// Pruning can skip almost all of the tables and the arithmetic, so only the matrix and the hashes must move.
+  [[nodiscard]] Work least_work() const {
+    return {static_cast<double>(8 * (matrix.cols.shape()[0] + matrix.rows + 1) + 4 * element_count(hashes.shape()))};
+  }
+};
+
+constexpr std::array algorithms{std::pair{"tuned", kernels::MinHashAlgorithm::tuned},
+                                std::pair{"simple", kernels::MinHashAlgorithm::simple}};
+
+TensorRef table_input(OpBuilder& op, const char* name, const Dims& dims, float reference::MinHashDraw<float>::*field) {
+  const TensorRef table = op.input(name, dims);
+  table.fill([=](const Call&, const Tensor& values, Random& random) {
+    const std::int64_t seed = random.integer(0, INT64_MAX);
+    const std::int64_t dim = values.dim(1);
+    auto* entries = values.data<float>();
+#pragma omp parallel for
+    for (std::int64_t i = 0; i < values.size(); ++i) entries[i] = reference::philox_draw(seed, i / dim, i % dim).*field;
+  });
+  return table.validate([=](const Call& call) -> std::optional<BadValue> {
+    using Entry = reference::MinHashDraw<float>;
+    const Tensor& values = call[table];
+    for (std::int64_t i = 0; i < values.size(); ++i) {
+      const double value = values.at(i);
+      if (!std::isfinite(value)) return BadValue{i, "must be finite"};
+      if (field == &Entry::r && value <= 0) return BadValue{i, "must be positive"};
+      if (field == &Entry::beta && (value < 0 || value > 1)) return BadValue{i, "must be from 0 to 1"};
+    }
+    return std::nullopt;
+  });
+}
+
+ASSAY_OP("weighted_minhash", [](OpBuilder& op) {
+  using Entry = reference::MinHashDraw<float>;
+  op.summary("Weighted MinHash of sparse rows, from tables");
+  const Hashing hashing(op, 1000);
+  const Dims dims{hashing.samples, hashing.matrix.dim};
+  const std::int64_t dim = hashing.matrix.dim;
+  const TensorRef r = table_input(op, "r", dims, &Entry::r);
+  const TensorRef ln_c = table_input(op, "ln_c", dims, &Entry::ln_c);
+  const TensorRef beta = table_input(op, "beta", dims, &Entry::beta);
+  op.work([=](const Call&) { return hashing.least_work(); });
+  hashing.allow_near_ties([=](const Call& call, std::int64_t sample, std::int32_t column) {
+    return Draw{call[r].at(sample * dim + column), call[ln_c].at(sample * dim + column),
+                call[beta].at(sample * dim + column)};
+  });
+  op.reference([=](const Call& call) {
+    hashing.write_truth(call, [=](const Call& same, std::int64_t sample) {
+      // Side by side, and in the floats that they came from, an entry costs one cache miss and not three.
+      Eigen::Array3Xf entries(3, dim);
+      for (int i = 0; const TensorRef& table : {r, ln_c, beta})
+        entries.row(i++) = as_rows(same[table]).row(sample).cast<float>();
+      return [entries = std::move(entries)](std::int32_t d) {
+        return Draw{entries(0, d), entries(1, d), entries(2, d)};
+      };
+    });
+  });
+  for (const auto& variant : algorithms) {
+    const auto args = [=](const Call& call) {
+      kernels::MinHashArgs all = hashing.arguments(call, variant.second);
+      std::tie(all.r, all.ln_c, all.beta) =
+          std::tuple(call[r].data<float>(), call[ln_c].data<float>(), call[beta].data<float>());
+      all.prepared = as_workspace(call.prepared());
+      return all;
+    };
+    op.variant(variant.first)
+        .prepare(library_call(ASSAY_KERNEL(minhash_prepare), args),
+                 library_bytes(ASSAY_KERNEL(minhash_prepared_bytes), args))
+        .forward(library_call(ASSAY_KERNEL(weighted_minhash), args))
+        .workspace(library_bytes(ASSAY_KERNEL(minhash_workspace_bytes), args))
+        .deterministic();
+  }
+});
+
+ASSAY_OP("weighted_minhash_seeded", [](OpBuilder& op) {
+  op.summary("Weighted MinHash of sparse rows, with the philox tables computed on the way");
+  const Hashing hashing(op, op.given("cols") ? INT32_MAX : 12'000'000);
+  const std::int64_t seed = op.integer("table_seed", 1);
+  const auto draw = [=](const Call&, std::int64_t sample, std::int32_t column) {
+    const reference::MinHashDraw<float> entry = reference::philox_draw(seed, sample, column);
+    return Draw{entry.r, entry.ln_c, entry.beta};
+  };
+  op.work([=](const Call&) { return hashing.least_work(); });
+  hashing.allow_near_ties(draw);
+  op.reference([=](const Call& call) {
+    hashing.write_truth(call, [=](const Call& same, std::int64_t sample) {
+      return [=](std::int32_t column) { return draw(same, sample, column); };
+    });
+  });
+  for (const auto& variant : algorithms) {
+    const auto args = [=](const Call& call) {
+      kernels::MinHashArgs all = hashing.arguments(call, variant.second);
+      all.seed = seed;
+      return all;
+    };
+    op.variant(variant.first)
+        .forward(library_call(ASSAY_KERNEL(weighted_minhash_seeded), args))
+        .workspace(library_bytes(ASSAY_KERNEL(minhash_workspace_bytes), args))
+        .deterministic();
+  }
+});
+
+}  // namespace
+}  // namespace assay::ops

@@ -1,0 +1,98 @@
+#pragma once
+
+#include "kernels/minhash/sampling.cuh"
+
+namespace assay::kernels::minhash {
+
+inline constexpr int most_group_samples = 128;
+
+/// An integer that sorts as the float does.
+__device__ inline int ordered(float value) {
+  const int bits = __float_as_int(value);
+  return bits ^ (bits >> 31 & INT_MAX);
+}
+
+/// The best pick so far for each sample of a group, in one warp's shared memory.
+class Leaders {
+ public:
+  __device__ void clear() {
+    __syncwarp();
+    for (int sample = threadIdx.x; sample < most_group_samples; sample += warp_lanes) keys_[sample] = vacant;
+    __syncwarp();
+  }
+
+  __device__ bool has(int sample) const { return keys_[sample] != vacant; }
+
+  __device__ Pick pick(int sample) const {
+    if (!has(sample)) return Pick::none();
+    return {__int_as_float(ordered(__int_as_float(keys_[sample]))), hashes_[sample].x, hashes_[sample].y};
+  }
+
+  /// The whole warp calls this. Only picks whose ln_a is at most the limit take part, and so none that is NaN.
+  template <int count>
+  __device__ void offer(const int (&samples)[count], const Pick (&picks)[count], float limit) {
+    int before[count];
+#pragma unroll
+    for (int i = 0; i < count; ++i)
+      before[i] = lower_if(picks[i].ln_a <= limit, keys_[samples[i]], ordered(picks[i].ln_a));
+    __syncwarp();
+
+    // Only one lane can have lowered a key to its final value. Others that match it are ties, which are rare.
+    bool ties[count];
+    bool any_tie = false;
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      const int key = ordered(picks[i].ln_a);
+      const bool leads = keys_[samples[i]] == key;
+      if (leads & (before[i] > key)) hashes_[samples[i]] = {picks[i].column, picks[i].t};
+      any_tie |= ties[i] = leads & (before[i] == key);
+    }
+    __syncwarp();
+    for (unsigned lanes = __ballot_sync(whole_warp, any_tie); lanes != 0; lanes &= lanes - 1) {
+#pragma unroll
+      for (int i = 0; i < count; ++i) {
+        const bool my_turn = threadIdx.x + 1 == __ffs(lanes) && ties[i];
+        if (my_turn && picks[i].beats(pick(samples[i]))) hashes_[samples[i]] = {picks[i].column, picks[i].t};
+      }
+      __syncwarp();
+    }
+  }
+
+ private:
+  /// The earlier value, or else one below every key. In C++ this would cost a branch.
+  __device__ static int lower_if(bool condition, int& target, int key) {
+    int before = INT_MIN;
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; @p atom.shared.min.s32 %0, [%2], %3;}"
+                 : "+r"(before)
+                 : "r"(unsigned{condition}), "r"(static_cast<unsigned>(__cvta_generic_to_shared(&target))), "r"(key)
+                 : "memory");
+    return before;
+  }
+
+  static constexpr int vacant = INT_MAX;
+  int keys_[most_group_samples];
+  int2 hashes_[most_group_samples];
+};
+
+/// Work that a warp has yet to do, in its shared memory. The whole warp calls every function.
+template <class Item>
+struct WarpStack {
+  Item* items;
+  int size = 0;
+
+  __device__ void push_if(bool wanted, const Item& item) {
+    const unsigned pushing = __ballot_sync(whole_warp, wanted);
+    if (wanted) items[size + __popc(pushing & ((1U << threadIdx.x) - 1))] = item;
+    size += __popc(pushing);
+  }
+
+  /// Drops up to `most` items, which stay at `items + size` until the next push, and says how many.
+  __device__ int pop(int most) {
+    const int count = min(size, most);
+    size -= count;
+    __syncwarp();
+    return count;
+  }
+};
+
+}  // namespace assay::kernels::minhash
