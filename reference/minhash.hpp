@@ -1,11 +1,13 @@
 #pragma once
 
-// Ioffe's consistent weighted sampling, for one sample of one row.
+// Ioffe's consistent weighted sampling.
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <span>
 
 namespace assay::reference {
 
@@ -29,23 +31,27 @@ struct MinHash {
   std::int32_t t = 0;
 };
 
-/// `draw(column)` gives the sample's entry in the tables.
+/// All of a row's samples at once. `draw(column, sample)` gives an entry of the tables.
 template <class Scalar, class Draws>
-MinHash minhash(const WeightedRow<Scalar>& row, Draws draw) {
-  MinHash best;
-  Scalar least = std::numeric_limits<Scalar>::infinity();
+void minhash(const WeightedRow<Scalar>& row, Draws draw, std::span<MinHash> hashes) {
+  using Samples = Eigen::Array<Scalar, Eigen::Dynamic, 1>;
+  Samples least = Samples::Constant(hashes.size(), std::numeric_limits<Scalar>::infinity());
+  std::ranges::fill(hashes, MinHash());
   for (Eigen::Index i = 0; i < row.cols.size(); ++i) {
-    if (std::isinf(row.ln_weights[i])) continue;
-    const MinHashDraw<Scalar> drawn = draw(row.cols[i]);
-    const Scalar t = std::floor(drawn.unfloored_t(row.ln_weights[i]));
-    if (drawn.ln_a(t) > least || (drawn.ln_a(t) == least && row.cols[i] >= best.column)) continue;
-    least = drawn.ln_a(t);
-    best = {row.cols[i], static_cast<std::int32_t>(t)};
+    const std::int32_t column = row.cols[i];
+    const Scalar ln_weight = row.ln_weights[i];
+    for (Eigen::Index sample = 0; sample < least.size() && !std::isinf(ln_weight); ++sample) {
+      const MinHashDraw<Scalar> drawn = draw(column, sample);
+      const Scalar t = std::floor(drawn.unfloored_t(ln_weight));
+      if (drawn.ln_a(t) > least[sample] || (drawn.ln_a(t) == least[sample] && column >= hashes[sample].column))
+        continue;
+      least[sample] = drawn.ln_a(t);
+      hashes[sample] = {column, static_cast<std::int32_t>(t)};
+    }
   }
-  return best;
 }
 
-/// Whether f32's roundings, in a floor or in the minimum, can lead to this hash.
+/// Whether f32's roundings, in a floor or in the minimum, can lead to this hash. `draw(column)` is for its sample.
 template <class Scalar, class Draws>
 bool is_within_rounding(const WeightedRow<Scalar>& row, Draws draw, MinHash hash) {
   constexpr Scalar rounding = 0x1p-22;  // An ulp for the logarithm, and half of one for each step after it

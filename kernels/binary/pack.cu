@@ -54,7 +54,7 @@ constexpr int tile_columns = 2 * warp_lanes;
 
 /// A thread packs 32 rows of a column. A block's words go out through shared memory, a whole sector to a column.
 template <class T>
-__global__ void __launch_bounds__(threads, 5)
+__global__ void __launch_bounds__(threads, resident_blocks(5))
     pack_columns_kernel(const T* x, std::int64_t rows, std::int64_t columns, Word* bits) {
   __shared__ Word tile[tile_columns][warps + 1];
   allow_next_kernel();

@@ -25,6 +25,15 @@ __device__ inline void await_previous_kernel() {
 #endif
 }
 
+/// For `__launch_bounds__`. Only the data-centre cards hold 32 blocks and 2,048 threads, and others refuse to be asked.
+__host__ __device__ constexpr int resident_blocks([[maybe_unused]] int wanted) {
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900
+  return wanted;
+#else
+  return 1;
+#endif
+}
+
 /// Of the current device: 90 for 9.0, and 0 if there is none.
 inline int compute_capability() {
   int device = 0;

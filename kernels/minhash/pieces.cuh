@@ -66,7 +66,8 @@ __device__ void hash_piece(const Matrix& matrix, const Piece& piece, const Searc
 /// A block is one warp, so that a long piece holds up no others. `Search::run` must offer the leaders every pick whose
 /// ln_a is at most the limit, and no other.
 template <class Search>
-__global__ void __launch_bounds__(warp_lanes, 32) hash_kernel(Matrix matrix, Search search, Pick* partial_picks) {
+__global__ void __launch_bounds__(warp_lanes, resident_blocks(32))
+    hash_kernel(Matrix matrix, Search search, Pick* partial_picks) {
   __shared__ Leaders leaders;
   await_previous_kernel();
   const Groups groups(matrix.samples);

@@ -8,6 +8,7 @@ namespace assay::ops {
 namespace {
 
 using Draw = reference::MinHashDraw<double>;
+using Entry = reference::MinHashDraw<float>;
 using Columns = Eigen::Map<const Eigen::Array<std::int32_t, 1, Eigen::Dynamic>>;
 
 /// Eigen's own logarithm takes a denormal number for the least normal one.
@@ -16,7 +17,7 @@ Row logarithms(const Weights& weights) {
   return weights.unaryExpr([](double weight) { return std::log(weight); });
 }
 
-/// Both ops. `draws(call, sample)` gives a function from a column to its entry in the tables.
+/// What both ops share.
 struct Hashing {
   SparseMatrix matrix;
   Size samples;
@@ -29,19 +30,18 @@ struct Hashing {
     op.require(samples <= kernels::most_minhash_samples, "samples", "must be at most 65535");
   }
 
+  /// `draw(column, sample)` gives an entry of the tables.
   template <class Draws>
-  void write_truth(const Call& call, Draws draws) const {
-    const Row ln_weights = logarithms(as_row(call[matrix.weights]));
-    const Columns cols(call[matrix.cols].data<std::int32_t>(), ln_weights.size());
+  void write_truth(const Call& call, Draws draw) const {
+    const auto weights = as_row(call[matrix.weights]);
+    const Columns cols(call[matrix.cols].data<std::int32_t>(), weights.size());
     const auto* offsets = call[matrix.row_ptr].data<std::int64_t>();
     auto* results = static_cast<reference::MinHash*>(call[hashes].data());
-#pragma omp parallel for schedule(dynamic) if (ln_weights.size() * samples > 1 << 15)
-    for (std::int64_t sample = 0; sample < call[hashes].dim(1); ++sample) {
-      const auto draw = draws(call, sample);
-      for (std::int64_t row = 0; row < matrix.rows; ++row) {
-        const auto entries = Eigen::seqN(offsets[row], offsets[row + 1] - offsets[row]);
-        results[row * samples + sample] = reference::minhash<double>({cols(entries), ln_weights(entries)}, draw);
-      }
+#pragma omp parallel for schedule(dynamic) if (weights.size() * samples > 1 << 15)
+    for (std::int64_t row = 0; row < call[hashes].dim(0); ++row) {
+      const auto entries = Eigen::seqN(offsets[row], offsets[row + 1] - offsets[row]);
+      reference::minhash<double>({cols(entries), logarithms(weights(entries))}, draw,
+                                 std::span(results + row * samples, samples));
     }
   }
 
@@ -81,7 +81,7 @@ struct Hashing {
 constexpr std::array algorithms{std::pair{"tuned", kernels::MinHashAlgorithm::tuned},
                                 std::pair{"simple", kernels::MinHashAlgorithm::simple}};
 
-TensorRef table_input(OpBuilder& op, const char* name, const Dims& dims, float reference::MinHashDraw<float>::*field) {
+TensorRef table_input(OpBuilder& op, const char* name, const Dims& dims, float Entry::*field) {
   const TensorRef table = op.input(name, dims);
   table.fill([=](const Call&, const Tensor& values, Random& random) {
     const std::int64_t seed = random.integer(0, INT64_MAX);
@@ -91,7 +91,6 @@ TensorRef table_input(OpBuilder& op, const char* name, const Dims& dims, float r
     for (std::int64_t i = 0; i < values.size(); ++i) entries[i] = reference::philox_draw(seed, i / dim, i % dim).*field;
   });
   return table.validate([=](const Call& call) -> std::optional<BadValue> {
-    using Entry = reference::MinHashDraw<float>;
     const Tensor& values = call[table];
     for (std::int64_t i = 0; i < values.size(); ++i) {
       const double value = values.at(i);
@@ -103,8 +102,27 @@ TensorRef table_input(OpBuilder& op, const char* name, const Dims& dims, float r
   });
 }
 
+/// [dim,samples], in the floats that the tables came from. As they are given, every entry would cost three cache
+/// misses.
+std::vector<Entry> by_column(const Tensor& r, const Tensor& ln_c, const Tensor& beta) {
+  constexpr std::int64_t band = 256;
+  const std::array tables{as_rows(r), as_rows(ln_c), as_rows(beta)};
+  const std::int64_t samples = r.dim(0);
+  const std::int64_t dim = r.dim(1);
+  std::vector<Entry> entries(r.size());
+#pragma omp parallel for
+  for (std::int64_t first = 0; first < dim; first += band) {
+    for (std::int64_t sample = 0; sample < samples; ++sample) {
+      for (std::int64_t column = first; column < std::min(first + band, dim); ++column) {
+        const auto from = [&](int table) { return static_cast<float>(tables[table](sample, column)); };
+        entries[column * samples + sample] = {from(0), from(1), from(2)};
+      }
+    }
+  }
+  return entries;
+}
+
 ASSAY_OP("weighted_minhash", [](OpBuilder& op) {
-  using Entry = reference::MinHashDraw<float>;
   op.summary("Weighted MinHash of sparse rows, from tables");
   const Hashing hashing(op, 1000);
   const Dims dims{hashing.samples, hashing.matrix.dim};
@@ -118,14 +136,11 @@ ASSAY_OP("weighted_minhash", [](OpBuilder& op) {
                 call[beta].at(sample * dim + column)};
   });
   op.reference([=](const Call& call) {
-    hashing.write_truth(call, [=](const Call& same, std::int64_t sample) {
-      // Side by side, and in the floats that they came from, an entry costs one cache miss and not three.
-      Eigen::Array3Xf entries(3, dim);
-      for (int i = 0; const TensorRef& table : {r, ln_c, beta})
-        entries.row(i++) = as_rows(same[table]).row(sample).cast<float>();
-      return [entries = std::move(entries)](std::int32_t d) {
-        return Draw{entries(0, d), entries(1, d), entries(2, d)};
-      };
+    const std::int64_t samples = hashing.samples;
+    const std::vector<Entry> entries = by_column(call[r], call[ln_c], call[beta]);
+    hashing.write_truth(call, [samples, all = entries.data()](std::int32_t column, std::int64_t sample) {
+      const Entry& entry = all[column * samples + sample];
+      return Draw{entry.r, entry.ln_c, entry.beta};
     });
   });
   for (const auto& variant : algorithms) {
@@ -150,15 +165,13 @@ ASSAY_OP("weighted_minhash_seeded", [](OpBuilder& op) {
   const Hashing hashing(op, op.given("cols") ? INT32_MAX : 12'000'000);
   const std::int64_t seed = op.integer("table_seed", 1);
   const auto draw = [=](const Call&, std::int64_t sample, std::int32_t column) {
-    const reference::MinHashDraw<float> entry = reference::philox_draw(seed, sample, column);
+    const Entry entry = reference::philox_draw(seed, sample, column);
     return Draw{entry.r, entry.ln_c, entry.beta};
   };
   op.work([=](const Call&) { return hashing.least_work(); });
   hashing.allow_near_ties(draw);
   op.reference([=](const Call& call) {
-    hashing.write_truth(call, [=](const Call& same, std::int64_t sample) {
-      return [=](std::int32_t column) { return draw(same, sample, column); };
-    });
+    hashing.write_truth(call, [&](std::int32_t column, std::int64_t sample) { return draw(call, sample, column); });
   });
   for (const auto& variant : algorithms) {
     const auto args = [=](const Call& call) {
