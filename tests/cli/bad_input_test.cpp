@@ -108,7 +108,8 @@ TEST_F(BadInput, CommandLines) {
 }
 
 TEST_F(BadInput, AskingForAGpuWhereThereIsNoneIsAnError) {
-  const Outcome outcome = execute({"env", "CUDA_VISIBLE_DEVICES=", program(), "run", "smoke", "--device", "cuda"});
+  const Outcome outcome =
+      execute({"env", "CUDA_VISIBLE_DEVICES=", program(), "run", "conformance/rna", "--device", "cuda"});
   EXPECT_THAT(outcome, Exits(3));
   EXPECT_FALSE(std::filesystem::exists(path("assay-report.json")));
 }

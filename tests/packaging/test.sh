@@ -34,6 +34,7 @@ archive() {
 }
 
 debian() {
+  command -v dpkg-shlibdeps && command -v file || exit 77
   cpack --config "$build/CPackConfig.cmake" -G DEB -B .
   dpkg-deb --field assay_*.deb Depends | grep libfmt
   dpkg-deb --extract assay_*.deb root
