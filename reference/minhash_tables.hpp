@@ -44,7 +44,7 @@ template <class Scalar>
 void datasketch_tables(std::uint32_t seed, Eigen::Index size, Scalar* r, Scalar* ln_c, Scalar* beta) {
   std::mt19937 words(seed);
   const auto uniform = [&] {
-    const auto coarse = static_cast<double>(words() / 32);
+    const auto coarse = std::floor(static_cast<double>(words()) / 32);
     return std::ldexp(coarse, -27) + std::ldexp(std::floor(static_cast<double>(words()) / 64), -53);
   };
   std::vector<double> normals;

@@ -101,6 +101,9 @@ Exit execute(const GateCommand& command) {
   SelectionOptions selection = command.selection;
   if (session_options(selection).devices.size() > 1)
     throw bad_input("a gate runs on one GPU, so --device can't list several");
+  if (!selection.shard.empty()) {
+    throw bad_input("the two sides could deal their shards differently; split a gate with --filter or --experiment");
+  }
   if (fs::weakly_canonical(fs::absolute(selection.out)) == fs::weakly_canonical(fs::absolute(command.baseline_out))) {
     throw bad_input("--out and --baseline-out must differ");
   }
@@ -124,7 +127,6 @@ Exit execute(const GateCommand& command) {
         "--device", selection.device, "--repeat", std::to_string(processes), "--repeat-only", list};
     if (!selection.filter.empty()) arguments.push_back("--filter=" + selection.filter);
     if (!selection.experiment.empty()) arguments.push_back("--experiment=" + selection.experiment);
-    if (!selection.shard.empty()) arguments.push_back("--shard=" + selection.shard);
     for (const std::string& config : selection.configs) arguments.push_back(fs::absolute(find_config(config)));
     if (side == Side::candidate && processes > 1)
       fmt::print(stderr, "assay: process {} a side, for {} cases\n", processes, ids.size());

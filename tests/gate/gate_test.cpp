@@ -90,6 +90,7 @@ TEST_F(Gate, ABaselineThatGivesNoReportIsNoPass) {
   EXPECT_THAT(gate("/bin/true"), ExitsSaying(2, "without a report"));
   EXPECT_THAT(gate("nap.json"), ExitsSaying(2, "neither a program nor a plugin"));
   EXPECT_THAT(gate("absent"), ExitsSaying(2, "no such file"));
+  EXPECT_THAT(assay({"gate", "nap.json", "--baseline", program(), "--shard", "1/2"}), ExitsSaying(2, "--filter"));
   EXPECT_EQ(read("assay-report.json"), "earlier");
 }
 
