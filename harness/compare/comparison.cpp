@@ -89,8 +89,7 @@ void add_notes(const Results& baseline, const Results& candidate, Comparison& co
   for (const Results* side : {&baseline, &candidate}) {
     if (!side->complete) note(side->file.string() + " is incomplete.", Exit::incomparable);
   }
-  const auto in_both = [](const CaseComparison& pair) { return pair.baseline && pair.candidate; };
-  if (std::ranges::none_of(comparison.cases, in_both)) note("The reports have no case in common.", Exit::incomparable);
+  if (!comparison.shares_a_case()) note("The reports have no case in common.", Exit::incomparable);
   for (const auto& [what, version] : baseline.versions) {
     const auto other = candidate.versions.find(what);
     if (other == candidate.versions.end() || other->second == version) continue;
@@ -124,6 +123,10 @@ std::string CaseComparison::ratio_text() const {
     return value < 1000 ? fmt::format("{:.3f}", value) : fmt::format("{:.0e}", value);
   };
   return ratio ? fmt::format("{} ({} to {})", figure(ratio->value), figure(ratio->low), figure(ratio->high)) : "";
+}
+
+bool Comparison::shares_a_case() const {
+  return std::ranges::any_of(cases, [](const CaseComparison& pair) { return pair.baseline && pair.candidate; });
 }
 
 std::string Comparison::tally() const {

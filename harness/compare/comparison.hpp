@@ -35,6 +35,8 @@ struct Comparison {
   std::vector<std::string> notes;
   Exit exit = Exit::ok;
 
+  [[nodiscard]] bool shares_a_case() const;
+
   /// "1 slower, 19 same"
   [[nodiscard]] std::string tally() const;
 };

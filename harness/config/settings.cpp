@@ -51,6 +51,10 @@ Settings read_settings(const Node& node, Settings inherited) {
   return inherited;
 }
 
+void stretch_timeout(Settings& settings, double factor) {
+  settings.timeout_seconds = std::min(factor * settings.timeout_seconds, most_seconds);
+}
+
 Json settings_json(const Settings& settings) {
   const TimingOptions& timing = settings.timing;
   Json json{{"seed", settings.seed},

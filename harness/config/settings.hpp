@@ -13,6 +13,9 @@ Settings read_settings(const Node& node, Settings inherited);
 
 Json settings_json(const Settings& settings);
 
+/// For a run under a slow tool. The result stays within what a config may set, since the worker reads it as one.
+void stretch_timeout(Settings& settings, double factor);
+
 /// The values among `choices` that `node` names, once each.
 template <class Value>
 std::vector<Value> read_choices(const Node& node, std::string_view what, const std::vector<Value>& choices,

@@ -16,11 +16,10 @@ std::string as_google_benchmark(const Reports& reports);
 
 /// A later report against the first, across devices if it must be. Nothing if they share no case, as shards don't.
 inline std::optional<Comparison> against_first(const Reports& reports, std::size_t later, CompareOptions options) {
+  if (later == 0) return std::nullopt;
   options.across_devices |= obstacle_to_judging(reports[0], reports[later]).has_value();
   Comparison comparison = compare(reports[0], reports[later], options);
-  const auto in_both = [](const CaseComparison& pair) { return pair.baseline && pair.candidate; };
-  return later > 0 && std::ranges::any_of(comparison.cases, in_both) ? std::optional(std::move(comparison))
-                                                                     : std::nullopt;
+  return comparison.shares_a_case() ? std::optional(std::move(comparison)) : std::nullopt;
 }
 
 /// A report as an export names it. An export is published, so it holds no absolute path.

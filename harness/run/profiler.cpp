@@ -3,6 +3,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "harness/config/settings.hpp"
 #include "harness/run/tools.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/phase.hpp"
@@ -104,7 +105,7 @@ void Profiler::profile(Experiment experiment, const Case& planned, Json& outcome
   const Path log = scratch.path() / "log";
   const Path native = scratch.path() / ("case." + options_.tool + "-rep");
   write_atomically(log, {});
-  experiment.settings.timeout_seconds = std::min(slowdown * experiment.settings.timeout_seconds, 86'400.0);
+  stretch_timeout(experiment.settings, slowdown);
   const Json run = at_place("under " + options_.tool, [&] {
     return Supervisor({device_, launcher(planned, native, log)}).run(experiment, planned, Task::profile);
   });

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "harness/config/settings.hpp"
 #include "harness/run/tools.hpp"
 #include "harness/support/text.hpp"
 
@@ -57,7 +58,7 @@ void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t
         {device_, {program_.string(), "--tool", tool, "--log-file", log.string(), "--print-limit", "20"}});
     for (std::size_t position = first; position < end && !stumbled; ++position) {
       Experiment experiment = plan.experiments[plan.cases[position].experiment];
-      experiment.settings.timeout_seconds = std::min(slowdown * experiment.settings.timeout_seconds, 86'400.0);
+      stretch_timeout(experiment.settings, slowdown);
       runs.push_back(supervisor.run(experiment, plan.cases[position], Task::exercise));
       stumbled = runs.back().at("status") != "pass" && runs.back().at("status") != "skipped";
     }
