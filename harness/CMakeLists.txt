@@ -62,16 +62,28 @@ if(ASSAY_HAS_CUDA)
   list(APPEND binary_sources ops/binary/peers.cu ops/cublas.cpp)
 endif()
 set(minhash_sources ops/minhash/hashes.cpp ops/minhash/matrix.cpp ops/minhash/tables.cpp)
-add_library(assay_ops OBJECT)
+set(tensor_sources
+  ops/tensor/axes.cpp ops/tensor/elementwise.cpp ops/tensor/movers.cpp ops/tensor/products.cpp ops/tensor/ranking.cpp
+  ops/tensor/sums.cpp ops/tensor/vectors.cpp)
+if(ASSAY_HAS_CUDA)
+  list(APPEND tensor_sources ops/tensor/peers.cu)
+endif()
+add_library(assay_ops OBJECT ops/library.cpp)
 foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
   target_sources(assay_ops PRIVATE ${${family}_sources})
 endforeach()
 target_link_libraries(assay_ops PUBLIC assay_driver)
+# One unit for each family, since Eigen's headers take longer to read than a declaration takes to compile.
+foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
+  list(FILTER ${family}_sources INCLUDE REGEX "\\.cpp$")
+  set_source_files_properties(${${family}_sources} PROPERTIES UNITY_GROUP ${family})
+endforeach()
+set_target_properties(assay_ops PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_compile_definitions(assay_ops PRIVATE EIGEN_DONT_PARALLELIZE)  # The harness spreads rows over the cores
 
 add_executable(assay_program
   cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/gate.cpp cli/list.cpp cli/main.cpp cli/merge.cpp
-  cli/new.cpp cli/profile.cpp cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
+  cli/new.cpp cli/op_text.cpp cli/profile.cpp cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
 add_executable(assay::program ALIAS assay_program)
 set_target_properties(assay_program PROPERTIES OUTPUT_NAME assay EXPORT_NAME program)
 target_link_libraries(assay_program PRIVATE assay_ops CLI11::CLI11)

@@ -8,9 +8,13 @@ set(binary_sources binary/binary.cu binary/cuda_cores.cu binary/mma.cu binary/pa
 set(minhash_sources
   minhash/datasketch.cpp minhash/host_tables.cpp minhash/lane.cpp minhash/long_rows.cu minhash/minhash.cu
   minhash/minhasher.cpp minhash/seeded.cu minhash/simple.cu minhash/sorted_tables.cu)
+set(tensor_sources
+  tensor/block_sort.cu tensor/broadcast.cu tensor/cub_sort.cu tensor/elementwise.cu tensor/matmul.cu tensor/maximum.cu
+  tensor/merge_runs.cu tensor/move.cu tensor/pair_sort.cu tensor/queue_select.cu tensor/radix_select.cu tensor/sort.cu tensor/sparse.cu
+  tensor/sum.cu tensor/transpose.cu tensor/vectors.cu)
 
 add_library(assay_kernels STATIC
-  runtime/activity.cpp runtime/blas.cpp runtime/context.cpp runtime/devices.cpp runtime/lock.cpp runtime/memory.cpp
+  runtime/activity.cpp runtime/context.cpp runtime/devices.cpp runtime/lock.cpp runtime/memory.cpp
   runtime/tensor_pack.cpp)
 foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
   target_sources(assay_kernels PRIVATE ${${family}_sources})

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks formatting, shell scripts and host code. Needs a configured build/. With --fix it reformats first.
+# Checks formatting, generated docs, scripts and host code. Needs build/. With --fix it reformats and regenerates first.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -13,6 +13,11 @@ mapfile -t sources < <(files '*.cpp' '*.hpp' '*.cu' '*.cuh')
 mapfile -t scripts < <(files '*.sh' dev .ci/run)
 [[ ${1:-} != --fix ]] || clang-format-14 -i "${sources[@]}"
 clang-format-14 --dry-run --Werror "${sources[@]}"
+[[ ${1:-} != --fix ]] || build/bin/assay list --markdown >docs/ops.md
+build/bin/assay list --markdown | diff docs/ops.md - || {
+  echo "docs/ops.md is stale; ./dev lint --fix rewrites it" >&2
+  exit 1
+}
 shellcheck --external-sources "${scripts[@]}"
 if command -v actionlint >/dev/null; then
   actionlint ci/github-gate.yml

@@ -95,9 +95,9 @@ CheckResult check_stream(Oracle& oracle, const Rig& rig, const FirstRun& first) 
   return result;
 }
 
-CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& first) {
+CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& first, const Action& replay) {
   CheckResult result{"after_timing"};
-  rig.run();
+  rig.run({.replay = replay});
   require_still_right(oracle, rig, first, "after many calls, ", result);
   require_no_damage(rig, result);
 
@@ -106,7 +106,7 @@ CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& f
       rig.inputs().put(oracle.sample(), *input, truth.inputs[input->index]);
   };
   put_inputs(oracle.second_truth());
-  rig.run();
+  rig.run({.replay = replay});
   compare_all(oracle, rig.results(oracle.sample()), oracle.second_truth(), "with new values at the same addresses, ",
               result);
   put_inputs(oracle.truth());

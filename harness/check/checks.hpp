@@ -28,7 +28,8 @@ CheckResult check_memory(Oracle& oracle, const Rig& rig, const FirstRun& first);
 CheckResult check_in_place(Oracle& oracle, const Rig& rig);
 CheckResult check_determinism(const Rig& rig, const FirstRun& first);
 CheckResult check_stream(Oracle& oracle, const Rig& rig, const FirstRun& first);
-CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& first);
+/// `replay` is the graph that was timed, if one was. That is then what must still be right.
+CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& first, const Action& replay);
 
 /// Runs the variant, then every check that applies before timing. `inspect` sees the first run's outputs in place.
 FirstRun run_checks(Oracle& oracle, const Rig& rig, const Action& inspect, std::vector<CheckResult>& checks);

@@ -86,6 +86,7 @@ void Rig::queue(const RunOptions& options) const {
     prepare();
     poison(workspace_);
   }
+  if (options.replay) return options.replay();
   launch(call_state(options), options.route, [&] { poison(workspace_); });
 }
 

@@ -20,6 +20,7 @@ struct RunOptions {
   unsigned char poison = first_poison;
   bool diagnostics = false;
   bool in_place = false;
+  Action replay = {};  ///< A captured graph, to run in place of the variant's hooks
 };
 
 /// One case's buffers, and the means to call its variant on them.

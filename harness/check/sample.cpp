@@ -21,14 +21,18 @@ Sample::Sample(const Experiment& experiment, const Declaration& op) {
       std::max(fewest, experiment.settings.reference_elements / std::max<std::int64_t>(row_elements, 1));
   if (count >= total) return;
 
-  // The first, the last, and one from each equal stretch between them.
+  // The first, the last, and a run from each equal stretch between them. Every run costs a copy, so they are few.
+  constexpr std::int64_t most_runs = 256;
+  const std::int64_t runs = std::min(count - 2, most_runs);
   Random random(stream_key(experiment.settings.seed, "sampled rows"));
-  const auto stretch_start = [&](std::int64_t i) {
-    return 1 + static_cast<std::int64_t>(static_cast<long double>(total - 2) * i / (count - 2));
+  const auto share = [&](std::int64_t whole, std::int64_t i) {
+    return static_cast<std::int64_t>(static_cast<long double>(whole) * i / runs);
   };
   rows_.push_back(0);
-  for (std::int64_t i = 0; i < count - 2; ++i)
-    rows_.push_back(random.integer(stretch_start(i), stretch_start(i + 1) - 1));
+  for (std::int64_t i = 0; i < runs; ++i) {
+    const std::int64_t left_out = random.integer(share(total - count, i), share(total - count, i + 1));
+    for (std::int64_t taken = share(count - 2, i); taken < share(count - 2, i + 1); ++taken) rows_.push_back(1 + left_out + taken);
+  }
   rows_.push_back(total - 1);
 }
 

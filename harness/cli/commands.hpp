@@ -82,6 +82,7 @@ struct ReplayCommand {
 
 struct ListCommand {
   bool json = false;
+  bool markdown = false;
   std::string experiments_of;
 };
 

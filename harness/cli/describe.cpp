@@ -1,5 +1,6 @@
 #include "harness/catalog/catalog.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/op_text.hpp"
 #include "harness/config/config.hpp"
 #include "harness/config/given_tensors.hpp"
 #include "harness/support/text.hpp"
@@ -8,21 +9,15 @@ namespace assay {
 namespace {
 
 std::string param_line(const ParamSpec& param) {
-  constexpr std::array kinds{"size", "shape", "integer", "number", "true or false", ""};
-  const std::string kind =
-      param.choices.empty() ? kinds.at(static_cast<std::size_t>(param.kind)) : join(param.choices, " | ");
-  return fmt::format("  {:<16} {}; {} {}", param.name, kind, param.is_size() ? "for example" : "by default",
+  return fmt::format("  {:<16} {}; {} {}", param.name, kind_text(param), param.is_size() ? "for example" : "by default",
                      param_text(param.fallback));
 }
 
 void print_tensors(const Declaration& op, const char* title, bool (TensorSpec::*wanted)() const) {
   fmt::print("\n{}\n", title);
   for (const TensorSpec& tensor : op.tensors) {
-    if (!(tensor.*wanted)() || !(tensor.in(op.passes().back()) || tensor.optional)) continue;
-    const bool follows_dtype =
-        tensor.type == op.request.dtype &&
-        declare(op.name, {op.dtypes.back(), {}, {}})->tensors[tensor.index].type == op.dtypes.back();
-    fmt::print("  {:<16} {:<5} {}{}{}\n", tensor.name, follows_dtype ? "dtype" : name_of(tensor.type),
+    if (!(tensor.*wanted)() || !is_listed(op, tensor)) continue;
+    fmt::print("  {:<16} {:<5} {}{}{}\n", tensor.name, type_text(op, tensor),
                symbolic_shape(op, tensor), tensor.optional ? ", optional" : "",
                tensor.is_backward() ? ", in the train pass" : "");
   }

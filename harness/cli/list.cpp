@@ -1,4 +1,5 @@
 #include "harness/catalog/catalog.hpp"
+#include "harness/cli/op_text.hpp"
 #include "harness/cli/selection.hpp"
 #include "harness/support/json.hpp"
 #include "harness/support/text.hpp"
@@ -11,6 +12,10 @@ Exit execute(const ListCommand& command) {
     selection.configs = {command.experiments_of};
     const std::vector<std::string> labels = labels_of(read_experiments(selection));
     fmt::print("{}\n", command.json ? json_text({{"experiments", labels}}, 2) : join(labels, "\n"));
+    return Exit::ok;
+  }
+  if (command.markdown) {
+    fmt::print("{}", op_reference());
     return Exit::ok;
   }
   Json ops = Json::array();

@@ -168,10 +168,21 @@ std::string new_label(const Experiment& experiment, std::map<std::string, int>& 
   return use == 1 ? label : fmt::format("{}.{}", label, use);
 }
 
+/// Flags, such as a transposition, can change which axis a size stands for.
+void infer_sizes_under_flags(Experiment& experiment) {
+  Params flags = experiment.params;
+  std::erase_if(flags, [](const auto& param) { return !std::holds_alternative<bool>(param.second); });
+  try {
+    if (!flags.empty()) return infer_sizes(*declare(experiment.op, {experiment.dtype, flags, {}}), experiment);
+  } catch (const ParamError&) {  // These flags need other sizes than the example's
+  }
+  infer_sizes(example_of(experiment.op), experiment);
+}
+
 }  // namespace
 
 void resolve(Experiment& experiment) {
-  infer_sizes(example_of(experiment.op), experiment);
+  infer_sizes_under_flags(experiment);
   const auto op = experiment.declare();
   require_matching_tensors(*op, experiment);
   experiment.params.clear();

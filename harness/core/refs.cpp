@@ -58,9 +58,11 @@ TensorRef TensorRef::allow_infinity(double infinity) const {
   return *this;
 }
 
-TensorRef TensorRef::optional() const {
+TensorRef TensorRef::optional() const { return optional(false); }
+
+TensorRef TensorRef::optional(bool wanted) const {
   spec().optional = true;
-  spec().present = op_->request.given.contains(spec().name);
+  spec().present = wanted || op_->request.given.contains(spec().name);
   return spec().present ? *this : no_gradient();
 }
 

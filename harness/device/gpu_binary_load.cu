@@ -18,7 +18,7 @@ __global__ void binary_load_kernel(int* sink) {
   for (int i = threadIdx.x; i < sizeof rows; i += blockDim.x) rows[i] = scramble(i);  // Zeros would draw less power
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   __syncthreads();
-  const std::uint64_t tile = swizzled_tile<row_bytes>(rows);
+  const std::uint64_t tile = swizzled_tile(rows);
   int sums[128] = {};
   for (int round = 0; round < rounds; ++round) {
     begin_wgmmas();

@@ -1,33 +1,20 @@
 #include "harness/ops/cublas.hpp"
 
-#include <cublasLt.h>
-#include <dlfcn.h>
-
 #include <stdexcept>
+
+#include "kernels/runtime/blas_status.hpp"
 
 namespace assay::ops {
 namespace {
 
-void* symbol(const char* name) {
-  static const std::string file = "libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR);
-  static void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) throw std::runtime_error(file + " is not installed");
-  void* found = dlsym(library, name);
-  if (found == nullptr) throw std::runtime_error(file + " lacks " + name);
-  return found;
-}
-
-#define ASSAY_LT(function) reinterpret_cast<decltype(&cublasLt##function)>(symbol("cublasLt" #function))
-
 void require(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS)
-    throw std::runtime_error(std::string("cuBLASLt: ") + ASSAY_LT(GetStatusString)(status));
+  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(kernels::blas_status("cuBLASLt", status).message());
 }
 
 /// A worker uses one device, and keeps its handle to the end.
 cublasLtHandle_t handle() {
   static cublasLtHandle_t created = nullptr;
-  if (created == nullptr) require(ASSAY_LT(Create)(&created));
+  if (created == nullptr) require(ASSAY_CUBLAS_LT(Create)(&created));
   return created;
 }
 
@@ -39,20 +26,20 @@ class Plan {
     if (product.type == CublasType::fp8) operand = CUDA_R_8F_E4M3;
     const cudaDataType result = integer_ ? CUDA_R_32I : CUDA_R_32F;
     const cublasOperation_t transposed = CUBLAS_OP_T;
-    require(ASSAY_LT(MatmulDescInit_internal)(&operation_, sizeof operation_,
+    require(ASSAY_CUBLAS_LT(MatmulDescInit_internal)(&operation_, sizeof operation_,
                                               integer_ ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F, result));
-    require(ASSAY_LT(MatmulDescSetAttribute)(&operation_, CUBLASLT_MATMUL_DESC_TRANSA, &transposed, sizeof transposed));
-    require(ASSAY_LT(MatrixLayoutInit_internal)(&b_, sizeof b_, operand, product.k, product.n, product.k));
-    require(ASSAY_LT(MatrixLayoutInit_internal)(&a_, sizeof a_, operand, product.k, product.m, product.k));
-    require(ASSAY_LT(MatrixLayoutInit_internal)(&c_, sizeof c_, result, product.n, product.m, product.n));
+    require(ASSAY_CUBLAS_LT(MatmulDescSetAttribute)(&operation_, CUBLASLT_MATMUL_DESC_TRANSA, &transposed, sizeof transposed));
+    require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&b_, sizeof b_, operand, product.k, product.n, product.k));
+    require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&a_, sizeof a_, operand, product.k, product.m, product.k));
+    require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&c_, sizeof c_, result, product.n, product.m, product.n));
 
     cublasLtMatmulPreferenceOpaque_t preference{};
     int found = 0;
-    require(ASSAY_LT(MatmulPreferenceInit_internal)(&preference, sizeof preference));
-    require(ASSAY_LT(MatmulPreferenceSetAttribute)(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+    require(ASSAY_CUBLAS_LT(MatmulPreferenceInit_internal)(&preference, sizeof preference));
+    require(ASSAY_CUBLAS_LT(MatmulPreferenceSetAttribute)(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                                                    &cublas_workspace_bytes, sizeof cublas_workspace_bytes));
     require(
-        ASSAY_LT(MatmulAlgoGetHeuristic)(handle(), &operation_, &b_, &a_, &c_, &c_, &preference, 1, &choice_, &found));
+        ASSAY_CUBLAS_LT(MatmulAlgoGetHeuristic)(handle(), &operation_, &b_, &a_, &c_, &c_, &preference, 1, &choice_, &found));
     if (found == 0) require(CUBLAS_STATUS_NOT_SUPPORTED);
   }
 
@@ -61,7 +48,7 @@ class Plan {
     constexpr int integer_one = 1;
     constexpr int zero = 0;  // The same bits in both types
     const void* one = integer_ ? static_cast<const void*>(&integer_one) : &real_one;
-    require(ASSAY_LT(Matmul)(handle(), &operation_, one, product.b, &b_, product.a, &a_, &zero, product.c, &c_,
+    require(ASSAY_CUBLAS_LT(Matmul)(handle(), &operation_, one, product.b, &b_, product.a, &a_, &zero, product.c, &c_,
                              product.c, &c_, &choice_.algo, workspace, cublas_workspace_bytes, stream));
   }
 

@@ -5,15 +5,18 @@
 #include <stdexcept>
 
 #include "assay/assay.hpp"
-#include "assay/kernels/status.hpp"
-#include "assay/kernels/types.hpp"
+#include "assay/kernels/context.hpp"
 
-/// A function of the kernel library. A build without CUDA lacks it, but declares the same variants and never runs them.
+/// A function that needs CUDA. A build without CUDA lacks it, but declares the same variants and never runs them.
 #if ASSAY_HAS_CUDA
-#define ASSAY_KERNEL(function) (&::assay::kernels::function)
+#define ASSAY_ON_GPU(function) (&function)
 #else
-#define ASSAY_KERNEL(function) (static_cast<decltype(&::assay::kernels::function)>(nullptr))
+#define ASSAY_ON_GPU(function) (static_cast<decltype(&function)>(nullptr))
 #endif
+#define ASSAY_KERNEL(function) ASSAY_ON_GPU(::assay::kernels::function)
+
+/// A function and its workspace query.
+#define ASSAY_KERNEL_AND_BYTES(function) ASSAY_KERNEL(function), ASSAY_KERNEL(function##_workspace_bytes)
 
 namespace assay::ops {
 
@@ -36,9 +39,44 @@ Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, k
   };
 }
 
+/// A context around the call's stream, which lasts as long as the process.
+kernels::Context& context_of(CUstream_st* stream);
+
+template <class Args, class Arguments>
+Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, kernels::Context&), Arguments arguments) {
+  return [=](const Call& call) {
+    throw_unless_ok(function(arguments(call), as_workspace(call.workspace()), context_of(call.stream())));
+  };
+}
+
 template <class Args, class Arguments>
 ByteCount library_bytes(std::size_t (*function)(const Args&), Arguments arguments) {
   return [=](const Call& call) { return function(arguments(call)); };
+}
+
+/// The usual variant: one repeatable function of the library.
+template <class Function, class Arguments>
+VariantRef tuned(OpBuilder& op, Function function, Arguments arguments) {
+  return op.variant("tuned").deterministic().forward(library_call(function, arguments));
+}
+
+template <class Function, class Bytes, class Arguments>
+VariantRef tuned(OpBuilder& op, Function function, Bytes workspace_bytes, Arguments arguments) {
+  return tuned(op, function, arguments).workspace(library_bytes(workspace_bytes, arguments));
+}
+
+/// Rounded as the library takes it, so that the reference gets the same number.
+inline float coefficient(OpBuilder& op, const std::string& name, double fallback) {
+  return static_cast<float>(op.real(name, fallback));
+}
+
+inline void declare_work(OpBuilder& op, Work work) {
+  op.work([=](const Call&) { return work; });
+}
+
+/// Of a tensor in the case's type.
+inline double bytes_of(const OpBuilder& op, std::int64_t elements) {
+  return static_cast<double>(elements) * static_cast<double>(size_of(op.dtype()));
 }
 
 }  // namespace assay::ops

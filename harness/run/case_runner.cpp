@@ -56,17 +56,20 @@ Json timing_json(const Timing& timing, Mode mode, Work work) {
           {"unit", work.unit == Work::Unit::binary ? "binary" : "f32"}};
 }
 
-Json time_case(const Workload& workload, const Rig& rig, Mode mode, const TimingOptions& options) {
+/// Empty unless the mode times a graph.
+Action graph_for(const Rig& rig, Mode mode) {
+  if (mode != Mode::graph) return {};
+  const Device::Capture captured = rig.device().capture(rig.launcher());
+  if (!captured.replay) throw Skipped{"can't be captured in a graph: " + captured.obstacle};
+  return captured.replay;
+}
+
+Json time_case(const Workload& workload, const Rig& rig, Mode mode, const Action& graph, const TimingOptions& options) {
   Device& device = rig.device();
-  Subject subject{rig.launcher()};
+  Subject subject{graph ? graph : rig.launcher()};
   if (std::ranges::any_of(rig.written(), &TensorSpec::is_read)) subject.reset = [&] { rig.restore_in_outs(); };
   std::optional<double> prepare_ns;
   if (rig.variant().prepare) prepare_ns = device.time([&] { rig.prepare(); }, false);
-  if (mode == Mode::graph) {
-    const Device::Capture captured = device.capture(subject.work);
-    if (!captured.replay) throw Skipped{"can't be captured in a graph: " + captured.obstacle};
-    subject.work = captured.replay;
-  }
   const Timing timing = Timer(device).measure(subject, mode, options);
   Json json = timing_json(timing, mode, workload.least_work(rig.pass()));
   json.update(device.conditions());
@@ -88,7 +91,7 @@ Json time_briefly(const Workload& workload, const Rig& rig, Mode mode) {
   TimingOptions options = workload.experiment().settings.timing;
   options.max_seconds /= 4;
   rig.run();
-  return time_case(workload, rig, mode, options);
+  return time_case(workload, rig, mode, graph_for(rig, mode), options);
 }
 
 void show_to_profiler(const Rig& rig) {
@@ -124,9 +127,10 @@ void check_and_time(Workload& workload, const Rig& rig, const Json& request, std
 
   Json timing;
   const TimingOptions& options = workload.experiment().settings.timing;
-  if (options.enabled) timing = time_case(workload, rig, request.at("mode"), options);
+  const Action graph = options.enabled ? graph_for(rig, request.at("mode")) : Action();
+  if (options.enabled) timing = time_case(workload, rig, request.at("mode"), graph, options);
   const Phase phase(Phase::check);
-  checks.push_back(check_after_timing(oracle, rig, first));
+  checks.push_back(check_after_timing(oracle, rig, first, graph));
   if (!timing.is_null() && !any_failed(checks)) outcome["timing"] = std::move(timing);
 }
 

@@ -2,8 +2,7 @@
 //
 // A block stays resident and works through tiles in three roles. One thread has the copy engine fill a ring of operand
 // stages. Two warpgroups multiply, then drop their counts into shared memory in 16 bits and go straight on to the next
-// tile. Three more warps turn those counts into results and store them meanwhile, so neither tensor cores nor memory
-// wait.
+// tile. Three more warps turn those counts into results and store them meanwhile.
 
 #include <algorithm>
 
@@ -17,7 +16,7 @@ namespace {
 using namespace hopper;
 
 constexpr int tile_rows = 128;
-constexpr int step_bytes = 128;
+constexpr int step_bytes = 128;  // The width of the swizzle
 constexpr int stages = 3;
 constexpr int cluster_blocks = 2;  ///< One above the other. Each loads its part of their common `b` for all
 constexpr int half_rows = 64;      ///< What one warpgroup multiplies
@@ -96,8 +95,8 @@ __device__ void multiply(const Work& work, Shared& shared, int warp) {
   for_each_tile(work, [&](int, int, bool) {
     int previous = 0;
     for (int step = 0; step < steps_of(work); ++step, ring.advance()) {
-      const std::uint64_t a = swizzled_tile<step_bytes>(shared.a[ring.stage] + half * half_rows * step_bytes);
-      const std::uint64_t b = swizzled_tile<step_bytes>(shared.b[ring.stage]);
+      const std::uint64_t a = swizzled_tile(shared.a[ring.stage] + half * half_rows * step_bytes);
+      const std::uint64_t b = swizzled_tile(shared.b[ring.stage]);
       shared.loaded[ring.stage].wait(ring.parity);
       begin_wgmmas();
 #pragma unroll
@@ -210,7 +209,7 @@ void multiply_by_wgmma(const Product& product, const WgmmaScratch& scratch, Laun
   const auto map = [&](const Word* matrix, int rows, const Word* copy, int box_rows) {
     const ByteMatrix bytes{copy ? copy : matrix, static_cast<std::uint64_t>(rows),
                            (copy ? scratch.pitch : product.words) * sizeof(Word)};
-    return swizzled_boxes(bytes, box_rows, step_bytes, launcher);
+    return swizzled_boxes(bytes, box_rows, launcher);
   };
   const Work work{
       map(product.a, product.m, copied_a ? scratch.copies : nullptr, tile_rows),

@@ -98,12 +98,10 @@ __device__ inline void store_matrices(void* row, uint4 fragments) {
                : "memory");
 }
 
-/// Describes to wgmma a tile that the copy engine swizzled over rows of `row_bytes`.
-template <int row_bytes>
-__device__ std::uint64_t swizzled_tile(const void* start) {
-  static_assert(row_bytes == 128 || row_bytes == 64);
-  constexpr std::uint64_t eight_rows = 8 * row_bytes / 16;
-  constexpr std::uint64_t swizzle = row_bytes == 128 ? 1 : 2;
+/// Describes to wgmma a tile that the copy engine swizzled over rows of 128 bytes.
+__device__ inline std::uint64_t swizzled_tile(const void* start) {
+  constexpr std::uint64_t eight_rows = 8 * 128 / 16;
+  constexpr std::uint64_t swizzle = 1;
   return (shared_address(start) & 0x3FFFF) / 16 | std::uint64_t{1} << 16 | eight_rows << 32 | swizzle << 62;
 }
 

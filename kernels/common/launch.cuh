@@ -34,6 +34,14 @@ __host__ __device__ constexpr int resident_blocks([[maybe_unused]] int wanted) {
 #endif
 }
 
+/// The most that a block can ask the current device for.
+inline int shared_memory_limit() {
+  int device = 0;
+  int bytes = 48 << 10;
+  if (cudaGetDevice(&device) == cudaSuccess) cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  return bytes;
+}
+
 /// Of the current device: 90 for 9.0, and 0 if there is none.
 inline int compute_capability() {
   int device = 0;
@@ -88,6 +96,8 @@ class Launcher {
     if (error_ == cudaSuccess) error_ = cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
     return count;
   }
+
+  cudaStream_t stream() const { return stream_; }
 
   void note(cudaError_t error) {
     if (error_ == cudaSuccess) error_ = error;

@@ -3,6 +3,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <cstdint>
 #include <cuda/std/limits>
 
 #include "assay/kernels/types.hpp"
@@ -15,9 +16,16 @@ inline constexpr float log2_e = 1.44269504088896341F;
 inline constexpr float infinity = cuda::std::numeric_limits<float>::infinity();
 inline constexpr float not_a_number = cuda::std::numeric_limits<float>::quiet_NaN();
 
-template <class Integer>
-__host__ __device__ constexpr Integer ceil_div(Integer value, int divisor) {
-  return (value + divisor - 1) / divisor;
+template <class Integer, class Other>
+__host__ __device__ constexpr Integer ceil_div(Integer value, Other divisor) {
+  return (value + static_cast<Integer>(divisor) - 1) / static_cast<Integer>(divisor);
+}
+
+/// The least power of two that is at least `value`, but no more than `most`.
+__host__ __device__ constexpr int power_of_two_for(std::int64_t value, int most) {
+  int power = 1;
+  while (power < value && power < most) power *= 2;
+  return power;
 }
 
 /// One instruction, good to 2 ulp. Results below the smallest normal number become 0.
@@ -61,6 +69,16 @@ __device__ T sum_lanes(T value, int lanes = warp_lanes) {
 template <class T>
 __device__ T max_lanes(T value, int lanes = warp_lanes) {
   return reduce_lanes(value, lanes, [](T a, T b) { return max(a, b); });
+}
+
+/// The sum over this lane and those before it.
+__device__ inline int scan_lanes(int value) {
+#pragma unroll
+  for (int distance = 1; distance < warp_lanes; distance *= 2) {
+    const int earlier = __shfl_up_sync(whole_warp, value, distance);
+    if (threadIdx.x % warp_lanes >= distance) value += earlier;
+  }
+  return value;
 }
 
 /// Calls `body` with a value of the C++ type that `type` names.

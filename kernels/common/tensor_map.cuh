@@ -13,8 +13,8 @@ struct ByteMatrix {
   std::uint64_t row_bytes;
 };
 
-/// For Hopper's copy engine: boxes of `box_rows` by 64 or 128 bytes, swizzled over that width.
-inline CUtensorMap swizzled_boxes(const ByteMatrix& matrix, unsigned box_rows, unsigned box_bytes, Launcher& launcher) {
+/// For Hopper's copy engine: boxes of `box_rows` by 128 bytes, swizzled over that width.
+inline CUtensorMap swizzled_boxes(const ByteMatrix& matrix, unsigned box_rows, Launcher& launcher) {
   // Through the runtime, so that programs need not link the driver.
   static const auto encode = [] {
     void* function = nullptr;
@@ -26,12 +26,12 @@ inline CUtensorMap swizzled_boxes(const ByteMatrix& matrix, unsigned box_rows, u
     return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
   }();
   const cuuint64_t sizes[]{matrix.row_bytes, matrix.rows};
-  const cuuint32_t box[]{box_bytes, box_rows};
+  const cuuint32_t box[]{128, box_rows};
   const cuuint32_t steps[]{1, 1};
   CUtensorMap map{};
   if (!encode ||
       encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2, const_cast<void*>(matrix.data), sizes, sizes, box, steps,
-             CU_TENSOR_MAP_INTERLEAVE_NONE, box_bytes == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
+             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
              CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS) {
     launcher.note(cudaErrorInvalidValue);
   }

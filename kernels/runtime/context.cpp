@@ -1,5 +1,6 @@
 #include "assay/kernels/context.hpp"
 
+#include "kernels/runtime/blas_status.hpp"
 #include "kernels/runtime/cuda_status.hpp"
 
 namespace assay::kernels {
@@ -10,6 +11,24 @@ Status Context::create(int device) {
   blas_.reset();
   stream_ = {stream, [](Stream owned) { cudaStreamDestroy(owned); }};
   device_ = device;
+  return {};
+}
+
+void Context::borrow(int device, Stream stream) {
+  blas_.reset();
+  stream_ = {stream, [](Stream) {}};
+  device_ = device;
+}
+
+Status Context::blas(cublasContext*& handle) {
+  if (!blas_) {
+    cublasHandle_t created = nullptr;
+    ASSAY_TRY(on_device(device_, [&] { return ASSAY_BLAS(Create, &created); }));
+    decltype(blas_) owned{created, [](cublasContext* ended) { ASSAY_CUBLAS(Destroy)(ended); }};
+    ASSAY_TRY(ASSAY_BLAS(SetStream, created, stream()));
+    blas_ = std::move(owned);
+  }
+  handle = blas_.get();
   return {};
 }
 

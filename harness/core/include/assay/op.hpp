@@ -115,6 +115,8 @@ class TensorRef {
   TensorRef allow_infinity(double infinity) const;
   /// Absent unless the config gives it.
   TensorRef optional() const;
+  /// The same, but generated when `wanted` and the config doesn't give it.
+  TensorRef optional(bool wanted) const;
   /// Takes no part in the backward pass.
   TensorRef no_gradient() const;
 

@@ -18,6 +18,9 @@ class Context {
   /// Leaves the thread's current device as it was.
   Status create(int device);
 
+  /// The same around a stream of that device that the caller owns, and keeps for as long as the context.
+  void borrow(int device, Stream stream);
+
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] Stream stream() const { return stream_.get(); }
 

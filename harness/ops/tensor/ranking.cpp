@@ -1,0 +1,141 @@
+#include <array>
+
+#include "assay/kernels/reduce.hpp"
+#include "assay/kernels/sort.hpp"
+#include "harness/core/philox.hpp"
+#include "harness/ops/tensor/axes.hpp"
+#include "reference/tensor.hpp"
+
+namespace assay::ops {
+namespace {
+
+using kernels::SortMethod;
+
+/// The input of an op that ranks. Its `pattern` offers the orders that selection finds hard, and the special values.
+struct Ranked {
+  TensorRef x;
+  int axis;
+
+  explicit Ranked(OpBuilder& op)
+      : x(op.input("x", tensor_shape(op, {6, 50, 40}, 1)).allow_infinity(INFINITY).allow_infinity(-INFINITY)),
+        axis(axis_param(op, x.shape().size(), -1)) {
+    require_indexable(op, length());
+    const std::string pattern = op.choice("pattern", {"random", "ascending", "descending", "constant", "special"});
+    const std::int64_t inner = element_count({x.shape().begin() + axis + 1, x.shape().end()});
+    if (pattern == "special") {
+      x.fill([](const Call&, const Tensor& values, Random& random) { fill_special(values, random.integer(0, INT32_MAX)); });
+    } else if (pattern != "random") {
+      const double slope = pattern == "constant" ? 0 : pattern == "ascending" ? 1 : -1;
+      x.fill([=, length = length()](const Call&, const Tensor& values, Random&) { fill_ramps(values, length, inner, slope); });
+    }
+  }
+
+  [[nodiscard]] std::int64_t length() const { return x.shape()[axis]; }
+
+  static void fill_special(const Tensor& values, std::uint64_t key) {
+    constexpr std::array<double, 10> special{NAN, -NAN, INFINITY, -INFINITY, 0.0, -0.0, 0x1p-24, -0x1p-130, 1, -1};
+    reference::for_each(values.size(), values.size(), [&](std::int64_t i) { values.set(i, special.at(combine_keys(key, i) % special.size())); });
+  }
+
+  static void fill_ramps(const Tensor& values, std::int64_t length, std::int64_t inner, double slope) {
+    reference::for_each(values.size(), values.size(), [&](std::int64_t i) {
+      const std::int64_t position = i / inner % length;
+      values.set(i, 1 + slope * (8.0 * static_cast<double>(position) / static_cast<double>(length) - 4));
+    });
+  }
+};
+
+/// What `sort` and `topk` share.
+struct FirstK {
+  Ranked in;
+  std::int64_t k;
+  TensorRef values, indices;
+
+  FirstK(OpBuilder& op, const Ranked& input, std::int64_t kept)
+      : in(input),
+        k(within_axis(op, kept, in.length())),
+        values(op.output("values", with_length(in.x.shape(), in.axis, k)).scale(Scale::exact)),
+        indices(op.output("indices", values.shape(), DType::i32)) {
+    if (in.axis > 0) op.independent_rows({in.x, values, indices});
+  }
+
+  static std::int64_t within_axis(OpBuilder& op, std::int64_t k, std::int64_t length) {
+    op.require(k >= 0 && k <= length, "k", "must be from 0 to the axis's length, " + std::to_string(length));
+    return k;
+  }
+
+  void evaluate(const Call& call, const Tensor& payload, bool descending) const {
+    reference::sort(as_cube(call[in.x], in.axis), as_cube<std::int32_t>(payload, in.axis), descending,
+                    as_cube(call[values], in.axis), as_cube<std::int32_t>(call[indices], in.axis));
+  }
+
+  template <class Args>
+  [[nodiscard]] Args arguments(const Call& call) const {
+    return {.type = float_type(call[in.x].dtype()), .shape = extents_of(call[in.x]), .axis = in.axis, .k = k, .x = call[in.x].data(),
+            .values = call[values].data(), .indices = call[indices].template data<std::int32_t>()};
+  }
+
+  /// `tuned` chooses a method, and the others each force one.
+  template <class Function, class Bytes, class Arguments>
+  void declare_methods(OpBuilder& op, Function function, Bytes workspace_bytes, Arguments make) const {
+    const auto declare = [&](const char* name, SortMethod method, std::int64_t most_k) {
+      const auto args = [=](const Call& call) {
+        auto forced = make(call);
+        forced.method = method;
+        return forced;
+      };
+      op.variant(name).deterministic().forward(library_call(function, args)).workspace(library_bytes(workspace_bytes, args))
+          .supports([most_k, k = k](const Call&) {
+            return k <= most_k ? std::nullopt : std::optional("it takes k up to " + std::to_string(most_k));
+          });
+    };
+    declare("tuned", SortMethod::automatic, k);
+    declare("queue", SortMethod::queue, kernels::most_queue_k);
+    declare("radix_select", SortMethod::radix_select, kernels::most_radix_select_k);
+    declare("block_sort", SortMethod::block_sort, k);
+    declare("cub", SortMethod::cub, k);
+  }
+};
+
+ASSAY_OP("sort", [](OpBuilder& op) {
+  op.summary("The first k of a stable sort, or all for -1, with their positions or their payload");
+  const Ranked in(op);
+  const bool descending = op.flag("descending", true);
+  const std::int64_t k = op.integer("k", -1);
+  const auto payload = op.input("payload", in.x.shape(), DType::i32).optional(wants_tensor(op, "with_payload", "payload"));
+  if (in.axis > 0) op.independent_rows({payload});
+  const FirstK out(op, in, k == -1 ? in.length() : k);
+  op.reference([=](const Call& call) { out.evaluate(call, call[payload], descending); });
+  out.declare_methods(op, ASSAY_KERNEL_AND_BYTES(sort), [=](const Call& call) {
+    auto args = out.arguments<kernels::SortArgs>(call);
+    args.descending = descending;
+    args.payload = call[payload].data<std::int32_t>();
+    return args;
+  });
+});
+
+ASSAY_OP("topk", [](OpBuilder& op) {
+  op.summary("The k largest along the axis, in stable descending order");
+  const Ranked in(op);
+  const FirstK out(op, in, op.size("k", std::min<std::int64_t>(8, in.length())));
+  op.reference([=](const Call& call) { out.evaluate(call, {}, true); });
+  out.declare_methods(op, ASSAY_KERNEL_AND_BYTES(topk), [=](const Call& call) { return out.arguments<kernels::TopkArgs>(call); });
+});
+
+ASSAY_OP("reduce_max", [](OpBuilder& op) {
+  op.summary("The first maximum along the axis, and its position");
+  const Ranked in(op);
+  const auto values = op.output("values", without_axis(in.x.shape(), in.axis)).scale(Scale::exact);
+  const auto indices = op.output("indices", values.shape(), DType::i32);
+  if (in.axis > 0) op.independent_rows({in.x, values, indices});
+  op.reference([=](const Call& call) {
+    reference::reduce_max(as_cube(call[in.x], in.axis), call[values].data<double>(), call[indices].data<std::int32_t>());
+  });
+  tuned(op, ASSAY_KERNEL_AND_BYTES(reduce_max), [=](const Call& call) {
+    return kernels::ReduceMaxArgs{float_type(call[in.x].dtype()), extents_of(call[in.x]), in.axis, call[in.x].data(), call[values].data(),
+                                  call[indices].data<std::int32_t>()};
+  });
+});
+
+}  // namespace
+}  // namespace assay::ops

@@ -1,0 +1,197 @@
+// Sorting pieces that fit in one block.
+//
+// The radix sort moves one word for each element: 16 bits of its key, above its position. An f32 is sorted by the
+// lower half of its key and then by the upper, which the position looks up in between.
+
+#include <algorithm>
+
+#include "kernels/tensor/ranking.cuh"
+
+namespace assay::kernels {
+namespace {
+
+constexpr int most_items = 32;
+constexpr int item_group = 4;  // Items are skipped in groups, within which instructions can overlap
+constexpr int digit_bits = 8;
+constexpr int digits = 1 << digit_bits;
+constexpr int counters_each = 12;  // Three packs, which threads can read side by side without bank conflicts
+constexpr int most_warp_bytes = warp_lanes * (most_items + counters_each) * 4;
+constexpr unsigned position_mask = 0xFFFF;
+
+/// The lanes whose word has the same digit.
+__device__ unsigned lanes_alike(unsigned word, int shift) {
+  unsigned alike = whole_warp;
+#pragma unroll
+  for (int bit = 0; bit < digit_bits; ++bit) {
+    unsigned votes;
+    asm("{.reg .pred p; .reg .b32 masked; and.b32 masked, %1, %2; setp.ne.u32 p, masked, 0;"
+        "vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0;}"
+        : "=r"(votes)
+        : "r"(word >> shift), "r"(1U << bit));
+    alike &= votes;
+  }
+  return alike;
+}
+
+/// A warp holds consecutive words: item i of a lane is the (32 i + lane)-th.
+struct BlockSorter {
+  unsigned* staged;
+  int* counters;  ///< [digits,warps | 1], the odd pitch spreading a warp's over the banks
+  int* warp_totals;
+  int items;
+
+  __device__ static int lane() { return threadIdx.x % warp_lanes; }
+  __device__ static int warp() { return threadIdx.x / warp_lanes; }
+  __device__ int place(int item) const { return (warp() * items + item) * warp_lanes + lane(); }
+
+  template <class Body>
+  __device__ void for_items(Body body) const {
+#pragma unroll
+    for (int first = 0; first < most_items; first += item_group) {
+      if (first >= items) break;
+#pragma unroll
+      for (int item = first; item < first + item_group; ++item) body(item);
+    }
+  }
+
+  /// Puts `convert` of each element in shared memory. Past the end go words that sort last.
+  template <class T, class Convert>
+  __device__ void stage(Line<const T> input, int length, Convert convert) const {
+    constexpr int batch = 8;
+    __syncthreads();
+#pragma unroll 1
+    for (int first = 0; first < items; first += batch) {
+      T loaded[batch];
+#pragma unroll
+      for (int i = 0; i < batch; ++i) loaded[i] = place(first + i) < length ? input[place(first + i)] : T();
+#pragma unroll
+      for (int i = 0; i < batch; ++i) {
+        if (first + i < items) staged[place(first + i)] = place(first + i) < length ? convert(loaded[i]) : ~0U;
+      }
+    }
+    __syncthreads();
+  }
+
+  /// Turns the counts into the places where each warp's share of each digit starts.
+  __device__ void scan_counters() const {
+    int* mine = counters + threadIdx.x * counters_each;
+    int total = 0;
+#pragma unroll
+    for (int i = 0; i < counters_each; i += 4) {
+      const auto counts = Pack<int>::load_aligned(mine + i);
+      total += counts[0] + counts[1] + counts[2] + counts[3];
+    }
+    int before = scan_lanes(total);
+    if (lane() == warp_lanes - 1) warp_totals[warp()] = before;
+    __syncthreads();
+    before += sum_lanes(lane() < warp() ? warp_totals[lane()] : 0) - total;
+#pragma unroll
+    for (int i = 0; i < counters_each; i += 4) {
+      const auto counts = Pack<int>::load_aligned(mine + i);
+      Pack<int> starts;
+#pragma unroll
+      for (int j = 0; j < 4; before += counts[j++]) starts.set(j, before);
+      starts.store_aligned(mine + i);
+    }
+  }
+
+  __device__ void sort_by_digit(unsigned (&words)[most_items], int shift) const {
+    const int pitch = blockDim.x / warp_lanes | 1;
+    const auto counter = [&](unsigned word) { return counters + warp() + (word >> shift & (digits - 1)) * pitch; };
+#pragma unroll
+    for (int i = 0; i < counters_each; i += 4) Pack<int>().store_aligned(counters + threadIdx.x * counters_each + i);
+    __syncthreads();
+    for_items([&](int item) { atomicAdd(counter(words[item]), 1); });
+    __syncthreads();
+    scan_counters();
+    __syncthreads();
+    for_items([&](int item) {
+      const unsigned alike = lanes_alike(words[item], shift);
+      const int last = 31 - __clz(alike);
+      const int rank = __popc(alike & (~0U >> (31 - lane())));  // From 1, so the last lane's is their number
+      int start = 0;
+      if (lane() == last) start = atomicAdd(counter(words[item]), rank);
+      staged[__shfl_sync(whole_warp, start, last) + rank - 1] = words[item];
+    });
+    __syncthreads();
+    for_items([&](int item) { words[item] = staged[place(item)]; });
+  }
+};
+
+extern __shared__ uint4 sorter_memory[];
+
+template <class T>
+__global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int items) {
+  __shared__ int warp_totals[warp_lanes];
+  auto* staged = reinterpret_cast<unsigned*>(sorter_memory);
+  const BlockSorter sorter{staged, reinterpret_cast<int*>(staged + blockDim.x * items), warp_totals, items};
+  await_previous_kernel();
+  const Ranking::Piece piece = ranking.piece(blockIdx.x);
+  const Line<const T> input = ranking.input<T>(piece);
+  unsigned words[most_items];
+#pragma unroll
+  for (int item = 0; item < most_items; ++item) words[item] = sorter.place(item);
+
+#pragma unroll 1
+  for (int unused_bits = sizeof(T) == 4 ? 16 : 0; unused_bits >= 0; unused_bits -= 16) {
+    sorter.stage(input, piece.length, [&](T value) { return ascending(key_of(value, ranking.direction)) << unused_bits; });
+    sorter.for_items([&](int item) { words[item] = __byte_perm(words[item], staged[words[item] & position_mask], 0x7610); });
+#pragma unroll 1
+    for (int shift = 16; shift < 32; shift += digit_bits) sorter.sort_by_digit(words, shift);
+  }
+
+  sorter.stage(input, piece.length, [](T value) { return unsigned{same_bits<BitsOf<T>>(value)}; });
+  const Emitter<BitsOf<T>> emitter(ranking, piece);
+  const int kept = min(ranking.k, piece.length);
+  sorter.for_items([&](int item) {
+    const int position = static_cast<int>(words[item] & position_mask);
+    if (sorter.place(item) < kept) emitter(sorter.place(item), static_cast<BitsOf<T>>(staged[position]), position);
+  });
+}
+
+constexpr int counting_threads = 256;
+
+/// An element's rank is the number that come before it. A block takes several lines, in the order of their memory.
+template <class T>
+__global__ __launch_bounds__(counting_threads) void counting_sort_kernel(Ranking ranking, int block_lines) {
+  __shared__ Candidate held[2 * counting_threads];
+  await_previous_kernel();
+  const int length = ranking.in.length;
+  const bool contiguous = ranking.in.inner.value() == 1;
+  const int line = contiguous ? threadIdx.x / length : threadIdx.x % block_lines;
+  const int position = contiguous ? threadIdx.x % length : threadIdx.x / block_lines;
+  const Ranking::Piece piece = ranking.piece(std::int64_t{blockIdx.x} * block_lines + line, 0);
+  const bool active = line < block_lines && position < length && piece.line < ranking.lines;
+  const T value = active ? ranking.input<T>(piece)[position] : T();
+  const Candidate mine = candidate(key_of(value, ranking.direction), position);
+  Candidate* others = held + line * (length | 1);
+  if (active) others[position] = mine;
+  __syncthreads();
+  if (!active) return;
+  int rank = 0;
+  for (int i = 0; i < length; ++i) rank += others[i] > mine;
+  if (rank < ranking.k) Emitter<T>(ranking, piece)(rank, value, position);
+}
+
+}  // namespace
+
+int most_block_sort_length() { return std::min(warp_lanes, (shared_memory_limit() - 1024) / most_warp_bytes) * warp_lanes * most_items; }
+
+void queue_block_sort(Launcher& launcher, const Ranking& ranking) {
+  const int length = ranking.pieces.value() > 1 ? ranking.piece_length : ranking.in.length;
+  const int threads = ceil_div(length, warp_lanes * most_items) * warp_lanes;
+  const int items = ceil_div(length, threads * item_group) * item_group;
+  with_float_type(ranking.type, [&](auto zero) {
+    launcher.launch_with_shared(block_sort_kernel<decltype(zero)>, ranking.lines * ranking.pieces.value(), threads,
+                                threads * (items + counters_each) * 4, ranking, items);
+  });
+}
+
+void queue_counting_sort(Launcher& launcher, const Ranking& ranking) {
+  const int block_lines = counting_threads / ranking.in.length;
+  with_float_type(ranking.type, [&](auto zero) {
+    launcher.launch(counting_sort_kernel<decltype(zero)>, ceil_div(ranking.lines, block_lines), counting_threads, ranking, block_lines);
+  });
+}
+
+}  // namespace assay::kernels

@@ -1,0 +1,191 @@
+// Top-k by one pass. A warp streams its piece past a running threshold, and merges the few elements that pass it into
+// a sorted list.
+
+#include "kernels/tensor/bitonic.cuh"
+#include "kernels/tensor/row_keys.cuh"
+
+namespace assay::kernels {
+namespace {
+
+constexpr int warps = 8;
+constexpr int threads = warps * warp_lanes;
+constexpr int waiting_room = 2 * warp_lanes;
+
+__host__ __device__ int queue_length(int k) { return ceil_div(k, warp_lanes) * warp_lanes + waiting_room; }
+
+class WarpQueue {
+ public:
+  __device__ WarpQueue(Candidate* memory, int k) : waiting_(memory), best_(memory + waiting_room), k_(k) {}
+
+  /// The k-th best that has been merged.
+  __device__ Candidate bar() const { return bar_; }
+
+  /// The whole warp calls it. True if the bar may have risen.
+  __device__ bool offer(Candidate mine) {
+    const unsigned passing = __ballot_sync(whole_warp, mine > bar_);
+    if (mine > bar_) waiting_[count_ + __popc(passing & ((1U << lane()) - 1))] = mine;
+    count_ += __popc(passing);
+    if (count_ < warp_lanes) return false;
+    merge();
+    return true;
+  }
+
+  template <class T>
+  __device__ void emit(const Ranking& ranking, const Ranking::Piece& piece) {
+    if (count_ > 0) merge();
+    const Line<const T> input = ranking.input<T>(piece);
+    const Emitter<T> emitter(ranking, piece);
+    for (int rank = lane(); rank < k_; rank += warp_lanes) emitter(rank, input[position_in(best_[rank])], position_in(best_[rank]));
+  }
+
+  __device__ static int lane() { return threadIdx.x % warp_lanes; }
+
+ private:
+  /// A warp's worth of the waiting sinks through the list, each stretch of which keeps the better half.
+  __device__ void merge() {
+    const int taken = min(count_, warp_lanes);
+    count_ -= taken;
+    __syncwarp();
+    Candidate sinking = sort_lanes(lane() < taken ? waiting_[count_ + lane()] : 0);
+    for (int first = 0; first < k_; first += warp_lanes) {
+      if (first == listed_) {
+        best_[first + warp_lanes - 1 - lane()] = sinking;
+        listed_ += warp_lanes;
+        break;
+      }
+      const Candidate held = best_[first + lane()];
+      best_[first + lane()] = merge_lanes(max(held, sinking), warp_lanes, true);
+      if (first + warp_lanes < k_) sinking = merge_lanes(min(held, sinking), warp_lanes, false);
+    }
+    __syncwarp();
+    if (listed_ >= k_) bar_ = best_[k_ - 1];
+  }
+
+  Candidate* waiting_;
+  Candidate* best_;
+  int k_;
+  int count_ = 0;
+  int listed_ = 0;
+  Candidate bar_ = 0;
+};
+
+/// Sifts stretches in the order of their positions, so that a later key must beat an earlier one to matter.
+class Sieve {
+ public:
+  WarpQueue queue;
+
+  __device__ Sieve(Candidate* memory, int k) : queue(memory + threadIdx.x / warp_lanes * queue_length(k), k), k_(k) {}
+
+  /// Registers can't be indexed, so `key_at(position)` fetches again the few keys that pass.
+  template <class Stretch, int items, class KeyAt>
+  __device__ void sift(const int (&keys)[items], int start, KeyAt key_at) {
+    const int top = largest(keys);
+    const int hopeful_lanes = __popc(__ballot_sync(whole_warp, top > floor_));
+    if (hopeful_lanes == 0) return;
+
+    // k lanes each hold an element as large as the k-th of their maxima, which keeps rising data from flooding the queue.
+    int least = floor_ + 1;
+    if (hopeful_lanes >= k_) least = floor_ = __shfl_sync(whole_warp, sort_lanes(top), warp_lanes - k_);
+    unsigned slots = 0;
+#pragma unroll
+    for (int slot = 0; slot < items; ++slot) {
+      if (keys[slot] >= least) slots |= 1U << slot;
+    }
+
+    const bool backwards = k_ > warp_lanes && start > 0;  // Does the same for longer lists
+    while (__any_sync(whole_warp, slots != 0)) {
+      Candidate mine = 0;
+      if (slots != 0) {
+        const int slot = backwards ? 31 - __clz(slots) : __ffs(slots) - 1;
+        const int position = start + Stretch::offset(slot);
+        mine = candidate(key_at(position), position);
+        slots ^= 1U << slot;
+      }
+      if (queue.offer(mine) && __any_sync(whole_warp, __popc(slots) > 3)) slots &= slots_reaching<Stretch>(queue.bar(), keys, start);
+    }
+    floor_ = max(floor_, key_in(queue.bar()));
+  }
+
+ private:
+  int k_;
+  int floor_ = no_key;  ///< k earlier elements are at least this
+};
+
+extern __shared__ Candidate queues[];
+
+template <class T, int items>
+__global__ __launch_bounds__(threads, resident_blocks(4)) void rows_kernel(Ranking ranking) {
+  using Stretch = RowStretch<T, items>;
+  await_previous_kernel();
+  const Ranking::Piece piece = ranking.piece(std::int64_t{blockIdx.x} * warps + threadIdx.x / warp_lanes);
+  if (piece.line >= ranking.lines) return;
+  const T* row = ranking.input<T>(piece).start;
+  Sieve sieve(queues, ranking.k);
+  for (int start = -skew_of(row); start < piece.length; start += Stretch::length) {
+    Stretch stretch;
+    int keys[items];
+    stretch.load(row, start, piece.length);
+    stretch.to_keys(start, piece.length, ranking.direction, keys);
+    sieve.sift<Stretch>(keys, start, [&](int position) { return key_of(row[position], ranking.direction); });
+  }
+  sieve.queue.emit<T>(ranking, piece);
+}
+
+struct ColumnStretch {
+  static constexpr int items = 32;
+  static constexpr int length = items * warp_lanes;
+  __device__ static int lane_offset() { return WarpQueue::lane(); }
+  __device__ static int slot_offset(int slot) { return slot * warp_lanes; }
+  __device__ static int offset(int slot) { return lane_offset() + slot_offset(slot); }
+};
+
+/// For an axis with a stride. The block reads neighbouring lines together, and deals them to its warps.
+template <class T>
+__global__ __launch_bounds__(threads, resident_blocks(4)) void columns_kernel(Ranking ranking, Divisor line_groups) {
+  constexpr int items = ColumnStretch::items;
+  __shared__ int tile[warps][ColumnStretch::length + warp_lanes / warps];
+  await_previous_kernel();
+  const auto [number, group] = line_groups.divide(blockIdx.x);
+  const int warp = threadIdx.x / warp_lanes;
+  const int read_line = threadIdx.x % warps;
+  const int first_read = threadIdx.x / warps;
+  const Ranking::Piece piece = ranking.piece(group * warps + warp, static_cast<int>(number));
+  const Line<const T> input = ranking.input<T>(ranking.piece(min(group * warps + read_line, ranking.lines - 1), static_cast<int>(number)));
+  Sieve sieve(queues, ranking.k);
+  for (int start = 0; start < piece.length; start += ColumnStretch::length) {
+    const int left = piece.length - start - first_read;
+    const T* next = &input[start + first_read];
+    T loaded[items];
+#pragma unroll
+    for (int i = 0; i < items; ++i, next += warp_lanes * input.stride) loaded[i] = i * warp_lanes < left ? *next : T();
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < items; ++i) {
+      tile[read_line][i * warp_lanes + first_read] = i * warp_lanes < left ? key_of(loaded[i], ranking.direction) : no_key;
+    }
+    __syncthreads();
+    int keys[items];
+#pragma unroll
+    for (int slot = 0; slot < items; ++slot) keys[slot] = tile[warp][ColumnStretch::offset(slot)];
+    sieve.sift<ColumnStretch>(keys, start, [&](int position) { return tile[warp][position - start]; });
+  }
+  if (piece.line < ranking.lines) sieve.queue.emit<T>(ranking, piece);
+}
+
+}  // namespace
+
+void queue_warp_select(Launcher& launcher, const Ranking& ranking) {
+  const int shared_bytes = warps * queue_length(ranking.k) * static_cast<int>(sizeof(Candidate));
+  with_float_type(ranking.type, [&](auto zero) {
+    using T = decltype(zero);
+    if (ranking.in.inner.value() > 1) {
+      const std::int64_t groups = ceil_div(ranking.lines, warps);
+      launcher.launch_with_shared(columns_kernel<T>, groups * ranking.pieces.value(), threads, shared_bytes, ranking, Divisor(groups));
+    } else {
+      launcher.launch_with_shared(ranking.in.length <= RowStretch<T, 8>::length ? rows_kernel<T, 8> : rows_kernel<T, 32>,
+                                  ceil_div(ranking.lines * ranking.pieces.value(), warps), threads, shared_bytes, ranking);
+    }
+  });
+}
+
+}  // namespace assay::kernels

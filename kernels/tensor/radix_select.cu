@@ -1,0 +1,167 @@
+// Top-k by one pass, for larger k. A block gathers the elements that pass a running threshold. Whenever it holds many,
+// a radix select among them drops all but about k, and raises the threshold.
+
+#include "assay/kernels/sort.hpp"
+#include "kernels/tensor/bitonic.cuh"
+#include "kernels/tensor/row_keys.cuh"
+
+namespace assay::kernels {
+namespace {
+
+constexpr int threads = 256;
+constexpr int items = 16;
+constexpr int round_length = threads * items;
+constexpr int digits = 256;
+static_assert(digits == threads && most_radix_select_k <= 8 * threads);
+
+/// The most that the pool holds at the start of a round.
+__host__ __device__ int crowded(int k) { return k + 1024; }
+
+struct Tallies {
+  alignas(16) int histograms[2][digits];
+  int count;
+};
+
+struct Digit {
+  int value, above, equal;
+};
+
+/// The digit of the `wanted`-th largest. Every warp works it out for itself, which saves a barrier.
+__device__ Digit find_digit(const int* histogram, int wanted) {
+  constexpr int each = digits / warp_lanes;
+  const int lane = threadIdx.x % warp_lanes;
+  const int first = digits - each * (lane + 1);
+  const auto low = Pack<int>::load_aligned(histogram + first);
+  const auto high = Pack<int>::load_aligned(histogram + first + 4);
+  const int mine = low[0] + low[1] + low[2] + low[3] + high[0] + high[1] + high[2] + high[3];
+  int above = scan_lanes(mine) - mine;
+  Digit found{};
+#pragma unroll
+  for (int i = each - 1; i >= 0; --i) {
+    const int equal = i < 4 ? low[i] : high[i - 4];
+    if (above < wanted) found = {first + i, above, equal};
+    above += equal;
+  }
+  const int owner = __ffs(__ballot_sync(whole_warp, above >= wanted)) - 1;
+  return {__shfl_sync(whole_warp, found.value, owner), __shfl_sync(whole_warp, found.above, owner),
+          __shfl_sync(whole_warp, found.equal, owner)};
+}
+
+/// The candidates so far. The whole block calls each function.
+struct Pool {
+  Candidate* held;
+  Tallies& tallies;
+
+  /// Returns where this thread's additions end.
+  template <int count, class CandidateAt>
+  __device__ int add(unsigned slots, CandidateAt candidate_at) const {
+    if (slots == 0) return 0;
+    int next = atomicAdd(&tallies.count, __popc(slots));
+#pragma unroll
+    for (int slot = 0; slot < count; ++slot) {
+      if ((slots >> slot & 1) != 0) held[next++] = candidate_at(slot);
+    }
+    return next;
+  }
+
+  /// Keeps the best k and at most `slack` more, and returns the bar that they reach. Called after a barrier.
+  __device__ Candidate thin(int k, int slack) const {
+    const int count = tallies.count;
+    Candidate bar = 0;
+    for (int shift = 56, wanted = k;; shift -= 8) {
+      int* histogram = tallies.histograms[shift / 8 % 2];
+      histogram[threadIdx.x] = 0;
+      __syncthreads();
+#pragma unroll 4
+      for (int i = threadIdx.x; i < count; i += threads) {
+        const Candidate rest = (held[i] ^ bar) >> shift;
+        if (rest < digits) atomicAdd(&histogram[rest], 1);
+      }
+      __syncthreads();
+      const Digit digit = find_digit(histogram, wanted);
+      bar |= static_cast<Candidate>(digit.value) << shift;
+      wanted -= digit.above;
+      if (digit.equal - wanted <= slack) break;
+    }
+
+    constexpr int each = 4;
+    if (threadIdx.x == 0) tallies.count = 0;
+    for (int first = 0; first < count; first += each * threads) {
+      Candidate mine[each];
+      unsigned slots = 0;
+#pragma unroll
+      for (int i = 0; i < each; ++i) {
+        const int place = first + i * threads + threadIdx.x;
+        mine[i] = place < count ? held[place] : 0;
+        if (place < count && mine[i] >= bar) slots |= 1U << i;
+      }
+      __syncthreads();  // The survivors land only where everything has been read
+      add<each>(slots, [&](int slot) { return mine[slot]; });
+    }
+    __syncthreads();
+    return bar;
+  }
+
+  template <int each>
+  __device__ void sort() const {
+    Candidate mine[each];
+#pragma unroll
+    for (int i = 0; i < each; ++i) mine[i] = i * threads + threadIdx.x < tallies.count ? held[i * threads + threadIdx.x] : 0;
+    __syncthreads();
+    sort_block<threads>(mine, held);
+#pragma unroll
+    for (int i = 0; i < each; ++i) held[threadIdx.x * each + i] = mine[i];
+    __syncthreads();
+  }
+};
+
+extern __shared__ Candidate pool_memory[];
+
+template <class T>
+__global__ __launch_bounds__(threads, resident_blocks(4)) void radix_select_kernel(Ranking ranking) {
+  using Stretch = RowStretch<T, items>;
+  __shared__ Tallies tallies;
+  const Pool pool{pool_memory, tallies};
+  if (threadIdx.x == 0) tallies.count = 0;
+  await_previous_kernel();
+  const int k = ranking.k;
+  const Ranking::Piece piece = ranking.piece(blockIdx.x);
+  const T* row = ranking.input<T>(piece).start;
+
+  // Each warp streams its own share of the piece, so that a round samples all of it, however the data is ordered.
+  const int rounds = ceil_div(piece.length + skew_of(row), round_length);
+  int start = static_cast<int>(threadIdx.x / warp_lanes) * rounds * Stretch::length - skew_of(row);
+  Candidate bar = Candidate{1} << 32;  // Just above `no_key`
+  Stretch stretch;
+  stretch.load(row, start, piece.length);
+  __syncthreads();
+  for (int round = 1; round <= rounds; ++round, start += Stretch::length) {
+    int keys[items];
+    stretch.to_keys(start, piece.length, ranking.direction, keys);
+    if (round < rounds) stretch.load(row, start + Stretch::length, piece.length);
+    const unsigned slots = largest(keys) >= key_in(bar) ? slots_reaching<Stretch>(bar, keys, start) : 0;
+    const int end = pool.add<items>(slots, [&](int slot) { return candidate(keys[slot], start + Stretch::offset(slot)); });
+    if (__syncthreads_or(end > crowded(k)) && round < rounds) bar = max(bar, pool.thin(k, k / 8 + 16));
+  }
+
+  const int each = power_of_two_for(ceil_div(k, threads), 8);
+  if (tallies.count > each * threads) pool.thin(k, each * threads - k);
+  if (each == 1) pool.sort<1>();
+  if (each == 2) pool.sort<2>();
+  if (each == 4) pool.sort<4>();
+  if (each == 8) pool.sort<8>();
+  const Emitter<T> emitter(ranking, piece);
+#pragma unroll 4
+  for (int rank = threadIdx.x; rank < k; rank += threads) emitter(rank, row[position_in(pool.held[rank])], position_in(pool.held[rank]));
+}
+
+}  // namespace
+
+void queue_radix_select(Launcher& launcher, const Ranking& ranking) {
+  const int shared_bytes = (crowded(ranking.k) + round_length) * static_cast<int>(sizeof(Candidate));
+  with_float_type(ranking.type, [&](auto zero) {
+    launcher.launch_with_shared(radix_select_kernel<decltype(zero)>, ranking.lines * ranking.pieces.value(), threads, shared_bytes, ranking);
+  });
+}
+
+}  // namespace assay::kernels

@@ -1,0 +1,146 @@
+#pragma once
+
+// What the sorting and selection kernels share: the order, and where a step reads and writes.
+
+#include "kernels/common/arena.hpp"
+#include "kernels/common/divisor.cuh"
+#include "kernels/common/launch.cuh"
+#include "kernels/common/pack.cuh"
+
+namespace assay::kernels {
+
+/// Below every element's key.
+inline constexpr int no_key = INT_MIN;
+
+/// The larger key comes first. `direction` is 1 for descending and -1 for ascending. The upper half of the key is
+/// enough to order a 16-bit type.
+template <class T>
+__device__ int key_of(T value, int direction) {
+  float alike;
+  if constexpr (std::is_same_v<T, __half>) {
+    alike = __int_as_float(__hisnan(value) ? INT_MAX : __half_as_ushort(value) << 16);
+  } else {
+    alike = widen(value);
+  }
+  const int bits = __float_as_int(__fadd_rn(alike, 0));  // Turns -0 into +0, and every NaN into the largest
+  return (bits ^ (bits >> 31 & INT_MAX)) * direction;
+}
+
+/// A key as radix sorts want it: the smaller comes first.
+__device__ inline unsigned ascending(int key) { return static_cast<unsigned>(key) ^ INT_MAX; }
+
+/// A key and a position in one number, so that no two tie. The larger comes first, and 0 stands for none.
+using Candidate = unsigned long long;
+
+__device__ inline Candidate candidate(int key, int position) {
+  return Candidate{static_cast<unsigned>(key ^ INT_MIN)} << 32 | static_cast<unsigned>(~position);
+}
+__device__ inline int key_in(Candidate candidate) { return static_cast<int>(candidate >> 32) ^ INT_MIN; }
+__device__ inline int position_in(Candidate candidate) { return ~static_cast<int>(candidate); }
+
+/// One line of a tensor along its axis.
+template <class T>
+struct Line {
+  T* start;
+  std::int64_t stride;
+
+  __device__ T& operator[](int position) const { return start[position * stride]; }
+};
+
+/// [outer,length,inner]
+struct LineLayout {
+  int length;
+  Divisor inner;
+
+  template <class T>
+  __device__ Line<T> line(T* data, std::int64_t number) const {
+    if (data == nullptr) return {};
+    const auto [outer, column] = inner.divide(number);
+    return {data + outer * length * inner.value() + column, inner.value()};
+  }
+};
+
+/// One step: each piece of each line yields its first k, and a line's pieces are laid side by side.
+struct Ranking {
+  FloatType type;
+  int direction;
+  std::int64_t lines;
+  int k;
+  const void* x;
+  LineLayout in;
+  const int* payload;
+  LineLayout payload_layout;
+  void* values;
+  int* indices;
+  LineLayout out;
+  Divisor pieces = 1;
+  int piece_length = 0;  ///< The last piece takes what is left, be that more or less
+
+  struct Piece {
+    std::int64_t line;
+    int first, length, first_rank;
+  };
+
+  __device__ Piece piece(std::int64_t line, int number) const {
+    const int first = number * piece_length;
+    return {line, first, number + 1 == pieces.value() ? in.length - first : piece_length, number * k};
+  }
+
+  __device__ Piece piece(std::int64_t number) const {
+    const auto [line, in_line] = pieces.divide(number);
+    return piece(line, static_cast<int>(in_line));
+  }
+
+  template <class T>
+  __device__ Line<const T> input(const Piece& of) const {
+    const Line<const T> line = in.line(static_cast<const T*>(x), of.line);
+    return {&line[of.first], line.stride};
+  }
+};
+
+/// Writes a piece's results. Ranks and positions count from the piece's start.
+template <class T>
+class Emitter {
+ public:
+  __device__ Emitter(const Ranking& ranking, const Ranking::Piece& piece)
+      : payload_(ranking.payload_layout.line(ranking.payload, piece.line)),
+        values_(ranking.out.line(static_cast<T*>(ranking.values), piece.line)),
+        indices_(ranking.out.line(ranking.indices, piece.line)),
+        first_(piece.first),
+        first_rank_(piece.first_rank) {}
+
+  __device__ void operator()(int rank, T value, int position) const {
+    values_[first_rank_ + rank] = value;
+    indices_[first_rank_ + rank] = payload_.start != nullptr ? payload_[first_ + position] : first_ + position;
+  }
+
+ private:
+  Line<const int> payload_;
+  Line<T> values_;
+  Line<int> indices_;
+  int first_, first_rank_;
+};
+
+// The steps. Each takes any layout unless it says otherwise.
+
+/// For k up to `most_queue_k`, and pieces of at least k.
+void queue_warp_select(Launcher& launcher, const Ranking& ranking);
+
+/// For k up to `most_radix_select_k`, pieces of at least k, and contiguous lines.
+void queue_radix_select(Launcher& launcher, const Ranking& ranking);
+
+inline constexpr int most_counted_length = 40;
+/// For whole lines up to `most_counted_length`.
+void queue_counting_sort(Launcher& launcher, const Ranking& ranking);
+
+/// On the current device.
+int most_block_sort_length();
+void queue_block_sort(Launcher& launcher, const Ranking& ranking);
+
+/// Merges each two neighbours among sorted runs of contiguous lines, keeping the line's first k.
+void queue_merge_runs(Launcher& launcher, const Ranking& ranking, int run_length);
+
+/// For whole lines. With no launcher, it only takes its memory.
+void queue_cub_sort(Launcher* launcher, const Ranking& ranking, Arena& arena);
+
+}  // namespace assay::kernels

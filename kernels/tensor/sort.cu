@@ -1,0 +1,165 @@
+// Chooses a method for a sort or a top-k, and chains its steps.
+
+#include <algorithm>
+
+#include "assay/kernels/sort.hpp"
+#include "kernels/common/arguments.hpp"
+#include "kernels/tensor/ranking.cuh"
+#include "kernels/tensor/transpose.cuh"
+
+namespace assay::kernels {
+namespace {
+
+/// With no launcher, it only takes the memory that the steps would need.
+class Steps {
+ public:
+  Steps(Launcher* launcher, Arena& arena) : launcher_(launcher), arena_(arena) {}
+
+  void rank(const Ranking& ranking, SortMethod method) {
+    if (method == SortMethod::automatic && ranking.in.length <= most_counted_length) return queue(queue_counting_sort, ranking);
+    if (method == SortMethod::automatic) method = best_method(ranking);
+    if (method == SortMethod::queue || method == SortMethod::radix_select) return select(ranking, method);
+    sort(ranking, method);
+  }
+
+ private:
+  static SortMethod best_method(const Ranking& ranking) {
+    constexpr int longest_merged = 1 << 22;
+    const int length = ranking.in.length;
+    const bool strided = ranking.in.inner.value() > 1;
+    if (ranking.k <= warp_lanes || (ranking.k <= (strided ? most_queue_k : 64) && length >= 8 * ranking.k && (strided || length < 16384))) {
+      return SortMethod::queue;
+    }
+    if (ranking.k <= most_radix_select_k && length >= std::max(1024, 2 * ranking.k)) return SortMethod::radix_select;
+    return length > longest_merged ? SortMethod::cub : SortMethod::block_sort;
+  }
+
+  template <class Step, class... Arguments>
+  void queue(Step step, const Arguments&... arguments) {
+    if (launcher_ != nullptr) step(*launcher_, arguments...);
+  }
+
+  void* take(FloatType type, std::int64_t count) { return arena_.take<std::byte>(count * element_bytes(type)); }
+
+  Ranking with_contiguous_input(Ranking ranking) {
+    const std::int64_t inner = ranking.in.inner.value();
+    if (inner == 1) return ranking;
+    void* rows = take(ranking.type, ranking.lines * ranking.in.length);
+    queue(queue_transpose, ranking.type, ranking.x, rows, ranking.lines / inner, ranking.in.length, inner);
+    ranking.x = rows;
+    ranking.in.inner = 1;
+    return ranking;
+  }
+
+  /// Writes contiguous lines of `length` to the workspace instead.
+  Ranking into_workspace(Ranking ranking, int length) {
+    ranking.values = take(ranking.type, ranking.lines * length);
+    ranking.indices = arena_.take<int>(ranking.lines * length);
+    ranking.out = {length, 1};
+    return ranking;
+  }
+
+  /// `next`, reading what `previous` wrote.
+  static Ranking after(const Ranking& previous, Ranking next) {
+    next.x = previous.values;
+    next.payload = previous.indices;
+    next.in = next.payload_layout = previous.out;
+    return next;
+  }
+
+  /// Few long lines are cut into pieces, whose winners then meet. They stand in order of position, so ties stay stable.
+  void select(Ranking ranking, SortMethod method) {
+    const bool by_warp = method == SortMethod::queue;
+    if (!by_warp) ranking = with_contiguous_input(ranking);
+    const std::int64_t teams_wanted = by_warp ? 8192 : 1024;
+    const int least_piece = std::max(by_warp ? 4096 : 16384, 16 * ranking.k);
+    const auto pieces = static_cast<int>(std::min<std::int64_t>(teams_wanted / ranking.lines, ranking.in.length / least_piece));
+    const auto step = by_warp ? queue_warp_select : queue_radix_select;
+    if (pieces <= 1) return queue(step, ranking);
+    Ranking heats = into_workspace(ranking, pieces * ranking.k);
+    heats.pieces = pieces;
+    heats.piece_length = ranking.in.length / pieces / 8 * 8;
+    queue(step, heats);
+    select(after(heats, ranking), method);
+  }
+
+  /// Lines with a short stride share their sectors with the blocks beside them, and need no transposing.
+  void sort(const Ranking& ranking, SortMethod method) {
+    const std::int64_t inner = ranking.out.inner.value();
+    if (inner < 4) return sort_directly(ranking, method);
+    const Ranking rows = into_workspace(with_contiguous_input(ranking), ranking.k);
+    sort_directly(rows, method);
+    queue(queue_transpose, ranking.type, rows.values, ranking.values, ranking.lines / inner, inner, ranking.k);
+    queue(queue_transpose, FloatType::f32, rows.indices, ranking.indices, ranking.lines / inner, inner, ranking.k);
+  }
+
+  void sort_directly(const Ranking& ranking, SortMethod method) {
+    if (method == SortMethod::cub) return queue_cub_sort(launcher_, ranking, arena_);
+    const int length = ranking.in.length;
+    const auto least_pieces = static_cast<int>(ceil_div(std::int64_t{length}, most_block_sort_length()));
+    if (least_pieces == 1) return queue(queue_block_sort, ranking);
+
+    const int run_length = static_cast<int>(ceil_div(std::int64_t{length}, least_pieces));
+    Ranking runs = into_workspace(ranking, length);
+    runs.pieces = ceil_div(std::int64_t{length}, run_length);
+    runs.k = runs.piece_length = run_length;
+    queue(queue_block_sort, runs);
+    Ranking spare = least_pieces > 2 ? into_workspace(ranking, length) : runs;
+    std::int64_t merged = run_length;
+    for (; 2 * merged < length; merged *= 2) {
+      spare.k = length;
+      queue(queue_merge_runs, after(runs, spare), static_cast<int>(merged));
+      std::swap(runs, spare);
+    }
+    queue(queue_merge_runs, after(runs, ranking), static_cast<int>(merged));
+  }
+
+  Launcher* launcher_;
+  Arena& arena_;
+};
+
+std::int64_t kept_of(const SortArgs& args, const AxisView& view) { return args.k == -1 ? view.length : args.k; }
+
+const char* objection_to_sizes(const SortArgs& args) {
+  const AxisView view(args.shape, args.axis);
+  if (view.objection != nullptr) return view.objection;
+  if (view.length > INT_MAX) return "the axis is too long for 32-bit indices";
+  const std::int64_t k = kept_of(args, view);
+  if (k < 0 || k > view.length) return "k is negative or beyond the axis";
+  if (args.method == SortMethod::queue && k > most_queue_k) return "k is too large for the queue";
+  return args.method == SortMethod::radix_select && k > most_radix_select_k ? "k is too large for radix select" : nullptr;
+}
+
+std::size_t plan(const SortArgs& args, Launcher* launcher, void* memory) {
+  const AxisView view(args.shape, args.axis);
+  const auto k = static_cast<int>(kept_of(args, view));
+  if (view.lines() * k == 0) return 0;
+  const LineLayout in{static_cast<int>(view.length), view.inner};
+  Arena arena(memory);
+  Steps(launcher, arena).rank({args.type, args.descending ? 1 : -1, view.lines(), k, args.x, in, args.payload, in, args.values, args.indices, {k, view.inner}}, args.method);
+  return arena.used();
+}
+
+Status run(const char* call, const SortArgs& args, Workspace workspace, Stream stream) {
+  const auto refuse = [&](const char* cause) { return Status(Status::Code::invalid_argument, call, cause); };
+  if (const char* cause = objection_to_sizes(args)) return refuse(cause);
+  if (AxisView(args.shape, args.axis).count() == 0 || args.k == 0) return {};
+  if (!args.x || !args.values || !args.indices) return refuse(!args.x ? "x is null" : !args.values ? "values is null" : "indices is null");
+  if (!holds(workspace, plan(args, nullptr, nullptr))) return refuse("the workspace is too small or misaligned");
+  Launcher launcher(call, stream);
+  plan(args, &launcher, workspace.data);
+  return launcher.status();
+}
+
+SortArgs as_sort(const TopkArgs& args) {
+  return {args.type, args.shape, args.axis, true, args.k < 0 ? -2 : args.k, args.method, args.x, nullptr, args.values, args.indices};
+}
+
+}  // namespace
+
+std::size_t sort_workspace_bytes(const SortArgs& args) { return objection_to_sizes(args) ? 0 : plan(args, nullptr, nullptr); }
+std::size_t topk_workspace_bytes(const TopkArgs& args) { return sort_workspace_bytes(as_sort(args)); }
+Status sort(const SortArgs& args, Workspace workspace, Stream stream) { return run(__func__, args, workspace, stream); }
+Status topk(const TopkArgs& args, Workspace workspace, Stream stream) { return run(__func__, as_sort(args), workspace, stream); }
+
+}  // namespace assay::kernels
