@@ -41,6 +41,12 @@ __device__ inline float fast_reciprocal(float x) {
   return result;
 }
 
+__device__ inline float fast_rsqrt(float x) {
+  float result;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
 /// Unlike `fminf`, lets a NaN through.
 __device__ inline float at_most(float x, float limit) {
 #if __CUDA_ARCH__ >= 800

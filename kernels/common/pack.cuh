@@ -52,14 +52,6 @@ class Pack {
     return pack;
   }
 
-  /// For data that is read once, which the caches then drop first.
-  __device__ static Pack stream_aligned(const T* address) {
-    Pack pack;
-    const Access bits = __ldcs(reinterpret_cast<const Access*>(address));
-    memcpy(pack.words_, &bits, sizeof bits);
-    return pack;
-  }
-
   /// The elements from `first` on that lie in [0, count), and `otherwise` for the rest.
   template <class Index>
   __device__ static Pack load_within(const T* start, Index first, Index count, T otherwise = T()) {
@@ -80,10 +72,11 @@ class Pack {
     return pack;
   }
 
+  /// To global memory. The compiler would split a plain assignment into words.
   __device__ void store_aligned(T* address) const {
     Access bits;
     memcpy(&bits, words_, sizeof bits);
-    *reinterpret_cast<Access*>(address) = bits;
+    __stwb(reinterpret_cast<Access*>(address), bits);
   }
 
   template <class Index>

@@ -88,10 +88,9 @@ struct BlockSorter {
 #pragma unroll
     for (int i = 0; i < counters_each; i += 4) {
       const auto counts = Pack<int>::load_aligned(mine + i);
-      Pack<int> starts;
-#pragma unroll
-      for (int j = 0; j < 4; before += counts[j++]) starts.set(j, before);
-      starts.store_aligned(mine + i);
+      const int middle = before + counts[0] + counts[1];
+      *reinterpret_cast<int4*>(mine + i) = {before, before + counts[0], middle, middle + counts[2]};
+      before = middle + counts[2] + counts[3];
     }
   }
 
@@ -99,7 +98,7 @@ struct BlockSorter {
     const int pitch = blockDim.x / warp_lanes | 1;
     const auto counter = [&](unsigned word) { return counters + warp() + (word >> shift & (digits - 1)) * pitch; };
 #pragma unroll
-    for (int i = 0; i < counters_each; i += 4) Pack<int>().store_aligned(counters + threadIdx.x * counters_each + i);
+    for (int i = 0; i < counters_each; i += 4) *reinterpret_cast<int4*>(counters + threadIdx.x * counters_each + i) = {};
     __syncthreads();
     for_items([&](int item) { atomicAdd(counter(words[item]), 1); });
     __syncthreads();

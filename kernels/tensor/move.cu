@@ -4,6 +4,7 @@
 #include "assay/kernels/move.hpp"
 #include "kernels/common/arguments.hpp"
 #include "kernels/tensor/mover.cuh"
+#include "kernels/tensor/transpose.cuh"
 
 namespace assay::kernels {
 namespace {
@@ -12,19 +13,21 @@ struct Strides {
   std::int64_t row, part;
 };
 
-/// [rows,parts] runs of one length, with strides on each side.
+/// [rows,parts] runs of one length, with strides on each side. They are taken in bands of 2^band_bits rows, part by part.
 template <class T>
 struct StridedRoute {
   const T* source;
   T* target;
   Strides from, to;
-  std::int64_t length;
+  std::int64_t rows, length;
+  int band_bits;
   Divisor parts, run_slots;
 
   __device__ Slot<T> find(std::int64_t slot) const {
     const auto [run, in_run] = run_slots.divide(slot);
-    const auto [row, part] = parts.divide(run);
-    return {source + row * from.row + part * from.part, target + row * to.row + part * to.part, length, in_run};
+    const auto [band, part] = parts.divide(run >> band_bits);
+    const std::int64_t row = band << band_bits | (run & ((1 << band_bits) - 1));
+    return {source + row * from.row + part * from.part, target + row * to.row + part * to.part, row < rows ? length : 0, in_run};
   }
 };
 
@@ -41,14 +44,16 @@ struct StridedCopy {
       using T = decltype(zero);
       T* start = static_cast<T*>(target);
       const std::int64_t slots = slots_in_run(start, length, std::gcd(to.row, to.part));
-      move_slots<T>(launcher, StridedRoute<T>{static_cast<const T*>(source), start, from, to, length, parts, slots},
-                    rows * parts * slots);
+      // Scattered writes cost more than scattered reads, so short runs are grouped to lie together in the target.
+      const bool rows_adjoin = to.row == length && slots > 0;
+      const int band = rows_adjoin ? power_of_two_for(std::min(rows, 256 / slots), 64) : 1;
+      move_slots<T>(launcher, StridedRoute<T>{static_cast<const T*>(source), start, from, to, rows, length, __builtin_ctz(band), parts, slots},
+                    ceil_div(rows, band) * band * parts * slots);
     });
     return launcher.status();
   }
 };
 
-/// Runs go in the order of the whole tensor, so that short ones still use every byte of the sectors on both sides.
 template <class Args>
 Status split_or_merge(const char* call, const Args& args, bool splits, Stream stream) {
   const AxisView view(args.shape, args.axis);
@@ -57,6 +62,11 @@ Status split_or_merge(const char* call, const Args& args, bool splits, Stream st
   if (cause == nullptr && view.count() > 0 && (!args.x || !args.y)) cause = args.x ? "y is null" : "x is null";
   if (cause != nullptr) return {Status::Code::invalid_argument, call, cause};
   const std::int64_t length = view.length / args.parts * view.inner;
+  if (length == 1) {
+    Launcher launcher(call, stream);
+    queue_transpose(launcher, args.type, args.x, args.y, 1, splits ? view.outer : args.parts, splits ? args.parts : view.outer);
+    return launcher.status();
+  }
   const Strides whole{view.length * view.inner, length};
   const Strides pieces{length, view.outer * length};
   return StridedCopy{args.x, splits ? whole : pieces, args.y, splits ? pieces : whole, view.outer, args.parts, length}

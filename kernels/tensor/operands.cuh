@@ -87,18 +87,18 @@ struct Pitched {
 };
 
 /// Broadcasting. The output is cut into spans, and each cycles through its own group of `period` source elements. If
-/// `groups` isn't 0, the source starts over after that many.
-template <class Source>
+/// `groups` isn't 0, the source starts over after that many. With 64-bit indices this is slower than memory.
+template <class Index, class Source>
 class Repeated {
  public:
-  Repeated(Source source, std::int64_t span, std::int64_t period, std::int64_t groups = 0)
+  Repeated(Index, Source source, std::int64_t span, std::int64_t period, std::int64_t groups = 0)
       : source_(source), span_(span), period_(period), groups_(groups), wraps_(groups > 0) {}
 
   template <int n>
   __device__ auto load(std::int64_t i) const {
-    const std::int64_t period = period_.value();
-    auto [group, in_span] = span_.divide(i);
-    if (wraps_) group = groups_.value() == 1 ? 0 : groups_.divide(group).remainder;
+    const Index period = period_.value();
+    auto [group, in_span] = span_.divide(static_cast<Index>(i));
+    if (wraps_) group = groups_.divide(group).remainder;
     const bool within_span = in_span + n <= span_.value();
     decltype(source_.template load<n>(0)) values;
     if (period == 1 && within_span) {
@@ -108,7 +108,7 @@ class Repeated {
       return values;
     }
 
-    std::int64_t in_period = period >= span_.value() ? in_span : period_.divide(in_span).remainder;
+    Index in_period = period_.divide(in_span).remainder;
     if (within_span && in_period + n <= period) return source_.template load<n>(group * period + in_period);
 #pragma unroll
     for (int j = 0; j < n; ++j) {
@@ -123,20 +123,57 @@ class Repeated {
 
  private:
   Source source_;
-  Divisor span_, period_, groups_;
+  BasicDivisor<Index> span_, period_, groups_;
   bool wraps_;
 };
 
 /// `source` [outer,inner] as [outer,length,inner].
-template <class Source>
-Repeated<Source> along_new_axis(Source source, std::int64_t length, std::int64_t inner) {
-  return {source, length * inner, inner};
+template <class Index, class Source>
+Repeated<Index, Source> along_new_axis(Index index, Source source, std::int64_t length, std::int64_t inner) {
+  return {index, source, length * inner, inner};
 }
 
 /// `source` [length] as [outer,length,inner].
-template <class Source>
-Repeated<Source> along_other_axes(Source source, std::int64_t length, std::int64_t inner) {
-  return inner == 1 ? Repeated<Source>(source, length, length, 1) : Repeated<Source>(source, inner, 1, length);
+template <class Index, class Source>
+Repeated<Index, Source> along_other_axes(Index index, Source source, std::int64_t length, std::int64_t inner) {
+  if (inner == 1) return {index, source, length, length, 1};
+  return {index, source, inner, 1, length};
 }
+
+/// `along_new_axis` where no pack straddles two spans and `inner` is a whole number of packs, which spares the tests.
+template <class Source>
+struct RepeatedPacks {
+  Source source;
+  BasicDivisor<int> span, period;
+  int advance;  ///< The period, or 0 if every span reads the same group
+
+  template <int n>
+  __device__ auto load(std::int64_t i) const {
+    const auto [group, in_span] = span.divide(static_cast<int>(i));
+    return source.template load<n>(group * advance + period.divide(in_span).remainder);
+  }
+};
+
+/// The same where `inner` is 1. A pack has one value, so what follows from it is worked out once.
+template <class Source>
+struct OnePerRow {
+  Source source;
+  BasicDivisor<int> row;
+
+  struct Value {
+    decltype(std::declval<Source>().template load<1>(0)) one;
+    __device__ auto operator[](int) const { return one[0]; }
+  };
+
+  template <int n>
+  __device__ Value load(std::int64_t i) const {
+    return {source.template load<1>(row.divide(static_cast<int>(i)).quotient)};
+  }
+};
+
+template <class Operand>
+inline constexpr bool is_repeated = false;
+template <class Index, class Source>
+inline constexpr bool is_repeated<Repeated<Index, Source>> = true;
 
 }  // namespace assay::kernels

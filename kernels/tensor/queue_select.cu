@@ -76,11 +76,22 @@ class Sieve {
 
   __device__ Sieve(Candidate* memory, int k) : queue(memory + threadIdx.x / warp_lanes * queue_length(k), k), k_(k) {}
 
+  /// Whether each of the last two stretches beat all before it in every lane.
+  __device__ bool is_rising() const { return rises_ == 2; }
+
+  /// Raises the floor to what k elements of a stretch still to come will reach.
+  template <int items>
+  __device__ void foresee(const int (&keys)[items]) {
+    const int reached = __shfl_sync(whole_warp, sort_lanes(largest(keys)), warp_lanes - k_);
+    if (reached > floor_) floor_ = reached - 1;
+  }
+
   /// Registers can't be indexed, so `key_at(position)` fetches again the few keys that pass.
   template <class Stretch, int items, class KeyAt>
   __device__ void sift(const int (&keys)[items], int start, KeyAt key_at) {
     const int top = largest(keys);
     const int hopeful_lanes = __popc(__ballot_sync(whole_warp, top > floor_));
+    rises_ = hopeful_lanes == warp_lanes && k_ <= warp_lanes ? rises_ + 1 : 0;
     if (hopeful_lanes == 0) return;
 
     // k lanes each hold an element as large as the k-th of their maxima, which keeps rising data from flooding the queue.
@@ -108,7 +119,8 @@ class Sieve {
 
  private:
   int k_;
-  int floor_ = no_key;  ///< k earlier elements are at least this
+  int floor_ = no_key;  ///< From here on, only larger keys can matter
+  int rises_ = 0;
 };
 
 extern __shared__ Candidate queues[];
@@ -127,32 +139,44 @@ __global__ __launch_bounds__(threads, resident_blocks(4)) void rows_kernel(Ranki
     stretch.load(row, start, piece.length);
     stretch.to_keys(start, piece.length, ranking.direction, keys);
     sieve.sift<Stretch>(keys, start, [&](int position) { return key_of(row[position], ranking.direction); });
+
+    // Data that keeps rising would change the list at every step. A look at its end spares that.
+    if (sieve.is_rising() && piece.length - start > 4 * Stretch::length) {
+      const int last = start + (piece.length - start - Stretch::length) / Stretch::width * Stretch::width;
+      stretch.load(row, last, piece.length);
+      stretch.to_keys(last, piece.length, ranking.direction, keys);
+      sieve.foresee(keys);
+    }
   }
   sieve.queue.emit<T>(ranking, piece);
 }
 
+/// A block takes as many neighbouring lines as fill a sector of 32 bytes, one for each warp.
+template <class T>
 struct ColumnStretch {
-  static constexpr int items = 32;
+  static constexpr int lines = 32 / sizeof(T);
+  static constexpr int items = 256 / lines;
   static constexpr int length = items * warp_lanes;
   __device__ static int lane_offset() { return WarpQueue::lane(); }
   __device__ static int slot_offset(int slot) { return slot * warp_lanes; }
   __device__ static int offset(int slot) { return lane_offset() + slot_offset(slot); }
 };
 
-/// For an axis with a stride. The block reads neighbouring lines together, and deals them to its warps.
-template <class T>
-__global__ __launch_bounds__(threads, resident_blocks(4)) void columns_kernel(Ranking ranking, Divisor line_groups) {
-  constexpr int items = ColumnStretch::items;
-  __shared__ int tile[warps][ColumnStretch::length + warp_lanes / warps];
+/// For an axis with a stride. The block reads its lines together, and deals them to its warps.
+template <class T, class Stretch = ColumnStretch<T>>
+__global__ __launch_bounds__(Stretch::lines * warp_lanes, resident_blocks(32 / Stretch::lines)) void columns_kernel(Ranking ranking, Divisor line_groups) {
+  constexpr int items = Stretch::items;
+  constexpr int lines = Stretch::lines;
+  __shared__ int tile[lines][Stretch::length + warp_lanes / lines];
   await_previous_kernel();
   const auto [number, group] = line_groups.divide(blockIdx.x);
   const int warp = threadIdx.x / warp_lanes;
-  const int read_line = threadIdx.x % warps;
-  const int first_read = threadIdx.x / warps;
-  const Ranking::Piece piece = ranking.piece(group * warps + warp, static_cast<int>(number));
-  const Line<const T> input = ranking.input<T>(ranking.piece(min(group * warps + read_line, ranking.lines - 1), static_cast<int>(number)));
+  const int read_line = threadIdx.x % lines;
+  const int first_read = threadIdx.x / lines;
+  const Ranking::Piece piece = ranking.piece(group * lines + warp, static_cast<int>(number));
+  const Line<const T> input = ranking.input<T>(ranking.piece(min(group * lines + read_line, ranking.lines - 1), static_cast<int>(number)));
   Sieve sieve(queues, ranking.k);
-  for (int start = 0; start < piece.length; start += ColumnStretch::length) {
+  for (int start = 0; start < piece.length; start += Stretch::length) {
     const int left = piece.length - start - first_read;
     const T* next = &input[start + first_read];
     T loaded[items];
@@ -166,8 +190,8 @@ __global__ __launch_bounds__(threads, resident_blocks(4)) void columns_kernel(Ra
     __syncthreads();
     int keys[items];
 #pragma unroll
-    for (int slot = 0; slot < items; ++slot) keys[slot] = tile[warp][ColumnStretch::offset(slot)];
-    sieve.sift<ColumnStretch>(keys, start, [&](int position) { return tile[warp][position - start]; });
+    for (int slot = 0; slot < items; ++slot) keys[slot] = tile[warp][Stretch::offset(slot)];
+    sieve.sift<Stretch>(keys, start, [&](int position) { return tile[warp][position - start]; });
   }
   if (piece.line < ranking.lines) sieve.queue.emit<T>(ranking, piece);
 }
@@ -175,15 +199,16 @@ __global__ __launch_bounds__(threads, resident_blocks(4)) void columns_kernel(Ra
 }  // namespace
 
 void queue_warp_select(Launcher& launcher, const Ranking& ranking) {
-  const int shared_bytes = warps * queue_length(ranking.k) * static_cast<int>(sizeof(Candidate));
+  const int queue_bytes = queue_length(ranking.k) * static_cast<int>(sizeof(Candidate));
   with_float_type(ranking.type, [&](auto zero) {
     using T = decltype(zero);
     if (ranking.in.inner.value() > 1) {
-      const std::int64_t groups = ceil_div(ranking.lines, warps);
-      launcher.launch_with_shared(columns_kernel<T>, groups * ranking.pieces.value(), threads, shared_bytes, ranking, Divisor(groups));
+      constexpr int lines = ColumnStretch<T>::lines;
+      const std::int64_t groups = ceil_div(ranking.lines, lines);
+      launcher.launch_with_shared(columns_kernel<T>, groups * ranking.pieces.value(), lines * warp_lanes, lines * queue_bytes, ranking, Divisor(groups));
     } else {
       launcher.launch_with_shared(ranking.in.length <= RowStretch<T, 8>::length ? rows_kernel<T, 8> : rows_kernel<T, 32>,
-                                  ceil_div(ranking.lines * ranking.pieces.value(), warps), threads, shared_bytes, ranking);
+                                  ceil_div(ranking.lines * ranking.pieces.value(), warps), threads, warps * queue_bytes, ranking);
     }
   });
 }

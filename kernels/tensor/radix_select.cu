@@ -1,6 +1,10 @@
 // Top-k by one pass, for larger k. A block gathers the elements that pass a running threshold. Whenever it holds many,
 // a radix select among them drops all but about k, and raises the threshold.
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 #include "assay/kernels/sort.hpp"
 #include "kernels/tensor/bitonic.cuh"
 #include "kernels/tensor/row_keys.cuh"
@@ -11,6 +15,7 @@ namespace {
 constexpr int threads = 256;
 constexpr int items = 16;
 constexpr int round_length = threads * items;
+constexpr int rounds_ahead = 2;
 constexpr int digits = 256;
 static_assert(digits == threads && most_radix_select_k <= 8 * threads);
 
@@ -64,9 +69,8 @@ struct Pool {
     return next;
   }
 
-  /// Keeps the best k and at most `slack` more, and returns the bar that they reach. Called after a barrier.
-  __device__ Candidate thin(int k, int slack) const {
-    const int count = tallies.count;
+  /// A bar that the best k of the first `count` reach, and at most `slack` more.
+  __device__ Candidate find_bar(int count, int k, int slack) const {
     Candidate bar = 0;
     for (int shift = 56, wanted = k;; shift -= 8) {
       int* histogram = tallies.histograms[shift / 8 % 2];
@@ -81,9 +85,14 @@ struct Pool {
       const Digit digit = find_digit(histogram, wanted);
       bar |= static_cast<Candidate>(digit.value) << shift;
       wanted -= digit.above;
-      if (digit.equal - wanted <= slack) break;
+      if (digit.equal - wanted <= slack) return bar;
     }
+  }
 
+  /// Drops what doesn't reach that bar, and returns it. Called after a barrier.
+  __device__ Candidate thin(int k, int slack) const {
+    const int count = tallies.count;
+    const Candidate bar = find_bar(count, k, slack);
     constexpr int each = 4;
     if (threadIdx.x == 0) tallies.count = 0;
     for (int first = 0; first < count; first += each * threads) {
@@ -115,33 +124,71 @@ struct Pool {
   }
 };
 
+/// Each warp streams its own share of the piece, in a scrambled order. So every round is a fair sample of the whole,
+/// also where the data is sorted.
+struct Rounds {
+  int count, stride;
+  int guess_rank;  ///< Among the threads' maxima in one round: the rank that k elements of the piece very likely reach
+
+  Rounds(int length, int k) : count(ceil_div(length, round_length)), stride(count * 5 / 8) {
+    while (std::gcd(stride, count) != 1) ++stride;
+    const double expected = threads * -std::expm1(-k * std::min(1.0, 1.0 * round_length / length) / threads);
+    guess_rank = std::min(k, static_cast<int>(expected + 4 * std::sqrt(expected * (1 - expected / threads)) + 4));
+  }
+};
+
+/// Leaves the piece's best k in the pool, among others. If it starts from a guess at their bar, it may leave too few.
+template <class T>
+__device__ void gather(const Ranking& ranking, const T* row, int length, const Rounds& rounds, bool guesses, const Pool& pool) {
+  using Stretch = RowStretch<T, items>;
+  const int k = ranking.k;
+  const int share = static_cast<int>(threadIdx.x / warp_lanes) * rounds.count * Stretch::length - skew_of(row);
+  Candidate bar = Candidate{1} << 32;  // Just above `no_key`
+  int turn = rounds.count / 2;  // Sorted data has its extremes at the ends, where they would mislead the guess
+  int turn_ahead = turn;
+  const auto advance = [&](int& which) {
+    const int start = share + which * Stretch::length;
+    which += rounds.stride - (which + rounds.stride >= rounds.count ? rounds.count : 0);
+    return start;
+  };
+  for (int round = 0; round < min(rounds_ahead, rounds.count); ++round) Stretch::prefetch(row, advance(turn_ahead), length);
+  for (int round = 1; round <= rounds.count; ++round) {
+    const int start = advance(turn);
+    Stretch stretch;
+    int keys[items];
+    stretch.load(row, start, length);
+    if (round + rounds_ahead <= rounds.count) Stretch::prefetch(row, advance(turn_ahead), length);
+    stretch.to_keys(start, length, ranking.direction, keys);
+    const int top = largest(keys);
+    if (round == 1) {
+      if (guesses) {
+        pool.held[threadIdx.x] = candidate(top, start + skew_of(row) + Stretch::offset(items - 1));
+        bar = max(bar, pool.find_bar(threads, rounds.guess_rank, rounds.guess_rank / 16));
+      }
+      if (threadIdx.x == 0) pool.tallies.count = 0;
+      __syncthreads();
+    }
+    const unsigned slots = top >= key_in(bar) ? slots_reaching<Stretch>(bar, keys, start) : 0;
+    const int end = pool.add<items>(slots, [&](int slot) { return candidate(keys[slot], start + Stretch::offset(slot)); });
+    if (__syncthreads_or(end > crowded(k)) && round < rounds.count) bar = max(bar, pool.thin(k, k / 8 + 16));
+  }
+}
+
 extern __shared__ Candidate pool_memory[];
 
 template <class T>
-__global__ __launch_bounds__(threads, resident_blocks(4)) void radix_select_kernel(Ranking ranking) {
-  using Stretch = RowStretch<T, items>;
+__global__ __launch_bounds__(threads, resident_blocks(4)) void radix_select_kernel(Ranking ranking, Rounds rounds) {
   __shared__ Tallies tallies;
   const Pool pool{pool_memory, tallies};
-  if (threadIdx.x == 0) tallies.count = 0;
   await_previous_kernel();
   const int k = ranking.k;
   const Ranking::Piece piece = ranking.piece(blockIdx.x);
   const T* row = ranking.input<T>(piece).start;
-
-  // Each warp streams its own share of the piece, so that a round samples all of it, however the data is ordered.
-  const int rounds = ceil_div(piece.length + skew_of(row), round_length);
-  int start = static_cast<int>(threadIdx.x / warp_lanes) * rounds * Stretch::length - skew_of(row);
-  Candidate bar = Candidate{1} << 32;  // Just above `no_key`
-  Stretch stretch;
-  stretch.load(row, start, piece.length);
-  __syncthreads();
-  for (int round = 1; round <= rounds; ++round, start += Stretch::length) {
-    int keys[items];
-    stretch.to_keys(start, piece.length, ranking.direction, keys);
-    if (round < rounds) stretch.load(row, start + Stretch::length, piece.length);
-    const unsigned slots = largest(keys) >= key_in(bar) ? slots_reaching<Stretch>(bar, keys, start) : 0;
-    const int end = pool.add<items>(slots, [&](int slot) { return candidate(keys[slot], start + Stretch::offset(slot)); });
-    if (__syncthreads_or(end > crowded(k)) && round < rounds) bar = max(bar, pool.thin(k, k / 8 + 16));
+#pragma unroll 1
+  for (bool guesses = rounds.guess_rank < threads;; guesses = false) {
+    gather(ranking, row, piece.length, rounds, guesses, pool);
+    if (tallies.count >= k) break;
+    __syncthreads();
   }
 
   const int each = power_of_two_for(ceil_div(k, threads), 8);
@@ -159,8 +206,11 @@ __global__ __launch_bounds__(threads, resident_blocks(4)) void radix_select_kern
 
 void queue_radix_select(Launcher& launcher, const Ranking& ranking) {
   const int shared_bytes = (crowded(ranking.k) + round_length) * static_cast<int>(sizeof(Candidate));
+  const int longest_piece = ranking.in.length - static_cast<int>(ranking.pieces.value() - 1) * ranking.piece_length;
   with_float_type(ranking.type, [&](auto zero) {
-    launcher.launch_with_shared(radix_select_kernel<decltype(zero)>, ranking.lines * ranking.pieces.value(), threads, shared_bytes, ranking);
+    using T = decltype(zero);
+    const bool skewed = skew_of(static_cast<const T*>(ranking.x)) != 0 || ranking.in.length % pack_width<T> != 0;
+    launcher.launch_with_shared(radix_select_kernel<T>, ranking.lines * ranking.pieces.value(), threads, shared_bytes, ranking, Rounds(longest_piece + (skewed ? pack_width<T> - 1 : 0), ranking.k));
   });
 }
 

@@ -123,13 +123,14 @@ class Emitter {
 
 // The steps. Each takes any layout unless it says otherwise.
 
-/// For k up to `most_queue_k`, and pieces of at least k.
+inline constexpr int most_strided_queue_k = 128;
+/// For k up to `most_queue_k`, or that if the lines have a stride, and pieces of at least k.
 void queue_warp_select(Launcher& launcher, const Ranking& ranking);
 
 /// For k up to `most_radix_select_k`, pieces of at least k, and contiguous lines.
 void queue_radix_select(Launcher& launcher, const Ranking& ranking);
 
-inline constexpr int most_counted_length = 40;
+inline constexpr int most_counted_length = 80;
 /// For whole lines up to `most_counted_length`.
 void queue_counting_sort(Launcher& launcher, const Ranking& ranking);
 

@@ -89,7 +89,7 @@ __device__ State reduce_run(const Policy& policy, std::int64_t output, const T* 
     Pack<T> loaded[loads_in_flight];
 #pragma unroll
     for (int i = 0; i < loads_in_flight; ++i) {
-      if (first + i * team < packs) loaded[i] = Pack<T>::stream_aligned(run + head + std::int64_t{first + i * team} * n);
+      if (first + i * team < packs) loaded[i] = Pack<T>::load_aligned(run + head + std::int64_t{first + i * team} * n);
     }
 #pragma unroll
     for (int i = 0; i < loads_in_flight; ++i) {
@@ -155,17 +155,21 @@ __global__ __launch_bounds__(threads) void columns_kernel(const T* x, Plan<State
     std::int64_t position = part * plan.part_length + rank;
     const T* next = x + slab * plan.shape.outer_stride + position * plan.shape.axis_stride + column * n;
     for (int left = static_cast<int>(plan.length_of(part)) - rank; left > 0; left -= loads * tiling.down) {
+      const auto add_batch = [&](bool whole) {
       Pack<T, n> loaded[loads];
 #pragma unroll
       for (int i = 0; i < loads; ++i, next += step) {
-        if (i * tiling.down < left) loaded[i] = n == 1 ? Pack<T, n>::load_aligned(next) : Pack<T, n>::stream_aligned(next);
+        if (whole || i * tiling.down < left) loaded[i] = Pack<T, n>::load_aligned(next);
       }
 #pragma unroll
       for (int i = 0; i < loads; ++i, position += tiling.down) {
-        if (i * tiling.down >= left) break;
+        if (!whole && i * tiling.down >= left) break;
 #pragma unroll
         for (int j = 0; j < n; ++j) policy.add(states[j], settings[j], loaded[i][j], position);
       }
+      };
+      // Single elements can't afford a test each.
+      n == 1 && left > (loads - 1) * tiling.down ? add_batch(true) : add_batch(false);
     }
   }
 
@@ -207,7 +211,7 @@ template <class T, class Policy, class State>
 void queue_rows(Launcher& launcher, const T* x, const Plan<State>& plan, const Policy& policy) {
   const std::int64_t teams = plan.shape.outer * plan.parts.value();
   const std::int64_t packs = std::min(plan.part_length, plan.shape.length) / pack_width<T>;
-  const int team = std::max(threads_sharing(packs, teams, threads), power_of_two_for(packs / 2, 8));  // Whole cache lines
+  const int team = std::max(threads_sharing(packs, teams, threads), power_of_two_for(packs / loads_in_flight, 8));  // Whole cache lines
   launcher.launch(rows_kernel<T, Policy>, ceil_div(teams, threads / team), threads, x, plan, __builtin_ctz(team), policy);
 }
 

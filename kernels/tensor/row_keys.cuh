@@ -30,6 +30,12 @@ struct RowStretch {
     }
   }
 
+  /// Into L2, which costs no registers.
+  __device__ static void prefetch(const T* row, int start, int row_length) {
+    const int position = start + static_cast<int>(threadIdx.x % warp_lanes) * items;
+    if (position >= 0 && position < row_length) asm volatile("prefetch.global.L2 [%0];" ::"l"(row + position));
+  }
+
   __device__ void to_keys(int start, int row_length, int direction, int (&keys)[items]) const {
 #pragma unroll
     for (int slot = 0; slot < items; ++slot) keys[slot] = key_of(packs[slot / width].get(slot % width), direction);

@@ -16,7 +16,8 @@ class Steps {
   Steps(Launcher* launcher, Arena& arena) : launcher_(launcher), arena_(arena) {}
 
   void rank(const Ranking& ranking, SortMethod method) {
-    if (method == SortMethod::automatic && ranking.in.length <= most_counted_length) return queue(queue_counting_sort, ranking);
+    const int counted_length = ranking.k > warp_lanes ? most_counted_length : 48;
+    if (method == SortMethod::automatic && ranking.in.length <= counted_length) return queue(queue_counting_sort, ranking);
     if (method == SortMethod::automatic) method = best_method(ranking);
     if (method == SortMethod::queue || method == SortMethod::radix_select) return select(ranking, method);
     sort(ranking, method);
@@ -24,13 +25,12 @@ class Steps {
 
  private:
   static SortMethod best_method(const Ranking& ranking) {
-    constexpr int longest_merged = 1 << 22;
+    constexpr int longest_merged = 1 << 21;
     const int length = ranking.in.length;
     const bool strided = ranking.in.inner.value() > 1;
-    if (ranking.k <= warp_lanes || (ranking.k <= (strided ? most_queue_k : 64) && length >= 8 * ranking.k && (strided || length < 16384))) {
-      return SortMethod::queue;
-    }
-    if (ranking.k <= most_radix_select_k && length >= std::max(1024, 2 * ranking.k)) return SortMethod::radix_select;
+    const bool suits_queue = ranking.k <= most_strided_queue_k && length >= 8 * ranking.k && (strided || length < 16384);
+    if (ranking.k <= warp_lanes || suits_queue) return SortMethod::queue;
+    if (ranking.k <= most_radix_select_k && length >= std::max(2048, 2 * ranking.k)) return SortMethod::radix_select;
     return length > longest_merged ? SortMethod::cub : SortMethod::block_sort;
   }
 
@@ -70,7 +70,7 @@ class Steps {
   /// Few long lines are cut into pieces, whose winners then meet. They stand in order of position, so ties stay stable.
   void select(Ranking ranking, SortMethod method) {
     const bool by_warp = method == SortMethod::queue;
-    if (!by_warp) ranking = with_contiguous_input(ranking);
+    if (!by_warp || ranking.k > most_strided_queue_k) ranking = with_contiguous_input(ranking);
     const std::int64_t teams_wanted = by_warp ? 8192 : 1024;
     const int least_piece = std::max(by_warp ? 4096 : 16384, 16 * ranking.k);
     const auto pieces = static_cast<int>(std::min<std::int64_t>(teams_wanted / ranking.lines, ranking.in.length / least_piece));
@@ -78,7 +78,7 @@ class Steps {
     if (pieces <= 1) return queue(step, ranking);
     Ranking heats = into_workspace(ranking, pieces * ranking.k);
     heats.pieces = pieces;
-    heats.piece_length = ranking.in.length / pieces / 8 * 8;
+    heats.piece_length = ranking.in.length / pieces / 8 * 8;  // Keeps every piece aligned as its line is
     queue(step, heats);
     select(after(heats, ranking), method);
   }

@@ -11,7 +11,9 @@ namespace assay::kernels {
 namespace elementwise {
 
 inline constexpr int threads = 256;
-inline constexpr int packs_each = 2;
+/// An op that reads next to nothing has only its stores to keep memory busy.
+template <class... Operands>
+inline constexpr int packs_each = (is_repeated<Operands> && ...) ? 4 : 2;
 inline constexpr int pitched_each = 4;
 
 /// One operand's loads, all issued before any is used.
@@ -58,7 +60,7 @@ __global__ __launch_bounds__(threads) void dense_kernel(T* output, int head, std
                                                         Function function, Operands... operands) {
   constexpr int n = pack_width<T>;
   await_previous_kernel();
-  transform_units<T, n, packs_each>([=](std::int64_t i) { return output + i; }, head, packs, function, operands...);
+  transform_units<T, n, packs_each<Operands...>>([=](std::int64_t i) { return output + i; }, head, packs, function, operands...);
   if (const int rank = threadIdx.x; blockIdx.x == 0 && rank < loose) {
     const std::int64_t i = rank < head ? rank : rank + packs * n;
     apply<T, 1>(function, operands.template load<1>(i)...).store_aligned(output + i);
@@ -83,7 +85,7 @@ void transform(Launcher& launcher, void* output, std::int64_t count, Function fu
   T* start = static_cast<T*>(output);
   const int head = static_cast<int>(std::min<std::int64_t>(count, (pack_width<T> - skew_of(start)) % pack_width<T>));
   const std::int64_t packs = (count - head) / pack_width<T>;
-  launcher.launch(dense_kernel<T, Function, Operands...>, std::max<std::int64_t>(1, ceil_div(packs, threads * packs_each)),
+  launcher.launch(dense_kernel<T, Function, Operands...>, std::max<std::int64_t>(1, ceil_div(packs, threads * packs_each<Operands...>)),
                   threads, start, head, packs, static_cast<int>(count - packs * pack_width<T>), function, operands...);
 }
 

@@ -99,9 +99,9 @@ Status ger(const GerArgs& args, Workspace, Stream stream) {
   ASSAY_REQUIRE(pitch_of(args) >= args.cols && addressable({args.rows, pitch_of(args)}), "lda is less than cols, or too large");
   ASSAY_REQUIRE_TENSOR(a, args.rows * args.cols);
   Launcher launcher(__func__, stream);
-  update(launcher, args.a, args.rows, args.cols, pitch_of(args), AddProduct{args.alpha},
-         along_new_axis(Spaced<float>{args.x, args.inc_x}, args.cols, 1),
-         along_other_axes(Spaced<float>{args.y, args.inc_y}, args.cols, 1));
+  with_index_type(args.rows * args.cols, [&](auto index) { update(launcher, args.a, args.rows, args.cols, pitch_of(args), AddProduct{args.alpha},
+         along_new_axis(index, Spaced<float>{args.x, args.inc_x}, args.cols, 1),
+         along_other_axes(index, Spaced<float>{args.y, args.inc_y}, args.cols, 1)); });
   return launcher.status();
 }
 

@@ -93,7 +93,7 @@ TEST_F(TensorLibrary, PowerIsWithinFourUlpOverTheWholeRange) {
   Floats x{0, -0.0F, 1, -1, INFINITY, -INFINITY, NAN};
   for (std::uint64_t bits = 1; bits <= UINT32_MAX; bits += 20'011) x.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   float* y = upload(x);
-  for (const float p : {0.5F, -0.5F, 1.0F / 3, 1.7F, -1.0F, -2.0F, 3.0F, -3.0F, 3.99F, -4.0F, 4.0F, 7.0F}) {
+  for (const float p : {0.5F, -0.5F, 1.0F / 3, 1.7F, -1.0F, -2.0F, 3.0F, -3.0F, 3.99F, -4.0F, 7.0F, -31.7F, 32.0F, 40.0F}) {
     must(kernels::power({{FloatType::f32, std::ssize(x), upload(x), y}, p}, {}, context.stream()));
     const Floats got = download(y, x.size());
     for (std::size_t i = 0; i < x.size(); ++i) {

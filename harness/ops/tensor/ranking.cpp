@@ -20,13 +20,14 @@ struct Ranked {
       : x(op.input("x", tensor_shape(op, {6, 50, 40}, 1)).allow_infinity(INFINITY).allow_infinity(-INFINITY)),
         axis(axis_param(op, x.shape().size(), -1)) {
     require_indexable(op, length());
-    const std::string pattern = op.choice("pattern", {"random", "ascending", "descending", "constant", "special"});
+    const std::string pattern = op.choice("pattern", {"random", "ascending", "descending", "constant", "periodic", "special"});
     const std::int64_t inner = element_count({x.shape().begin() + axis + 1, x.shape().end()});
     if (pattern == "special") {
       x.fill([](const Call&, const Tensor& values, Random& random) { fill_special(values, random.integer(0, INT32_MAX)); });
     } else if (pattern != "random") {
       const double slope = pattern == "constant" ? 0 : pattern == "ascending" ? 1 : -1;
-      x.fill([=, length = length()](const Call&, const Tensor& values, Random&) { fill_ramps(values, length, inner, slope); });
+      const std::int64_t period = pattern == "periodic" ? 4096 : length();
+      x.fill([=, length = length()](const Call&, const Tensor& values, Random&) { fill_ramps(values, length, inner, period, slope); });
     }
   }
 
@@ -37,10 +38,10 @@ struct Ranked {
     reference::for_each(values.size(), values.size(), [&](std::int64_t i) { values.set(i, special.at(combine_keys(key, i) % special.size())); });
   }
 
-  static void fill_ramps(const Tensor& values, std::int64_t length, std::int64_t inner, double slope) {
+  static void fill_ramps(const Tensor& values, std::int64_t length, std::int64_t inner, std::int64_t period, double slope) {
     reference::for_each(values.size(), values.size(), [&](std::int64_t i) {
-      const std::int64_t position = i / inner % length;
-      values.set(i, 1 + slope * (8.0 * static_cast<double>(position) / static_cast<double>(length) - 4));
+      const std::int64_t position = i / inner % length % period;
+      values.set(i, 1 + slope * (8.0 * static_cast<double>(position) / static_cast<double>(period) - 4));
     });
   }
 };
