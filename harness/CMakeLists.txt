@@ -65,8 +65,11 @@ set(minhash_sources ops/minhash/hashes.cpp ops/minhash/matrix.cpp ops/minhash/ta
 set(tensor_sources
   ops/tensor/axes.cpp ops/tensor/elementwise.cpp ops/tensor/movers.cpp ops/tensor/products.cpp ops/tensor/ranking.cpp
   ops/tensor/sums.cpp ops/tensor/vectors.cpp)
+set(lm_sources
+  ops/lm/embeddings.cpp ops/lm/inputs.cpp ops/lm/layers.cpp ops/lm/model.cpp ops/lm/segments.cpp ops/lm/softmaxes.cpp)
 if(ASSAY_HAS_CUDA)
   list(APPEND tensor_sources ops/tensor/peers.cu)
+  list(APPEND lm_sources ops/lm/peers.cu)
 endif()
 add_library(assay_ops OBJECT ops/library.cpp)
 foreach(family IN LISTS ASSAY_BUILT_FAMILIES)

@@ -6,6 +6,9 @@ namespace assay::reference {
 
 using Eigen::Index;
 
+template <class Scalar>
+using RowsOf = Eigen::Map<Eigen::Array<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
+
 /// A row-major tensor as [outer, length, inner] around one axis.
 template <class Scalar>
 struct Cube {

@@ -96,6 +96,21 @@ class CentralDifference {
   TensorSet centre_;
 };
 
+/// Differences say nothing about an output that isn't finite, so its gradient must be left out of the prediction.
+Truth without_infinite_outputs(const Oracle& oracle, const Truth& truth) {
+  TensorSet inputs = truth.inputs;
+  bool changed = false;
+  for (const TensorSpec* output : with_partner(oracle.op(), oracle.op().outputs(Pass::forward))) {
+    const double* values = truth.values[output->index].data<double>();
+    const Tensor& upstream = truth.inputs[output->partner];
+    if (parallel_find(upstream.size(), [&](std::int64_t i) { return !std::isfinite(values[i]); }).count == 0) continue;
+    const HostTensor& kept = inputs[output->partner] = HostTensor(upstream.dtype(), upstream.shape());
+    parallel_for(kept.size(), [&](std::int64_t i) { kept.set(i, std::isfinite(values[i]) ? upstream.at(i) : 0); });
+    changed = true;
+  }
+  return changed ? oracle.evaluate(std::move(inputs), Pass::train) : truth;
+}
+
 /// Steps uphill in every element, so that the signal adds up as fast as the variant's rounding can.
 void place_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
   constexpr double step = 1.0 / 16;
@@ -162,7 +177,8 @@ double weighted_change(const Tensor& weights, const Tensor& above, const Tensor&
 CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth) {
   constexpr int directions = 3;
   CheckResult result{"finite_difference"};
-  const CentralDifference difference(oracle, truth);
+  const Truth finite = without_infinite_outputs(oracle, truth);
+  const CentralDifference difference(oracle, finite);
   for (const TensorSpec* input : with_partner(oracle.op(), oracle.op().inputs(Pass::forward))) {
     const HostTensor moved(DType::f64, truth.inputs[input->index].shape());
     for (int direction = 0; direction < directions; ++direction) {

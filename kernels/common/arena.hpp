@@ -25,6 +25,9 @@ class Arena {
     return reinterpret_cast<T*>(start);
   }
 
+  /// For a call within a call.
+  Workspace take_workspace(std::size_t bytes) { return {take<std::byte>(static_cast<std::int64_t>(bytes)), bytes}; }
+
   [[nodiscard]] std::size_t used() const { return used_; }
 
  private:

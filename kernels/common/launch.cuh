@@ -53,6 +53,28 @@ inline int compute_capability() {
   return 10 * major + minor;
 }
 
+inline cudaLaunchAttribute cluster_of(int blocks) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributeClusterDimension;
+  attribute.val.clusterDim = {static_cast<unsigned>(blocks), 1, 1};
+  return attribute;
+}
+
+/// Whether the current device, and the code that it has for this kernel, can run clusters of this size.
+template <class Kernel>
+bool runs_in_clusters(Kernel kernel, int cluster_blocks, int threads) {
+  cudaFuncAttributes compiled{};
+  if (cudaFuncGetAttributes(&compiled, kernel) != cudaSuccess || compiled.ptxVersion < 90) return false;
+  cudaLaunchAttribute attribute = cluster_of(cluster_blocks);
+  const cudaLaunchConfig_t config{dim3(cluster_blocks), dim3(threads), 0, nullptr, &attribute, 1};
+  int clusters = 0;
+  if (cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) != cudaSuccess ||
+      cudaOccupancyMaxActiveClusters(&clusters, kernel, &config) != cudaSuccess) {
+    cudaGetLastError();
+  }
+  return clusters > 0;
+}
+
 /// Queues one call's kernels on its stream. After a failure it queues nothing more and keeps the cause.
 class Launcher {
  public:
@@ -66,6 +88,12 @@ class Launcher {
   template <class... Parameters, class... Arguments>
   void launch_with_shared(void (*kernel)(Parameters...), std::int64_t blocks, int threads, int shared_bytes,
                           const Arguments&... arguments) {
+    launch_in_clusters(kernel, blocks, threads, shared_bytes, 1, arguments...);
+  }
+
+  template <class... Parameters, class... Arguments>
+  void launch_in_clusters(void (*kernel)(Parameters...), std::int64_t blocks, int threads, int shared_bytes,
+                          int cluster_blocks, const Arguments&... arguments) {
     if (blocks == 0 || error_ != cudaSuccess) return;
     cudaFuncAttributes compiled{};
     error_ = blocks > INT_MAX ? cudaErrorInvalidConfiguration : cudaFuncGetAttributes(&compiled, kernel);
@@ -75,16 +103,18 @@ class Launcher {
 
     // The first kernel waits for the caller's work in the usual way. Ask the code, not the card, about the rest: code
     // built for an older card lacks the wait even when it runs on Hopper.
-    cudaLaunchAttribute overlap{};
-    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchAttribute attributes[2]{};
     cudaLaunchConfig_t config{};
+    if (cluster_blocks > 1) attributes[config.numAttrs++] = cluster_of(cluster_blocks);
+    if (launched_++ > 0 && compiled.ptxVersion >= 90) {
+      attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+      attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+    }
     config.gridDim = dim3(static_cast<unsigned>(blocks));
     config.blockDim = dim3(threads);
     config.dynamicSmemBytes = shared_bytes;
     config.stream = stream_;
-    config.attrs = &overlap;
-    config.numAttrs = launched_++ > 0 && compiled.ptxVersion >= 90 ? 1 : 0;
+    config.attrs = attributes;
     error_ = cudaLaunchKernelEx(&config, kernel, arguments...);
   }
 

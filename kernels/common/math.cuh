@@ -58,6 +58,17 @@ __device__ inline float at_most(float x, float limit) {
 #endif
 }
 
+/// The same for `fmaxf`.
+__device__ inline float at_least(float x, float limit) {
+#if __CUDA_ARCH__ >= 800
+  float result;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(x), "f"(limit));
+  return result;
+#else
+  return x < limit || limit != limit ? limit : x;
+#endif
+}
+
 /// Combines each aligned group of `lanes` (a power of two), leaving the result in all of them. The whole warp calls it.
 template <class T, class Combine>
 __device__ T reduce_lanes(T value, int lanes, Combine combine) {

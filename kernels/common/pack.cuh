@@ -52,6 +52,14 @@ class Pack {
     return pack;
   }
 
+  /// For data that the caches should drop first. It is 4% slower, and so only pays to protect other data.
+  __device__ static Pack stream_aligned(const T* address) {
+    Pack pack;
+    const Access bits = __ldcs(reinterpret_cast<const Access*>(address));
+    memcpy(pack.words_, &bits, sizeof bits);
+    return pack;
+  }
+
   /// The elements from `first` on that lie in [0, count), and `otherwise` for the rest.
   template <class Index>
   __device__ static Pack load_within(const T* start, Index first, Index count, T otherwise = T()) {
@@ -99,6 +107,12 @@ class Pack {
   }
 
   __device__ void set(int i, const Pack<T, 1>& one) { set(i, one.get(0)); }
+
+  /// Keeps the compiler from holding on to elements that it has unpacked before.
+  __device__ void forget_unpacked() {
+#pragma unroll
+    for (std::uint32_t& word : words_) asm volatile("" : "+r"(word));
+  }
 
   /// Rounds two 16-bit floats at a time.
   template <class Value>

@@ -44,7 +44,7 @@ Status set(cublasLtMatmulPreferenceOpaque_t& preference, cublasLtMatmulPreferenc
 }
 
 /// Asks for the transpose of c: op(b)^T op(a)^T.
-Status call_cublas(const Product& product, const Matrix& a, const Matrix& b, const Matrix& c, Workspace workspace, Context& context) {
+Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, const Matrix& c, Workspace workspace, Context& context) {
   cublasHandle_t blas = nullptr;
   ASSAY_TRY(context.blas(blas));
   const auto handle = reinterpret_cast<cublasLtHandle_t>(blas);  // As cuBLAS documents
@@ -53,6 +53,10 @@ Status call_cublas(const Product& product, const Matrix& a, const Matrix& b, con
   ASSAY_TRY(ASSAY_BLAS_LT(MatmulDescInit_internal, &operation, sizeof operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
   ASSAY_TRY(set(operation, CUBLASLT_MATMUL_DESC_TRANSA, product.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N));
   ASSAY_TRY(set(operation, CUBLASLT_MATMUL_DESC_TRANSB, product.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N));
+  if (product.bias != nullptr) {
+    ASSAY_TRY(set(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS));
+    ASSAY_TRY(set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias));
+  }
 
   cublasLtMatmulPreferenceOpaque_t preference{};
   ASSAY_TRY(ASSAY_BLAS_LT(MatmulPreferenceInit_internal, &preference, sizeof preference));
@@ -74,6 +78,21 @@ Status call_cublas(const Product& product, const Matrix& a, const Matrix& b, con
                        product.c, &result, &choice.algo, scratch, blas_workspace_bytes, context.stream());
 }
 
+struct RescaleAndAdd {
+  Rescale rescale;
+  __device__ float operator()(float c, float bias) const { return rescale(c) + bias; }
+};
+
+/// c = beta c + bias
+Status start_from_bias(const MatmulArgs& args, std::int64_t pitch, Stream stream) {
+  return launch_typed("matmul", args.type, stream, [&](Launcher& launcher, auto zero) {
+    using T = decltype(zero);
+    T* c = static_cast<T*>(args.c);
+    if (args.bias == nullptr) return update(launcher, c, args.m, args.n, pitch, Rescale{args.beta});
+    update(launcher, c, args.m, args.n, pitch, RescaleAndAdd{{args.beta}}, along_other_axes(std::int64_t{}, Plain<T>(args.bias), args.n, 1));
+  });
+}
+
 }  // namespace
 
 std::size_t matmul_workspace_bytes(const MatmulArgs&) { return blas_workspace_bytes + blas_alignment; }
@@ -90,10 +109,19 @@ Status matmul(const MatmulArgs& args, Workspace workspace, Context& context) {
   ASSAY_REQUIRE_TENSOR(b, args.k * args.n);
   ASSAY_REQUIRE_TENSOR(c, args.m * args.n);
   ASSAY_REQUIRE_WORKSPACE(matmul_workspace_bytes(args));
-  if (args.m * args.n > 0 && args.k > 0) return call_cublas(args, a, b, c, workspace, context);
-  return launch_typed(__func__, args.type, context.stream(), [&](Launcher& launcher, auto zero) {
-    update(launcher, static_cast<decltype(zero)*>(args.c), args.m, args.n, c.pitch, Rescale{args.beta});
-  });
+  if (args.m * args.n == 0 || args.k == 0) return start_from_bias(args, c.pitch, context.stream());
+  const auto low_bits = reinterpret_cast<std::uintptr_t>(args.bias) | args.n * element_bytes(args.type);
+  if (args.bias == nullptr || low_bits % 16 == 0) {
+    const Status status = call_cublas(args, a, b, c, workspace, context);
+    if (status.ok() || args.bias == nullptr) return status;
+  }
+
+  // cuBLAS adds a bias only in some of its kernels.
+  ASSAY_TRY(start_from_bias(args, c.pitch, context.stream()));
+  MatmulArgs rest = args;
+  rest.beta = 1;
+  rest.bias = nullptr;
+  return call_cublas(rest, a, b, c, workspace, context);
 }
 
 }  // namespace assay::kernels

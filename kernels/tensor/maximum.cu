@@ -7,6 +7,7 @@ namespace {
 
 struct FirstMaximum {
   using Ending = FirstMaximum;
+  static constexpr bool reads_more = false;
   struct alignas(8) State {
     float value;
     int index;
@@ -19,15 +20,18 @@ struct FirstMaximum {
 
   /// It survives only if every element is -inf, and the first is then the answer.
   __device__ static State identity() { return {-infinity, 0}; }
-  __device__ static bool beats(float x, float best) { return !(x <= best) && best == best; }
+  __device__ static bool same(float a, float b) { return __float_as_int(a) == __float_as_int(b); }
   __device__ int setting(std::int64_t) const { return 0; }
 
   __device__ void add(State& best, int, float x, std::int64_t position) const {
-    if (beats(x, best.value)) best = {x, static_cast<int>(position)};
+    const float larger = at_least(__fadd_rn(x, 0), best.value);  // Adding 0 leaves one zero and one NaN
+    if (!same(larger, best.value)) best.index = static_cast<int>(position);
+    best.value = larger;
   }
 
   __device__ static State combine(State a, State b) {
-    return beats(b.value, a.value) || (!beats(a.value, b.value) && b.index < a.index) ? b : a;
+    const float larger = at_least(a.value, b.value);
+    return {larger, min(same(a.value, larger) ? a.index : INT_MAX, same(b.value, larger) ? b.index : INT_MAX)};
   }
 
   __device__ void finish(std::int64_t output, State best) const {

@@ -15,7 +15,7 @@ namespace {
 constexpr int threads = 256;
 constexpr int items = 16;
 constexpr int round_length = threads * items;
-constexpr int rounds_ahead = 2;
+constexpr int rounds_ahead = 1;
 constexpr int digits = 256;
 static_assert(digits == threads && most_radix_select_k <= 8 * threads);
 

@@ -7,6 +7,7 @@
 //   add(state, setting, value, position)   positions only ever rise within one state
 //   combine(state, state)                  commutative
 //   finish(output, state)
+//   reads_more                             whether `add` reads something that should stay in the cache
 //
 // The order of additions depends on sizes and alignment alone, so results repeat.
 
@@ -89,7 +90,8 @@ __device__ State reduce_run(const Policy& policy, std::int64_t output, const T* 
     Pack<T> loaded[loads_in_flight];
 #pragma unroll
     for (int i = 0; i < loads_in_flight; ++i) {
-      if (first + i * team < packs) loaded[i] = Pack<T>::load_aligned(run + head + std::int64_t{first + i * team} * n);
+      const T* address = run + head + std::int64_t{first + i * team} * n;
+      if (first + i * team < packs) loaded[i] = Policy::reads_more ? Pack<T>::stream_aligned(address) : Pack<T>::load_aligned(address);
     }
 #pragma unroll
     for (int i = 0; i < loads_in_flight; ++i) {
@@ -219,7 +221,8 @@ template <class T, int n, class Policy, class State>
 void queue_columns(Launcher& launcher, const T* x, const Plan<State>& plan, const Policy& policy) {
   const std::int64_t row_units = plan.shape.inner / n;
   const std::int64_t units = plan.shape.outer * row_units;
-  const int most_down = threads / static_cast<int>(std::min<std::int64_t>(row_units, warp_lanes));
+  const std::int64_t adjacent = plan.shape.outer_stride < plan.shape.axis_stride ? units : row_units;
+  const int most_down = threads / static_cast<int>(std::min<std::int64_t>(adjacent, warp_lanes));
   const std::int64_t rows = std::min(plan.part_length, plan.shape.length);
   const int down = std::min(most_down, threads_sharing(ceil_div(rows, n == 1 ? 4 : 2), units * plan.parts.value(), threads));
   int across = threads / down;

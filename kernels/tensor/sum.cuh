@@ -8,6 +8,7 @@ namespace assay::kernels {
 struct SumEnding {
   using Ending = SumEnding;
   using State = float;
+  static constexpr bool reads_more = false;
 
   FloatType type;
   void* y;

@@ -19,6 +19,7 @@ struct AbsoluteSum : SumEnding {
 };
 
 struct WeightedSum : SumEnding {
+  static constexpr bool reads_more = true;
   const float* weights;
   std::int64_t weight_increment;
 

@@ -19,6 +19,21 @@ TEST_F(Catalog, EveryOpsExampleConfigPasses) {
   EXPECT_THAT(assay({"describe", "rna"}), ExitsSaying(2, "unknown op"));
 }
 
+TEST_F(OnGpu, EveryOpIsRightWhenReplayedFromAGraph) {
+  const Json ops = Json::parse(assay({"list", "--json"}).out).at("ops");
+  Json config = Json::parse(R"({"timing": {"mode": "graph", "max_samples": 3}, "experiments": []})");
+  for (const Json& op : ops) config["experiments"].push_back({{"op", op.at("name")}, {"variants", {"tuned"}}});
+  write("graphs.json", config.dump());
+  EXPECT_THAT(assay({"run", "graphs.json", "--device", "cuda"}), Exits(0));
+  EXPECT_THAT(each(report(), "status"), testing::AllOf(testing::SizeIs(testing::Ge(ops.size())), testing::Each("pass")));
+}
+
+TEST_F(Catalog, TheOpReferenceCoversPlugins) {
+  const Outcome outcome = assay({"list", "--markdown", "--plugin", faults_plugin()});
+  EXPECT_THAT(outcome, ExitsSaying(0, "\n## `wide_softmax`\n"));
+  EXPECT_THAT(outcome.out, HasSubstr("- Outputs: `costs [batch]` f32\n"));
+}
+
 TEST_F(Catalog, WithoutAGpuTheOutputSaysThatNoKernelRan) {
   configure(R"({"op": "hinge"})");
   const Outcome outcome = execute({"env", "CUDA_VISIBLE_DEVICES=", program(), "run", "config.json"});

@@ -8,10 +8,7 @@ Words configs_in(const std::string& folder) {
   Words names;
   for (const auto& file : std::filesystem::directory_iterator(installed("share/assay/configs/" + folder))) {
     const std::string name = file.path().stem();
-    const std::string family = "," + name.substr(0, name.find('-')) + ",";
-    if (file.path().extension() == ".json" && std::string_view(ASSAY_FAMILIES).find(family) != std::string::npos) {
-      names.push_back(file.path());
-    }
+    if (file.path().extension() == ".json" && has_family(name.substr(0, name.find('-')))) names.push_back(file.path());
   }
   std::ranges::sort(names);
   return names;

@@ -87,6 +87,19 @@ near_duplicates() {
   fi
 }
 
+ngram_lm() {
+  install_assay
+  [[ -e "moved here/lib/libassay_kernels.a" ]] || exit 77
+  build_project "$source/examples/ngram_lm"
+  project/ngram_lm absent.txt 2>log && exit 1
+  grep absent.txt log
+  if project/ngram_lm >perplexities 2>log; then
+    awk '/^unigram/ { unigram = $NF } /^epoch/ { model = $NF } END { exit !(model > 0 && model < unigram) }' perplexities
+  else
+    [[ ${ASSAY_REQUIRE_GPU:-} != 1 ]] && grep -i "driver\|device" log
+  fi
+}
+
 installed_library() {
   install_assay
   build_project "$source/tests/packaging/consumer"

@@ -17,6 +17,10 @@ std::string installed(const Path& relative);
 inline std::string program() { return installed("bin/assay"); }
 inline std::string faults_plugin() { return installed("lib/libfaults.so"); }
 
+inline bool has_family(const std::string& family) {
+  return std::string_view(ASSAY_FAMILIES).find("," + family + ",") != std::string::npos;
+}
+
 /// Runs the program as a user would, in a folder that is removed afterwards.
 class Sandbox : public testing::Test {
  protected:

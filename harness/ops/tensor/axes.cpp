@@ -40,6 +40,20 @@ Shape with_new_axis(Shape shape, int axis, std::int64_t length) {
   return shape;
 }
 
+std::int64_t increment_param(OpBuilder& op, const std::string& name) {
+  const std::int64_t increment = op.integer(name, 1);
+  op.require(increment >= 1 && increment <= INT32_MAX, name, "must be from 1 to 2^31 - 1");
+  return increment;
+}
+
+std::int64_t spaced_count(const Shape& shape, std::int64_t increment) { return (element_count(shape) + increment - 1) / increment; }
+
+Shape spaced_shape(OpBuilder& op, const std::string& tensor, std::int64_t count, std::int64_t increment) {
+  op.require(count <= (std::int64_t{1} << 56) / increment, "inc_" + tensor, "makes " + tensor + " too large for any memory");
+  const std::optional<Shape> given = op.given(tensor);
+  return given && !given->empty() && spaced_count(*given, increment) == count ? *given : Shape{count * increment};
+}
+
 bool wants_tensor(OpBuilder& op, const std::string& flag, const std::string& tensor) {
   const bool given = op.given(tensor).has_value();
   const bool wanted = op.flag(flag, given);

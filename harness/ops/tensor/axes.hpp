@@ -22,6 +22,14 @@ Shape without_axis(Shape shape, int axis);
 Shape with_length(Shape shape, int axis, std::int64_t length);
 Shape with_new_axis(Shape shape, int axis, std::int64_t length);
 
+std::int64_t increment_param(OpBuilder& op, const std::string& name);
+
+/// How many elements of a tensor, taken flat, make a vector with this increment.
+std::int64_t spaced_count(const Shape& shape, std::int64_t increment);
+
+/// For a vector of `count` elements: the shape that the config gives, if that fits, or else a flat one.
+Shape spaced_shape(OpBuilder& op, const std::string& tensor, std::int64_t count, std::int64_t increment);
+
 /// A flag that is on by default when the config gives the tensor that it stands for.
 bool wants_tensor(OpBuilder& op, const std::string& flag, const std::string& tensor);
 

@@ -9,17 +9,10 @@ struct SpacedVector {
   TensorRef tensor;
   std::int64_t increment;
 
-  static std::int64_t increment_param(OpBuilder& op, const std::string& name) {
-    const std::int64_t increment = op.integer(name, 1);
-    op.require(increment >= 1 && increment <= INT32_MAX, name, "must be from 1 to 2^31 - 1");
-    return increment;
-  }
-
-  [[nodiscard]] std::int64_t count_in(const Shape& shape) const { return (element_count(shape) + increment - 1) / increment; }
-  [[nodiscard]] std::int64_t count() const { return count_in(tensor.shape()); }
+  [[nodiscard]] std::int64_t count() const { return spaced_count(tensor.shape(), increment); }
 
   [[nodiscard]] Eigen::Map<Row, 0, Eigen::InnerStride<>> in(const Tensor& values) const {
-    return {values.data<double>(), values ? count_in(values.shape()) : 0, Eigen::InnerStride<>(increment)};
+    return {values.data<double>(), values ? spaced_count(values.shape(), increment) : 0, Eigen::InnerStride<>(increment)};
   }
 };
 
@@ -33,7 +26,7 @@ void declare_cublas(OpBuilder& op, const TensorRef& largest, Peer peer, Argument
 ASSAY_OP("asum", [](OpBuilder& op) {
   op.summary("y = sum(|x|)");
   op.dtypes({DType::f32});
-  const SpacedVector x{op.input("x", tensor_shape(op, {5000})), SpacedVector::increment_param(op, "inc_x")};
+  const SpacedVector x{op.input("x", tensor_shape(op, {5000})), increment_param(op, "inc_x")};
   const auto y = op.output("y", Shape{}).terms(x.count()).scale(Scale::element);
   op.reference([=](const Call& call) { as_row(call[y]) = x.in(call[x.tensor]).abs().sum(); });
   declare_work(op, {bytes_of(op, x.count())});
@@ -45,7 +38,7 @@ ASSAY_OP("asum", [](OpBuilder& op) {
 ASSAY_OP("scal", [](OpBuilder& op) {
   op.summary("x = alpha x");
   op.dtypes({DType::f32});
-  const SpacedVector x{op.in_out("x", tensor_shape(op, {5000})).terms(1).scale(Scale::element), SpacedVector::increment_param(op, "inc_x")};
+  const SpacedVector x{op.in_out("x", tensor_shape(op, {5000})).terms(1).scale(Scale::element), increment_param(op, "inc_x")};
   const float alpha = coefficient(op, "alpha", 2);
   if (x.increment == 1) rows_are_independent(op, {x.tensor});
   op.reference([=](const Call& call) {
@@ -61,13 +54,11 @@ ASSAY_OP("scal", [](OpBuilder& op) {
 ASSAY_OP("axpy", [](OpBuilder& op) {
   op.summary("y += alpha x");
   op.dtypes({DType::f32});
-  const SpacedVector x{op.input("x", tensor_shape(op, {5000})), SpacedVector::increment_param(op, "inc_x")};
+  const SpacedVector x{op.input("x", tensor_shape(op, {5000})), increment_param(op, "inc_x")};
   const float alpha = coefficient(op, "alpha", 1);
-  const std::int64_t inc_y = SpacedVector::increment_param(op, "inc_y");
-  op.require(x.count() <= (std::int64_t{1} << 56) / inc_y, "inc_y", "makes y too large for any memory");
+  const std::int64_t inc_y = increment_param(op, "inc_y");
   const bool dense = x.increment == 1 && inc_y == 1;
-  Shape y_shape = dense ? x.tensor.shape() : Shape{x.count() * inc_y};
-  if (const auto given = op.given("y"); given && SpacedVector{x.tensor, inc_y}.count_in(*given) == x.count()) y_shape = *given;
+  const Shape y_shape = dense && !op.given("y") ? x.tensor.shape() : spaced_shape(op, "y", x.count(), inc_y);
   const SpacedVector y{op.in_out("y", y_shape).terms(1).scale(Scale::reference), inc_y};
   if (dense && y_shape == x.tensor.shape()) rows_are_independent(op, {x.tensor, y.tensor});
   op.reference([=](const Call& call) {

@@ -28,6 +28,7 @@ struct MatmulArgs : Product {
   std::int64_t lda = 0;
   std::int64_t ldb = 0;
   std::int64_t ldc = 0;
+  const void* bias = nullptr;  ///< Optional [n], added to every row of c
 };
 
 std::size_t matmul_workspace_bytes(const MatmulArgs& args);

@@ -1,0 +1,237 @@
+// Gradients are summed without atomics: the rows are sorted by id, and one thread sums a pack of each id's run. So
+// that a frequent id doesn't hold the rest up, every 64 rows that lie wholly within a run are summed beforehand, and
+// so is every 64 of those sums.
+
+#include "assay/kernels/embedding.hpp"
+#include "kernels/common/arguments.hpp"
+#include "kernels/tensor/mover.cuh"
+#include "kernels/tensor/pair_sort.cuh"
+
+namespace assay::kernels {
+namespace {
+
+constexpr int threads = 256;
+constexpr int group_bits = 6;
+constexpr int levels = 2;
+
+struct alignas(16) Run {
+  int id, begin, end;
+};
+
+struct Scatter {
+  FloatType type;
+  int vocab, batch;
+  std::int64_t dim;
+  const int* ids;
+  const void* rows;
+  void* table;
+  bool updates;  ///< Whether only the ids that occur are touched, rather than all written
+  float rate, decay;
+
+  Divisor row_packs{};
+  PairSort::Pairs sorted{};
+  Run* runs = nullptr;
+  float* group_sums[levels]{};  ///< In whole packs
+
+  __host__ __device__ int run_count() const { return updates ? batch : vocab; }
+};
+
+__device__ std::int64_t thread_number() { return std::int64_t{blockIdx.x} * threads + threadIdx.x; }
+
+__global__ void keys_kernel(Scatter scatter, PairSort::Pairs pairs) {
+  await_previous_kernel();
+  const std::int64_t i = thread_number();
+  if (i >= scatter.batch) return;
+  pairs.keys[i] = min(static_cast<unsigned>(scatter.ids[i]), static_cast<unsigned>(scatter.vocab));
+  pairs.values[i] = static_cast<int>(i);
+}
+
+/// A run for each id of the table or, in an update, for each sorted row that starts one.
+__global__ void runs_kernel(Scatter scatter) {
+  await_previous_kernel();
+  allow_next_kernel();
+  const std::int64_t i = thread_number();
+  if (i >= scatter.run_count()) return;
+  const auto key = [&](int at) { return static_cast<int>(scatter.sorted.keys[at]); };
+  Run run{static_cast<int>(i), static_cast<int>(i), 0};
+  if (scatter.updates) run.id = key(run.begin);
+  if (!scatter.updates) run.begin = lower_bound(scatter.batch, run.id, key);
+  const bool repeats = scatter.updates && run.begin > 0 && key(run.begin - 1) == run.id;
+  run.end = repeats || run.id == scatter.vocab ? run.begin : lower_bound(scatter.batch, run.id + 1, key);
+  scatter.runs[i] = run;
+}
+
+/// The sum of one pack of columns over some sorted rows.
+template <class T>
+struct PackSum {
+  static constexpr int n = pack_width<T>;
+  static constexpr int in_flight = 4;
+
+  const Scatter& scatter;
+  std::int64_t column;
+  float sums[n] = {};
+
+  __device__ float* group_sum(int level, int group) const {
+    return scatter.group_sums[level] + group * scatter.row_packs.value() * n + column;
+  }
+
+  __device__ void add_rows(int begin, int end) {
+    for (; begin < end; begin += in_flight) {
+      int rows[in_flight];
+      Pack<T> loaded[in_flight];
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) rows[i] = i < end - begin ? scatter.sorted.values[begin + i] : -1;
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        if (rows[i] >= 0) loaded[i] = Pack<T>::load_within(static_cast<const T*>(scatter.rows) + rows[i] * scatter.dim, column, scatter.dim);
+      }
+#pragma unroll
+      for (int i = 0; i < in_flight * n; ++i) sums[i % n] += loaded[i / n][i % n];
+    }
+  }
+
+  __device__ void add_groups(int level, int begin, int end) {
+#pragma unroll 4
+    for (int group = begin; group < end; ++group) {
+#pragma unroll
+      for (int j = 0; j < n; j += 4) {
+        const auto pack = Pack<float>::load_aligned(group_sum(level, group) + j);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) sums[j + i] += pack[i];
+      }
+    }
+  }
+
+  /// Loose rows at both ends, then loose groups, then groups of groups.
+  __device__ void add_run(int begin, int end) {
+    constexpr int spare = (1 << group_bits) - 1;
+#pragma unroll 1
+    for (int part = 0; part < 2 * levels + 1 && begin < end; ++part) {
+      const bool front = part % 2 == 0;
+      const int boundary = front ? begin + min(-begin & spare, end - begin) : end & ~spare;
+      const int from = front ? begin : boundary;
+      const int to = front && part < 2 * levels ? boundary : end;
+      part < 2 ? add_rows(from, to) : add_groups(part / 2 - 1, from, to);
+      begin = front ? boundary : begin >> group_bits;
+      end = front ? end : boundary >> group_bits;
+    }
+  }
+};
+
+template <class T>
+__global__ __launch_bounds__(threads) void groups_kernel(const __grid_constant__ Scatter scatter, int level) {
+  await_previous_kernel();
+  allow_next_kernel();
+  const auto [number, pack] = scatter.row_packs.divide(thread_number());
+  const int bits = (level + 1) * group_bits;
+  if (number >= scatter.batch >> bits) return;
+  const auto group = static_cast<int>(number);
+  const unsigned key = scatter.sorted.keys[group << bits];
+  if (key != scatter.sorted.keys[((group + 1) << bits) - 1] || key == scatter.vocab) return;
+  PackSum<T> sum{scatter, pack * pack_width<T>};
+  const int begin = group << group_bits;
+  level == 0 ? sum.add_rows(begin, begin + (1 << group_bits)) : sum.add_groups(level - 1, begin, begin + (1 << group_bits));
+#pragma unroll
+  for (int j = 0; j < sum.n; ++j) sum.group_sum(level, group)[j] = sum.sums[j];
+}
+
+template <class T>
+__global__ __launch_bounds__(threads, resident_blocks(sizeof(T) == 4 ? 5 : 4)) void table_kernel(const __grid_constant__ Scatter scatter) {
+  await_previous_kernel();
+  const auto [number, pack] = scatter.row_packs.divide(thread_number());
+  if (number >= scatter.run_count()) return;
+  const Run run = scatter.runs[number];
+  if (scatter.updates && run.begin == run.end) return;
+  PackSum<T> sum{scatter, pack * pack_width<T>};
+  T* row = static_cast<T*>(scatter.table) + run.id * scatter.dim;
+  Pack<T> old;
+  if (scatter.updates) old = Pack<T>::load_within(row, sum.column, scatter.dim);
+  run.end - run.begin < 1 << group_bits ? sum.add_rows(run.begin, run.end) : sum.add_run(run.begin, run.end);
+#pragma unroll
+  for (int j = 0; j < sum.n && scatter.updates; ++j) {
+    sum.sums[j] = fmaf(-scatter.rate, scatter.decay == 0 ? sum.sums[j] : fmaf(scatter.decay, old[j], sum.sums[j]), old[j]);
+  }
+  Pack<T>::of(sum.sums).store_within(row, sum.column, scatter.dim);
+}
+
+PairSort lay_out(Scatter& scatter, Arena& arena) {
+  const int width = 16 / element_bytes(scatter.type);
+  scatter.row_packs = ceil_div(scatter.dim, width);
+  scatter.runs = arena.take<Run>(scatter.run_count());
+  for (int level = 0; level < levels; ++level) {
+    scatter.group_sums[level] = arena.take<float>((scatter.batch >> (level + 1) * group_bits) * scatter.row_packs.value() * width);
+  }
+  return PairSort::up_to(arena, scatter.batch, scatter.vocab);
+}
+
+std::size_t workspace_bytes(Scatter scatter) {
+  Arena arena;
+  lay_out(scatter, arena);
+  return arena.used();
+}
+
+Status run(const char* call, Scatter scatter, Workspace workspace, Stream stream) {
+  if (scatter.dim == 0) return {};
+  Arena arena(workspace.data);
+  const PairSort sorter = lay_out(scatter, arena);
+  Launcher launcher(call, stream);
+  const auto blocks_for = [&](std::int64_t rows) { return ceil_div(rows * scatter.row_packs.value(), threads); };
+  launcher.launch(keys_kernel, ceil_div(std::int64_t{scatter.batch}, threads), threads, scatter, sorter.input());
+  scatter.sorted = sorter.queue(launcher);
+  launcher.launch(runs_kernel, ceil_div(std::int64_t{scatter.run_count()}, threads), threads, scatter);
+  with_float_type(scatter.type, [&](auto zero) {
+    for (int level = 0; level < levels; ++level) {
+      launcher.launch(groups_kernel<decltype(zero)>, blocks_for(scatter.batch >> (level + 1) * group_bits), threads, scatter, level);
+    }
+    launcher.launch(table_kernel<decltype(zero)>, blocks_for(scatter.run_count()), threads, scatter);
+  });
+  return launcher.status();
+}
+
+template <class Args>
+bool sizes_fit(const Args& args) {
+  return addressable({args.vocab, args.dim}) && addressable({args.batch, args.dim}) && args.vocab <= INT_MAX && args.batch <= INT_MAX - 64;
+}
+
+Scatter scatter_of(const EmbeddingArgs& args) {
+  return {args.type, static_cast<int>(args.vocab), static_cast<int>(args.batch), args.dim, args.ids, args.d_y, args.d_table, false, 0, 0};
+}
+
+Scatter scatter_of(const EmbeddingUpdateArgs& args) {
+  return {args.type, static_cast<int>(args.vocab), static_cast<int>(args.batch), args.dim, args.ids, args.grad, args.table, true, args.rate, args.decay};
+}
+
+}  // namespace
+
+Status embedding(const EmbeddingArgs& args, Workspace, Stream stream) {
+  ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
+  ASSAY_REQUIRE_TENSOR(table, args.vocab * args.dim);
+  ASSAY_REQUIRE_TENSORS(args.batch * args.dim, ids, y);
+  Launcher launcher(__func__, stream);
+  with_bits_type(args.type, [&](auto zero) {
+    using T = decltype(zero);
+    IndexedRoute<T>{static_cast<const T*>(args.table), static_cast<T*>(args.y), args.ids, nullptr, args.vocab, args.batch, args.dim, true}
+        .move(launcher, args.batch);
+  });
+  return launcher.status();
+}
+
+std::size_t embedding_backward_workspace_bytes(const EmbeddingArgs& args) { return sizes_fit(args) ? workspace_bytes(scatter_of(args)) : 0; }
+std::size_t embedding_update_workspace_bytes(const EmbeddingUpdateArgs& args) { return sizes_fit(args) ? workspace_bytes(scatter_of(args)) : 0; }
+
+Status embedding_backward(const EmbeddingArgs& args, Workspace workspace, Stream stream) {
+  ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
+  ASSAY_REQUIRE_TENSORS(args.batch * args.dim, ids, d_y);
+  ASSAY_REQUIRE_WORKSPACE(embedding_backward_workspace_bytes(args));
+  return args.d_table != nullptr ? run(__func__, scatter_of(args), workspace, stream) : Status();
+}
+
+Status embedding_update(const EmbeddingUpdateArgs& args, Workspace workspace, Stream stream) {
+  ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
+  ASSAY_REQUIRE_TENSOR(table, args.vocab * args.dim);
+  ASSAY_REQUIRE_TENSORS(args.batch * args.dim, ids, grad);
+  ASSAY_REQUIRE_WORKSPACE(embedding_update_workspace_bytes(args));
+  return run(__func__, scatter_of(args), workspace, stream);
+}
+
+}  // namespace assay::kernels
