@@ -14,7 +14,8 @@ set(tensor_sources
   tensor/sum.cu tensor/transpose.cu tensor/vectors.cu)
 set(lm_sources
   lm/activations.cu lm/dropout.cu lm/embedding.cu lm/linear.cu lm/losses.cu lm/ngram_lm.cu lm/row_groups.cu
-  lm/segment_products.cu lm/segment_weights.cu lm/segments.cu lm/softmax.cu)
+  lm/segment_products.cu lm/segment_weights.cu lm/segments.cu lm/softmax.cu lm/softmax_clusters.cu
+  lm/softmax_pieces.cu)
 
 add_library(assay_kernels STATIC
   runtime/activity.cpp runtime/context.cpp runtime/devices.cpp runtime/lock.cpp runtime/memory.cpp

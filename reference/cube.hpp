@@ -22,7 +22,8 @@ struct Cube {
 
   /// The elements along the axis, for one place in the tensor that lacks it.
   [[nodiscard]] Eigen::Map<Values, 0, Eigen::InnerStride<>> line(Index number) const {
-    return {data + (length > 0 ? number / inner * length * inner + number % inner : 0), length, Eigen::InnerStride<>(inner)};
+    return {data + (length > 0 ? number / inner * length * inner + number % inner : 0), length,
+            Eigen::InnerStride<>(inner)};
   }
 
   [[nodiscard]] Eigen::Map<Slab> slab(Index number) const { return {data + number * length * inner, length, inner}; }

@@ -37,7 +37,8 @@ struct SegmentProducts {
   [[nodiscard]] Matrix<Scalar> outputs(const Matrix<Scalar>& x, const Matrix<Scalar>& weight, Index width) const {
     Matrix<Scalar> y = Matrix<Scalar>::Zero(x.rows(), width);
     for_each(x.rows(), x.size() * width, [&](Index b) {
-      for (Index i = 0; i < x.cols(); ++i) y.row(b).head(count(b)) += x(b, i) * weight.row(i).segment(segments.first(b), count(b));
+      for (Index i = 0; i < x.cols(); ++i)
+        y.row(b).head(count(b)) += x(b, i) * weight.row(i).segment(segments.first(b), count(b));
     });
     return y;
   }
@@ -46,17 +47,20 @@ struct SegmentProducts {
   [[nodiscard]] Matrix<Scalar> input_gradient(const Matrix<Scalar>& d_y, const Matrix<Scalar>& weight) const {
     Matrix<Scalar> d_x(d_y.rows(), weight.rows());
     for_each(d_x.rows(), d_x.size() * d_y.cols(), [&](Index b) {
-      for (Index i = 0; i < d_x.cols(); ++i) d_x(b, i) = d_y.row(b).head(count(b)).dot(weight.row(i).segment(segments.first(b), count(b)));
+      for (Index i = 0; i < d_x.cols(); ++i)
+        d_x(b, i) = d_y.row(b).head(count(b)).dot(weight.row(i).segment(segments.first(b), count(b)));
     });
     return d_x;
   }
 
   template <class Scalar>
-  [[nodiscard]] Matrix<Scalar> weight_gradient(const Matrix<Scalar>& x, const Matrix<Scalar>& d_y, Index columns) const {
+  [[nodiscard]] Matrix<Scalar> weight_gradient(const Matrix<Scalar>& x, const Matrix<Scalar>& d_y,
+                                               Index columns) const {
     Matrix<Scalar> d_weight(x.cols(), columns);
     for_each(x.cols(), x.size() * d_y.cols() + d_weight.size(), [&](Index i) {
       d_weight.row(i).setZero();
-      for (Index b = 0; b < x.rows(); ++b) d_weight.row(i).segment(segments.first(b), count(b)) += x(b, i) * d_y.row(b).head(count(b));
+      for (Index b = 0; b < x.rows(); ++b)
+        d_weight.row(i).segment(segments.first(b), count(b)) += x(b, i) * d_y.row(b).head(count(b));
     });
     return d_weight;
   }
@@ -84,7 +88,8 @@ Matrix<Scalar> ones(Index batch) {
 
 /// table[id] -= rate (the sum of its rows of grad + decay table[id]), once for each id.
 template <class Scalar>
-void embedding_update(RowsOf<Scalar> table, const std::int32_t* ids, const RowsOf<Scalar>& grad, Scalar rate, Scalar decay) {
+void embedding_update(RowsOf<Scalar> table, const std::int32_t* ids, const RowsOf<Scalar>& grad, Scalar rate,
+                      Scalar decay) {
   std::vector<bool> decayed(table.rows());
   for (Index i = 0; i < grad.rows() && decay != 0; ++i) {
     if (ids[i] < 0 || decayed[ids[i]]) continue;

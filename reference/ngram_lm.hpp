@@ -39,7 +39,8 @@ struct NgramStep {
   Scalar rate, decay;
 
   /// `kept(i)` is what dropout multiplies the i-th hidden unit of the batch by. Returns the mean loss before the step.
-  Scalar run(const std::int32_t* contexts, Index context, const std::vector<std::int32_t>& targets, const std::function<Scalar(Index)>& kept) {
+  Scalar run(const std::int32_t* contexts, Index context, const std::vector<std::int32_t>& targets,
+             const std::function<Scalar(Index)>& kept) {
     const Index batch = std::ssize(targets);
     Values embedded = Values::Zero(batch, context * table.cols());
     const RowsOf<Scalar> lookups(embedded.data(), batch * context, table.cols());
@@ -55,8 +56,9 @@ struct NgramStep {
     });
 
     Scalar loss = 0;
-    const Values d_units = class_starts.empty() ? words.descend(units, loss_gradient(words.forward(units), {}, targets, loss), rate, decay)
-                                                : descend_by_class(units, targets, loss);
+    const Values d_units =
+        class_starts.empty() ? words.descend(units, loss_gradient(words.forward(units), {}, targets, loss), rate, decay)
+                             : descend_by_class(units, targets, loss);
     embedded = hidden.descend(embedded, d_units.cwiseProduct(slopes), rate, decay);
     embedding_update(table, contexts, RowsOf<Scalar>(embedded.data(), lookups.rows(), lookups.cols()), rate, decay);
     return loss;
@@ -64,8 +66,10 @@ struct NgramStep {
 
  private:
   /// Adds the mean loss to `loss`.
-  static Values loss_gradient(Values logits, Segments segments, const std::vector<std::int32_t>& targets, Scalar& loss) {
-    const auto counted = std::max<Index>(1, std::ranges::count_if(targets, [](std::int32_t target) { return target >= 0; }));
+  static Values loss_gradient(Values logits, Segments segments, const std::vector<std::int32_t>& targets,
+                              Scalar& loss) {
+    const auto counted =
+        std::max<Index>(1, std::ranges::count_if(targets, [](std::int32_t target) { return target >= 0; }));
     const std::vector<Scalar> shares(targets.size(), Scalar{1} / counted);
     std::vector<Scalar> losses(targets.size());
     const RowsOf<Scalar> rows(logits.data(), logits.rows(), logits.cols());
@@ -94,11 +98,13 @@ struct NgramStep {
     const SegmentProducts layer{{segments.data()}};
     const Values weight = words.weight.matrix();
     const Values always = ones<Scalar>(batch);
-    const Values d_logits = loss_gradient(layer.outputs(units, weight, width) + layer.outputs<Scalar>(always, words.bias.matrix(), width),
-                                          layer.segments, targets, loss);
+    const Values d_logits =
+        loss_gradient(layer.outputs(units, weight, width) + layer.outputs<Scalar>(always, words.bias.matrix(), width),
+                      layer.segments, targets, loss);
     layer.descend(words.weight, layer.weight_gradient(units, d_logits, weight.cols()), batch, rate, decay);
     layer.descend(words.bias, layer.weight_gradient(always, d_logits, weight.cols()), batch, rate, Scalar{0});
-    return layer.input_gradient(d_logits, weight) + classes.descend(units, loss_gradient(classes.forward(units), {}, target_classes, loss), rate, decay);
+    return layer.input_gradient(d_logits, weight) +
+           classes.descend(units, loss_gradient(classes.forward(units), {}, target_classes, loss), rate, decay);
   }
 };
 

@@ -51,7 +51,8 @@ void softmax(const RowsOf<Scalar>& x, Segments segments, RowsOf<Scalar> y, RowsO
 }
 
 template <class Scalar>
-void softmax_backward(const RowsOf<Scalar>& x, Segments segments, const RowsOf<Scalar>& d_y, RowsOf<Scalar> d_x, RowsOf<Scalar> magnitude) {
+void softmax_backward(const RowsOf<Scalar>& x, Segments segments, const RowsOf<Scalar>& d_y, RowsOf<Scalar> d_x,
+                      RowsOf<Scalar> magnitude) {
   for_each(x.rows(), x.size(), [&](Index i) {
     const Index count = segments.count(i, x.cols());
     const RowSoftmax<Scalar> row(x.row(i).head(count));
@@ -82,7 +83,8 @@ void cross_entropy(const RowsOf<Scalar>& logits, Segments segments, const std::i
 
 /// `grad` may be empty.
 template <class Scalar>
-void ngram_loss(const RowsOf<Scalar>& probs, Segments segments, const std::int32_t* targets, Scalar* losses, RowsOf<Scalar> grad) {
+void ngram_loss(const RowsOf<Scalar>& probs, Segments segments, const std::int32_t* targets, Scalar* losses,
+                RowsOf<Scalar> grad) {
   for_each(probs.rows(), probs.size(), [&](Index i) {
     if (targets[i] < 0) return;
     const Index count = segments.count(i, probs.cols());

@@ -51,7 +51,8 @@ void reduce_sum(const Cube<Scalar>& x, const Scalar* shift, Scalar power, bool e
   using Values = typename Cube<Scalar>::Values;
   for_each_line(x, [&](Index i) {
     Values terms = x.line(i) - (shift ? shift[i] : 0);
-    if (power != 1) terms = terms.unaryExpr([&](Scalar value) { return power == 2 ? value * value : std::pow(value, power); });
+    if (power != 1)
+      terms = terms.unaryExpr([&](Scalar value) { return power == 2 ? value * value : std::pow(value, power); });
     Values errors;  // An exponential turns the rounding of its argument into a relative error
     if (exp) {
       errors = terms.abs() * std::max<Scalar>(1, std::abs(power));

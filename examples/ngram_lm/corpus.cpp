@@ -70,7 +70,8 @@ Corpus Corpus::read(const std::vector<std::filesystem::path>& paths) {
 
 double Corpus::unigram_perplexity() const {
   double loss = 0;
-  for (const std::int32_t id : held_out) loss += std::log(static_cast<double>(training.size() + 1) / static_cast<double>(counts[id]));
+  for (const std::int32_t id : held_out)
+    loss += std::log(static_cast<double>(training.size() + 1) / static_cast<double>(counts[id]));
   return std::exp(loss / static_cast<double>(held_out.size()));
 }
 

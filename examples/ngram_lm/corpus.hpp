@@ -4,7 +4,8 @@
 #include <filesystem>
 #include <vector>
 
-/// A text as word ids. Ids go by falling frequency in the training part, and words seen less than twice there share one.
+/// A text as word ids. Ids go by falling frequency in the training part, and words seen less than twice there share
+/// one.
 struct Corpus {
   std::vector<std::int32_t> training;
   std::vector<std::int32_t> held_out;  ///< Every tenth stretch of 100 words

@@ -34,7 +34,8 @@ class Examples {
     std::ranges::shuffle(order, random);
     for (const std::int64_t position : order) {
       targets_.push_back(words[position]);
-      for (std::int64_t back = context_words; back > 0; --back) contexts_.push_back(position >= back ? words[position - back] : -1);
+      for (std::int64_t back = context_words; back > 0; --back)
+        contexts_.push_back(position >= back ? words[position - back] : -1);
     }
     targets_.resize(losses_.size() * batch, -1);
     contexts_.resize(targets_.size() * context_words, -1);
@@ -48,7 +49,8 @@ class Examples {
   }
 
   /// Queues `call` on every batch, waits, and returns the perplexity.
-  double run(decltype(&kernels::ngram_lm_step) call, kernels::NgramLmArgs args, kernels::Workspace workspace, kernels::Context& context) {
+  double run(decltype(&kernels::ngram_lm_step) call, kernels::NgramLmArgs args, kernels::Workspace workspace,
+             kernels::Context& context) {
     for (std::int64_t i = 0; i < std::ssize(losses_); ++i) {
       args.contexts = first_.contexts + i * batch * context_words;
       args.targets = first_.targets + i * batch;
@@ -57,7 +59,8 @@ class Examples {
     }
     must(pack_.download(context));
     double loss = 0;
-    for (std::int64_t i = 0; i < std::ssize(losses_); ++i) loss += losses_[i] * static_cast<double>(std::min(batch, count_ - i * batch));
+    for (std::int64_t i = 0; i < std::ssize(losses_); ++i)
+      loss += losses_[i] * static_cast<double>(std::min(batch, count_ - i * batch));
     return std::exp(loss / static_cast<double>(count_));
   }
 
@@ -76,8 +79,13 @@ class Trainer {
     must(context.activate());
     const std::vector<std::int32_t> starts = corpus.class_starts();
     kernels::NgramModel& model = args.model;
-    model = {.vocab = std::ssize(corpus.counts), .context = context_words, .dim = 64, .hidden = 256, .classes = std::ssize(starts) - 1};
-    for (std::int64_t i = 0; i < model.classes; ++i) model.width = std::max<std::int64_t>(model.width, starts[i + 1] - starts[i]);
+    model = {.vocab = std::ssize(corpus.counts),
+             .context = context_words,
+             .dim = 64,
+             .hidden = 256,
+             .classes = std::ssize(starts) - 1};
+    for (std::int64_t i = 0; i < model.classes; ++i)
+      model.width = std::max<std::int64_t>(model.width, starts[i + 1] - starts[i]);
     model.class_starts = upload(starts);
     model.embedding = normal(model.vocab * model.dim, 0.5);
     model.hidden_weight = normal(context_words * model.dim * model.hidden, 1 / std::sqrt(context_words * model.dim));
@@ -123,14 +131,16 @@ void train(const Corpus& corpus) {
   Trainer trainer(corpus);
   Examples training(corpus.training, trainer.context, trainer.random);
   Examples held_out(corpus.held_out, trainer.context, trainer.random);
-  std::printf("%zu words to train on, %zu held out, %zu distinct, in %ld classes\n", corpus.training.size(), corpus.held_out.size(),
-              corpus.counts.size(), trainer.args.model.classes);
+  std::printf("%zu words to train on, %zu held out, %zu distinct, in %ld classes\n", corpus.training.size(),
+              corpus.held_out.size(), corpus.counts.size(), trainer.args.model.classes);
   std::printf("unigram model: held-out perplexity %.1f\n", corpus.unigram_perplexity());
   for (int epoch = 1; epoch <= epochs; ++epoch) {
     const auto start = std::chrono::steady_clock::now();
-    const double seen = training.run(kernels::ngram_lm_step, trainer.args, trainer.workspace.as_workspace(), trainer.context);
+    const double seen =
+        training.run(kernels::ngram_lm_step, trainer.args, trainer.workspace.as_workspace(), trainer.context);
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-    const double unseen = held_out.run(kernels::ngram_lm_loss, trainer.args, trainer.workspace.as_workspace(), trainer.context);
+    const double unseen =
+        held_out.run(kernels::ngram_lm_loss, trainer.args, trainer.workspace.as_workspace(), trainer.context);
     std::printf("epoch %2d: %8.0f words/s, training perplexity %.1f, held-out perplexity %.1f\n", epoch,
                 static_cast<double>(corpus.training.size()) / took.count(), seen, unseen);
     if (epoch >= epochs / 2) trainer.args.rate *= 0.7F;

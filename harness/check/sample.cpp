@@ -31,7 +31,8 @@ Sample::Sample(const Experiment& experiment, const Declaration& op) {
   rows_.push_back(0);
   for (std::int64_t i = 0; i < runs; ++i) {
     const std::int64_t left_out = random.integer(share(total - count, i), share(total - count, i + 1));
-    for (std::int64_t taken = share(count - 2, i); taken < share(count - 2, i + 1); ++taken) rows_.push_back(1 + left_out + taken);
+    for (std::int64_t taken = share(count - 2, i); taken < share(count - 2, i + 1); ++taken)
+      rows_.push_back(1 + left_out + taken);
   }
   rows_.push_back(total - 1);
 }

@@ -17,9 +17,8 @@ void print_tensors(const Declaration& op, const char* title, bool (TensorSpec::*
   fmt::print("\n{}\n", title);
   for (const TensorSpec& tensor : op.tensors) {
     if (!(tensor.*wanted)() || !is_listed(op, tensor)) continue;
-    fmt::print("  {:<16} {:<5} {}{}{}\n", tensor.name, type_text(op, tensor),
-               symbolic_shape(op, tensor), tensor.optional ? ", optional" : "",
-               tensor.is_backward() ? ", in the train pass" : "");
+    fmt::print("  {:<16} {:<5} {}{}{}\n", tensor.name, type_text(op, tensor), symbolic_shape(op, tensor),
+               tensor.optional ? ", optional" : "", tensor.is_backward() ? ", in the train pass" : "");
   }
 }
 

@@ -163,9 +163,12 @@ class CommandLine {
   void add_list() {
     CLI::App& parser = add("list", "List the ops and their variants", list_);
     CLI::Option* json = parser.add_flag("--json", list_.json, "As JSON");
-    CLI::Option* markdown = parser.add_flag("--markdown", list_.markdown, "As a reference page, with parameters and tensors")->excludes(json);
+    CLI::Option* markdown =
+        parser.add_flag("--markdown", list_.markdown, "As a reference page, with parameters and tensors")
+            ->excludes(json);
     parser.add_option("--experiments", list_.experiments_of, "List a config's experiments instead")
-        ->type_name("CONFIG")->excludes(markdown);
+        ->type_name("CONFIG")
+        ->excludes(markdown);
   }
 
   void add_sanitize() {

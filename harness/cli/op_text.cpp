@@ -10,7 +10,8 @@ namespace {
 
 /// A code span that nothing in `text` can end.
 std::string code_span(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c == '`' || std::iscntrl(c) != 0; }, ' ');
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c == '`' || std::iscntrl(c) != 0; }, ' ');
   return "`" + text + "`";
 }
 
@@ -29,7 +30,8 @@ std::string param_list(const Declaration& op) {
   std::vector<std::string> entries;
   for (const ParamSpec& param : op.params) {
     if (param.universal) continue;
-    entries.push_back(code_span(param.name + "=" + (param.choices.empty() ? param_text(param.fallback) : join(param.choices, "|"))));
+    entries.push_back(
+        code_span(param.name + "=" + (param.choices.empty() ? param_text(param.fallback) : join(param.choices, "|"))));
   }
   return join(entries);
 }
@@ -58,12 +60,15 @@ std::string kind_text(const ParamSpec& param) {
 }
 
 std::string type_text(const Declaration& op, const TensorSpec& tensor) {
-  const bool follows_dtype = tensor.type == op.request.dtype &&
-                             declare(op.name, {op.dtypes.back(), {}, {}})->tensors[tensor.index].type == op.dtypes.back();
+  const bool follows_dtype =
+      tensor.type == op.request.dtype &&
+      declare(op.name, {op.dtypes.back(), {}, {}})->tensors[tensor.index].type == op.dtypes.back();
   return std::string(follows_dtype ? "dtype" : name_of(tensor.type));
 }
 
-bool is_listed(const Declaration& op, const TensorSpec& tensor) { return tensor.in(op.passes().back()) || tensor.optional; }
+bool is_listed(const Declaration& op, const TensorSpec& tensor) {
+  return tensor.in(op.passes().back()) || tensor.optional;
+}
 
 std::string op_reference() {
   std::string page =

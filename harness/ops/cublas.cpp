@@ -27,8 +27,9 @@ class Plan {
     const cudaDataType result = integer_ ? CUDA_R_32I : CUDA_R_32F;
     const cublasOperation_t transposed = CUBLAS_OP_T;
     require(ASSAY_CUBLAS_LT(MatmulDescInit_internal)(&operation_, sizeof operation_,
-                                              integer_ ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F, result));
-    require(ASSAY_CUBLAS_LT(MatmulDescSetAttribute)(&operation_, CUBLASLT_MATMUL_DESC_TRANSA, &transposed, sizeof transposed));
+                                                     integer_ ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F, result));
+    require(ASSAY_CUBLAS_LT(MatmulDescSetAttribute)(&operation_, CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
+                                                    sizeof transposed));
     require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&b_, sizeof b_, operand, product.k, product.n, product.k));
     require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&a_, sizeof a_, operand, product.k, product.m, product.k));
     require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&c_, sizeof c_, result, product.n, product.m, product.n));
@@ -37,9 +38,9 @@ class Plan {
     int found = 0;
     require(ASSAY_CUBLAS_LT(MatmulPreferenceInit_internal)(&preference, sizeof preference));
     require(ASSAY_CUBLAS_LT(MatmulPreferenceSetAttribute)(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-                                                   &cublas_workspace_bytes, sizeof cublas_workspace_bytes));
-    require(
-        ASSAY_CUBLAS_LT(MatmulAlgoGetHeuristic)(handle(), &operation_, &b_, &a_, &c_, &c_, &preference, 1, &choice_, &found));
+                                                          &cublas_workspace_bytes, sizeof cublas_workspace_bytes));
+    require(ASSAY_CUBLAS_LT(MatmulAlgoGetHeuristic)(handle(), &operation_, &b_, &a_, &c_, &c_, &preference, 1, &choice_,
+                                                    &found));
     if (found == 0) require(CUBLAS_STATUS_NOT_SUPPORTED);
   }
 
@@ -49,7 +50,7 @@ class Plan {
     constexpr int zero = 0;  // The same bits in both types
     const void* one = integer_ ? static_cast<const void*>(&integer_one) : &real_one;
     require(ASSAY_CUBLAS_LT(Matmul)(handle(), &operation_, one, product.b, &b_, product.a, &a_, &zero, product.c, &c_,
-                             product.c, &c_, &choice_.algo, workspace, cublas_workspace_bytes, stream));
+                                    product.c, &c_, &choice_.algo, workspace, cublas_workspace_bytes, stream));
   }
 
  private:

@@ -43,7 +43,8 @@ Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, k
 kernels::Context& context_of(CUstream_st* stream);
 
 template <class Args, class Arguments>
-Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, kernels::Context&), Arguments arguments) {
+Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, kernels::Context&),
+                  Arguments arguments) {
   return [=](const Call& call) {
     throw_unless_ok(function(arguments(call), as_workspace(call.workspace()), context_of(call.stream())));
   };

@@ -3,8 +3,12 @@
 // Memory accesses for unrolled inner loops, where the compiler would spend a branch or a 64-bit multiplication on each.
 
 #include <cstdint>
+#include <type_traits>
 
 namespace assay::kernels {
+
+/// Into L2. It costs no register, and nothing waits for it.
+__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 template <class T>
 __device__ T* stepped(T* start, int steps, int stride_bytes) {

@@ -18,10 +18,15 @@
 /// For two to six members of `args`.
 #define ASSAY_REQUIRE_TENSORS(count, ...) ASSAY_REQUIRE_SIX(count, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__)
 #define ASSAY_REQUIRE_SIX(count, a, b, c, d, e, f, ...) \
-  ASSAY_REQUIRE_TENSOR(a, count); ASSAY_REQUIRE_TENSOR(b, count); ASSAY_REQUIRE_TENSOR(c, count); \
-  ASSAY_REQUIRE_TENSOR(d, count); ASSAY_REQUIRE_TENSOR(e, count); ASSAY_REQUIRE_TENSOR(f, count)
+  ASSAY_REQUIRE_TENSOR(a, count);                       \
+  ASSAY_REQUIRE_TENSOR(b, count);                       \
+  ASSAY_REQUIRE_TENSOR(c, count);                       \
+  ASSAY_REQUIRE_TENSOR(d, count);                       \
+  ASSAY_REQUIRE_TENSOR(e, count);                       \
+  ASSAY_REQUIRE_TENSOR(f, count)
 
-#define ASSAY_REQUIRE_WORKSPACE(bytes) ASSAY_REQUIRE(holds(workspace, bytes), "the workspace is too small or misaligned")
+#define ASSAY_REQUIRE_WORKSPACE(bytes) \
+  ASSAY_REQUIRE(holds(workspace, bytes), "the workspace is too small or misaligned")
 
 namespace assay::kernels {
 

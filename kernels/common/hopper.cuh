@@ -1,6 +1,6 @@
 #pragma once
 
-// Hopper's asynchronous instructions, for files that are built for sm_90a.
+// Hopper's asynchronous instructions. Those for wgmma need a file that is built for sm_90a.
 
 #include <cuda.h>
 
@@ -67,6 +67,23 @@ struct RingPosition {
 
 __device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 __device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+/// To the same place in another block of the cluster, counting the bytes at its `barrier`.
+__device__ inline void send_to_block(int rank, void* target, uint4 value, Barrier& barrier) {
+  asm volatile(
+      "{.reg .b32 there, counter; mapa.shared::cluster.u32 there, %0, %2; mapa.shared::cluster.u32 counter, %1, %2;"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [there], {%3, %4, %5, %6}, [counter];}" ::"r"(
+          shared_address(target)),
+      "r"(shared_address(&barrier)), "r"(rank), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
+      : "memory");
+}
+
+/// From global to shared memory, without a register.
+__device__ inline void copy_16_bytes(void* target, const void* source) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(target)), "l"(source) : "memory");
+}
+
+__device__ inline void await_own_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 __device__ inline void prefetch(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");

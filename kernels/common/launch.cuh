@@ -4,6 +4,8 @@
 
 #include <climits>
 #include <cstdint>
+#include <cstdlib>
+#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
 #include "assay/kernels/status.hpp"
 
@@ -34,23 +36,29 @@ __host__ __device__ constexpr int resident_blocks([[maybe_unused]] int wanted) {
 #endif
 }
 
-/// The most that a block can ask the current device for.
-inline int shared_memory_limit() {
+/// Of the current device.
+inline int device_attribute(cudaDeviceAttr attribute, int without_device) {
   int device = 0;
-  int bytes = 48 << 10;
-  if (cudaGetDevice(&device) == cudaSuccess) cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
-  return bytes;
+  int value = without_device;
+  if (cudaGetDevice(&device) == cudaSuccess) cudaDeviceGetAttribute(&value, attribute, device);
+  return value;
 }
 
-/// Of the current device: 90 for 9.0, and 0 if there is none.
+/// The most that a block can ask for.
+inline int shared_memory_limit() { return device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, 48 << 10); }
+
+/// 90 for 9.0, and 0 if there is no device.
 inline int compute_capability() {
-  int device = 0;
-  int major = 0;
-  int minor = 0;
-  if (cudaGetDevice(&device) != cudaSuccess) return 0;
-  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
-  cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
-  return 10 * major + minor;
+  return 10 * device_attribute(cudaDevAttrComputeCapabilityMajor, 0) +
+         device_attribute(cudaDevAttrComputeCapabilityMinor, 0);
+}
+
+/// Raises the kernel's limit all the way, so that no thread can lower it under another's launch.
+template <class Kernel>
+cudaError_t allow_shared(Kernel kernel, const cudaFuncAttributes& compiled, int shared_bytes) {
+  if (shared_bytes <= compiled.maxDynamicSharedSizeBytes) return cudaSuccess;
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                              shared_memory_limit() - static_cast<int>(compiled.sharedSizeBytes));
 }
 
 inline cudaLaunchAttribute cluster_of(int blocks) {
@@ -60,19 +68,21 @@ inline cudaLaunchAttribute cluster_of(int blocks) {
   return attribute;
 }
 
-/// Whether the current device, and the code that it has for this kernel, can run clusters of this size.
+/// How many clusters of this kernel the current device holds at once. None, if it or its code is older than Hopper.
 template <class Kernel>
-bool runs_in_clusters(Kernel kernel, int cluster_blocks, int threads) {
+int resident_clusters(Kernel kernel, int cluster_blocks, int threads, int shared_bytes) {
   cudaFuncAttributes compiled{};
-  if (cudaFuncGetAttributes(&compiled, kernel) != cudaSuccess || compiled.ptxVersion < 90) return false;
+  if (cudaFuncGetAttributes(&compiled, kernel) != cudaSuccess || compiled.ptxVersion < 90) return 0;
   cudaLaunchAttribute attribute = cluster_of(cluster_blocks);
-  const cudaLaunchConfig_t config{dim3(cluster_blocks), dim3(threads), 0, nullptr, &attribute, 1};
+  const cudaLaunchConfig_t config{
+      dim3(cluster_blocks), dim3(threads), static_cast<std::size_t>(shared_bytes), nullptr, &attribute, 1};
   int clusters = 0;
   if (cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) != cudaSuccess ||
+      allow_shared(kernel, compiled, shared_bytes) != cudaSuccess ||
       cudaOccupancyMaxActiveClusters(&clusters, kernel, &config) != cudaSuccess) {
     cudaGetLastError();
   }
-  return clusters > 0;
+  return clusters;
 }
 
 /// Queues one call's kernels on its stream. After a failure it queues nothing more and keeps the cause.
@@ -88,7 +98,7 @@ class Launcher {
   template <class... Parameters, class... Arguments>
   void launch_with_shared(void (*kernel)(Parameters...), std::int64_t blocks, int threads, int shared_bytes,
                           const Arguments&... arguments) {
-    launch_in_clusters(kernel, blocks, threads, shared_bytes, 1, arguments...);
+    launch_in_clusters(kernel, blocks, threads, shared_bytes, 0, arguments...);
   }
 
   template <class... Parameters, class... Arguments>
@@ -97,15 +107,14 @@ class Launcher {
     if (blocks == 0 || error_ != cudaSuccess) return;
     cudaFuncAttributes compiled{};
     error_ = blocks > INT_MAX ? cudaErrorInvalidConfiguration : cudaFuncGetAttributes(&compiled, kernel);
-    if (shared_bytes > compiled.maxDynamicSharedSizeBytes)
-      note(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
+    note(allow_shared(kernel, compiled, shared_bytes));
     if (error_ != cudaSuccess) return;
 
     // The first kernel waits for the caller's work in the usual way. Ask the code, not the card, about the rest: code
     // built for an older card lacks the wait even when it runs on Hopper.
     cudaLaunchAttribute attributes[2]{};
     cudaLaunchConfig_t config{};
-    if (cluster_blocks > 1) attributes[config.numAttrs++] = cluster_of(cluster_blocks);
+    if (cluster_blocks > 0) attributes[config.numAttrs++] = cluster_of(cluster_blocks);
     if (launched_++ > 0 && compiled.ptxVersion >= 90) {
       attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
       attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
@@ -118,14 +127,7 @@ class Launcher {
     error_ = cudaLaunchKernelEx(&config, kernel, arguments...);
   }
 
-  /// Of the current device.
-  int multiprocessors() {
-    int device = 0;
-    int count = 1;
-    if (error_ == cudaSuccess) error_ = cudaGetDevice(&device);
-    if (error_ == cudaSuccess) error_ = cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
-    return count;
-  }
+  static int multiprocessors() { return device_attribute(cudaDevAttrMultiProcessorCount, 1); }
 
   cudaStream_t stream() const { return stream_; }
 

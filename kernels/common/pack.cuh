@@ -97,7 +97,9 @@ class Pack {
     }
   }
 
-  __device__ T get(int i) const { return same_bits<T>(static_cast<BitsOf<T>>(words_[i / per_word] >> 16 * (i % per_word))); }
+  __device__ T get(int i) const {
+    return same_bits<T>(static_cast<BitsOf<T>>(words_[i / per_word] >> 16 * (i % per_word)));
+  }
   __device__ auto operator[](int i) const { return widen(get(i)); }
 
   __device__ void set(int i, T value) {
@@ -137,7 +139,9 @@ class Pack {
   using Access = std::conditional_t<bytes == 16, uint4, std::conditional_t<bytes == 8, uint2, BitsOf<T>>>;
   static_assert(sizeof(Access) == bytes);
 
-  __device__ static bool is_aligned(const T* address) { return n == 1 || reinterpret_cast<std::uintptr_t>(address) % bytes == 0; }
+  __device__ static bool is_aligned(const T* address) {
+    return n == 1 || reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
+  }
 
   std::uint32_t words_[(bytes + 3) / 4] = {};
 };

@@ -11,7 +11,7 @@ struct Relu {
   __device__ float operator()(float x, float d_y) const { return x > 0 ? d_y : 0; }
 };
 
-struct Tanh {
+struct Tanh : Costly {
   __device__ float operator()(float x) const { return tanhf(x); }
 
   /// 1 - tanh^2 would cancel.
@@ -21,7 +21,7 @@ struct Tanh {
   }
 };
 
-struct Exp {
+struct Exp : Costly {
   __device__ float operator()(float x) const { return expf(x); }
 
   /// In halves, since the gradient can be in range where the function is not.
@@ -46,11 +46,19 @@ Status backward(const char* call, const UnaryBackwardArgs& args, Stream stream) 
 }  // namespace
 
 Status relu(const UnaryArgs& args, Workspace, Stream stream) { return unary(__func__, args, stream, Relu{}); }
-Status hyperbolic_tangent(const UnaryArgs& args, Workspace, Stream stream) { return unary(__func__, args, stream, Tanh{}); }
+Status hyperbolic_tangent(const UnaryArgs& args, Workspace, Stream stream) {
+  return unary(__func__, args, stream, Tanh{});
+}
 Status exponential(const UnaryArgs& args, Workspace, Stream stream) { return unary(__func__, args, stream, Exp{}); }
 
-Status relu_backward(const UnaryBackwardArgs& args, Workspace, Stream stream) { return backward<Relu>(__func__, args, stream); }
-Status hyperbolic_tangent_backward(const UnaryBackwardArgs& args, Workspace, Stream stream) { return backward<Tanh>(__func__, args, stream); }
-Status exponential_backward(const UnaryBackwardArgs& args, Workspace, Stream stream) { return backward<Exp>(__func__, args, stream); }
+Status relu_backward(const UnaryBackwardArgs& args, Workspace, Stream stream) {
+  return backward<Relu>(__func__, args, stream);
+}
+Status hyperbolic_tangent_backward(const UnaryBackwardArgs& args, Workspace, Stream stream) {
+  return backward<Tanh>(__func__, args, stream);
+}
+Status exponential_backward(const UnaryBackwardArgs& args, Workspace, Stream stream) {
+  return backward<Exp>(__func__, args, stream);
+}
 
 }  // namespace assay::kernels

@@ -62,7 +62,8 @@ Status dropout(const DropoutArgs& args, Workspace, Stream stream) {
   const Drop drop{args.threshold, args.rescale ? static_cast<float>(1 / (1.0 - args.threshold)) : 1};
   return launch_typed(__func__, args.type, stream, [&](Launcher& launcher, auto zero) {
     using T = decltype(zero);
-    if (args.noise != nullptr) return transform<T>(launcher, args.y, args.count, drop, Plain<T>(args.x), Plain<T>(args.noise));
+    if (args.noise != nullptr)
+      return transform<T>(launcher, args.y, args.count, drop, Plain<T>(args.x), Plain<T>(args.noise));
     transform<T>(launcher, args.y, args.count, drop, Plain<T>(args.x), SeededNoise{args.seed, args.step});
   });
 }

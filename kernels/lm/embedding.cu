@@ -2,7 +2,10 @@
 // that a frequent id doesn't hold the rest up, every 64 rows that lie wholly within a run are summed beforehand, and
 // so is every 64 of those sums.
 
+#include <algorithm>
+
 #include "assay/kernels/embedding.hpp"
+#include "kernels/common/access.cuh"
 #include "kernels/common/arguments.hpp"
 #include "kernels/tensor/mover.cuh"
 #include "kernels/tensor/pair_sort.cuh"
@@ -31,9 +34,12 @@ struct Scatter {
   Divisor row_packs{};
   PairSort::Pairs sorted{};
   Run* runs = nullptr;
+  int rows_ahead = 0;
   float* group_sums[levels]{};  ///< In whole packs
 
-  __host__ __device__ int run_count() const { return updates ? batch : vocab; }
+  /// Runs are listed for each id of the table or, if that is less work, for each sorted row that starts one.
+  __host__ __device__ bool lists_by_row() const { return updates && batch < vocab; }
+  __host__ __device__ int run_count() const { return lists_by_row() ? batch : vocab; }
 };
 
 __device__ std::int64_t thread_number() { return std::int64_t{blockIdx.x} * threads + threadIdx.x; }
@@ -41,24 +47,29 @@ __device__ std::int64_t thread_number() { return std::int64_t{blockIdx.x} * thre
 __global__ void keys_kernel(Scatter scatter, PairSort::Pairs pairs) {
   await_previous_kernel();
   const std::int64_t i = thread_number();
+  if (i < scatter.run_count()) scatter.runs[i] = {static_cast<int>(i), 0, 0};
   if (i >= scatter.batch) return;
   pairs.keys[i] = min(static_cast<unsigned>(scatter.ids[i]), static_cast<unsigned>(scatter.vocab));
   pairs.values[i] = static_cast<int>(i);
 }
 
-/// A run for each id of the table or, in an update, for each sorted row that starts one.
 __global__ void runs_kernel(Scatter scatter) {
   await_previous_kernel();
   allow_next_kernel();
-  const std::int64_t i = thread_number();
-  if (i >= scatter.run_count()) return;
-  const auto key = [&](int at) { return static_cast<int>(scatter.sorted.keys[at]); };
-  Run run{static_cast<int>(i), static_cast<int>(i), 0};
-  if (scatter.updates) run.id = key(run.begin);
-  if (!scatter.updates) run.begin = lower_bound(scatter.batch, run.id, key);
-  const bool repeats = scatter.updates && run.begin > 0 && key(run.begin - 1) == run.id;
-  run.end = repeats || run.id == scatter.vocab ? run.begin : lower_bound(scatter.batch, run.id + 1, key);
-  scatter.runs[i] = run;
+  if (thread_number() >= scatter.batch) return;
+  const auto i = static_cast<int>(thread_number());
+  const auto key = [&](int at) {
+    return at >= 0 && at < scatter.batch ? static_cast<int>(scatter.sorted.keys[at]) : -1;
+  };
+  const int id = key(i);
+  const bool begins = key(i - 1) != id;
+  if (id == scatter.vocab) return;
+  if (scatter.lists_by_row()) {
+    if (begins) scatter.runs[i] = {id, i, lower_bound(scatter.batch, id + 1, key)};
+    return;
+  }
+  if (begins) scatter.runs[id].begin = i;
+  if (key(i + 1) != id) scatter.runs[id].end = i + 1;
 }
 
 /// The sum of one pack of columns over some sorted rows.
@@ -83,7 +94,9 @@ struct PackSum {
       for (int i = 0; i < in_flight; ++i) rows[i] = i < end - begin ? scatter.sorted.values[begin + i] : -1;
 #pragma unroll
       for (int i = 0; i < in_flight; ++i) {
-        if (rows[i] >= 0) loaded[i] = Pack<T>::load_within(static_cast<const T*>(scatter.rows) + rows[i] * scatter.dim, column, scatter.dim);
+        if (rows[i] >= 0)
+          loaded[i] =
+              Pack<T>::load_within(static_cast<const T*>(scatter.rows) + rows[i] * scatter.dim, column, scatter.dim);
       }
 #pragma unroll
       for (int i = 0; i < in_flight * n; ++i) sums[i % n] += loaded[i / n][i % n];
@@ -99,6 +112,19 @@ struct PackSum {
 #pragma unroll
         for (int i = 0; i < 4; ++i) sums[j + i] += pack[i];
       }
+    }
+  }
+
+  /// A short run's thread has too little in flight to keep memory busy, so it also asks for what a later one will read.
+  __device__ void prefetch_ahead_of(int begin, int end) const {
+    int rows[in_flight];
+    const int count = min(end, scatter.batch - scatter.rows_ahead) - begin;
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i)
+      rows[i] = i < count ? scatter.sorted.values[begin + scatter.rows_ahead + i] : -1;
+#pragma unroll
+    for (const int row : rows) {
+      if (row >= 0) prefetch(static_cast<const T*>(scatter.rows) + row * scatter.dim + column);
     }
   }
 
@@ -130,13 +156,15 @@ __global__ __launch_bounds__(threads) void groups_kernel(const __grid_constant__
   if (key != scatter.sorted.keys[((group + 1) << bits) - 1] || key == scatter.vocab) return;
   PackSum<T> sum{scatter, pack * pack_width<T>};
   const int begin = group << group_bits;
-  level == 0 ? sum.add_rows(begin, begin + (1 << group_bits)) : sum.add_groups(level - 1, begin, begin + (1 << group_bits));
+  level == 0 ? sum.add_rows(begin, begin + (1 << group_bits))
+             : sum.add_groups(level - 1, begin, begin + (1 << group_bits));
 #pragma unroll
   for (int j = 0; j < sum.n; ++j) sum.group_sum(level, group)[j] = sum.sums[j];
 }
 
 template <class T>
-__global__ __launch_bounds__(threads, resident_blocks(sizeof(T) == 4 ? 5 : 4)) void table_kernel(const __grid_constant__ Scatter scatter) {
+__global__ __launch_bounds__(threads, resident_blocks(sizeof(T) == 4 ? 5 : 4)) void table_kernel(
+    const __grid_constant__ Scatter scatter) {
   await_previous_kernel();
   const auto [number, pack] = scatter.row_packs.divide(thread_number());
   if (number >= scatter.run_count()) return;
@@ -146,10 +174,12 @@ __global__ __launch_bounds__(threads, resident_blocks(sizeof(T) == 4 ? 5 : 4)) v
   T* row = static_cast<T*>(scatter.table) + run.id * scatter.dim;
   Pack<T> old;
   if (scatter.updates) old = Pack<T>::load_within(row, sum.column, scatter.dim);
+  sum.prefetch_ahead_of(run.begin, run.end);
   run.end - run.begin < 1 << group_bits ? sum.add_rows(run.begin, run.end) : sum.add_run(run.begin, run.end);
 #pragma unroll
   for (int j = 0; j < sum.n && scatter.updates; ++j) {
-    sum.sums[j] = fmaf(-scatter.rate, scatter.decay == 0 ? sum.sums[j] : fmaf(scatter.decay, old[j], sum.sums[j]), old[j]);
+    sum.sums[j] =
+        fmaf(-scatter.rate, scatter.decay == 0 ? sum.sums[j] : fmaf(scatter.decay, old[j], sum.sums[j]), old[j]);
   }
   Pack<T>::of(sum.sums).store_within(row, sum.column, scatter.dim);
 }
@@ -157,9 +187,11 @@ __global__ __launch_bounds__(threads, resident_blocks(sizeof(T) == 4 ? 5 : 4)) v
 PairSort lay_out(Scatter& scatter, Arena& arena) {
   const int width = 16 / element_bytes(scatter.type);
   scatter.row_packs = ceil_div(scatter.dim, width);
+  scatter.rows_ahead = static_cast<int>((2 << 20) / 16 / scatter.row_packs.value());
   scatter.runs = arena.take<Run>(scatter.run_count());
   for (int level = 0; level < levels; ++level) {
-    scatter.group_sums[level] = arena.take<float>((scatter.batch >> (level + 1) * group_bits) * scatter.row_packs.value() * width);
+    scatter.group_sums[level] =
+        arena.take<float>((scatter.batch >> (level + 1) * group_bits) * scatter.row_packs.value() * width);
   }
   return PairSort::up_to(arena, scatter.batch, scatter.vocab);
 }
@@ -176,12 +208,14 @@ Status run(const char* call, Scatter scatter, Workspace workspace, Stream stream
   const PairSort sorter = lay_out(scatter, arena);
   Launcher launcher(call, stream);
   const auto blocks_for = [&](std::int64_t rows) { return ceil_div(rows * scatter.row_packs.value(), threads); };
-  launcher.launch(keys_kernel, ceil_div(std::int64_t{scatter.batch}, threads), threads, scatter, sorter.input());
+  launcher.launch(keys_kernel, ceil_div(std::int64_t{std::max(scatter.batch, scatter.run_count())}, threads), threads,
+                  scatter, sorter.input());
   scatter.sorted = sorter.queue(launcher);
-  launcher.launch(runs_kernel, ceil_div(std::int64_t{scatter.run_count()}, threads), threads, scatter);
+  launcher.launch(runs_kernel, ceil_div(std::int64_t{scatter.batch}, threads), threads, scatter);
   with_float_type(scatter.type, [&](auto zero) {
     for (int level = 0; level < levels; ++level) {
-      launcher.launch(groups_kernel<decltype(zero)>, blocks_for(scatter.batch >> (level + 1) * group_bits), threads, scatter, level);
+      launcher.launch(groups_kernel<decltype(zero)>, blocks_for(scatter.batch >> (level + 1) * group_bits), threads,
+                      scatter, level);
     }
     launcher.launch(table_kernel<decltype(zero)>, blocks_for(scatter.run_count()), threads, scatter);
   });
@@ -190,15 +224,43 @@ Status run(const char* call, Scatter scatter, Workspace workspace, Stream stream
 
 template <class Args>
 bool sizes_fit(const Args& args) {
-  return addressable({args.vocab, args.dim}) && addressable({args.batch, args.dim}) && args.vocab <= INT_MAX && args.batch <= INT_MAX - 64;
+  return addressable({args.vocab, args.dim}) && addressable({args.batch, args.dim}) && args.vocab <= INT_MAX &&
+         args.batch <= INT_MAX - 64;
+}
+
+/// Rows that are looked up many times are read from memory once if a slice of the table's columns stays in L2. Slices
+/// of less than 256 bytes lose more than that saves.
+std::int64_t slice_slots(const EmbeddingArgs& args) {
+  const std::int64_t fitting =
+      device_attribute(cudaDevAttrL2CacheSize, 0) / 2 / 256 / std::max<std::int64_t>(args.vocab, 1);
+  if (KNOB("ES",0)) return KNOB("ES",0);
+  return args.batch > args.vocab && fitting > 0 ? 16 * fitting : INT64_MAX;
 }
 
 Scatter scatter_of(const EmbeddingArgs& args) {
-  return {args.type, static_cast<int>(args.vocab), static_cast<int>(args.batch), args.dim, args.ids, args.d_y, args.d_table, false, 0, 0};
+  return {args.type,
+          static_cast<int>(args.vocab),
+          static_cast<int>(args.batch),
+          args.dim,
+          args.ids,
+          args.d_y,
+          args.d_table,
+          false,
+          0,
+          0};
 }
 
 Scatter scatter_of(const EmbeddingUpdateArgs& args) {
-  return {args.type, static_cast<int>(args.vocab), static_cast<int>(args.batch), args.dim, args.ids, args.grad, args.table, true, args.rate, args.decay};
+  return {args.type,
+          static_cast<int>(args.vocab),
+          static_cast<int>(args.batch),
+          args.dim,
+          args.ids,
+          args.grad,
+          args.table,
+          true,
+          args.rate,
+          args.decay};
 }
 
 }  // namespace
@@ -210,14 +272,27 @@ Status embedding(const EmbeddingArgs& args, Workspace, Stream stream) {
   Launcher launcher(__func__, stream);
   with_bits_type(args.type, [&](auto zero) {
     using T = decltype(zero);
-    IndexedRoute<T>{static_cast<const T*>(args.table), static_cast<T*>(args.y), args.ids, nullptr, args.vocab, args.batch, args.dim, true}
-        .move(launcher, args.batch);
+    IndexedRoute<T>{static_cast<const T*>(args.table),
+                    static_cast<T*>(args.y),
+                    args.ids,
+                    nullptr,
+                    args.vocab,
+                    args.batch,
+                    args.dim,
+                    true,
+                    args.batch,
+                    slice_slots(args)}
+        .move(launcher);
   });
   return launcher.status();
 }
 
-std::size_t embedding_backward_workspace_bytes(const EmbeddingArgs& args) { return sizes_fit(args) ? workspace_bytes(scatter_of(args)) : 0; }
-std::size_t embedding_update_workspace_bytes(const EmbeddingUpdateArgs& args) { return sizes_fit(args) ? workspace_bytes(scatter_of(args)) : 0; }
+std::size_t embedding_backward_workspace_bytes(const EmbeddingArgs& args) {
+  return sizes_fit(args) ? workspace_bytes(scatter_of(args)) : 0;
+}
+std::size_t embedding_update_workspace_bytes(const EmbeddingUpdateArgs& args) {
+  return sizes_fit(args) ? workspace_bytes(scatter_of(args)) : 0;
+}
 
 Status embedding_backward(const EmbeddingArgs& args, Workspace workspace, Stream stream) {
   ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");

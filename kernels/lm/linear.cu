@@ -15,7 +15,8 @@ ReduceSumArgs bias_gradient(const LinearArgs& args) {
 }
 
 bool sizes_fit(const LinearArgs& args) {
-  return addressable({args.batch, args.inputs}) && addressable({args.batch, args.outputs}) && addressable({args.inputs, args.outputs});
+  return addressable({args.batch, args.inputs}) && addressable({args.batch, args.outputs}) &&
+         addressable({args.inputs, args.outputs});
 }
 
 std::int64_t pitch_of(const BatchedAxpyArgs& args) { return args.ldx == 0 ? args.count * args.inc_x : args.ldx; }
@@ -26,7 +27,8 @@ ReductionShape shape_of(const BatchedAxpyArgs& args) {
 }
 
 bool sizes_fit(const BatchedAxpyArgs& args) {
-  return addressable({args.count, args.inc_x}) && addressable({args.count, args.inc_y}) && addressable({args.batch, pitch_of(args)});
+  return addressable({args.count, args.inc_x}) && addressable({args.count, args.inc_y}) &&
+         addressable({args.batch, pitch_of(args)});
 }
 
 }  // namespace
@@ -41,7 +43,13 @@ Status linear(const LinearArgs& args, Workspace workspace, Context& context) {
   ASSAY_REQUIRE_TENSOR(weight, args.inputs * args.outputs);
   ASSAY_REQUIRE_TENSOR(y, args.batch * args.outputs);
   ASSAY_REQUIRE_WORKSPACE(linear_workspace_bytes(args));
-  return matmul({{args.type, args.batch, args.outputs, args.inputs, false, false, 1, 0, args.x, args.y}, args.weight, 0, 0, 0, args.bias}, workspace, context);
+  return matmul({{args.type, args.batch, args.outputs, args.inputs, false, false, 1, 0, args.x, args.y},
+                 args.weight,
+                 0,
+                 0,
+                 0,
+                 args.bias},
+                workspace, context);
 }
 
 Status linear_backward(const LinearArgs& args, Workspace workspace, Context& context) {
@@ -51,10 +59,14 @@ Status linear_backward(const LinearArgs& args, Workspace workspace, Context& con
   ASSAY_REQUIRE_TENSOR(weight, args.d_x != nullptr ? args.inputs * args.outputs : 0);
   ASSAY_REQUIRE_WORKSPACE(linear_workspace_bytes(args));
   if (args.d_x != nullptr) {
-    ASSAY_TRY(matmul({{args.type, args.batch, args.inputs, args.outputs, false, true, 1, 0, args.d_y, args.d_x}, args.weight}, workspace, context));
+    ASSAY_TRY(
+        matmul({{args.type, args.batch, args.inputs, args.outputs, false, true, 1, 0, args.d_y, args.d_x}, args.weight},
+               workspace, context));
   }
   if (args.d_weight != nullptr) {
-    ASSAY_TRY(matmul({{args.type, args.inputs, args.outputs, args.batch, true, false, 1, 0, args.x, args.d_weight}, args.d_y}, workspace, context));
+    ASSAY_TRY(
+        matmul({{args.type, args.inputs, args.outputs, args.batch, true, false, 1, 0, args.x, args.d_weight}, args.d_y},
+               workspace, context));
   }
   return args.d_bias != nullptr ? reduce_sum(bias_gradient(args), workspace, context.stream()) : Status();
 }
@@ -79,7 +91,8 @@ Status batched_axpy(const BatchedAxpyArgs& args, Workspace workspace, Stream str
   ASSAY_REQUIRE_TENSOR(y, args.count);
   ASSAY_REQUIRE_WORKSPACE(batched_axpy_workspace_bytes(args));
   Launcher launcher(__func__, stream);
-  queue_sum(launcher, args.type, args.x, shape_of(args), static_cast<float*>(workspace.data), {args.type, args.y, args.alpha, args.y, 1, args.inc_y});
+  queue_sum(launcher, args.type, args.x, shape_of(args), static_cast<float*>(workspace.data),
+            {args.type, args.y, args.alpha, args.y, 1, args.inc_y});
   return launcher.status();
 }
 

@@ -17,7 +17,10 @@ __global__ void losses_kernel(NgramLossArgs args) {
   const std::int64_t row = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (row >= args.rows) return;
   const RowSpan span = RowSpan::with_target(args.segments, args.targets, row, static_cast<int>(args.columns));
-  args.losses[row] = span.count == 0 ? 0 : -logf(at_least(load_as_float(args.type, args.probs, row * args.columns + span.target), least_probability));
+  args.losses[row] =
+      span.count == 0
+          ? 0
+          : -logf(at_least(load_as_float(args.type, args.probs, row * args.columns + span.target), least_probability));
 }
 
 /// For each element, whether it takes part and whether it is the target.
@@ -91,10 +94,12 @@ Status ngram_loss(const NgramLossArgs& args, Workspace workspace, Stream stream)
     using T = decltype(zero);
     launcher.launch(losses_kernel, ceil_div(args.rows, threads), threads, args);
     if (args.grad != nullptr) {
-      transform<T>(launcher, args.grad, args.rows * args.columns, MinusOneHot{}, Plain<T>(args.probs), Roles{args.segments, args.targets, args.columns});
+      transform<T>(launcher, args.grad, args.rows * args.columns, MinusOneHot{}, Plain<T>(args.probs),
+                   Roles{args.segments, args.targets, args.columns});
     }
     if (args.total == nullptr) return;
-    queue_sum(launcher, FloatType::f32, args.losses, {1, args.rows, 1}, static_cast<float*>(workspace.data), {FloatType::f32, args.total, 1, args.total, 1});
+    queue_sum(launcher, FloatType::f32, args.losses, {1, args.rows, 1}, static_cast<float*>(workspace.data),
+              {FloatType::f32, args.total, 1, args.total, 1});
   });
 }
 

@@ -43,7 +43,8 @@ __global__ void classes_kernel(NgramLmArgs args, Targets targets) {
   const int word = args.targets[row];
   bool valid = word >= 0 && word < model.vocab;
   if (model.classes > 0) {
-    const int found = lower_bound(static_cast<int>(model.classes) - 1, std::int64_t{word} + 1, [&](int at) { return model.class_starts[at + 1]; });
+    const int found = lower_bound(static_cast<int>(model.classes) - 1, std::int64_t{word} + 1,
+                                  [&](int at) { return model.class_starts[at + 1]; });
     const int first = model.class_starts[found];
     const int end = model.class_starts[found + 1];
     valid = valid && first >= 0 && first <= word && word < end && end <= model.vocab && end - first <= model.width;
@@ -59,7 +60,8 @@ __global__ __launch_bounds__(threads) void shares_kernel(int batch, Targets targ
   int count = 0;
   for (int row = threadIdx.x; row < batch; row += threads) count += targets.words[row] >= 0;
   count = sum_block(count);
-  for (int row = threadIdx.x; row < batch; row += threads) targets.shares[row] = targets.words[row] >= 0 ? 1.0F / count : 0;
+  for (int row = threadIdx.x; row < batch; row += threads)
+    targets.shares[row] = targets.words[row] >= 0 ? 1.0F / count : 0;
 }
 
 __global__ __launch_bounds__(threads) void mean_kernel(NgramLmArgs args, Targets targets, std::int64_t* step) {
@@ -85,7 +87,8 @@ struct Dense {
   /// Adds `kept` times what d_x holds to the input's gradient, and then updates the layer.
   Status descend(float* d_x, float kept, const NgramLmArgs& args, Workspace scratch, Context& context) const {
     ASSAY_TRY(matmul({{f32, batch, inputs, outputs, false, true, 1, kept, y, d_x}, weight}, scratch, context));
-    ASSAY_TRY(matmul({{f32, inputs, outputs, batch, true, false, -args.rate, 1 - args.rate * args.decay, x, weight}, y}, scratch, context));
+    ASSAY_TRY(matmul({{f32, inputs, outputs, batch, true, false, -args.rate, 1 - args.rate * args.decay, x, weight}, y},
+                     scratch, context));
     return batched_axpy(bias_step(args.rate), scratch, context.stream());
   }
 };
@@ -96,19 +99,32 @@ class Network {
     const std::int64_t batch = args.batch;
     const auto rows_of = [&](std::int64_t columns) { return arena.take<float>(batch * columns); };
     const std::int64_t embedded = model_.context * model_.dim;
-    targets_ = {arena.take<int>(batch), arena.take<int>(batch), arena.take<int>(2 * batch), rows_of(1), rows_of(1), rows_of(1)};
-    hidden_ = {batch, embedded, model_.hidden, rows_of(embedded), model_.hidden_weight, model_.hidden_bias, rows_of(model_.hidden)};
+    targets_ = {
+        arena.take<int>(batch), arena.take<int>(batch), arena.take<int>(2 * batch), rows_of(1), rows_of(1), rows_of(1)};
+    hidden_ = {batch,
+               embedded,
+               model_.hidden,
+               rows_of(embedded),
+               model_.hidden_weight,
+               model_.hidden_bias,
+               rows_of(model_.hidden)};
     const std::int64_t choices = factored_ ? model_.classes : model_.vocab;
-    top_ = {batch, model_.hidden, choices, rows_of(model_.hidden), factored_ ? model_.class_weight : model_.word_weight,
-            factored_ ? model_.class_bias : model_.word_bias, rows_of(choices)};
+    top_ = {batch,
+            model_.hidden,
+            choices,
+            rows_of(model_.hidden),
+            factored_ ? model_.class_weight : model_.word_weight,
+            factored_ ? model_.class_bias : model_.word_bias,
+            rows_of(choices)};
     d_embedded_ = rows_of(embedded);
     d_hidden_ = rows_of(model_.hidden);
     words_ = {f32, batch, model_.hidden, model_.vocab, factored_ ? model_.width : 0, targets_.segments, top_.x};
     word_logits_ = rows_of(words_.width);
     grouping_ = arena.take_workspace(factored_ ? segment_workspace_bytes(words_) : 0);
-    scratch_ = arena.take_workspace(std::max({linear_workspace_bytes(hidden_.forward()), linear_workspace_bytes(top_.forward()),
-                                    softmax_cross_entropy_workspace_bytes(top_loss()), softmax_cross_entropy_workspace_bytes(word_loss()),
-                                    embedding_update_workspace_bytes(embedding_step())}));
+    scratch_ = arena.take_workspace(
+        std::max({linear_workspace_bytes(hidden_.forward()), linear_workspace_bytes(top_.forward()),
+                  softmax_cross_entropy_workspace_bytes(top_loss()), softmax_cross_entropy_workspace_bytes(word_loss()),
+                  embedding_update_workspace_bytes(embedding_step())}));
   }
 
   Status run(const char* call, bool trains, Context& context) {
@@ -129,7 +145,8 @@ class Network {
   Status forward(bool trains, Launcher& launcher, Context& context) const {
     const Stream stream = context.stream();
     const UnaryArgs activate{f32, units(), hidden_.y, top_.x};
-    ASSAY_TRY(embedding({f32, model_.vocab, model_.dim, lookups(), args_.contexts, model_.embedding, hidden_.x}, {}, stream));
+    ASSAY_TRY(
+        embedding({f32, model_.vocab, model_.dim, lookups(), args_.contexts, model_.embedding, hidden_.x}, {}, stream));
     ASSAY_TRY(linear(hidden_.forward(), scratch_, context));
     ASSAY_TRY((model_.activation == Activation::relu ? relu : hyperbolic_tangent)(activate, {}, stream));
     if (trains) ASSAY_TRY(drop(top_.x, stream));
@@ -145,12 +162,15 @@ class Network {
     const Stream stream = context.stream();
     if (factored_) {
       queue_segment_input_gradient(launcher, word_layer(), groups_);
-      queue_segment_weights(launcher, {words_, args_.rate, args_.decay, word_logits_, model_.word_weight, model_.word_bias}, true, groups_);
+      queue_segment_weights(launcher,
+                            {words_, args_.rate, args_.decay, word_logits_, model_.word_weight, model_.word_bias}, true,
+                            groups_);
     }
     ASSAY_TRY(top_.descend(d_hidden_, factored_ ? 1 : 0, args_, scratch_, context));
     ASSAY_TRY(drop(d_hidden_, stream));
     const UnaryBackwardArgs activate{f32, units(), hidden_.y, d_hidden_, hidden_.y};
-    ASSAY_TRY((model_.activation == Activation::relu ? relu_backward : hyperbolic_tangent_backward)(activate, {}, stream));
+    ASSAY_TRY(
+        (model_.activation == Activation::relu ? relu_backward : hyperbolic_tangent_backward)(activate, {}, stream));
     ASSAY_TRY(hidden_.descend(d_embedded_, 0, args_, scratch_, context));
     return embedding_update(embedding_step(), scratch_, stream);
   }
@@ -162,19 +182,31 @@ class Network {
 
   std::int64_t units() const { return args_.batch * model_.hidden; }
   std::int64_t lookups() const { return args_.batch * model_.context; }
-  SegmentLinearArgs word_layer() const { return {words_, model_.word_weight, model_.word_bias, word_logits_, word_logits_, d_hidden_}; }
+  SegmentLinearArgs word_layer() const {
+    return {words_, model_.word_weight, model_.word_bias, word_logits_, word_logits_, d_hidden_};
+  }
 
   EmbeddingUpdateArgs embedding_step() const {
-    return {f32, model_.vocab, model_.dim, lookups(), args_.rate, args_.decay, args_.contexts, d_embedded_, model_.embedding};
+    return {f32,         model_.vocab,   model_.dim,  lookups(),       args_.rate,
+            args_.decay, args_.contexts, d_embedded_, model_.embedding};
   }
 
   CrossEntropyArgs top_loss() const {
-    return {f32, args_.batch, top_.outputs, SoftmaxPath::automatic, nullptr, top_.y, factored_ ? targets_.classes : targets_.words,
-            factored_ ? targets_.class_losses : targets_.word_losses, targets_.shares, top_.y};
+    return {f32,
+            args_.batch,
+            top_.outputs,
+            SoftmaxPath::automatic,
+            nullptr,
+            top_.y,
+            factored_ ? targets_.classes : targets_.words,
+            factored_ ? targets_.class_losses : targets_.word_losses,
+            targets_.shares,
+            top_.y};
   }
 
   CrossEntropyArgs word_loss() const {
-    return {f32, args_.batch, words_.width, SoftmaxPath::automatic, targets_.segments, word_logits_, targets_.words, targets_.word_losses, targets_.shares, word_logits_};
+    return {f32,          args_.batch,    words_.width,         SoftmaxPath::automatic, targets_.segments,
+            word_logits_, targets_.words, targets_.word_losses, targets_.shares,        word_logits_};
   }
 
   const NgramLmArgs& args_;
@@ -191,8 +223,10 @@ class Network {
 
 bool sizes_fit(const NgramLmArgs& args) {
   const NgramModel& model = args.model;
-  const auto [least, most] = std::minmax({args.batch, model.vocab, model.context, model.dim, model.hidden, model.classes, model.width});
-  return least >= 0 && most <= most_columns && std::max(args.batch, model.dim) * model.context <= most_columns && addressable({args.batch, most});
+  const auto [least, most] =
+      std::minmax({args.batch, model.vocab, model.context, model.dim, model.hidden, model.classes, model.width});
+  return least >= 0 && most <= most_columns && std::max(args.batch, model.dim) * model.context <= most_columns &&
+         addressable({args.batch, most}) && addressable({model.hidden, model.vocab, 1024});
 }
 
 const char* objection_to(const NgramLmArgs& args, Workspace workspace) {

@@ -8,7 +8,9 @@ namespace {
 
 constexpr int threads = 256;
 
-__host__ __device__ std::int64_t stripe_count(const SegmentLayer& layer) { return ceil_div(layer.outputs, stripe_columns); }
+__host__ __device__ std::int64_t stripe_count(const SegmentLayer& layer) {
+  return ceil_div(layer.outputs, stripe_columns);
+}
 
 /// Empty segments start past the last column, and so sort last.
 __device__ SortedRow segment_of(const SegmentLayer& layer, int row) {
@@ -49,11 +51,13 @@ __global__ void groups_kernel(SegmentLayer layer, PairSort::Pairs sorted, RowGro
 RowGrouper::RowGrouper(const SegmentLayer& layer, Arena& arena)
     : layer_(layer),
       sorter_(PairSort::up_to(arena, static_cast<int>(layer.batch), layer.outputs)),
-      groups_{arena.take<SortedRow>(layer.batch), arena.take<RowRange>(layer.batch), arena.take<int>(1), arena.take<RowRange>(stripe_count(layer))} {}
+      groups_{arena.take<SortedRow>(layer.batch), arena.take<RowRange>(layer.batch), arena.take<int>(1),
+              arena.take<RowRange>(stripe_count(layer)), arena.take<float>(chunk_sum_count(layer))} {}
 
 RowGroups RowGrouper::queue(Launcher& launcher) const {
   launcher.launch(keys_kernel, layer_.batch / threads + 1, threads, layer_, sorter_.input(), groups_.tile_count);
-  launcher.launch(groups_kernel, ceil_div(std::max(layer_.batch, stripe_count(layer_)), threads), threads, layer_, sorter_.queue(launcher), groups_);
+  launcher.launch(groups_kernel, ceil_div(std::max(layer_.batch, stripe_count(layer_)), threads), threads, layer_,
+                  sorter_.queue(launcher), groups_);
   return groups_;
 }
 

@@ -24,6 +24,7 @@ struct RowGroups {
   RowRange* tiles;  ///< Up to `tile_rows` with one first column, in no fixed order
   int* tile_count;
   RowRange* stripes;  ///< For every `stripe_columns` outputs, the rows that could reach them
+  float* chunk_sums;  ///< For `queue_segment_weights`
 };
 
 class RowGrouper {
@@ -42,6 +43,8 @@ void queue_segment_outputs(Launcher& launcher, const SegmentLinearArgs& args, co
 
 /// d_x = d_y weight^T
 void queue_segment_input_gradient(Launcher& launcher, const SegmentLinearArgs& args, const RowGroups& groups);
+
+std::int64_t chunk_sum_count(const SegmentLayer& layer);
 
 /// Sums x^T grad and grad by column. An update applies them where any row reaches; otherwise they are written, with
 /// zeros elsewhere. The weight or the bias may be null.

@@ -10,9 +10,9 @@ __device__ inline float exp_of_difference(float x, float top) { return fast_exp2
 
 struct alignas(16) Moments {
   float top = -infinity;
-  float sum = 0;     ///< Of exp(x - top)
+  float sum = 0;       ///< Of exp(x - top)
   float weighted = 0;  ///< The same with a weight on each term
-  float plain = 0;   ///< Anything else that is summed over the row
+  float plain = 0;     ///< The target's logit, or 0 from those that don't hold it
 
   /// What to subtract. In a row of nothing but -inf every term is then 0.
   __device__ float shift() const { return top == -infinity ? 0 : top; }
@@ -46,37 +46,11 @@ struct alignas(16) Moments {
     return mine.over_lanes<Op>(warp_lanes);
   }
 
-  /// From each warp's own.
-  template <class Op>
-  __device__ Moments over_block() const {
-    __shared__ Moments warps[warp_lanes];
-    if (threadIdx.x % warp_lanes == 0) warps[threadIdx.x / warp_lanes] = *this;
+  /// The whole block calls it.
+  __device__ void post_by_warp(Moments* list) const {
+    if (threadIdx.x % warp_lanes == 0) list[threadIdx.x / warp_lanes] = *this;
     __syncthreads();
-    return of_list<Op>(warps, blockDim.x / warp_lanes);
   }
 };
-
-inline constexpr int most_cluster_blocks = 16;
-
-/// Comes first in the kernel. A block's shared memory may be written only once that block is known to have started.
-__device__ inline void announce_to_cluster() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("barrier.cluster.arrive.relaxed;");
-#endif
-}
-
-/// From each block's own, which it writes into every block of the cluster.
-template <class Op>
-__device__ Moments over_cluster(const Moments& mine, [[maybe_unused]] int rank, [[maybe_unused]] int blocks) {
-#if __CUDA_ARCH__ >= 900
-  __shared__ Moments posted[most_cluster_blocks];
-  asm volatile("barrier.cluster.wait;" ::: "memory");
-  if (threadIdx.x < blocks) *static_cast<Moments*>(__cluster_map_shared_rank(&posted[rank], threadIdx.x)) = mine;
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-  return Moments::of_list<Op>(posted, blocks);
-#else
-  return mine;
-#endif
-}
 
 }  // namespace assay::kernels

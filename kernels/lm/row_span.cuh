@@ -18,7 +18,8 @@ struct RowSpan {
   __device__ static RowSpan with_target(const int* segments, const int* targets, std::int64_t row, int columns) {
     const int count = count_of(segments, row, columns);
     const std::int64_t target = std::int64_t{targets[row]} - (segments != nullptr ? segments[2 * row] : 0);
-    return targets[row] >= 0 && target >= 0 && target < count ? RowSpan{count, static_cast<int>(target)} : RowSpan{0, -1};
+    return targets[row] >= 0 && target >= 0 && target < count ? RowSpan{count, static_cast<int>(target)}
+                                                              : RowSpan{0, -1};
   }
 };
 

@@ -43,16 +43,20 @@ __device__ void multiply_tile(const TileProduct& product, const SortedRow* rows,
     T loaded[step];
     T left[tile_rows];
 #pragma unroll
-    for (int i = 0; i < step; ++i, next += product.outputs) loaded[i] = i < weight_rows && weight_column < count ? *next : T();
+    for (int i = 0; i < step; ++i, next += product.outputs)
+      loaded[i] = i < weight_rows && weight_column < count ? *next : T();
 #pragma unroll
     for (int r = 0; r < tile_rows; ++r) {
       const bool inside = rows[r].row >= 0 && done + lane < (transposed ? rows[r].count : depth);
-      left[r] = inside ? static_cast<const T*>(product.left)[std::int64_t{rows[r].row} * product.left_columns + done + lane] : T();
+      left[r] =
+          inside ? static_cast<const T*>(product.left)[std::int64_t{rows[r].row} * product.left_columns + done + lane]
+                 : T();
     }
     __syncwarp();
 #pragma unroll
     for (int r = 0; r < tile_rows; r += 4) {
-      *reinterpret_cast<float4*>(&lefts[warp][lane][r]) = {widen(left[r]), widen(left[r + 1]), widen(left[r + 2]), widen(left[r + 3])};
+      *reinterpret_cast<float4*>(&lefts[warp][lane][r]) = {widen(left[r]), widen(left[r + 1]), widen(left[r + 2]),
+                                                           widen(left[r + 3])};
     }
     if constexpr (transposed) {
 #pragma unroll
@@ -73,7 +77,9 @@ __device__ void multiply_tile(const TileProduct& product, const SortedRow* rows,
   }
 
   if (column >= product.result_columns) return;
-  const float bias = product.bias != nullptr && column < count ? widen(static_cast<const T*>(product.bias)[rows[0].first + column]) : 0;
+  const float bias = product.bias != nullptr && column < count
+                         ? widen(static_cast<const T*>(product.bias)[rows[0].first + column])
+                         : 0;
 #pragma unroll
   for (int r = 0; r < tile_rows; ++r) {
     if (rows[r].row < 0) break;
@@ -94,28 +100,37 @@ __global__ __launch_bounds__(threads, resident_blocks(10)) void products_kernel(
   for (std::int64_t item = blockIdx.x * warps + warp; item < items; item += gridDim.x * warps) {
     const RowRange tile = groups.tiles[item / bands];
     __syncwarp();
-    if (lane < tile_rows) rows[warp][lane] = lane < tile.end - tile.begin ? groups.rows[tile.begin + lane] : SortedRow{-1, 0, 0};
+    if (lane < tile_rows)
+      rows[warp][lane] = lane < tile.end - tile.begin ? groups.rows[tile.begin + lane] : SortedRow{-1, 0, 0};
     __syncwarp();
     multiply_tile<T, transposed>(product, rows[warp], static_cast<int>(item % bands) * warp_lanes);
   }
 }
 
 template <bool transposed>
-void queue_products(Launcher& launcher, const SegmentLayer& layer, const TileProduct& product, const RowGroups& groups) {
+void queue_products(Launcher& launcher, const SegmentLayer& layer, const TileProduct& product,
+                    const RowGroups& groups) {
   const std::int64_t most_blocks = ceil_div(layer.batch * ceil_div(product.result_columns, warp_lanes), warps);
   with_float_type(layer.type, [&](auto zero) {
-    launcher.launch(products_kernel<decltype(zero), transposed>, std::min<std::int64_t>(most_blocks, 32 * launcher.multiprocessors()), threads, product, groups);
+    launcher.launch(products_kernel<decltype(zero), transposed>,
+                    std::min<std::int64_t>(most_blocks, 32 * launcher.multiprocessors()), threads, product, groups);
   });
 }
 
 }  // namespace
 
 void queue_segment_outputs(Launcher& launcher, const SegmentLinearArgs& args, const RowGroups& groups) {
-  queue_products<false>(launcher, args, {args.x, args.weight, args.bias, args.y, static_cast<int>(args.inputs), static_cast<int>(args.width), args.outputs}, groups);
+  queue_products<false>(launcher, args,
+                        {args.x, args.weight, args.bias, args.y, static_cast<int>(args.inputs),
+                         static_cast<int>(args.width), args.outputs},
+                        groups);
 }
 
 void queue_segment_input_gradient(Launcher& launcher, const SegmentLinearArgs& args, const RowGroups& groups) {
-  queue_products<true>(launcher, args, {args.d_y, args.weight, nullptr, args.d_x, static_cast<int>(args.width), static_cast<int>(args.inputs), args.outputs}, groups);
+  queue_products<true>(launcher, args,
+                       {args.d_y, args.weight, nullptr, args.d_x, static_cast<int>(args.width),
+                        static_cast<int>(args.inputs), args.outputs},
+                       groups);
 }
 
 }  // namespace assay::kernels

@@ -1,5 +1,6 @@
 // The weights' gradient, or their update. A block owns a stripe of columns over some inputs, and goes through the rows
-// that reach it in their sorted order. So each weight is written once, and results repeat.
+// that reach it in their sorted order. So each weight is written once, and results repeat. So that a frequent class
+// doesn't hold the rest up, whole chunks of rows that reach one stripe are summed beforehand, by blocks of their own.
 
 #include <algorithm>
 
@@ -22,7 +23,8 @@ struct Staged {
 };
 
 template <class T>
-__device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsigned reaching, int first_input, int first_column, Staged& staged) {
+__device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsigned reaching, int first_input,
+                           int first_column, Staged& staged) {
   constexpr int rows_each = warp_lanes / (threads / warp_lanes);
   const int lane = threadIdx.x % warp_lanes;
   T x[rows_each][block_inputs / warp_lanes];
@@ -53,7 +55,8 @@ __device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsign
 #pragma unroll
     for (int j = 0; j < block_inputs / warp_lanes; ++j) staged.x[slot_of(r)][j * warp_lanes + lane] = widen(x[r][j]);
 #pragma unroll
-    for (int j = 0; j < stripe_columns / warp_lanes; ++j) staged.grad[slot_of(r)][j * warp_lanes + lane] = widen(grad[r][j]);
+    for (int j = 0; j < stripe_columns / warp_lanes; ++j)
+      staged.grad[slot_of(r)][j * warp_lanes + lane] = widen(grad[r][j]);
   }
 #pragma unroll
   for (int j = 0; j < stripe_columns / warp_lanes; ++j) {
@@ -62,67 +65,162 @@ __device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsign
   __syncthreads();
 }
 
-template <class T>
-__global__ __launch_bounds__(threads, resident_blocks(3)) void weights_kernel(SegmentUpdateArgs args, bool updates, RowGroups groups, Divisor input_blocks) {
-  __shared__ Staged staged;
-  if (threadIdx.x < stripe_columns / warp_lanes) staged.reached[threadIdx.x] = 0;
-  __syncthreads();
-  await_previous_kernel();
-  const auto [stripe, input_block] = input_blocks.divide(blockIdx.x);
-  const int lane = threadIdx.x % warp_lanes;
-  const int first_column = static_cast<int>(stripe) * stripe_columns;
-  const int first_input = static_cast<int>(input_block) * block_inputs;
-  const int in_stripe = threadIdx.x % stripe_columns;
-  const int in_block = threadIdx.x / stripe_columns * inputs_each;
-  const RowRange range = groups.stripes[stripe];
+/// One thread's part of a block's work: a column over some inputs.
+struct ColumnSums {
+  static constexpr int words = inputs_each + 2;
+
+  int first_column, first_input;
   float sums[inputs_each] = {};
   float bias_sum = 0;
+  bool reached = false;
 
-  for (int first = range.begin; first < range.end; first += warp_lanes) {
-    const SortedRow mine = first + lane < range.end ? groups.rows[first + lane] : SortedRow{};
-    unsigned reaching = __ballot_sync(whole_warp, mine.first + mine.count > first_column);
-    if (reaching == 0) continue;
-    stage_rows<T>(args, mine, reaching, first_input, first_column, staged);
-    for (; reaching != 0; reaching &= reaching - 1) {
-      const int slot = __ffs(reaching) - 1;
-      const float grad = staged.grad[slot][in_stripe];
-      bias_sum += grad;
+  __device__ static int in_stripe() { return threadIdx.x % stripe_columns; }
+  __device__ static int in_block() { return threadIdx.x / stripe_columns * inputs_each; }
+
+  /// The whole block calls it.
+  template <class T>
+  __device__ void add_rows(const SegmentUpdateArgs& args, const SortedRow* rows, int begin, int end, Staged& staged) {
+    const int lane = threadIdx.x % warp_lanes;
+    for (; begin < end; begin += warp_lanes) {
+      const SortedRow mine = begin + lane < end ? rows[begin + lane] : SortedRow{};
+      unsigned reaching = __ballot_sync(whole_warp, mine.first + mine.count > first_column);
+      if (reaching == 0) continue;
+      stage_rows<T>(args, mine, reaching, first_input, first_column, staged);
+      reached |= (staged.reached[in_stripe() / warp_lanes] >> lane & 1) != 0;
+      for (; reaching != 0; reaching &= reaching - 1) {
+        const int slot = __ffs(reaching) - 1;
+        const float grad = staged.grad[slot][in_stripe()];
+        bias_sum += grad;
 #pragma unroll
-      for (int i = 0; i < inputs_each; i += 4) {
-        const auto four = Pack<float>::load_aligned(&staged.x[slot][in_block + i]);
+        for (int i = 0; i < inputs_each; i += 4) {
+          const auto four = Pack<float>::load_aligned(&staged.x[slot][in_block() + i]);
 #pragma unroll
-        for (int j = 0; j < 4; ++j) sums[i + j] = fmaf(four[j], grad, sums[i + j]);
+          for (int j = 0; j < 4; ++j) sums[i + j] = fmaf(four[j], grad, sums[i + j]);
+        }
       }
     }
   }
 
-  const int column = first_column + in_stripe;
-  const bool reached = (staged.reached[in_stripe / warp_lanes] >> lane & 1) != 0;
-  if (column >= args.outputs || (updates && !reached)) return;
-  if (T* bias = static_cast<T*>(args.bias); bias != nullptr && first_input + in_block == 0) {
-    bias[column] = updates ? fmaf(-args.rate, bias_sum, widen(bias[column])) : bias_sum;
-  }
-  const int inputs = args.weight != nullptr ? static_cast<int>(args.inputs) - first_input - in_block : 0;
-  T* weight = static_cast<T*>(args.weight) + (first_input + in_block) * args.outputs + column;
-  if (updates) {
-    T old[inputs_each];
+  __device__ void save(float* chunk) const {
 #pragma unroll
-    for (int i = 0; i < inputs_each; ++i) old[i] = i < inputs ? weight[i * args.outputs] : T();
-#pragma unroll
-    for (int i = 0; i < inputs_each; ++i) sums[i] = fmaf(-args.rate, fmaf(args.decay, widen(old[i]), sums[i]), widen(old[i]));
+    for (int i = 0; i < inputs_each; ++i) chunk[i * threads] = sums[i];
+    chunk[inputs_each * threads] = bias_sum;
+    chunk[(inputs_each + 1) * threads] = reached;
   }
+
+  __device__ void add_saved(const float* chunk) {
 #pragma unroll
-  for (int i = 0; i < inputs_each; ++i) {
-    if (i < inputs) weight[i * args.outputs] = sums[i];
+    for (int i = 0; i < inputs_each; ++i) sums[i] += chunk[i * threads];
+    bias_sum += chunk[inputs_each * threads];
+    reached |= chunk[(inputs_each + 1) * threads] != 0;
   }
+
+  template <class T>
+  __device__ void deliver(const SegmentUpdateArgs& args, bool updates) {
+    const int column = first_column + in_stripe();
+    if (column >= args.outputs || (updates && !reached)) return;
+    if (T* bias = static_cast<T*>(args.bias); bias != nullptr && first_input + in_block() == 0) {
+      bias[column] = updates ? fmaf(-args.rate, bias_sum, widen(bias[column])) : bias_sum;
+    }
+    const int inputs = args.weight != nullptr ? static_cast<int>(args.inputs) - first_input - in_block() : 0;
+    T* weight = static_cast<T*>(args.weight) + (first_input + in_block()) * args.outputs + column;
+    if (updates) {
+      T old[inputs_each];
+#pragma unroll
+      for (int i = 0; i < inputs_each; ++i) old[i] = i < inputs ? weight[i * args.outputs] : T();
+#pragma unroll
+      for (int i = 0; i < inputs_each; ++i)
+        sums[i] = fmaf(-args.rate, fmaf(args.decay, widen(old[i]), sums[i]), widen(old[i]));
+    }
+#pragma unroll
+    for (int i = 0; i < inputs_each; ++i) {
+      if (i < inputs) weight[i * args.outputs] = sums[i];
+    }
+  }
+};
+
+/// A chunk of sorted rows can lie wholly in the range of only a few stripes, from that of its last row on.
+struct Chunks {
+  int rows;
+  std::int64_t count;
+  Divisor stripes_each, input_blocks;
+
+  explicit Chunks(const SegmentLayer& layer)
+      : rows(static_cast<int>(std::max<std::int64_t>(256, ceil_div(layer.batch, 64 * warp_lanes) * warp_lanes))),
+        count(layer.batch / rows),
+        stripes_each(std::min(layer.width, layer.outputs) / stripe_columns + 2),
+        input_blocks(ceil_div(layer.inputs, block_inputs)) {}
+
+  std::int64_t blocks() const { return count * stripes_each.value() * input_blocks.value(); }
+  __device__ int first_stripe(const RowGroups& groups, int chunk) const {
+    return groups.rows[(chunk + 1) * rows - 1].first / stripe_columns;
+  }
+
+  __device__ float* sums(const RowGroups& groups, int chunk, int stripe, std::int64_t input_block) const {
+    const std::int64_t block =
+        (chunk * stripes_each.value() + stripe - first_stripe(groups, chunk)) * input_blocks.value() + input_block;
+    return groups.chunk_sums + block * (ColumnSums::words * threads) + threadIdx.x;
+  }
+};
+
+__device__ Staged& start_staging() {
+  __shared__ Staged staged;
+  if (threadIdx.x < stripe_columns / warp_lanes) staged.reached[threadIdx.x] = 0;
+  __syncthreads();
+  return staged;
+}
+
+template <class T>
+__global__ __launch_bounds__(threads) void chunks_kernel(SegmentUpdateArgs args, RowGroups groups, Chunks chunks) {
+  Staged& staged = start_staging();
+  await_previous_kernel();
+  const auto [chunk_stripe, input_block] = chunks.input_blocks.divide(blockIdx.x);
+  const auto [number, later_stripes] = chunks.stripes_each.divide(chunk_stripe);
+  const auto chunk = static_cast<int>(number);
+  const int stripe = chunks.first_stripe(groups, chunk) + static_cast<int>(later_stripes);
+  const int begin = chunk * chunks.rows;
+  if (std::int64_t{stripe} * stripe_columns >= args.outputs || begin < groups.stripes[stripe].begin ||
+      begin + chunks.rows > groups.stripes[stripe].end)
+    return;
+  ColumnSums mine{stripe * stripe_columns, static_cast<int>(input_block) * block_inputs};
+  mine.add_rows<T>(args, groups.rows, begin, begin + chunks.rows, staged);
+  mine.save(chunks.sums(groups, chunk, stripe, input_block));
+}
+
+template <class T>
+__global__ __launch_bounds__(threads, resident_blocks(3)) void stripes_kernel(SegmentUpdateArgs args, bool updates,
+                                                                              RowGroups groups, Chunks chunks) {
+  Staged& staged = start_staging();
+  await_previous_kernel();
+  const auto [number, input_block] = chunks.input_blocks.divide(blockIdx.x);
+  const auto stripe = static_cast<int>(number);
+  const RowRange range = groups.stripes[stripe];
+  ColumnSums mine{stripe * stripe_columns, static_cast<int>(input_block) * block_inputs};
+  for (int begin = range.begin; begin < range.end;) {
+    const int chunk = begin / chunks.rows;
+    const int end = min(range.end, (chunk + 1) * chunks.rows);
+    if (end - begin == chunks.rows) {
+      mine.add_saved(chunks.sums(groups, chunk, stripe, input_block));
+    } else {
+      mine.add_rows<T>(args, groups.rows, begin, end, staged);
+    }
+    begin = end;
+  }
+  mine.deliver<T>(args, updates);
 }
 
 }  // namespace
 
+std::int64_t chunk_sum_count(const SegmentLayer& layer) { return Chunks(layer).blocks() * ColumnSums::words * threads; }
+
 void queue_segment_weights(Launcher& launcher, const SegmentUpdateArgs& args, bool updates, const RowGroups& groups) {
-  const Divisor input_blocks = args.weight != nullptr ? ceil_div(args.inputs, block_inputs) : 1;
+  Chunks chunks(args);
+  if (args.weight == nullptr) chunks.input_blocks = 1;
   with_float_type(args.type, [&](auto zero) {
-    launcher.launch(weights_kernel<decltype(zero)>, ceil_div(args.outputs, stripe_columns) * input_blocks.value(), threads, args, updates, groups, input_blocks);
+    using T = decltype(zero);
+    launcher.launch(chunks_kernel<T>, chunks.blocks(), threads, args, groups, chunks);
+    launcher.launch(stripes_kernel<T>, ceil_div(args.outputs, stripe_columns) * chunks.input_blocks.value(), threads,
+                    args, updates, groups, chunks);
   });
 }
 

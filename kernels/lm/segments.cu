@@ -4,9 +4,9 @@
 #include "kernels/lm/row_groups.cuh"
 #include "kernels/lm/row_span.cuh"
 
-#define ASSAY_REQUIRE_LAYER()                                       \
+#define ASSAY_REQUIRE_LAYER()                                        \
   ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large"); \
-  ASSAY_REQUIRE_TENSOR(segments, args.batch);                       \
+  ASSAY_REQUIRE_TENSOR(segments, args.batch);                        \
   ASSAY_REQUIRE_WORKSPACE(segment_workspace_bytes(args))
 
 namespace assay::kernels {
@@ -14,7 +14,7 @@ namespace {
 
 bool sizes_fit(const SegmentLayer& layer) {
   const auto [least, most] = std::minmax({layer.batch, layer.inputs, layer.outputs, layer.width});
-  return least >= 0 && most <= most_columns;
+  return least >= 0 && most <= most_columns && addressable({layer.inputs, layer.outputs, 1024});
 }
 
 template <class Body>

@@ -1,6 +1,6 @@
 // Between dense log-probabilities and the two arcs of each cell.
 
-#include "kernels/common/vector.cuh"
+#include "kernels/common/pack_split.cuh"
 #include "kernels/rna/stages.cuh"
 #include "kernels/rna/tile.cuh"
 

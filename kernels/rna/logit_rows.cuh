@@ -2,7 +2,7 @@
 
 // What the two passes over the logits share.
 
-#include "kernels/common/vector.cuh"
+#include "kernels/common/pack_split.cuh"
 #include "kernels/rna/lattice.cuh"
 
 namespace assay::kernels::rna {
@@ -32,12 +32,12 @@ struct Team {
 __device__ inline float exp_below(float x, float high) { return fast_exp2((x - high) * log2_e); }
 
 template <class T>
-__device__ void load_vectors(const T* row, const VectorSplit<T>& split, int first, int lanes,
-                             Vector<T> (&vectors)[loads_in_flight]) {
+__device__ void load_packs(const T* row, const PackSplit<T>& split, int first, int lanes,
+                             Pack<T> (&packs)[loads_in_flight]) {
 #pragma unroll
   for (int k = 0; k < loads_in_flight; ++k) {
     const int i = first + k * lanes;
-    vectors[k] = i < split.vectors ? Vector<T>::load(row + split.vector_offset(i)) : Vector<T>::filled(T(-infinity));
+    packs[k] = i < split.packs ? Pack<T>::load_aligned(row + split.pack_offset(i)) : Pack<T>::filled(T(-infinity));
   }
 }
 

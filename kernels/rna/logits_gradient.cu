@@ -26,27 +26,28 @@ __global__ void long_rows_kernel(Lattice lattice, const T* logits, const Normali
   }
 
   const float factor = -(d_arc.blank + d_arc.label) * normaliser.inverse_sum;
-  const auto entry = [&](T logit, int symbol) {
+  const auto entry = [&](float logit, int symbol) {
     const float own = symbol == lattice.blank ? d_arc.blank : symbol == team.label ? d_arc.label : 0;
-    return T(fmaf(factor, exp_below(logit, normaliser.high), own));
+    return fmaf(factor, exp_below(logit, normaliser.high), own);
   };
-  const VectorSplit<T> split(row, lattice.vocab, aligned_alike(logits, d_logits));
-  for (int first = team.rank; first < split.vectors; first += loads_in_flight * team.lanes) {
-    Vector<T> vectors[loads_in_flight];
-    load_vectors(row, split, first, team.lanes, vectors);
+  const PackSplit<T> split(row, lattice.vocab, aligned_alike(logits, d_logits));
+  for (int first = team.rank; first < split.packs; first += loads_in_flight * team.lanes) {
+    Pack<T> packs[loads_in_flight];
+    load_packs(row, split, first, team.lanes, packs);
 #pragma unroll
     for (int k = 0; k < loads_in_flight; ++k) {
       const int i = first + k * team.lanes;
-      if (i >= split.vectors) break;
-      const int offset = split.vector_offset(i);
+      if (i >= split.packs) break;
+      const int offset = split.pack_offset(i);
+      float entries[pack_width<T>];
 #pragma unroll
-      for (int e = 0; e < Vector<T>::width; ++e) vectors[k].element[e] = entry(vectors[k].element[e], offset + e);
-      vectors[k].store(d_row + offset);
+      for (int e = 0; e < pack_width<T>; ++e) entries[e] = entry(packs[k][e], offset + e);
+      Pack<T>::of(entries).store_aligned(d_row + offset);
     }
   }
   for (int i = team.rank; i < split.loose; i += team.lanes) {
     const int symbol = split.loose_offset(i);
-    d_row[symbol] = entry(row[symbol], symbol);
+    d_row[symbol] = T(entry(row[symbol], symbol));
   }
 }
 
@@ -61,36 +62,37 @@ struct alignas(8) Softmax {
 
 template <class T>
 __device__ void write_softmax_terms(const T* logits, T* d_logits, int count, int vocab, const Softmax* cells) {
-  constexpr int width = Vector<T>::width;
-  const VectorSplit<T> split(
-      logits, count, aligned_alike(logits, d_logits) && vocab >= width);  // A vector then spans at most two cells
-  for (int first = threadIdx.x; first < split.vectors; first += loads_in_flight * tile_threads) {
-    Vector<T> vectors[loads_in_flight];
+  constexpr int width = pack_width<T>;
+  const PackSplit<T> split(
+      logits, count, aligned_alike(logits, d_logits) && vocab >= width);  // A pack then spans at most two cells
+  for (int first = threadIdx.x; first < split.packs; first += loads_in_flight * tile_threads) {
+    Pack<T> packs[loads_in_flight];
     int cell[loads_in_flight];
 #pragma unroll
     for (int k = 0; k < loads_in_flight; ++k) {
       const int i = first + k * tile_threads;
-      if (i >= split.vectors) break;
-      const int offset = split.vector_offset(i);
+      if (i >= split.packs) break;
+      const int offset = split.pack_offset(i);
       cell[k] = static_cast<unsigned>(offset) / vocab;
       const int last_cell = cell[k] + (offset + width > (cell[k] + 1) * vocab);
       const bool needed = cells[cell[k]].factor != 0 || cells[last_cell].factor != 0;
-      vectors[k] = needed ? Vector<T>::load(logits + offset) : Vector<T>::filled(T(0.0F));
+      packs[k] = needed ? Pack<T>::load_aligned(logits + offset) : Pack<T>();
     }
 #pragma unroll
     for (int k = 0; k < loads_in_flight; ++k) {
       const int i = first + k * tile_threads;
-      if (i >= split.vectors) break;
-      const int offset = split.vector_offset(i);
+      if (i >= split.packs) break;
+      const int offset = split.pack_offset(i);
       const int in_first_cell = (cell[k] + 1) * vocab - offset;
       const Softmax near = cells[cell[k]];
       const Softmax far = cells[cell[k] + (in_first_cell < width)];
+      float terms[width];
 #pragma unroll
       for (int e = 0; e < width; ++e) {
         const Softmax softmax = e < in_first_cell ? near : far;
-        vectors[k].element[e] = T(softmax.at(vectors[k].element[e]));
+        terms[e] = softmax.at(packs[k][e]);
       }
-      vectors[k].store(d_logits + offset);
+      Pack<T>::of(terms).store_aligned(d_logits + offset);
     }
   }
   for (int i = threadIdx.x; i < split.loose; i += tile_threads) {
@@ -136,8 +138,8 @@ void logits_gradient(const Lattice& lattice, const void* logits, const Normalise
     using T = decltype(element);
     const auto* from = static_cast<const T*>(logits);
     auto* to = static_cast<T*>(d_logits.data);
-    constexpr int long_row_vectors = 128;
-    if (lattice.vocab >= long_row_vectors * Vector<T>::width) {
+    constexpr int long_row_packs = 128;
+    if (lattice.vocab >= long_row_packs * pack_width<T>) {
       launcher.launch(long_rows_kernel<T>, ceil_div(lattice.cells() * warp_lanes, team_block_threads),
                       team_block_threads, lattice, from, normalisers, d_arcs, to);
       return;

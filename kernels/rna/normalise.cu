@@ -10,7 +10,7 @@ namespace {
 template <class T>
 int log2_team_lanes(int vocab) {
   constexpr int rounds = sizeof(T) == sizeof(float) ? 2 : 4;
-  constexpr int lane_elements = rounds * loads_in_flight * Vector<T>::width;
+  constexpr int lane_elements = rounds * loads_in_flight * pack_width<T>;
   int log2_lanes = 0;
   while ((1 << log2_lanes) < warp_lanes && lane_elements << log2_lanes < vocab) ++log2_lanes;
   return log2_lanes;
@@ -33,20 +33,15 @@ struct RunningSum {
   }
 
   template <class T>
-  __device__ void add(const Vector<T> (&vectors)[loads_in_flight]) {
+  __device__ void add(const Pack<T> (&packs)[loads_in_flight]) {
+    constexpr int n = pack_width<T>;
     float highest = high;
 #pragma unroll
-    for (const Vector<T>& vector : vectors) {
-#pragma unroll
-      for (const T x : vector.element) highest = fmaxf(highest, x);
-    }
+    for (int i = 0; i < loads_in_flight * n; ++i) highest = fmaxf(highest, packs[i / n][i % n]);
     raise(highest);
     float part = 0;
 #pragma unroll
-    for (const Vector<T>& vector : vectors) {
-#pragma unroll
-      for (const T x : vector.element) part += exp_below(x, high);
-    }
+    for (int i = 0; i < loads_in_flight * n; ++i) part += exp_below(packs[i / n][i % n], high);
     sum += part;
   }
 };
@@ -64,11 +59,11 @@ __global__ void normalise_kernel(Lattice lattice, const T* logits, Arcs<float>* 
   if (team.in_band) {
     if (team.rank == 0) blank_logit = row[lattice.blank];
     if (team.rank == 0 && team.label != Lattice::invalid_label) label_logit = row[team.label];
-    const VectorSplit<T> split(row, lattice.vocab);
-    for (int i = team.rank; i < split.vectors; i += loads_in_flight * team.lanes) {
-      Vector<T> vectors[loads_in_flight];
-      load_vectors(row, split, i, team.lanes, vectors);
-      total.add(vectors);
+    const PackSplit<T> split(row, lattice.vocab);
+    for (int i = team.rank; i < split.packs; i += loads_in_flight * team.lanes) {
+      Pack<T> packs[loads_in_flight];
+      load_packs(row, split, i, team.lanes, packs);
+      total.add(packs);
     }
     for (int i = team.rank; i < split.loose; i += team.lanes) total.add(row[split.loose_offset(i)]);
   }

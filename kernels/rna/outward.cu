@@ -2,7 +2,7 @@
 // back out along the recorded splits. They stay within [0, 1], so this takes only multiplications and additions.
 
 #include "kernels/common/access.cuh"
-#include "kernels/common/vector.cuh"
+#include "kernels/common/pack_split.cuh"
 #include "kernels/rna/stages.cuh"
 
 namespace assay::kernels::rna {
@@ -96,17 +96,17 @@ class OutwardWalker {
     const int lane = threadIdx.x % warp_lanes;
     const unsigned in_band = steps_within(chunk, first_step_, end_step_);
     Arcs<T>* column = stepped(column_, chunk * chunk_steps, stride_bytes_);
-    alignas(16) float handed[chunk_steps];
+    Pack<float> handed[chunk_steps / 4];
 #pragma unroll
-    for (int i = 0; i < chunk_steps; i += 4) Vector<float>::load(inbox + i).store(handed + i);
-    Vector<float> moves;
+    for (int i = 0; i < chunk_steps; i += 4) handed[i / 4] = Pack<float>::load_aligned(inbox + i);
+    float moves[4];
 #pragma unroll
     for (int i = chunk_steps - 1; i >= 0; --i) {
       const float stay = flow_ * splits[i].stay();
       const float move = flow_ * splits[i].move();
-      moves.element[i % 4] = move;
-      if (i % 4 == 0 && lane == 0) moves.store(outbox + i);
-      const float from_above = __shfl_sync(whole_warp, lane == 0 ? handed[i] : move, lane + 1);
+      moves[i % 4] = move;
+      if (i % 4 == 0 && lane == 0) *reinterpret_cast<float4*>(outbox + i) = {moves[0], moves[1], moves[2], moves[3]};
+      const float from_above = __shfl_sync(whole_warp, lane == 0 ? handed[i / 4][i % 4] : move, lane + 1);
       flow_ = stay + from_above;
       store_if(in_band & 1U << i, stepped(column, i, stride_bytes_), {T(stay), T(walk_.forward ? from_above : move)});
     }

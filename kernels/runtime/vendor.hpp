@@ -8,11 +8,11 @@
 #define ASSAY_EXPANDED_TEXT_OF(tokens) ASSAY_TEXT_OF(tokens)
 
 /// `function` of lib<library>.so.<major>, whose header must have been included.
-#define ASSAY_VENDOR(library, major, function)                                                                   \
-  [] {                                                                                                           \
-    static const ::assay::kernels::VendorFunction<decltype(function)> looked_up(                                     \
-        "lib" #library ".so." ASSAY_EXPANDED_TEXT_OF(major), ASSAY_TEXT_OF(function));                           \
-    return looked_up;                                                                                                \
+#define ASSAY_VENDOR(library, major, function)                                         \
+  [] {                                                                                 \
+    static const ::assay::kernels::VendorFunction<decltype(function)> looked_up(       \
+        "lib" #library ".so." ASSAY_EXPANDED_TEXT_OF(major), ASSAY_TEXT_OF(function)); \
+    return looked_up;                                                                  \
   }()
 #define ASSAY_CUBLAS(name) ASSAY_VENDOR(cublas, CUBLAS_VER_MAJOR, cublas##name)
 #define ASSAY_CUBLAS_LT(name) ASSAY_VENDOR(cublasLt, CUBLAS_VER_MAJOR, cublasLt##name)

@@ -6,7 +6,9 @@
 
 namespace assay::kernels {
 
-__device__ inline Candidate pick(Candidate mine, Candidate other, bool larger) { return (other > mine) == larger ? other : mine; }
+__device__ inline Candidate pick(Candidate mine, Candidate other, bool larger) {
+  return (other > mine) == larger ? other : mine;
+}
 
 /// Sorts a bitonic sequence across each group of `lanes`.
 __device__ inline Candidate merge_lanes(Candidate mine, int lanes, bool descending) {

@@ -98,7 +98,8 @@ struct BlockSorter {
     const int pitch = blockDim.x / warp_lanes | 1;
     const auto counter = [&](unsigned word) { return counters + warp() + (word >> shift & (digits - 1)) * pitch; };
 #pragma unroll
-    for (int i = 0; i < counters_each; i += 4) *reinterpret_cast<int4*>(counters + threadIdx.x * counters_each + i) = {};
+    for (int i = 0; i < counters_each; i += 4)
+      *reinterpret_cast<int4*>(counters + threadIdx.x * counters_each + i) = {};
     __syncthreads();
     for_items([&](int item) { atomicAdd(counter(words[item]), 1); });
     __syncthreads();
@@ -133,8 +134,10 @@ __global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int i
 
 #pragma unroll 1
   for (int unused_bits = sizeof(T) == 4 ? 16 : 0; unused_bits >= 0; unused_bits -= 16) {
-    sorter.stage(input, piece.length, [&](T value) { return ascending(key_of(value, ranking.direction)) << unused_bits; });
-    sorter.for_items([&](int item) { words[item] = __byte_perm(words[item], staged[words[item] & position_mask], 0x7610); });
+    sorter.stage(input, piece.length,
+                 [&](T value) { return ascending(key_of(value, ranking.direction)) << unused_bits; });
+    sorter.for_items(
+        [&](int item) { words[item] = __byte_perm(words[item], staged[words[item] & position_mask], 0x7610); });
 #pragma unroll 1
     for (int shift = 16; shift < 32; shift += digit_bits) sorter.sort_by_digit(words, shift);
   }
@@ -174,12 +177,16 @@ __global__ __launch_bounds__(counting_threads) void counting_sort_kernel(Ranking
 
 }  // namespace
 
-int most_block_sort_length() { return std::min(warp_lanes, (shared_memory_limit() - 1024) / most_warp_bytes) * warp_lanes * most_items; }
+int most_block_sort_length() {
+  return std::min(warp_lanes, (shared_memory_limit() - 1024) / most_warp_bytes) * warp_lanes * most_items;
+}
 
 void queue_block_sort(Launcher& launcher, const Ranking& ranking) {
   const int length = ranking.pieces.value() > 1 ? ranking.piece_length : ranking.in.length;
-  const int threads = ceil_div(length, warp_lanes * most_items) * warp_lanes;
-  const int items = ceil_div(length, threads * item_group) * item_group;
+  // A multiprocessor has registers for 32 warps. Those that no further block could use are given to these.
+  const int blocks_together = warp_lanes / ceil_div(length, warp_lanes * most_items);
+  const int items = ceil_div(length, warp_lanes / blocks_together * warp_lanes * item_group) * item_group;
+  const int threads = ceil_div(length, warp_lanes * items) * warp_lanes;
   with_float_type(ranking.type, [&](auto zero) {
     launcher.launch_with_shared(block_sort_kernel<decltype(zero)>, ranking.lines * ranking.pieces.value(), threads,
                                 threads * (items + counters_each) * 4, ranking, items);
@@ -189,7 +196,8 @@ void queue_block_sort(Launcher& launcher, const Ranking& ranking) {
 void queue_counting_sort(Launcher& launcher, const Ranking& ranking) {
   const int block_lines = counting_threads / ranking.in.length;
   with_float_type(ranking.type, [&](auto zero) {
-    launcher.launch(counting_sort_kernel<decltype(zero)>, ceil_div(ranking.lines, block_lines), counting_threads, ranking, block_lines);
+    launcher.launch(counting_sort_kernel<decltype(zero)>, ceil_div(ranking.lines, block_lines), counting_threads,
+                    ranking, block_lines);
   });
 }
 

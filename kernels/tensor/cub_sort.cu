@@ -15,7 +15,7 @@ constexpr int items = 4;
 struct Batch {
   std::int64_t first_line;
   int length;
-  Divisor line_blocks = ceil_div(std::int64_t{length}, threads * items);
+  Divisor line_blocks = ceil_div(std::int64_t{length}, threads* items);
 
   template <class Body>
   __device__ void visit(const Ranking& ranking, Body body) const {
@@ -67,7 +67,8 @@ void queue_cub_sort(Launcher* launcher, const Ranking& ranking, Arena& arena) {
     with_float_type(ranking.type, [&](auto zero) {
       using T = decltype(zero);
       launcher->launch(encode_kernel<T>, lines * whole.line_blocks.value(), threads, ranking, whole, sorter.input());
-      launcher->launch(decode_kernel<T>, lines * kept.line_blocks.value(), threads, ranking, kept, sorter.queue(*launcher, lines));
+      launcher->launch(decode_kernel<T>, lines * kept.line_blocks.value(), threads, ranking, kept,
+                       sorter.queue(*launcher, lines));
     });
   }
 }

@@ -10,7 +10,7 @@ struct Negate {
   __device__ float operator()(float x) const { return -x; }
 };
 
-struct SquareRoot {
+struct SquareRoot : Costly {
   __device__ float operator()(float x) const { return sqrtf(x); }
 };
 
@@ -30,12 +30,13 @@ struct SmallPower {
   __device__ float operator()(float x) const { return (p > 0 ? x : 1) * (p > 1 ? x : 1) * (p > 2 ? x : 1); }
 };
 
-struct RoughPower {
+template <class T>
+struct FinitePower : Costly {
   Power power;
-  __device__ float operator()(float x) const { return power.roughly(x); }
+  __device__ float operator()(float x) const { return sizeof(T) == 4 ? power(x) : power.roughly(x); }
 };
 
-struct AnyPower {
+struct AnyPower : Costly {
   float p;
   __device__ __noinline__ static float of(float x, float p) { return powf(x, p); }
   __device__ float operator()(float x) const { return of(x, p); }
@@ -44,7 +45,9 @@ struct AnyPower {
 }  // namespace
 
 Status negate(const UnaryArgs& args, Workspace, Stream stream) { return unary(__func__, args, stream, Negate{}); }
-Status square_root(const UnaryArgs& args, Workspace, Stream stream) { return unary(__func__, args, stream, SquareRoot{}); }
+Status square_root(const UnaryArgs& args, Workspace, Stream stream) {
+  return unary(__func__, args, stream, SquareRoot{});
+}
 
 Status scale_shift(const ScaleShiftArgs& args, Workspace, Stream stream) {
   return unary(__func__, args, stream, ScaleShift{args.scale, args.shift});
@@ -62,12 +65,12 @@ Status copy(const UnaryArgs& args, Workspace, Stream stream) {
 Status power(const PowerArgs& args, Workspace, Stream stream) {
   const float p = args.p;
   if (p == 0 || p == 1 || p == 2 || p == 3) return unary(__func__, args, stream, SmallPower{static_cast<int>(p)});
-  if (args.type == FloatType::f32 ? !Power::suits(p) : !std::isfinite(p)) return unary(__func__, args, stream, AnyPower{p});
+  if (args.type == FloatType::f32 ? !Power::suits(p) : !std::isfinite(p))
+    return unary(__func__, args, stream, AnyPower{{}, p});
   ASSAY_REFUSE(objection_to(args));
   return launch_typed(__func__, args.type, stream, [&](Launcher& launcher, auto zero) {
     using T = decltype(zero);
-    using Function = std::conditional_t<sizeof(T) == 4, Power, RoughPower>;
-    transform<T>(launcher, args.y, args.count, Function{Power(p)}, Plain<T>(args.x));
+    transform<T>(launcher, args.y, args.count, FinitePower<T>{{}, Power(p)}, Plain<T>(args.x));
   });
 }
 

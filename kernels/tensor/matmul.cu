@@ -1,8 +1,8 @@
 // Through cuBLASLt, which leaves the state of the context's handle as its user set it.
 
+#include "assay/kernels/blas.hpp"
 #include "kernels/common/arguments.hpp"
 #include "kernels/runtime/blas_status.hpp"
-#include "assay/kernels/blas.hpp"
 #include "kernels/tensor/unary.cuh"
 
 namespace assay::kernels {
@@ -16,8 +16,12 @@ struct Matrix {
   FloatType type;
   std::int64_t rows, columns, pitch;
 
-  Matrix(const void* start, FloatType element, std::int64_t height, std::int64_t width, bool transposed, std::int64_t leading)
-      : data(start), type(element), rows(transposed ? width : height), columns(transposed ? height : width),
+  Matrix(const void* start, FloatType element, std::int64_t height, std::int64_t width, bool transposed,
+         std::int64_t leading)
+      : data(start),
+        type(element),
+        rows(transposed ? width : height),
+        columns(transposed ? height : width),
         pitch(leading == 0 ? columns : leading) {}
 
   bool fits() const { return columns >= 0 && pitch >= columns && addressable({rows, pitch}); }
@@ -25,7 +29,9 @@ struct Matrix {
   /// cuBLAS is column-major, so it sees the transpose.
   Status describe(cublasLtMatrixLayoutOpaque_t& layout, cublasLtMatmulPreference_t preference,
                   cublasLtMatmulPreferenceAttributes_t alignment_attribute) const {
-    const cudaDataType element = type == FloatType::f32 ? CUDA_R_32F : type == FloatType::f16 ? CUDA_R_16F : CUDA_R_16BF;
+    const cudaDataType element = type == FloatType::f32   ? CUDA_R_32F
+                                 : type == FloatType::f16 ? CUDA_R_16F
+                                                          : CUDA_R_16BF;
     const auto low_bits = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(data)) | blas_alignment;
     const std::uint32_t alignment = low_bits & -low_bits;
     ASSAY_TRY(ASSAY_BLAS_LT(MatrixLayoutInit_internal, &layout, sizeof layout, element, columns, rows, pitch));
@@ -44,7 +50,8 @@ Status set(cublasLtMatmulPreferenceOpaque_t& preference, cublasLtMatmulPreferenc
 }
 
 /// Asks for the transpose of c: op(b)^T op(a)^T.
-Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, const Matrix& c, Workspace workspace, Context& context) {
+Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, const Matrix& c, Workspace workspace,
+                   Context& context) {
   cublasHandle_t blas = nullptr;
   ASSAY_TRY(context.blas(blas));
   const auto handle = reinterpret_cast<cublasLtHandle_t>(blas);  // As cuBLAS documents
@@ -62,7 +69,8 @@ Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, 
   ASSAY_TRY(ASSAY_BLAS_LT(MatmulPreferenceInit_internal, &preference, sizeof preference));
   ASSAY_TRY(set(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, blas_workspace_bytes));
   // The other ways to split k round partial sums to c's type.
-  ASSAY_TRY(set(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}));
+  ASSAY_TRY(set(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}));
   cublasLtMatrixLayoutOpaque_t first{}, second{}, result{};
   ASSAY_TRY(b.describe(first, &preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES));
   ASSAY_TRY(a.describe(second, &preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES));
@@ -71,11 +79,14 @@ Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, 
 
   cublasLtMatmulHeuristicResult_t choice{};
   int found = 0;
-  ASSAY_TRY(ASSAY_BLAS_LT(MatmulAlgoGetHeuristic, handle, &operation, &first, &second, &result, &result, &preference, 1, &choice, &found));
+  ASSAY_TRY(ASSAY_BLAS_LT(MatmulAlgoGetHeuristic, handle, &operation, &first, &second, &result, &result, &preference, 1,
+                          &choice, &found));
   if (found == 0) return {Status::Code::unavailable, "matmul", "cuBLAS has no kernel for this product on this device"};
-  void* scratch = static_cast<std::byte*>(workspace.data) + -reinterpret_cast<std::uintptr_t>(workspace.data) % blas_alignment;
-  return ASSAY_BLAS_LT(Matmul, handle, &operation, &product.alpha, b.data, &first, a.data, &second, &product.beta, c.data, &result,
-                       product.c, &result, &choice.algo, scratch, blas_workspace_bytes, context.stream());
+  void* scratch =
+      static_cast<std::byte*>(workspace.data) + -reinterpret_cast<std::uintptr_t>(workspace.data) % blas_alignment;
+  return ASSAY_BLAS_LT(Matmul, handle, &operation, &product.alpha, b.data, &first, a.data, &second, &product.beta,
+                       c.data, &result, product.c, &result, &choice.algo, scratch, blas_workspace_bytes,
+                       context.stream());
 }
 
 struct RescaleAndAdd {
@@ -89,7 +100,8 @@ Status start_from_bias(const MatmulArgs& args, std::int64_t pitch, Stream stream
     using T = decltype(zero);
     T* c = static_cast<T*>(args.c);
     if (args.bias == nullptr) return update(launcher, c, args.m, args.n, pitch, Rescale{args.beta});
-    update(launcher, c, args.m, args.n, pitch, RescaleAndAdd{{args.beta}}, along_other_axes(std::int64_t{}, Plain<T>(args.bias), args.n, 1));
+    update(launcher, c, args.m, args.n, pitch, RescaleAndAdd{{args.beta}},
+           along_other_axes(std::int64_t{}, Plain<T>(args.bias), args.n, 1));
   });
 }
 

@@ -13,7 +13,8 @@ struct Strides {
   std::int64_t row, part;
 };
 
-/// [rows,parts] runs of one length, with strides on each side. They are taken in bands of 2^band_bits rows, part by part.
+/// [rows,parts] runs of one length, with strides on each side. They are taken in bands of 2^band_bits rows, part by
+/// part.
 template <class T>
 struct StridedRoute {
   const T* source;
@@ -27,7 +28,8 @@ struct StridedRoute {
     const auto [run, in_run] = run_slots.divide(slot);
     const auto [band, part] = parts.divide(run >> band_bits);
     const std::int64_t row = band << band_bits | (run & ((1 << band_bits) - 1));
-    return {source + row * from.row + part * from.part, target + row * to.row + part * to.part, row < rows ? length : 0, in_run};
+    return {source + row * from.row + part * from.part, target + row * to.row + part * to.part, row < rows ? length : 0,
+            in_run};
   }
 };
 
@@ -47,7 +49,9 @@ struct StridedCopy {
       // Scattered writes cost more than scattered reads, so short runs are grouped to lie together in the target.
       const bool rows_adjoin = to.row == length && slots > 0;
       const int band = rows_adjoin ? power_of_two_for(std::min(rows, 256 / slots), 64) : 1;
-      move_slots<T>(launcher, StridedRoute<T>{static_cast<const T*>(source), start, from, to, rows, length, __builtin_ctz(band), parts, slots},
+      move_slots<T>(launcher,
+                    StridedRoute<T>{static_cast<const T*>(source), start, from, to, rows, length, __builtin_ctz(band),
+                                    parts, slots},
                     ceil_div(rows, band) * band * parts * slots);
     });
     return launcher.status();
@@ -64,7 +68,8 @@ Status split_or_merge(const char* call, const Args& args, bool splits, Stream st
   const std::int64_t length = view.length / args.parts * view.inner;
   if (length == 1) {
     Launcher launcher(call, stream);
-    queue_transpose(launcher, args.type, args.x, args.y, 1, splits ? view.outer : args.parts, splits ? args.parts : view.outer);
+    queue_transpose(launcher, args.type, args.x, args.y, 1, splits ? view.outer : args.parts,
+                    splits ? args.parts : view.outer);
     return launcher.status();
   }
   const Strides whole{view.length * view.inner, length};
@@ -133,9 +138,16 @@ Status copy_blocks(const CopyBlocksArgs& args, Workspace, Stream stream) {
   Launcher launcher(__func__, stream);
   with_bits_type(args.type, [&](auto zero) {
     using T = decltype(zero);
-    IndexedRoute<T>{static_cast<const T*>(args.source), static_cast<T*>(args.target), args.source_index,
-                    args.target_index, args.source_blocks, args.target_blocks, args.length, false}
-        .move(launcher, args.count);
+    IndexedRoute<T>{static_cast<const T*>(args.source),
+                    static_cast<T*>(args.target),
+                    args.source_index,
+                    args.target_index,
+                    args.source_blocks,
+                    args.target_blocks,
+                    args.length,
+                    false,
+                    args.count}
+        .move(launcher);
   });
   return launcher.status();
 }
@@ -146,7 +158,8 @@ Status copy_strided(const CopyStridedArgs& args, Workspace, Stream stream) {
   ASSAY_REQUIRE(args.cols >= 0 && addressable({args.rows, std::max(args.source_stride, args.target_stride)}),
                 "a size is negative or too large");
   ASSAY_REQUIRE_TENSORS(args.rows * args.cols, source, target);
-  return StridedCopy{args.source, {args.source_stride, 0}, args.target, {args.target_stride, 0}, args.rows, 1, args.cols}
+  return StridedCopy{args.source, {args.source_stride, 0}, args.target, {args.target_stride, 0}, args.rows, 1,
+                     args.cols}
       .run(__func__, args.type, stream);
 }
 

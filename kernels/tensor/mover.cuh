@@ -3,6 +3,8 @@
 // The block mover. A route cuts the work into runs of consecutive elements, and each run into slots of 16 bytes that
 // are aligned on the target. `route.find(slot)` says which run a slot is in, and where.
 
+#include <algorithm>
+
 #include "kernels/common/divisor.cuh"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pack.cuh"
@@ -54,7 +56,8 @@ __global__ __launch_bounds__(threads) void kernel(const __grid_constant__ Route 
 
 template <class T, class Route>
 void move_slots(Launcher& launcher, const Route& route, std::int64_t slots) {
-  launcher.launch(mover::kernel<T, Route>, ceil_div(slots, mover::threads * mover::slots_each), mover::threads, route, slots);
+  launcher.launch(mover::kernel<T, Route>, ceil_div(slots, mover::threads * mover::slots_each), mover::threads, route,
+                  slots);
 }
 
 /// Rows of one length, picked by index on either side.
@@ -66,10 +69,16 @@ struct IndexedRoute {
   const int* target_index;
   std::int64_t source_rows, target_rows, length;
   bool zeros_for_missing;  ///< Whether a source out of range is a row of zeros, rather than skipped
-  Divisor run_slots = slots_in_run(target, length, length);
+  std::int64_t runs;
+  std::int64_t most_slice_slots = INT64_MAX;  ///< All runs move one slice before any moves the next
+  std::int64_t run_slots = slots_in_run(target, length, length);
+  Divisor slice_slots = std::min(run_slots, most_slice_slots);
+  Divisor run_count = runs;
 
   __device__ Slot<T> find(std::int64_t slot) const {
-    const auto [run, in_run] = run_slots.divide(slot);
+    const auto [sliced_run, in_slice] = slice_slots.divide(slot);
+    const auto [slice, run] = run_count.divide(sliced_run);
+    const std::int64_t in_run = slice * slice_slots.value() + in_slice;
     const std::int64_t from = source_index != nullptr ? source_index[run] : run;
     const std::int64_t to = target_index != nullptr ? target_index[run] : run;
     const bool has_source = from >= 0 && from < source_rows;
@@ -77,8 +86,8 @@ struct IndexedRoute {
     return {has_source ? source + from * length : nullptr, target + to * length, moves ? length : 0, in_run};
   }
 
-  void move(Launcher& launcher, std::int64_t runs) const {
-    if (length > 0) move_slots<T>(launcher, *this, runs * run_slots.value());
+  void move(Launcher& launcher) const {
+    move_slots<T>(launcher, *this, runs * ceil_div(run_slots, slice_slots.value()) * slice_slots.value());
   }
 };
 

@@ -20,7 +20,8 @@ PairSort::PairSort(Arena& arena, int count, int first_bit, int end_bit, int segm
     : length_(count / segments), first_bit_(first_bit), end_bit_(end_bit), segmented_(segments > 1) {
   for (Pairs& side : sides_) side = {arena.take<unsigned>(count), arena.take<int>(count)};
   Pairs unused{};
-  if (run(nullptr, scratch_bytes_, segments, unused, nullptr) != cudaSuccess) cudaGetLastError();  // The call reports it
+  if (run(nullptr, scratch_bytes_, segments, unused, nullptr) != cudaSuccess)
+    cudaGetLastError();  // The call reports it
   scratch_ = arena.take<std::byte>(static_cast<std::int64_t>(scratch_bytes_) + 1);
 }
 
@@ -36,8 +37,8 @@ cudaError_t PairSort::run(void* scratch, std::size_t& bytes, int segments, Pairs
   cub::DoubleBuffer<int> values(sides_[0].values, sides_[1].values);
   const auto starts = thrust::make_transform_iterator(thrust::make_counting_iterator(0), SegmentStart{length_});
   const cudaError_t error =
-      segmented_ ? cub::DeviceSegmentedRadixSort::SortPairs(scratch, bytes, keys, values, segments * length_, segments, starts,
-                                                            starts + 1, first_bit_, end_bit_, stream)
+      segmented_ ? cub::DeviceSegmentedRadixSort::SortPairs(scratch, bytes, keys, values, segments * length_, segments,
+                                                            starts, starts + 1, first_bit_, end_bit_, stream)
                  : cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, values, length_, first_bit_, end_bit_, stream);
   sorted = {keys.Current(), values.Current()};
   return error;

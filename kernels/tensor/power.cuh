@@ -9,7 +9,8 @@ namespace assay::kernels {
 /// C's `pow` for one finite exponent other than 0, in half of `powf`'s instructions.
 class Power {
  public:
-  explicit Power(float p) : p_(p), whole_(std::trunc(p) == p), sign_(std::fabs(std::fmod(p, 2.0F)) == 1 ? 0x80000000U : 0) {}
+  explicit Power(float p)
+      : p_(p), whole_(std::trunc(p) == p), sign_(std::fabs(std::fmod(p, 2.0F)) == 1 ? 0x80000000U : 0) {}
 
   /// The error of the logarithm grows with p, and up to here leaves the result within 4 ulp.
   static bool suits(float p) { return p != 0 && std::fabs(p) <= 32; }
@@ -29,7 +30,8 @@ class Power {
     const float s = above_one * reciprocal;
     const float s_rest = fmaf(-s, above_one, fmaf(-2, s, above_one)) * reciprocal;
     const float z = s * s;
-    const float series = fmaf(z, fmaf(z, fmaf(z, fmaf(z, 0.32059890F, 0.41219858F), 0.57707802F), 0.96179669F), 3.85192598e-8F);
+    const float series =
+        fmaf(z, fmaf(z, fmaf(z, fmaf(z, 0.32059890F, 0.41219858F), 0.57707802F), 0.96179669F), 3.85192598e-8F);
     const float high = __fmul_rn(slope, s);
     const float low = fmaf(s, series, fmaf(slope, s_rest, fmaf(slope, s, -high)));
 

@@ -35,7 +35,8 @@ class WarpQueue {
     if (count_ > 0) merge();
     const Line<const T> input = ranking.input<T>(piece);
     const Emitter<T> emitter(ranking, piece);
-    for (int rank = lane(); rank < k_; rank += warp_lanes) emitter(rank, input[position_in(best_[rank])], position_in(best_[rank]));
+    for (int rank = lane(); rank < k_; rank += warp_lanes)
+      emitter(rank, input[position_in(best_[rank])], position_in(best_[rank]));
   }
 
   __device__ static int lane() { return threadIdx.x % warp_lanes; }
@@ -94,7 +95,8 @@ class Sieve {
     rises_ = hopeful_lanes == warp_lanes && k_ <= warp_lanes ? rises_ + 1 : 0;
     if (hopeful_lanes == 0) return;
 
-    // k lanes each hold an element as large as the k-th of their maxima, which keeps rising data from flooding the queue.
+    // k lanes each hold an element as large as the k-th of their maxima, which keeps rising data from flooding the
+    // queue.
     int least = floor_ + 1;
     if (hopeful_lanes >= k_) least = floor_ = __shfl_sync(whole_warp, sort_lanes(top), warp_lanes - k_);
     unsigned slots = 0;
@@ -112,7 +114,8 @@ class Sieve {
         mine = candidate(key_at(position), position);
         slots ^= 1U << slot;
       }
-      if (queue.offer(mine) && __any_sync(whole_warp, __popc(slots) > 3)) slots &= slots_reaching<Stretch>(queue.bar(), keys, start);
+      if (queue.offer(mine) && __any_sync(whole_warp, __popc(slots) > 3))
+        slots &= slots_reaching<Stretch>(queue.bar(), keys, start);
     }
     floor_ = max(floor_, key_in(queue.bar()));
   }
@@ -164,7 +167,9 @@ struct ColumnStretch {
 
 /// For an axis with a stride. The block reads its lines together, and deals them to its warps.
 template <class T, class Stretch = ColumnStretch<T>>
-__global__ __launch_bounds__(Stretch::lines * warp_lanes, resident_blocks(32 / Stretch::lines)) void columns_kernel(Ranking ranking, Divisor line_groups) {
+__global__ __launch_bounds__(Stretch::lines* warp_lanes,
+                             resident_blocks(32 / Stretch::lines)) void columns_kernel(Ranking ranking,
+                                                                                       Divisor line_groups) {
   constexpr int items = Stretch::items;
   constexpr int lines = Stretch::lines;
   __shared__ int tile[lines][Stretch::length + warp_lanes / lines];
@@ -174,7 +179,8 @@ __global__ __launch_bounds__(Stretch::lines * warp_lanes, resident_blocks(32 / S
   const int read_line = threadIdx.x % lines;
   const int first_read = threadIdx.x / lines;
   const Ranking::Piece piece = ranking.piece(group * lines + warp, static_cast<int>(number));
-  const Line<const T> input = ranking.input<T>(ranking.piece(min(group * lines + read_line, ranking.lines - 1), static_cast<int>(number)));
+  const Line<const T> input =
+      ranking.input<T>(ranking.piece(min(group * lines + read_line, ranking.lines - 1), static_cast<int>(number)));
   Sieve sieve(queues, ranking.k);
   for (int start = 0; start < piece.length; start += Stretch::length) {
     const int left = piece.length - start - first_read;
@@ -185,7 +191,8 @@ __global__ __launch_bounds__(Stretch::lines * warp_lanes, resident_blocks(32 / S
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < items; ++i) {
-      tile[read_line][i * warp_lanes + first_read] = i * warp_lanes < left ? key_of(loaded[i], ranking.direction) : no_key;
+      tile[read_line][i * warp_lanes + first_read] =
+          i * warp_lanes < left ? key_of(loaded[i], ranking.direction) : no_key;
     }
     __syncthreads();
     int keys[items];
@@ -205,10 +212,12 @@ void queue_warp_select(Launcher& launcher, const Ranking& ranking) {
     if (ranking.in.inner.value() > 1) {
       constexpr int lines = ColumnStretch<T>::lines;
       const std::int64_t groups = ceil_div(ranking.lines, lines);
-      launcher.launch_with_shared(columns_kernel<T>, groups * ranking.pieces.value(), lines * warp_lanes, lines * queue_bytes, ranking, Divisor(groups));
+      launcher.launch_with_shared(columns_kernel<T>, groups * ranking.pieces.value(), lines * warp_lanes,
+                                  lines * queue_bytes, ranking, Divisor(groups));
     } else {
-      launcher.launch_with_shared(ranking.in.length <= RowStretch<T, 8>::length ? rows_kernel<T, 8> : rows_kernel<T, 32>,
-                                  ceil_div(ranking.lines * ranking.pieces.value(), warps), threads, warps * queue_bytes, ranking);
+      launcher.launch_with_shared(
+          ranking.in.length <= RowStretch<T, 8>::length ? rows_kernel<T, 8> : rows_kernel<T, 32>,
+          ceil_div(ranking.lines * ranking.pieces.value(), warps), threads, warps * queue_bytes, ranking);
     }
   });
 }

@@ -115,7 +115,8 @@ struct Pool {
   __device__ void sort() const {
     Candidate mine[each];
 #pragma unroll
-    for (int i = 0; i < each; ++i) mine[i] = i * threads + threadIdx.x < tallies.count ? held[i * threads + threadIdx.x] : 0;
+    for (int i = 0; i < each; ++i)
+      mine[i] = i * threads + threadIdx.x < tallies.count ? held[i * threads + threadIdx.x] : 0;
     __syncthreads();
     sort_block<threads>(mine, held);
 #pragma unroll
@@ -139,19 +140,21 @@ struct Rounds {
 
 /// Leaves the piece's best k in the pool, among others. If it starts from a guess at their bar, it may leave too few.
 template <class T>
-__device__ void gather(const Ranking& ranking, const T* row, int length, const Rounds& rounds, bool guesses, const Pool& pool) {
+__device__ void gather(const Ranking& ranking, const T* row, int length, const Rounds& rounds, bool guesses,
+                       const Pool& pool) {
   using Stretch = RowStretch<T, items>;
   const int k = ranking.k;
   const int share = static_cast<int>(threadIdx.x / warp_lanes) * rounds.count * Stretch::length - skew_of(row);
   Candidate bar = Candidate{1} << 32;  // Just above `no_key`
-  int turn = rounds.count / 2;  // Sorted data has its extremes at the ends, where they would mislead the guess
+  int turn = rounds.count / 2;         // Sorted data has its extremes at the ends, where they would mislead the guess
   int turn_ahead = turn;
   const auto advance = [&](int& which) {
     const int start = share + which * Stretch::length;
     which += rounds.stride - (which + rounds.stride >= rounds.count ? rounds.count : 0);
     return start;
   };
-  for (int round = 0; round < min(rounds_ahead, rounds.count); ++round) Stretch::prefetch(row, advance(turn_ahead), length);
+  for (int round = 0; round < min(rounds_ahead, rounds.count); ++round)
+    Stretch::prefetch(row, advance(turn_ahead), length);
   for (int round = 1; round <= rounds.count; ++round) {
     const int start = advance(turn);
     Stretch stretch;
@@ -169,7 +172,8 @@ __device__ void gather(const Ranking& ranking, const T* row, int length, const R
       __syncthreads();
     }
     const unsigned slots = top >= key_in(bar) ? slots_reaching<Stretch>(bar, keys, start) : 0;
-    const int end = pool.add<items>(slots, [&](int slot) { return candidate(keys[slot], start + Stretch::offset(slot)); });
+    const int end =
+        pool.add<items>(slots, [&](int slot) { return candidate(keys[slot], start + Stretch::offset(slot)); });
     if (__syncthreads_or(end > crowded(k)) && round < rounds.count) bar = max(bar, pool.thin(k, k / 8 + 16));
   }
 }
@@ -199,7 +203,8 @@ __global__ __launch_bounds__(threads, resident_blocks(4)) void radix_select_kern
   if (each == 8) pool.sort<8>();
   const Emitter<T> emitter(ranking, piece);
 #pragma unroll 4
-  for (int rank = threadIdx.x; rank < k; rank += threads) emitter(rank, row[position_in(pool.held[rank])], position_in(pool.held[rank]));
+  for (int rank = threadIdx.x; rank < k; rank += threads)
+    emitter(rank, row[position_in(pool.held[rank])], position_in(pool.held[rank]));
 }
 
 }  // namespace
@@ -210,7 +215,8 @@ void queue_radix_select(Launcher& launcher, const Ranking& ranking) {
   with_float_type(ranking.type, [&](auto zero) {
     using T = decltype(zero);
     const bool skewed = skew_of(static_cast<const T*>(ranking.x)) != 0 || ranking.in.length % pack_width<T> != 0;
-    launcher.launch_with_shared(radix_select_kernel<T>, ranking.lines * ranking.pieces.value(), threads, shared_bytes, ranking, Rounds(longest_piece + (skewed ? pack_width<T> - 1 : 0), ranking.k));
+    launcher.launch_with_shared(radix_select_kernel<T>, ranking.lines * ranking.pieces.value(), threads, shared_bytes,
+                                ranking, Rounds(longest_piece + (skewed ? pack_width<T> - 1 : 0), ranking.k));
   });
 }
 

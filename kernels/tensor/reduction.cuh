@@ -37,10 +37,11 @@ inline constexpr int loads_in_flight = 4;
 /// A long axis is cut into parts until there are enough blocks to even out the last wave.
 inline std::int64_t most_parts(const ReductionShape& shape) {
   constexpr std::int64_t blocks_wanted = 8192;
-  constexpr std::int64_t least_block_elements = 16384;
+  const std::int64_t least_block_elements = KNOB("RB", 16384);
   const std::int64_t block_outputs = std::clamp<std::int64_t>(shape.inner, 1, 128);
   const std::int64_t blocks = std::max<std::int64_t>(1, ceil_div(shape.outputs(), block_outputs));
-  return std::max<std::int64_t>(1, std::min(blocks_wanted / blocks, shape.length * block_outputs / least_block_elements));
+  return std::max<std::int64_t>(1,
+                                std::min(blocks_wanted / blocks, shape.length * block_outputs / least_block_elements));
 }
 
 template <class State>
@@ -48,9 +49,12 @@ struct Plan {
   ReductionShape shape;
   std::int64_t part_length;
   Divisor parts;
+  bool streams;
   State* partials;  ///< [parts,outputs], or null if there is one part
 
-  __device__ std::int64_t length_of(std::int64_t part) const { return min(part_length, shape.length - part * part_length); }
+  __device__ std::int64_t length_of(std::int64_t part) const {
+    return min(part_length, shape.length - part * part_length);
+  }
 
   template <class Policy>
   __device__ void deliver(const Policy& policy, std::int64_t part, std::int64_t output, State state) const {
@@ -65,7 +69,8 @@ __device__ void fold_rows(State* states, int down, int across) {
   __syncthreads();
   for (; down > 1; down -= down / 2) {
     const int folded = (down - down / 2) * across;
-    for (int i = threadIdx.x; i < down / 2 * across; i += threads) states[i] = Policy::combine(states[i], states[folded + i]);
+    for (int i = threadIdx.x; i < down / 2 * across; i += threads)
+      states[i] = Policy::combine(states[i], states[folded + i]);
     __syncthreads();
   }
 }
@@ -77,8 +82,8 @@ __device__ State shuffle_state(State state, int distance) {
 }
 
 template <class T, class Policy, class State = typename Policy::State>
-__device__ State reduce_run(const Policy& policy, std::int64_t output, const T* run, std::int64_t start, std::int64_t length,
-                            int rank, int team) {
+__device__ State reduce_run(const Policy& policy, std::int64_t output, const T* run, std::int64_t start,
+                            std::int64_t length, int rank, int team, bool streams) {
   constexpr int n = pack_width<T>;
   const auto setting = policy.setting(output);
   State state = Policy::identity();
@@ -87,22 +92,27 @@ __device__ State reduce_run(const Policy& policy, std::int64_t output, const T* 
 #pragma unroll 1
   for (int i = rank; i < head; i += team) policy.add(state, setting, widen(run[i]), start + i);
   for (int first = rank; first < packs; first += loads_in_flight * team) {
-    Pack<T> loaded[loads_in_flight];
+    const auto add_batch = [&](bool whole) {
+      Pack<T> loaded[loads_in_flight];
 #pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i) {
-      const T* address = run + head + std::int64_t{first + i * team} * n;
-      if (first + i * team < packs) loaded[i] = Policy::reads_more ? Pack<T>::stream_aligned(address) : Pack<T>::load_aligned(address);
-    }
+      for (int i = 0; i < loads_in_flight; ++i) {
+        const T* address = run + head + std::int64_t{first + i * team} * n;
+        if (whole || first + i * team < packs)
+          loaded[i] = Policy::reads_more || streams ? Pack<T>::stream_aligned(address) : Pack<T>::load_aligned(address);
+      }
 #pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i) {
-      if (first + i * team >= packs) break;
-      const std::int64_t position = start + head + std::int64_t{first + i * team} * n;
+      for (int i = 0; i < loads_in_flight; ++i) {
+        if (!whole && first + i * team >= packs) break;
+        const std::int64_t position = start + head + std::int64_t{first + i * team} * n;
 #pragma unroll
-      for (int j = 0; j < n; ++j) policy.add(state, setting, loaded[i][j], position + j);
-    }
+        for (int j = 0; j < n; ++j) policy.add(state, setting, loaded[i][j], position + j);
+      }
+    };
+    first + (loads_in_flight - 1) * team < packs ? add_batch(true) : add_batch(false);
   }
 #pragma unroll 1
-  for (std::int64_t i = head + std::int64_t{packs} * n + rank; i < length; i += team) policy.add(state, setting, widen(run[i]), start + i);
+  for (std::int64_t i = head + std::int64_t{packs} * n + rank; i < length; i += team)
+    policy.add(state, setting, widen(run[i]), start + i);
   return state;
 }
 
@@ -118,8 +128,10 @@ __global__ __launch_bounds__(threads) void rows_kernel(const T* x, Plan<State> p
   const bool active = row < plan.shape.outer;
   const std::int64_t start = part * plan.part_length;
   State state = Policy::identity();
-  if (active) state = reduce_run(policy, row, x + row * plan.shape.outer_stride + start, start, plan.length_of(part), rank, team);
-  for (int distance = min(team, warp_lanes) / 2; distance > 0; distance /= 2) state = Policy::combine(state, shuffle_state(state, distance));
+  if (active)
+    state = reduce_run(policy, row, x + row * plan.shape.outer_stride + start, start, plan.length_of(part), rank, team, plan.streams);
+  for (int distance = min(team, warp_lanes) / 2; distance > 0; distance /= 2)
+    state = Policy::combine(state, shuffle_state(state, distance));
   if (team > warp_lanes) {
     const int warp = threadIdx.x / warp_lanes;
     if (threadIdx.x % warp_lanes == 0) warp_states[warp] = state;
@@ -136,7 +148,8 @@ struct ColumnTiling {
 };
 
 template <class T, int n, class Policy, class State = typename Policy::State>
-__global__ __launch_bounds__(threads) void columns_kernel(const T* x, Plan<State> plan, ColumnTiling tiling, Policy policy) {
+__global__ __launch_bounds__(threads) void columns_kernel(const T* x, Plan<State> plan, ColumnTiling tiling,
+                                                          Policy policy) {
   constexpr int loads = n == 1 ? 4 * loads_in_flight : loads_in_flight;
   __shared__ State shared[threads * n];
   await_previous_kernel();
@@ -158,17 +171,17 @@ __global__ __launch_bounds__(threads) void columns_kernel(const T* x, Plan<State
     const T* next = x + slab * plan.shape.outer_stride + position * plan.shape.axis_stride + column * n;
     for (int left = static_cast<int>(plan.length_of(part)) - rank; left > 0; left -= loads * tiling.down) {
       const auto add_batch = [&](bool whole) {
-      Pack<T, n> loaded[loads];
+        Pack<T, n> loaded[loads];
 #pragma unroll
-      for (int i = 0; i < loads; ++i, next += step) {
-        if (whole || i * tiling.down < left) loaded[i] = Pack<T, n>::load_aligned(next);
-      }
+        for (int i = 0; i < loads; ++i, next += step) {
+          if (whole || i * tiling.down < left) loaded[i] = Pack<T, n>::load_aligned(next);
+        }
 #pragma unroll
-      for (int i = 0; i < loads; ++i, position += tiling.down) {
-        if (!whole && i * tiling.down >= left) break;
+        for (int i = 0; i < loads; ++i, position += tiling.down) {
+          if (!whole && i * tiling.down >= left) break;
 #pragma unroll
-        for (int j = 0; j < n; ++j) policy.add(states[j], settings[j], loaded[i][j], position);
-      }
+          for (int j = 0; j < n; ++j) policy.add(states[j], settings[j], loaded[i][j], position);
+        }
       };
       // Single elements can't afford a test each.
       n == 1 && left > (loads - 1) * tiling.down ? add_batch(true) : add_batch(false);
@@ -213,8 +226,10 @@ template <class T, class Policy, class State>
 void queue_rows(Launcher& launcher, const T* x, const Plan<State>& plan, const Policy& policy) {
   const std::int64_t teams = plan.shape.outer * plan.parts.value();
   const std::int64_t packs = std::min(plan.part_length, plan.shape.length) / pack_width<T>;
-  const int team = std::max(threads_sharing(packs, teams, threads), power_of_two_for(packs / loads_in_flight, 8));  // Whole cache lines
-  launcher.launch(rows_kernel<T, Policy>, ceil_div(teams, threads / team), threads, x, plan, __builtin_ctz(team), policy);
+  const int team = std::max(threads_sharing(packs, teams, threads),
+                            power_of_two_for(packs / loads_in_flight, 8));  // Whole cache lines
+  launcher.launch(rows_kernel<T, Policy>, ceil_div(teams, threads / team), threads, x, plan, __builtin_ctz(team),
+                  policy);
 }
 
 template <class T, int n, class Policy, class State>
@@ -224,7 +239,8 @@ void queue_columns(Launcher& launcher, const T* x, const Plan<State>& plan, cons
   const std::int64_t adjacent = plan.shape.outer_stride < plan.shape.axis_stride ? units : row_units;
   const int most_down = threads / static_cast<int>(std::min<std::int64_t>(adjacent, warp_lanes));
   const std::int64_t rows = std::min(plan.part_length, plan.shape.length);
-  const int down = std::min(most_down, threads_sharing(ceil_div(rows, n == 1 ? 4 : 2), units * plan.parts.value(), threads));
+  const int down =
+      std::min(most_down, threads_sharing(ceil_div(rows, n == 1 ? 4 : 2), units * plan.parts.value(), threads));
   int across = threads / down;
   if (row_units < across) across -= across % static_cast<int>(row_units);
   const std::int64_t tiles = ceil_div(units, across);
@@ -241,7 +257,8 @@ State* take_partials(Arena& arena, const ReductionShape& shape) {
   return arena.take<State>(parts > 1 ? parts * shape.outputs() : 0);
 }
 
-/// `Policy` derives from `Policy::Ending`, which holds all but `setting` and `add`, so that policies share a last kernel.
+/// `Policy` derives from `Policy::Ending`, which holds all but `setting` and `add`, so that policies share a last
+/// kernel.
 template <class T, class Policy>
 void reduce(Launcher& launcher, const void* input, const ReductionShape& shape, typename Policy::State* partials,
             const Policy& policy) {
@@ -250,9 +267,10 @@ void reduce(Launcher& launcher, const void* input, const ReductionShape& shape, 
   constexpr int n = pack_width<T>;
   if (shape.outputs() == 0) return;
   const T* x = static_cast<const T*>(input);
-  const std::int64_t part_length = std::max<std::int64_t>(1, ceil_div(ceil_div(shape.length, most_parts(shape)), 32)) * 32;
+  const std::int64_t part_length =
+      std::max<std::int64_t>(1, ceil_div(ceil_div(shape.length, most_parts(shape)), 32)) * 32;
   const std::int64_t parts = std::max<std::int64_t>(1, ceil_div(shape.length, part_length));
-  const Plan<typename Policy::State> plan{shape, part_length, parts, parts > 1 ? partials : nullptr};
+  const Plan<typename Policy::State> plan{shape, part_length, parts, KNOB("RS",0)!=0, parts > 1 ? partials : nullptr};
   if (shape.by_rows()) {
     queue_rows(launcher, x, plan, policy);
   } else if (skew_of(x) == 0 && (shape.inner | shape.axis_stride | shape.outer_stride) % n == 0) {
@@ -261,7 +279,8 @@ void reduce(Launcher& launcher, const void* input, const ReductionShape& shape, 
     queue_columns<T, 1>(launcher, x, plan, policy);
   }
   if (parts == 1) return;
-  const int across = power_of_two_for(std::min(shape.outputs(), std::max<std::int64_t>(8, 2 * threads / parts)), threads);
+  const int across =
+      power_of_two_for(std::min(shape.outputs(), std::max<std::int64_t>(8, 2 * threads / parts)), threads);
   launcher.launch(partials_kernel<Ending>, ceil_div(shape.outputs(), across), threads, plan, across, Ending(policy));
 }
 

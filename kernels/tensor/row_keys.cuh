@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/common/access.cuh"
 #include "kernels/tensor/ranking.cuh"
 
 namespace assay::kernels {
@@ -23,17 +24,18 @@ struct RowStretch {
   __device__ void load(const T* row, int start, int row_length) {
     if (inside(start, row_length)) {
 #pragma unroll
-      for (int i = 0; i < items / width; ++i) packs[i] = Pack<T>::load_aligned(row + start + lane_offset() + slot_offset(i * width));
+      for (int i = 0; i < items / width; ++i)
+        packs[i] = Pack<T>::load_aligned(row + start + lane_offset() + slot_offset(i * width));
     } else {
 #pragma unroll
-      for (int i = 0; i < items / width; ++i) packs[i] = Pack<T>::load_within(row, start + lane_offset() + slot_offset(i * width), row_length);
+      for (int i = 0; i < items / width; ++i)
+        packs[i] = Pack<T>::load_within(row, start + lane_offset() + slot_offset(i * width), row_length);
     }
   }
 
-  /// Into L2, which costs no registers.
   __device__ static void prefetch(const T* row, int start, int row_length) {
     const int position = start + static_cast<int>(threadIdx.x % warp_lanes) * items;
-    if (position >= 0 && position < row_length) asm volatile("prefetch.global.L2 [%0];" ::"l"(row + position));
+    if (position >= 0 && position < row_length) kernels::prefetch(row + position);
   }
 
   __device__ void to_keys(int start, int row_length, int direction, int (&keys)[items]) const {
@@ -56,15 +58,17 @@ __device__ int largest(const int (&keys)[items]) {
   return top;
 }
 
-/// A bit for each slot whose candidate would be `bar` or better. 
+/// A bit for each slot whose candidate would be `bar` or better.
 template <class Stretch, int items>
 __device__ unsigned slots_reaching(Candidate bar, const int (&keys)[items], int start) {
   constexpr unsigned beyond_any_piece = 1U << 30;
-  const int last = static_cast<int>(min(static_cast<unsigned>(position_in(bar)), beyond_any_piece)) - start - Stretch::lane_offset();
+  const int last =
+      static_cast<int>(min(static_cast<unsigned>(position_in(bar)), beyond_any_piece)) - start - Stretch::lane_offset();
   unsigned slots = 0;
 #pragma unroll
   for (int slot = 0; slot < items; ++slot) {
-    if (keys[slot] > key_in(bar) || (keys[slot] == key_in(bar) && Stretch::slot_offset(slot) <= last)) slots |= 1U << slot;
+    if (keys[slot] > key_in(bar) || (keys[slot] == key_in(bar) && Stretch::slot_offset(slot) <= last))
+      slots |= 1U << slot;
   }
   return slots;
 }

@@ -17,7 +17,8 @@ class Steps {
 
   void rank(const Ranking& ranking, SortMethod method) {
     const int counted_length = ranking.k > warp_lanes ? most_counted_length : 48;
-    if (method == SortMethod::automatic && ranking.in.length <= counted_length) return queue(queue_counting_sort, ranking);
+    if (method == SortMethod::automatic && ranking.in.length <= counted_length)
+      return queue(queue_counting_sort, ranking);
     if (method == SortMethod::automatic) method = best_method(ranking);
     if (method == SortMethod::queue || method == SortMethod::radix_select) return select(ranking, method);
     sort(ranking, method);
@@ -28,7 +29,8 @@ class Steps {
     constexpr int longest_merged = 1 << 21;
     const int length = ranking.in.length;
     const bool strided = ranking.in.inner.value() > 1;
-    const bool suits_queue = ranking.k <= most_strided_queue_k && length >= 8 * ranking.k && (strided || length < 16384);
+    const bool suits_queue =
+        ranking.k <= most_strided_queue_k && length >= 8 * ranking.k && (strided || length < 16384);
     if (ranking.k <= warp_lanes || suits_queue) return SortMethod::queue;
     if (ranking.k <= most_radix_select_k && length >= std::max(2048, 2 * ranking.k)) return SortMethod::radix_select;
     return length > longest_merged ? SortMethod::cub : SortMethod::block_sort;
@@ -73,7 +75,8 @@ class Steps {
     if (!by_warp || ranking.k > most_strided_queue_k) ranking = with_contiguous_input(ranking);
     const std::int64_t teams_wanted = by_warp ? 8192 : 1024;
     const int least_piece = std::max(by_warp ? 4096 : 16384, 16 * ranking.k);
-    const auto pieces = static_cast<int>(std::min<std::int64_t>(teams_wanted / ranking.lines, ranking.in.length / least_piece));
+    const auto pieces =
+        static_cast<int>(std::min<std::int64_t>(teams_wanted / ranking.lines, ranking.in.length / least_piece));
     const auto step = by_warp ? queue_warp_select : queue_radix_select;
     if (pieces <= 1) return queue(step, ranking);
     Ranking heats = into_workspace(ranking, pieces * ranking.k);
@@ -127,7 +130,8 @@ const char* objection_to_sizes(const SortArgs& args) {
   const std::int64_t k = kept_of(args, view);
   if (k < 0 || k > view.length) return "k is negative or beyond the axis";
   if (args.method == SortMethod::queue && k > most_queue_k) return "k is too large for the queue";
-  return args.method == SortMethod::radix_select && k > most_radix_select_k ? "k is too large for radix select" : nullptr;
+  return args.method == SortMethod::radix_select && k > most_radix_select_k ? "k is too large for radix select"
+                                                                            : nullptr;
 }
 
 std::size_t plan(const SortArgs& args, Launcher* launcher, void* memory) {
@@ -136,7 +140,19 @@ std::size_t plan(const SortArgs& args, Launcher* launcher, void* memory) {
   if (view.lines() * k == 0) return 0;
   const LineLayout in{static_cast<int>(view.length), view.inner};
   Arena arena(memory);
-  Steps(launcher, arena).rank({args.type, args.descending ? 1 : -1, view.lines(), k, args.x, in, args.payload, in, args.values, args.indices, {k, view.inner}}, args.method);
+  Steps(launcher, arena)
+      .rank({args.type,
+             args.descending ? 1 : -1,
+             view.lines(),
+             k,
+             args.x,
+             in,
+             args.payload,
+             in,
+             args.values,
+             args.indices,
+             {k, view.inner}},
+            args.method);
   return arena.used();
 }
 
@@ -144,7 +160,8 @@ Status run(const char* call, const SortArgs& args, Workspace workspace, Stream s
   const auto refuse = [&](const char* cause) { return Status(Status::Code::invalid_argument, call, cause); };
   if (const char* cause = objection_to_sizes(args)) return refuse(cause);
   if (AxisView(args.shape, args.axis).count() == 0 || args.k == 0) return {};
-  if (!args.x || !args.values || !args.indices) return refuse(!args.x ? "x is null" : !args.values ? "values is null" : "indices is null");
+  if (!args.x || !args.values || !args.indices)
+    return refuse(!args.x ? "x is null" : !args.values ? "values is null" : "indices is null");
   if (!holds(workspace, plan(args, nullptr, nullptr))) return refuse("the workspace is too small or misaligned");
   Launcher launcher(call, stream);
   plan(args, &launcher, workspace.data);
@@ -152,14 +169,19 @@ Status run(const char* call, const SortArgs& args, Workspace workspace, Stream s
 }
 
 SortArgs as_sort(const TopkArgs& args) {
-  return {args.type, args.shape, args.axis, true, args.k < 0 ? -2 : args.k, args.method, args.x, nullptr, args.values, args.indices};
+  return {args.type,   args.shape, args.axis, true,        args.k < 0 ? -2 : args.k,
+          args.method, args.x,     nullptr,   args.values, args.indices};
 }
 
 }  // namespace
 
-std::size_t sort_workspace_bytes(const SortArgs& args) { return objection_to_sizes(args) ? 0 : plan(args, nullptr, nullptr); }
+std::size_t sort_workspace_bytes(const SortArgs& args) {
+  return objection_to_sizes(args) ? 0 : plan(args, nullptr, nullptr);
+}
 std::size_t topk_workspace_bytes(const TopkArgs& args) { return sort_workspace_bytes(as_sort(args)); }
 Status sort(const SortArgs& args, Workspace workspace, Stream stream) { return run(__func__, args, workspace, stream); }
-Status topk(const TopkArgs& args, Workspace workspace, Stream stream) { return run(__func__, as_sort(args), workspace, stream); }
+Status topk(const TopkArgs& args, Workspace workspace, Stream stream) {
+  return run(__func__, as_sort(args), workspace, stream);
+}
 
 }  // namespace assay::kernels

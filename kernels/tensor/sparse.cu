@@ -28,7 +28,8 @@ struct Plan {
   Entry* entries;
   void* turned_a = nullptr;
 
-  Plan(const SparseMatmulArgs& args, Arena& arena) : starts(arena.take<int>(args.n + 1)), entries(arena.take<Entry>(args.entries)) {
+  Plan(const SparseMatmulArgs& args, Arena& arena)
+      : starts(arena.take<int>(args.n + 1)), entries(arena.take<Entry>(args.entries)) {
     if (!args.transpose_b) by_column = PairSort::up_to(arena, static_cast<int>(args.entries), args.n);
     if (turns_a(args)) turned_a = arena.take<std::byte>(args.m * args.k * element_bytes(args.type));
   }
@@ -47,7 +48,8 @@ __global__ void columns_kernel(SparseMatmulArgs args, Divisor n, PairSort::Pairs
   pairs.values[i] = static_cast<int>(i);
 }
 
-__global__ void group_kernel(SparseMatmulArgs args, Divisor b_columns, PairSort::Pairs sorted, int* starts, Entry* entries) {
+__global__ void group_kernel(SparseMatmulArgs args, Divisor b_columns, PairSort::Pairs sorted, int* starts,
+                             Entry* entries) {
   await_previous_kernel();
   const std::int64_t i = thread_number();
   const auto count = static_cast<int>(args.entries);
@@ -63,8 +65,8 @@ __global__ void group_kernel(SparseMatmulArgs args, Divisor b_columns, PairSort:
 
 /// A block gives a column of c to each warp. A pack of rows takes one lane, and spare lanes share out the entries.
 template <class T>
-__global__ __launch_bounds__(threads) void product_kernel(Product product, const T* a, const int* starts, const Entry* entries,
-                                                          int row_lanes, Divisor column_tiles) {
+__global__ __launch_bounds__(threads) void product_kernel(Product product, const T* a, const int* starts,
+                                                          const Entry* entries, int row_lanes, Divisor column_tiles) {
   constexpr int n = pack_width<T>;
   constexpr int batch = 4;
   __shared__ float tile[warps][warp_lanes * n + 4];
@@ -78,7 +80,8 @@ __global__ __launch_bounds__(threads) void product_kernel(Product product, const
   const std::int64_t row = first_row + lane % row_lanes * n;
   const std::int64_t end = column < product.n ? starts[column + 1] : 0;
   float sums[n] = {};
-  for (std::int64_t first = column < product.n ? starts[column] + lane / row_lanes : 0; first < end; first += batch * sharers) {
+  for (std::int64_t first = column < product.n ? starts[column] + lane / row_lanes : 0; first < end;
+       first += batch * sharers) {
     Entry mine[batch];
     Pack<T> rows[batch];
 #pragma unroll
@@ -95,13 +98,15 @@ __global__ __launch_bounds__(threads) void product_kernel(Product product, const
   }
 #pragma unroll
   for (int j = 0; j < n; ++j) {
-    for (int distance = row_lanes; distance < warp_lanes; distance *= 2) sums[j] += __shfl_xor_sync(whole_warp, sums[j], distance);
+    for (int distance = row_lanes; distance < warp_lanes; distance *= 2)
+      sums[j] += __shfl_xor_sync(whole_warp, sums[j], distance);
     tile[warp][lane * n + j] = sums[j];
   }
   __syncthreads();
 
   const std::int64_t written_column = column_tile * warps + threadIdx.x % warps;
-  for (int i = threadIdx.x / warps; i < row_lanes * n && first_row + i < product.m && written_column < product.n; i += warp_lanes) {
+  for (int i = threadIdx.x / warps; i < row_lanes * n && first_row + i < product.m && written_column < product.n;
+       i += warp_lanes) {
     T& c = static_cast<T*>(product.c)[(first_row + i) * product.n + written_column];
     c = fmaf(product.alpha, tile[threadIdx.x % warps][i], product.beta == 0 ? 0 : product.beta * widen(c));
   }
@@ -132,7 +137,8 @@ Status sparse_matmul(const SparseMatmulArgs& args, Workspace workspace, Stream s
   Launcher launcher(__func__, stream);
   PairSort::Pairs sorted{};
   if (plan.by_column) {
-    launcher.launch(columns_kernel, ceil_div(args.entries, threads), threads, args, Divisor(args.n), plan.by_column->input());
+    launcher.launch(columns_kernel, ceil_div(args.entries, threads), threads, args, Divisor(args.n),
+                    plan.by_column->input());
     sorted = plan.by_column->queue(launcher);
   }
   launcher.launch(group_kernel, ceil_div(std::max(args.entries, args.n + 1), threads), threads, args,
@@ -142,9 +148,9 @@ Status sparse_matmul(const SparseMatmulArgs& args, Workspace workspace, Stream s
     using T = decltype(zero);
     const int row_lanes = power_of_two_for(ceil_div(args.m, pack_width<T>), warp_lanes);
     const std::int64_t column_tiles = ceil_div(args.n, warps);
-    launcher.launch(product_kernel<T>, column_tiles * ceil_div(args.m, row_lanes * pack_width<T>), threads, Product(args),
-                    static_cast<const T*>(Plan::turns_a(args) ? plan.turned_a : args.a), plan.starts, plan.entries, row_lanes,
-                    Divisor(column_tiles));
+    launcher.launch(product_kernel<T>, column_tiles * ceil_div(args.m, row_lanes * pack_width<T>), threads,
+                    Product(args), static_cast<const T*>(Plan::turns_a(args) ? plan.turned_a : args.a), plan.starts,
+                    plan.entries, row_lanes, Divisor(column_tiles));
   });
   return launcher.status();
 }

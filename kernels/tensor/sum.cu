@@ -30,7 +30,9 @@ struct ShiftedSum : SumEnding {
   AddTerm add_term;
 
   __device__ float setting(std::int64_t output) const { return shift != nullptr ? widen(shift[output]) : 0; }
-  __device__ void add(float& sum, float shifted_by, float x, std::int64_t) const { sum = add_term(sum, x - shifted_by); }
+  __device__ void add(float& sum, float shifted_by, float x, std::int64_t) const {
+    sum = add_term(sum, x - shifted_by);
+  }
 };
 
 template <class AddTerm>

@@ -8,12 +8,19 @@
 #include "kernels/tensor/operands.cuh"
 
 namespace assay::kernels {
+
+/// A base for a function of tens of instructions.
+struct Costly {};
+
 namespace elementwise {
 
 inline constexpr int threads = 256;
-/// An op that reads next to nothing has only its stores to keep memory busy.
-template <class... Operands>
-inline constexpr int packs_each = (is_repeated<Operands> && ...) ? 4 : 2;
+
+/// One pack for each thread suits memory best, unless there is other work to spread the thread's own cost over.
+template <class Function, class... Operands>
+inline constexpr int packs_each = (is_repeated<Operands> && ...)                                   ? 4
+                                  : sizeof...(Operands) > 1 || std::is_base_of_v<Costly, Function> ? 2
+                                                                                                   : 1;
 inline constexpr int pitched_each = 4;
 
 /// One operand's loads, all issued before any is used.
@@ -60,7 +67,8 @@ __global__ __launch_bounds__(threads) void dense_kernel(T* output, int head, std
                                                         Function function, Operands... operands) {
   constexpr int n = pack_width<T>;
   await_previous_kernel();
-  transform_units<T, n, packs_each<Operands...>>([=](std::int64_t i) { return output + i; }, head, packs, function, operands...);
+  transform_units<T, n, packs_each<Function, Operands...>>([=](std::int64_t i) { return output + i; }, head, packs,
+                                                           function, operands...);
   if (const int rank = threadIdx.x; blockIdx.x == 0 && rank < loose) {
     const std::int64_t i = rank < head ? rank : rank + packs * n;
     apply<T, 1>(function, operands.template load<1>(i)...).store_aligned(output + i);
@@ -85,20 +93,21 @@ void transform(Launcher& launcher, void* output, std::int64_t count, Function fu
   T* start = static_cast<T*>(output);
   const int head = static_cast<int>(std::min<std::int64_t>(count, (pack_width<T> - skew_of(start)) % pack_width<T>));
   const std::int64_t packs = (count - head) / pack_width<T>;
-  launcher.launch(dense_kernel<T, Function, Operands...>, std::max<std::int64_t>(1, ceil_div(packs, threads * packs_each<Operands...>)),
-                  threads, start, head, packs, static_cast<int>(count - packs * pack_width<T>), function, operands...);
+  launcher.launch(dense_kernel<T, Function, Operands...>,
+                  std::max<std::int64_t>(1, ceil_div(packs, threads * packs_each<Function, Operands...>)), threads,
+                  start, head, packs, static_cast<int>(count - packs * pack_width<T>), function, operands...);
 }
 
 /// output = function(output, operands...), for a matrix with a leading dimension or, as one column, a spaced vector.
 template <class T, class Function, class... Operands>
-void update(Launcher& launcher, T* output, std::int64_t rows, std::int64_t columns, std::int64_t pitch, Function function,
-            Operands... operands) {
+void update(Launcher& launcher, T* output, std::int64_t rows, std::int64_t columns, std::int64_t pitch,
+            Function function, Operands... operands) {
   using namespace elementwise;
   const std::int64_t count = rows * columns;
   if (pitch == columns) return transform<T>(launcher, output, count, function, Plain<T>(output), operands...);
   const Pitched<T> pitched{output, columns, pitch};
-  launcher.launch(pitched_kernel<T, Function, Pitched<T>, Operands...>, ceil_div(count, threads * pitched_each), threads,
-                  pitched, count, function, pitched, operands...);
+  launcher.launch(pitched_kernel<T, Function, Pitched<T>, Operands...>, ceil_div(count, threads * pitched_each),
+                  threads, pitched, count, function, pitched, operands...);
 }
 
 struct Identity {

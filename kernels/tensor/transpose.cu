@@ -46,7 +46,8 @@ __global__ __launch_bounds__(threads) void transpose_kernel(const T* source, T* 
   for (int i = 0; i < each; ++i) {
     const int column = (i * threads + threadIdx.x) >> tiling.row_bits;
     const int row = (i * threads + threadIdx.x) & (tile_rows - 1);
-    if (row < rows && column < columns) target[column * tiling.rows + row] = static_cast<T>(tile[row * (tile_columns + 1) + column]);
+    if (row < rows && column < columns)
+      target[column * tiling.rows + row] = static_cast<T>(tile[row * (tile_columns + 1) + column]);
   }
 }
 
@@ -60,7 +61,8 @@ void queue_transpose(Launcher& launcher, FloatType type, const void* source, voi
   const std::int64_t across = ceil_div(columns, tile_columns);
   with_bits_type(type, [&](auto zero) {
     using T = decltype(zero);
-    launcher.launch(transpose_kernel<T>, matrices * down * across, threads, static_cast<const T*>(source), static_cast<T*>(target),
+    launcher.launch(transpose_kernel<T>, matrices * down * across, threads, static_cast<const T*>(source),
+                    static_cast<T*>(target),
                     Tiling{rows, columns, __builtin_ctz(tile_rows), __builtin_ctz(tile_columns), down, across});
   });
 }

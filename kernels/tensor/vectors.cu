@@ -5,8 +5,8 @@
 #include "kernels/tensor/sum.cuh"
 #include "kernels/tensor/transform.cuh"
 
-#define ASSAY_REQUIRE_VECTOR(name, count)                                                       \
-  ASSAY_REQUIRE(args.inc_##name >= 1, "inc_" #name " must be at least 1");                      \
+#define ASSAY_REQUIRE_VECTOR(name, count)                                                         \
+  ASSAY_REQUIRE(args.inc_##name >= 1, "inc_" #name " must be at least 1");                        \
   ASSAY_REQUIRE(addressable({count, args.inc_##name}), #name "'s size is negative or too large"); \
   ASSAY_REQUIRE_TENSOR(name, count)
 
@@ -62,7 +62,8 @@ Status asum(const AsumArgs& args, Workspace workspace, Stream stream) {
   ASSAY_REQUIRE_TENSOR(y, 1);
   ASSAY_REQUIRE_WORKSPACE(asum_workspace_bytes(args));
   Launcher launcher(__func__, stream);
-  reduce<float>(launcher, args.x, shape_of(args), static_cast<float*>(workspace.data), AbsoluteSum{{FloatType::f32, args.y}});
+  reduce<float>(launcher, args.x, shape_of(args), static_cast<float*>(workspace.data),
+                AbsoluteSum{{FloatType::f32, args.y}});
   return launcher.status();
 }
 
@@ -85,7 +86,8 @@ Status gemv(const GemvArgs& args, Workspace workspace, Stream stream) {
   const ReductionShape shape = shape_of(args);
   ASSAY_REQUIRE_VECTOR(x, shape.length);
   ASSAY_REQUIRE_VECTOR(y, shape.outputs());
-  ASSAY_REQUIRE(pitch_of(args) >= args.cols && addressable({args.rows, pitch_of(args)}), "lda is less than cols, or too large");
+  ASSAY_REQUIRE(pitch_of(args) >= args.cols && addressable({args.rows, pitch_of(args)}),
+                "lda is less than cols, or too large");
   ASSAY_REQUIRE_TENSOR(a, args.rows * args.cols);
   ASSAY_REQUIRE_WORKSPACE(gemv_workspace_bytes(args));
   Launcher launcher(__func__, stream);
@@ -97,12 +99,15 @@ Status gemv(const GemvArgs& args, Workspace workspace, Stream stream) {
 Status ger(const GerArgs& args, Workspace, Stream stream) {
   ASSAY_REQUIRE_VECTOR(x, args.rows);
   ASSAY_REQUIRE_VECTOR(y, args.cols);
-  ASSAY_REQUIRE(pitch_of(args) >= args.cols && addressable({args.rows, pitch_of(args)}), "lda is less than cols, or too large");
+  ASSAY_REQUIRE(pitch_of(args) >= args.cols && addressable({args.rows, pitch_of(args)}),
+                "lda is less than cols, or too large");
   ASSAY_REQUIRE_TENSOR(a, args.rows * args.cols);
   Launcher launcher(__func__, stream);
-  with_index_type(args.rows * args.cols, [&](auto index) { update(launcher, args.a, args.rows, args.cols, pitch_of(args), AddProduct{args.alpha},
-         along_new_axis(index, Spaced<float>{args.x, args.inc_x}, args.cols, 1),
-         along_other_axes(index, Spaced<float>{args.y, args.inc_y}, args.cols, 1)); });
+  with_index_type(args.rows * args.cols, [&](auto index) {
+    update(launcher, args.a, args.rows, args.cols, pitch_of(args), AddProduct{args.alpha},
+           along_new_axis(index, Spaced<float>{args.x, args.inc_x}, args.cols, 1),
+           along_other_axes(index, Spaced<float>{args.y, args.inc_y}, args.cols, 1));
+  });
   return launcher.status();
 }
 

@@ -52,17 +52,23 @@ TEST_F(BadInput, TensorOpsRefuseByName) {
   refuses(R"({"op": "matmul", "inputs": {"a": [[1, 2]], "b": [[1], [2], [3]]}})", {"inputs.b", "which here is [2,1]"});
   refuses(R"({"op": "concat", "inputs": {"x0": [[1], [2]], "x1": [[1, 2]]}})", {"inputs.x1", "which here is [2,2]"});
   refuses(R"({"op": "copy_blocks", "inputs": {"target_index": [3, 1, 3]}})", {"target_index[2] is 3", "distinct"});
-  refuses(R"({"op": "copy_strided", "params": {"rows": 2, "cols": 2}, "inputs": {"source": [1, 2, 3]}})", {"past the end of source"});
+  refuses(R"({"op": "copy_strided", "params": {"rows": 2, "cols": 2}, "inputs": {"source": [1, 2, 3]}})",
+          {"past the end of source"});
   refuses(R"({"op": "sparse_matmul", "inputs": {"b_keys": [5, 4]}})", {"b_keys[1] is 4", "sorted"});
 }
 
 TEST_F(BadInput, LanguageModelOpsNameTheRow) {
   if (!has_family("lm")) GTEST_SKIP() << "built without the language-model ops";
-  refuses(R"({"op": "embedding", "params": {"vocab": 5}, "inputs": {"ids": [0, -1, 5]}})", {"ids[2] is 5", "from -1 to 4"});
-  refuses(R"({"op": "softmax_cross_entropy", "params": {"shape": "2x3"}, "inputs": {"targets": [0, -2]}})", {"targets[1] is -2"});
-  refuses(R"({"op": "segment_linear", "params": {"shape": "2x3"}, "inputs": {"segments": [[0, 4], [290, 11]]}})", {"segments[1,1] is 11", "from 0 to 10"});
-  refuses(R"({"op": "segment_softmax", "params": {"shape": "1x3"}, "inputs": {"segments": [[9, 4]]}})", {"segments[0,1] is 4"});
-  refuses(R"({"op": "segment_loss", "params": {"shape": "1x3"}, "inputs": {"segments": [[9, 2]], "targets": [11]}})", {"targets[0] is 11", "segment"});
+  refuses(R"({"op": "embedding", "params": {"vocab": 5}, "inputs": {"ids": [0, -1, 5]}})",
+          {"ids[2] is 5", "from -1 to 4"});
+  refuses(R"({"op": "softmax_cross_entropy", "params": {"shape": "2x3"}, "inputs": {"targets": [0, -2]}})",
+          {"targets[1] is -2"});
+  refuses(R"({"op": "segment_linear", "params": {"shape": "2x3"}, "inputs": {"segments": [[0, 4], [290, 11]]}})",
+          {"segments[1,1] is 11", "from 0 to 10"});
+  refuses(R"({"op": "segment_softmax", "params": {"shape": "1x3"}, "inputs": {"segments": [[9, 4]]}})",
+          {"segments[0,1] is 4"});
+  refuses(R"({"op": "segment_loss", "params": {"shape": "1x3"}, "inputs": {"segments": [[9, 2]], "targets": [11]}})",
+          {"targets[0] is 11", "segment"});
   refuses(R"({"op": "ngram_lm_step", "inputs": {"class_starts": [0, 100, 200]}})", {"class_starts[2] is 200", "vocab"});
 }
 

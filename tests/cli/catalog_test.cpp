@@ -25,7 +25,8 @@ TEST_F(OnGpu, EveryOpIsRightWhenReplayedFromAGraph) {
   for (const Json& op : ops) config["experiments"].push_back({{"op", op.at("name")}, {"variants", {"tuned"}}});
   write("graphs.json", config.dump());
   EXPECT_THAT(assay({"run", "graphs.json", "--device", "cuda"}), Exits(0));
-  EXPECT_THAT(each(report(), "status"), testing::AllOf(testing::SizeIs(testing::Ge(ops.size())), testing::Each("pass")));
+  EXPECT_THAT(each(report(), "status"),
+              testing::AllOf(testing::SizeIs(testing::Ge(ops.size())), testing::Each("pass")));
 }
 
 TEST_F(Catalog, TheOpReferenceCoversPlugins) {

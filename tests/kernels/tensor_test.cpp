@@ -22,19 +22,29 @@ MATCHER_P(RefusesWith, text, "") {
 TEST(TensorArguments, AreRefusedByName) {
   float any = 0;
   std::int32_t index = 0;
-  EXPECT_THAT(reduce_sum({.shape = {2, 3}, .axis = 2, .x = &any, .y = &any}, kernels::Workspace(), nullptr), RefusesWith("reduce_sum: the axis"));
-  EXPECT_THAT(reduce_sum({.shape = {2, -3}, .x = &any, .y = &any}, kernels::Workspace(), nullptr), RefusesWith("negative size"));
-  EXPECT_THAT(reduce_sum({.shape = {1, 1, 1, 1, 1, 1, 1, 1, 1}}, kernels::Workspace(), nullptr), RefusesWith("more than 8 axes"));
-  EXPECT_THAT(reduce_sum({.shape = {1 << 20}, .x = &any, .y = &any}, kernels::Workspace(), nullptr), RefusesWith("workspace"));
-  EXPECT_THAT(topk({.shape = {2, 3}, .k = 4, .x = &any, .values = &any, .indices = &index}, kernels::Workspace(), nullptr), RefusesWith("topk: k is"));
-  EXPECT_THAT(topk({.shape = {2, 3}, .k = -1, .x = &any, .values = &any, .indices = &index}, kernels::Workspace(), nullptr), RefusesWith("topk: k is"));
+  EXPECT_THAT(reduce_sum({.shape = {2, 3}, .axis = 2, .x = &any, .y = &any}, kernels::Workspace(), nullptr),
+              RefusesWith("reduce_sum: the axis"));
+  EXPECT_THAT(reduce_sum({.shape = {2, -3}, .x = &any, .y = &any}, kernels::Workspace(), nullptr),
+              RefusesWith("negative size"));
+  EXPECT_THAT(reduce_sum({.shape = {1, 1, 1, 1, 1, 1, 1, 1, 1}}, kernels::Workspace(), nullptr),
+              RefusesWith("more than 8 axes"));
+  EXPECT_THAT(reduce_sum({.shape = {1 << 20}, .x = &any, .y = &any}, kernels::Workspace(), nullptr),
+              RefusesWith("workspace"));
+  EXPECT_THAT(
+      topk({.shape = {2, 3}, .k = 4, .x = &any, .values = &any, .indices = &index}, kernels::Workspace(), nullptr),
+      RefusesWith("topk: k is"));
+  EXPECT_THAT(
+      topk({.shape = {2, 3}, .k = -1, .x = &any, .values = &any, .indices = &index}, kernels::Workspace(), nullptr),
+      RefusesWith("topk: k is"));
   EXPECT_THAT(kernels::sort({.shape = {2, 3}, .x = &any, .values = &any}, {}, nullptr), RefusesWith("indices is null"));
   EXPECT_THAT(kernels::split({.shape = {2, 3}, .parts = 2}, {}, nullptr), RefusesWith("split: parts must divide"));
   EXPECT_THAT(kernels::add({.count = 1, .a = &any, .c = &any}, {}, nullptr), RefusesWith("add: b is null"));
   EXPECT_THAT(kernels::scal({.count = 1, .x = &any, .inc_x = 0}, {}, nullptr), RefusesWith("inc_x"));
-  EXPECT_THAT(kernels::gemv({.rows = 2, .cols = 3, .a = &any, .lda = 2, .x = &any, .y = &any}, {}, nullptr), RefusesWith("lda"));
+  EXPECT_THAT(kernels::gemv({.rows = 2, .cols = 3, .a = &any, .lda = 2, .x = &any, .y = &any}, {}, nullptr),
+              RefusesWith("lda"));
   const kernels::ConcatPiece piece{&any, 2};
-  EXPECT_THAT(kernels::concat({.shape = {3}, .pieces = &piece, .count = 1, .y = &any}, {}, nullptr), RefusesWith("don't add up"));
+  EXPECT_THAT(kernels::concat({.shape = {3}, .pieces = &piece, .count = 1, .y = &any}, {}, nullptr),
+              RefusesWith("don't add up"));
 }
 
 using TensorLibrary = OnStream;
@@ -68,22 +78,28 @@ TEST_F(TensorLibrary, EverySortMethodKeepsTheBitsOfZerosAndNaNs) {
   const Words32 bits{0x80000000, 0xFFC00123, 0, 0x7F800000, 0x7F800001, 0x80000001};
   const std::uint32_t* x = upload(bits);
   for (const auto method : {automatic, queue, radix_select, block_sort, cub}) {
-    const kernels::SortArgs args{.shape = {6}, .method = method, .x = x, .values = upload(Words32(6)), .indices = upload(std::vector<int>(6))};
+    const kernels::SortArgs args{
+        .shape = {6}, .method = method, .x = x, .values = upload(Words32(6)), .indices = upload(std::vector<int>(6))};
     must(kernels::sort(args, scratch(sort_workspace_bytes(args)), context.stream()));
     EXPECT_THAT(download(args.indices, 6), ElementsAre(1, 4, 3, 0, 2, 5));
-    EXPECT_THAT(download(static_cast<std::uint32_t*>(args.values), 6), ElementsAre(bits[1], bits[4], bits[3], bits[0], bits[2], bits[5]));
+    EXPECT_THAT(download(static_cast<std::uint32_t*>(args.values), 6),
+                ElementsAre(bits[1], bits[4], bits[3], bits[0], bits[2], bits[5]));
   }
 }
 
 TEST_F(TensorLibrary, IndicesAndKeysOutOfRangeAreSkipped) {
   float* target = upload(Floats{0, 0, 0});
   must(kernels::copy_blocks({FloatType::f32, 4, 2, 3, 1, upload(Floats{5, 6}), upload(std::vector{1, 2, 0, 0}),
-                             upload(std::vector{2, 0, 3, -1}), target}, {}, context.stream()));
+                             upload(std::vector{2, 0, 3, -1}), target},
+                            {}, context.stream()));
   EXPECT_THAT(download(target, 3), ElementsAre(0, 0, 6));
 
   for (const bool transposed : {false, true}) {
-    const kernels::SparseMatmulArgs args{{.m = 1, .n = 2, .k = 2, .transpose_b = transposed, .a = upload(Floats{1, 10}), .c = target},
-                                         5, upload(std::vector<std::int64_t>{-1, 0, 3, 3, 4}), upload(Floats{NAN, 2, 3, 4, NAN})};
+    const kernels::SparseMatmulArgs args{
+        {.m = 1, .n = 2, .k = 2, .transpose_b = transposed, .a = upload(Floats{1, 10}), .c = target},
+        5,
+        upload(std::vector<std::int64_t>{-1, 0, 3, 3, 4}),
+        upload(Floats{NAN, 2, 3, 4, NAN})};
     must(kernels::sparse_matmul(args, scratch(sparse_matmul_workspace_bytes(args)), context.stream()));
     EXPECT_THAT(download(target, 2), ElementsAre(2, 70));
   }
@@ -91,9 +107,11 @@ TEST_F(TensorLibrary, IndicesAndKeysOutOfRangeAreSkipped) {
 
 TEST_F(TensorLibrary, PowerIsWithinFourUlpOverTheWholeRange) {
   Floats x{0, -0.0F, 1, -1, INFINITY, -INFINITY, NAN};
-  for (std::uint64_t bits = 1; bits <= UINT32_MAX; bits += 20'011) x.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  for (std::uint64_t bits = 1; bits <= UINT32_MAX; bits += 20'011)
+    x.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   float* y = upload(x);
-  for (const float p : {0.5F, -0.5F, 1.0F / 3, 1.7F, -1.0F, -2.0F, 3.0F, -3.0F, 3.99F, -4.0F, 7.0F, -31.7F, 32.0F, 40.0F}) {
+  for (const float p :
+       {0.5F, -0.5F, 1.0F / 3, 1.7F, -1.0F, -2.0F, 3.0F, -3.0F, 3.99F, -4.0F, 7.0F, -31.7F, 32.0F, 40.0F}) {
     must(kernels::power({{FloatType::f32, std::ssize(x), upload(x), y}, p}, {}, context.stream()));
     const Floats got = download(y, x.size());
     for (std::size_t i = 0; i < x.size(); ++i) {

@@ -18,7 +18,9 @@ void set_magnitude_by_id(const Tensor& magnitude, const Tensor& rows, const Tens
     if (id >= 0) ++uses[id];
   }
   constexpr double most_uses = 1 << 20;  // Where the bound itself stops growing
-  reference::for_each(sizes.rows(), sizes.size(), [&](std::int64_t id) { sizes.row(id) = scale * (sizes.row(id) * std::min(uses[id], most_uses)).sqrt(); });
+  reference::for_each(sizes.rows(), sizes.size(), [&](std::int64_t id) {
+    sizes.row(id) = scale * (sizes.row(id) * std::min(uses[id], most_uses)).sqrt();
+  });
 }
 
 ASSAY_OP("embedding", [](OpBuilder& op) {
@@ -32,9 +34,12 @@ ASSAY_OP("embedding", [](OpBuilder& op) {
   const auto y = op.output("y", {batch, dim}).scale(Scale::exact);
   const auto d_table = table.grad().terms(1).scale(Scale::reference);
   op.independent_rows({ids, y});
-  op.reference([=](const Call& call) { reference::embedding(as_rows(call[table]), call[ids].data<std::int32_t>(), as_rows(call[y])); });
+  op.reference([=](const Call& call) {
+    reference::embedding(as_rows(call[table]), call[ids].data<std::int32_t>(), as_rows(call[y]));
+  });
   op.backward_reference([=](const Call& call) {
-    reference::add_by_id(as_rows(call[y.grad()]), call[ids].data<std::int32_t>(), as_rows(call[d_table]), std::identity());
+    reference::add_by_id(as_rows(call[y.grad()]), call[ids].data<std::int32_t>(), as_rows(call[d_table]),
+                         std::identity());
     set_magnitude_by_id(call.magnitude(d_table), call[y.grad()], call[ids], 1);
   });
   const double row_bytes = bytes_of(op, dim);
@@ -43,10 +48,18 @@ ASSAY_OP("embedding", [](OpBuilder& op) {
     return Work{row_bytes * static_cast<double>(forward_rows + (call.pass() == Pass::train ? batch + vocab : 0))};
   });
   const auto args = [=](const Call& call) {
-    return kernels::EmbeddingArgs{float_type(call[y].dtype()), vocab, dim, batch, call[ids].data<std::int32_t>(), call[table].data(),
-                                  call[y].data(), call[y.grad()].data(), call[d_table].data()};
+    return kernels::EmbeddingArgs{float_type(call[y].dtype()),
+                                  vocab,
+                                  dim,
+                                  batch,
+                                  call[ids].data<std::int32_t>(),
+                                  call[table].data(),
+                                  call[y].data(),
+                                  call[y.grad()].data(),
+                                  call[d_table].data()};
   };
-  tuned(op, ASSAY_KERNEL(embedding), ASSAY_KERNEL(embedding_backward_workspace_bytes), args).backward(library_call(ASSAY_KERNEL(embedding_backward), args));
+  tuned(op, ASSAY_KERNEL(embedding), ASSAY_KERNEL(embedding_backward_workspace_bytes), args)
+      .backward(library_call(ASSAY_KERNEL(embedding_backward), args));
 });
 
 ASSAY_OP("embedding_update", [](OpBuilder& op) {
@@ -63,7 +76,8 @@ ASSAY_OP("embedding_update", [](OpBuilder& op) {
   op.reference([=](const Call& call) {
     set_magnitude_by_id(call.magnitude(table), call[grad], call[ids], std::abs(rate));
     if (call.magnitude(table)) as_row(call.magnitude(table)) += as_row(call[table]).abs();
-    reference::embedding_update<double>(as_rows(call[table]), call[ids].data<std::int32_t>(), as_rows(call[grad]), rate, decay);
+    reference::embedding_update<double>(as_rows(call[table]), call[ids].data<std::int32_t>(), as_rows(call[grad]), rate,
+                                        decay);
   });
   const double row_bytes = bytes_of(op, dim);
   op.work([=](const Call& call) {
@@ -72,7 +86,15 @@ ASSAY_OP("embedding_update", [](OpBuilder& op) {
     return Work{row_bytes * static_cast<double>(batch + 2 * std::ssize(distinct))};
   });
   tuned(op, ASSAY_KERNEL_AND_BYTES(embedding_update), [=](const Call& call) {
-    return kernels::EmbeddingUpdateArgs{float_type(call[table].dtype()), vocab, dim, batch, rate, decay, call[ids].data<std::int32_t>(), call[grad].data(), call[table].data()};
+    return kernels::EmbeddingUpdateArgs{float_type(call[table].dtype()),
+                                        vocab,
+                                        dim,
+                                        batch,
+                                        rate,
+                                        decay,
+                                        call[ids].data<std::int32_t>(),
+                                        call[grad].data(),
+                                        call[table].data()};
   });
 });
 

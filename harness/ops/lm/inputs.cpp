@@ -12,7 +12,8 @@ std::int64_t draw_zipf(std::int64_t end, Random& random) {
   return std::min(end, static_cast<std::int64_t>(std::pow(static_cast<double>(end + 1), random.uniform()))) - 1;
 }
 
-void fill_segments(const Tensor& segments, const std::string& layout, std::int64_t outputs, std::int64_t width, Random& random) {
+void fill_segments(const Tensor& segments, const std::string& layout, std::int64_t outputs, std::int64_t width,
+                   Random& random) {
   for (std::int64_t row = 0; row < segments.dim(0) && outputs > 0 && width > 0; ++row) {
     const std::int64_t word = layout == "zipf" ? draw_zipf(outputs, random) : random.integer(0, outputs - 1);
     const std::int64_t first = layout == "overlapping" ? word : word / width * width;
@@ -25,10 +26,12 @@ void fill_segments(const Tensor& segments, const std::string& layout, std::int64
 std::optional<BadValue> find_bad_segment(const Tensor& segments, std::int64_t outputs, std::int64_t width) {
   const auto* pairs = segments.data<std::int32_t>();
   for (std::int64_t i = 0; i < segments.size(); i += 2) {
-    if (pairs[i] < 0 || pairs[i] > outputs) return BadValue{i, "a first column must be from 0 to " + std::to_string(outputs)};
+    if (pairs[i] < 0 || pairs[i] > outputs)
+      return BadValue{i, "a first column must be from 0 to " + std::to_string(outputs)};
     const std::int64_t most = std::min(width, outputs - pairs[i]);
     if (pairs[i + 1] < 0 || pairs[i + 1] > most) {
-      return BadValue{i + 1, "this row's count must be from 0 to " + std::to_string(most) + ", to stay within the width and the outputs"};
+      return BadValue{i + 1, "this row's count must be from 0 to " + std::to_string(most) +
+                                 ", to stay within the width and the outputs"};
     }
   }
   return std::nullopt;
@@ -41,7 +44,8 @@ TensorRef id_input(OpBuilder& op, const std::string& name, const Dims& dims, std
   const TensorRef ids = op.input(name, dims, DType::i32).indices(-1, end);
   if (law == "uniform") return ids;
   return ids.fill([=](const Call&, const Tensor& values, Random& random) {
-    std::generate_n(values.data<std::int32_t>(), values.size(), [&] { return law == "zipf" ? draw_zipf(end, random) : end - 1; });
+    std::generate_n(values.data<std::int32_t>(), values.size(),
+                    [&] { return law == "zipf" ? draw_zipf(end, random) : end - 1; });
   });
 }
 
@@ -50,7 +54,10 @@ std::string layout_param(OpBuilder& op) { return op.choice("layout", {"classes",
 TensorRef segments_input(OpBuilder& op, Size batch, std::int64_t outputs, std::int64_t width) {
   const std::string layout = layout_param(op);
   const TensorRef segments = op.input("segments", {batch, 2}, DType::i32);
-  return segments.fill([=](const Call&, const Tensor& values, Random& random) { fill_segments(values, layout, outputs, width, random); })
+  return segments
+      .fill([=](const Call&, const Tensor& values, Random& random) {
+        fill_segments(values, layout, outputs, width, random);
+      })
       .validate([=](const Call& call) { return find_bad_segment(call[segments], outputs, width); });
 }
 

@@ -23,7 +23,8 @@ ASSAY_OP("linear", [](OpBuilder& op) {
   x.grad().terms(outputs).scale(Scale::reference);
   for (const TensorRef& summed : {weight, bias}) summed.grad().terms(batch).scale(Scale::reference);
   op.independent_rows({x, y});
-  const auto multiply = [](const Call& call, const TensorRef& result, const reference::Matrix<double>& a, const reference::Matrix<double>& b) {
+  const auto multiply = [](const Call& call, const TensorRef& result, const reference::Matrix<double>& a,
+                           const reference::Matrix<double>& b) {
     as_rows(call[result]) = product(a, b).array();
     if (call.magnitude(result)) as_rows(call.magnitude(result)) = product_magnitude(a, b).array();
   };
@@ -39,10 +40,22 @@ ASSAY_OP("linear", [](OpBuilder& op) {
   });
   const double bytes = bytes_of(op, batch * inputs + inputs * outputs + batch * outputs);
   const double operations = 2 * static_cast<double>(batch * inputs) * static_cast<double>(outputs);
-  op.work([=](const Call& call) { return call.pass() == Pass::train ? Work{2 * bytes, 3 * operations} : Work{bytes, operations}; });
+  op.work([=](const Call& call) {
+    return call.pass() == Pass::train ? Work{2 * bytes, 3 * operations} : Work{bytes, operations};
+  });
   const auto args = [=](const Call& call) {
-    return kernels::LinearArgs{float_type(call[x].dtype()), batch, inputs, outputs, call[x].data(), call[weight].data(), call[bias].data(), call[y].data(),
-                               call[y.grad()].data(), call[x.grad()].data(), call[weight.grad()].data(), call[bias.grad()].data()};
+    return kernels::LinearArgs{float_type(call[x].dtype()),
+                               batch,
+                               inputs,
+                               outputs,
+                               call[x].data(),
+                               call[weight].data(),
+                               call[bias].data(),
+                               call[y].data(),
+                               call[y.grad()].data(),
+                               call[x.grad()].data(),
+                               call[weight.grad()].data(),
+                               call[bias.grad()].data()};
   };
   tuned(op, ASSAY_KERNEL_AND_BYTES(linear), args).backward(library_call(ASSAY_KERNEL(linear_backward), args));
 });
@@ -55,7 +68,8 @@ ASSAY_OP("broadcast_rows", [](OpBuilder& op) {
   op.independent_rows({y});
   op.reference([=](const Call& call) { as_rows(call[y]).rowwise() = as_row(call[x]); });
   tuned(op, ASSAY_KERNEL(broadcast_rows), [=](const Call& call) {
-    return kernels::BroadcastRowsArgs{float_type(call[x].dtype()), call[y].dim(0), call[y].dim(1), call[x].data(), call[y].data()};
+    return kernels::BroadcastRowsArgs{float_type(call[x].dtype()), call[y].dim(0), call[y].dim(1), call[x].data(),
+                                      call[y].data()};
   });
 });
 
@@ -78,7 +92,8 @@ ASSAY_OP("batched_axpy", [](OpBuilder& op) {
     }
   });
   tuned(op, ASSAY_KERNEL_AND_BYTES(batched_axpy), [=](const Call& call) {
-    return kernels::BatchedAxpyArgs{float_type(call[x].dtype()), shape[0], count, alpha, call[x].data(), call[y].data(), inc_x, inc_y, shape[1]};
+    return kernels::BatchedAxpyArgs{
+        float_type(call[x].dtype()), shape[0], count, alpha, call[x].data(), call[y].data(), inc_x, inc_y, shape[1]};
   });
 });
 
@@ -90,25 +105,30 @@ void declare_activation(OpBuilder& op, const Unary& io, Gradient gradient, Forwa
     as_row(call[io.x.grad()]) = as_row(call[io.x]).binaryExpr(as_row(call[io.y.grad()]), gradient);
   });
   tuned(op, forward, io).backward(library_call(backward, [=](const Call& call) {
-    return kernels::UnaryBackwardArgs{float_type(call[io.x].dtype()), call[io.x].size(), call[io.x].data(), call[io.y.grad()].data(), call[io.x.grad()].data()};
+    return kernels::UnaryBackwardArgs{float_type(call[io.x].dtype()), call[io.x].size(), call[io.x].data(),
+                                      call[io.y.grad()].data(), call[io.x.grad()].data()};
   }));
 }
 
 ASSAY_OP("relu", [](OpBuilder& op) {
   const Unary io(op, "y = max(x, 0), whose slope at 0 is 0", [](double x) { return x < 0 ? 0 : x; });
   io.y.scale(Scale::exact);
-  declare_activation(op, io, [](double x, double d_y) { return x > 0 ? d_y : 0; }, ASSAY_KERNEL(relu), ASSAY_KERNEL(relu_backward));
+  declare_activation(
+      op, io, [](double x, double d_y) { return x > 0 ? d_y : 0; }, ASSAY_KERNEL(relu), ASSAY_KERNEL(relu_backward));
 });
 
 ASSAY_OP("tanh", [](OpBuilder& op) {
   const Unary io(op, "y = tanh(x)", [](double x) { return std::tanh(x); });
-  declare_activation(op, io, [](double x, double d_y) { return d_y / std::cosh(x) / std::cosh(x); },
-                     ASSAY_KERNEL(hyperbolic_tangent), ASSAY_KERNEL(hyperbolic_tangent_backward));
+  declare_activation(
+      op, io, [](double x, double d_y) { return d_y / std::cosh(x) / std::cosh(x); }, ASSAY_KERNEL(hyperbolic_tangent),
+      ASSAY_KERNEL(hyperbolic_tangent_backward));
 });
 
 ASSAY_OP("exp", [](OpBuilder& op) {
   const Unary io(op, "y = exp(x)", [](double x) { return std::exp(x); });
-  declare_activation(op, io, [](double x, double d_y) { return d_y * std::exp(x); }, ASSAY_KERNEL(exponential), ASSAY_KERNEL(exponential_backward));
+  declare_activation(
+      op, io, [](double x, double d_y) { return d_y * std::exp(x); }, ASSAY_KERNEL(exponential),
+      ASSAY_KERNEL(exponential_backward));
 });
 
 ASSAY_OP("dropout", [](OpBuilder& op) {
@@ -116,7 +136,8 @@ ASSAY_OP("dropout", [](OpBuilder& op) {
   const Dims shape = tensor_shape(op, {60, 300});
   const float threshold = coefficient(op, "threshold", 0.5);
   const bool rescale = op.flag("rescale", false);
-  op.require(threshold >= 0 && (rescale ? threshold < 1 : threshold <= 1), "threshold", "must be from 0 to 1, and below 1 with rescale");
+  op.require(threshold >= 0 && (rescale ? threshold < 1 : threshold <= 1), "threshold",
+             "must be from 0 to 1, and below 1 with rescale");
   const auto seed = static_cast<std::uint64_t>(op.integer("noise_seed", 0));
   const bool with_noise = wants_tensor(op, "with_noise", "noise");
   const auto x = op.input("x", shape).allow_infinity(INFINITY);
@@ -136,10 +157,15 @@ ASSAY_OP("dropout", [](OpBuilder& op) {
   op.backward_reference(drop(y.grad(), x.grad()));
   const auto args = [=](const TensorRef& from, const TensorRef& to) {
     return [=](const Call& call) {
-      return kernels::DropoutArgs{{float_type(call[x].dtype()), call[x].size(), call[from].data(), call[to].data()}, threshold, rescale, call[noise].data(), seed};
+      return kernels::DropoutArgs{{float_type(call[x].dtype()), call[x].size(), call[from].data(), call[to].data()},
+                                  threshold,
+                                  rescale,
+                                  call[noise].data(),
+                                  seed};
     };
   };
-  tuned(op, ASSAY_KERNEL(dropout), args(x, y)).backward(library_call(ASSAY_KERNEL(dropout_backward), args(y.grad(), x.grad())));
+  tuned(op, ASSAY_KERNEL(dropout), args(x, y))
+      .backward(library_call(ASSAY_KERNEL(dropout_backward), args(y.grad(), x.grad())));
 });
 
 }  // namespace

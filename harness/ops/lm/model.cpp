@@ -12,25 +12,32 @@ namespace {
 /// beyond any useful bound.
 TensorRef parameter(OpBuilder& op, const std::string& name, const Dims& dims, std::int64_t fan_in, std::int64_t terms) {
   const double spread = 1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(fan_in, 1)));
-  return op.in_out(name, dims).terms(terms).scale(Scale::reference).fill([=](const Call&, const Tensor& values, Random& random) {
-    const auto key = static_cast<std::uint64_t>(random.integer(0, INT64_MAX - 1));
-    reference::for_each(values.size(), values.size(), [&](std::int64_t i) { values.set(i, spread * standard_normal(philox(key, i))); });
-  });
+  return op.in_out(name, dims)
+      .terms(terms)
+      .scale(Scale::reference)
+      .fill([=](const Call&, const Tensor& values, Random& random) {
+        const auto key = static_cast<std::uint64_t>(random.integer(0, INT64_MAX - 1));
+        reference::for_each(values.size(), values.size(),
+                            [&](std::int64_t i) { values.set(i, spread * standard_normal(philox(key, i))); });
+      });
 }
 
 /// Generated classes are equal.
 TensorRef class_starts_input(OpBuilder& op, Size classes, std::int64_t vocab, std::int64_t width) {
   const TensorRef starts = op.input("class_starts", {classes + 1}, DType::i32);
   starts.fill([=](const Call&, const Tensor& values, Random&) {
-    for (std::int64_t i = 1; i <= classes; ++i) values.data<std::int32_t>()[i] = static_cast<std::int32_t>(i * vocab / classes);
+    for (std::int64_t i = 1; i <= classes; ++i)
+      values.data<std::int32_t>()[i] = static_cast<std::int32_t>(i * vocab / classes);
   });
   return starts.validate([=](const Call& call) -> std::optional<BadValue> {
     const auto* start = call[starts].data<std::int32_t>();
     if (start[0] != 0) return BadValue{0, "the first class must start at 0"};
     for (std::int64_t i = 1; i <= classes; ++i) {
-      if (start[i] < start[i - 1] || start[i] - start[i - 1] > width) return BadValue{i, "a class must hold from 0 to width = " + std::to_string(width) + " words"};
+      if (start[i] < start[i - 1] || start[i] - start[i - 1] > width)
+        return BadValue{i, "a class must hold from 0 to width = " + std::to_string(width) + " words"};
     }
-    if (classes > 0 && start[classes] != vocab) return BadValue{classes, "the last class must end at vocab = " + std::to_string(vocab)};
+    if (classes > 0 && start[classes] != vocab)
+      return BadValue{classes, "the last class must end at vocab = " + std::to_string(vocab)};
     return std::nullopt;
   });
 }
@@ -44,10 +51,12 @@ ASSAY_OP("ngram_lm_step", [](OpBuilder& op) {
   const Size dim = op.size("dim", 16, 1);
   const Size hidden = op.size("hidden", 48, 1);
   const Size batch = op.size("batch", 60);
-  op.require(std::max<std::int64_t>({vocab, classes, context, dim, hidden, batch}) < 1 << 30, "vocab", "and the other sizes must be below 2^30");
+  op.require(std::max<std::int64_t>({vocab, classes, context, dim, hidden, batch}) < 1 << 30, "vocab",
+             "and the other sizes must be below 2^30");
   const std::int64_t equal_width = classes > 0 ? (vocab + classes - 1) / classes : 0;
   const std::int64_t width = std::max(op.integer("width", 0), equal_width);
-  const std::int64_t choices = classes > 0 ? width + classes : static_cast<std::int64_t>(vocab);  // In the softmaxes of one row
+  const std::int64_t choices =
+      classes > 0 ? width + classes : static_cast<std::int64_t>(vocab);  // In the softmaxes of one row
   const bool relu = op.choice("activation", {"tanh", "relu"}) == "relu";
   const float rate = coefficient(op, "rate", 0.5);
   const float decay = coefficient(op, "decay", 0.01);
@@ -75,13 +84,21 @@ ASSAY_OP("ngram_lm_step", [](OpBuilder& op) {
       return std::vector(call[tensor].data<std::int32_t>(), call[tensor].data<std::int32_t>() + count);
     };
     std::int64_t& steps = *call[step].data<std::int64_t>();
-    reference::NgramStep<double> model{rows(0), {rows(1), rows(2)}, {rows(3), rows(4)}, {rows(5), rows(6)},
-                                       integers(starts, classes > 0 ? call[starts].size() : 0), relu, rate, decay};
-    as_row(call[loss]) = model.run(call[contexts].data<std::int32_t>(), context, integers(targets, batch),
-                                   [&](std::int64_t i) { return dropout_noise(seed, steps, i) < dropout ? 0 : 1 / (1.0 - dropout); });
+    reference::NgramStep<double> model{rows(0),
+                                       {rows(1), rows(2)},
+                                       {rows(3), rows(4)},
+                                       {rows(5), rows(6)},
+                                       integers(starts, classes > 0 ? call[starts].size() : 0),
+                                       relu,
+                                       rate,
+                                       decay};
+    as_row(call[loss]) =
+        model.run(call[contexts].data<std::int32_t>(), context, integers(targets, batch),
+                  [&](std::int64_t i) { return dropout_noise(seed, steps, i) < dropout ? 0 : 1 / (1.0 - dropout); });
     ++steps;
     // A step's terms are about rate / batch each, which add up like a random walk.
-    for (const TensorRef& updated : parameters) as_row(call.magnitude(updated)) = std::abs(rate) / std::sqrt(static_cast<double>(batch + 1));
+    for (const TensorRef& updated : parameters)
+      as_row(call.magnitude(updated)) = std::abs(rate) / std::sqrt(static_cast<double>(batch + 1));
     as_row(call.magnitude(loss)) = 1;
   });
   const auto weights = static_cast<double>(hidden * (context * dim + classes + vocab));
@@ -90,10 +107,18 @@ ASSAY_OP("ngram_lm_step", [](OpBuilder& op) {
 
   tuned(op, ASSAY_KERNEL(ngram_lm_step), ASSAY_KERNEL(ngram_lm_workspace_bytes), [=](const Call& call) {
     const auto data = [&](int i) { return call[parameters.at(i)].data<float>(); };
-    return kernels::NgramLmArgs{{vocab, context, dim, hidden, classes, width, relu ? kernels::Activation::relu : kernels::Activation::tanh,
-                                 call[starts].data<std::int32_t>(), data(0), data(1), data(2), data(3), data(4), data(5), data(6)},
-                                batch, call[contexts].data<std::int32_t>(), call[targets].data<std::int32_t>(), call[loss].data<float>(),
-                                rate, decay, dropout, seed, call[step].data<std::int64_t>()};
+    return kernels::NgramLmArgs{
+        {vocab, context, dim, hidden, classes, width, relu ? kernels::Activation::relu : kernels::Activation::tanh,
+         call[starts].data<std::int32_t>(), data(0), data(1), data(2), data(3), data(4), data(5), data(6)},
+        batch,
+        call[contexts].data<std::int32_t>(),
+        call[targets].data<std::int32_t>(),
+        call[loss].data<float>(),
+        rate,
+        decay,
+        dropout,
+        seed,
+        call[step].data<std::int64_t>()};
   });
 });
 

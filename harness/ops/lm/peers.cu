@@ -23,7 +23,8 @@ struct FullRows {
 __global__ void pick_kernel(SegmentLayer layer, const float* full, float* compact) {
   const std::int64_t row = blockIdx.x;
   for (int i = threadIdx.x; i < layer.width; i += threads) {
-    compact[row * layer.width + i] = i < layer.segments[2 * row + 1] ? full[row * layer.outputs + layer.segments[2 * row] + i] : 0;
+    compact[row * layer.width + i] =
+        i < layer.segments[2 * row + 1] ? full[row * layer.outputs + layer.segments[2 * row] + i] : 0;
   }
 }
 
@@ -32,14 +33,16 @@ __global__ void spread_kernel(SegmentLayer layer, const float* compact, float* f
   const int first = layer.segments[2 * row];
   const unsigned count = layer.segments[2 * row + 1];
   for (int i = threadIdx.x; i < layer.outputs; i += threads) {
-    full[row * layer.outputs + i] = static_cast<unsigned>(i - first) < count ? compact[row * layer.width + i - first] : 0;
+    full[row * layer.outputs + i] =
+        static_cast<unsigned>(i - first) < count ? compact[row * layer.width + i - first] : 0;
   }
 }
 
 FullRows spread(const SegmentLayer& layer, const void* compact, Workspace workspace, Stream stream) {
   Arena arena(workspace.data);
   const FullRows full(layer, arena);
-  if (layer.batch > 0) spread_kernel<<<layer.batch, threads, 0, stream>>>(layer, static_cast<const float*>(compact), full.values);
+  if (layer.batch > 0)
+    spread_kernel<<<layer.batch, threads, 0, stream>>>(layer, static_cast<const float*>(compact), full.values);
   return full;
 }
 
@@ -54,21 +57,27 @@ std::size_t full_product_workspace_bytes(const SegmentLayer& layer) {
 Status segment_linear(const SegmentLinearArgs& args, Workspace workspace, Context& context) {
   Arena arena(workspace.data);
   const FullRows full(args, arena);
-  ASSAY_TRY(linear({args.type, args.batch, args.inputs, args.outputs, args.x, args.weight, args.bias, full.values}, full.scratch, context));
-  if (args.batch > 0) pick_kernel<<<args.batch, threads, 0, context.stream()>>>(args, full.values, static_cast<float*>(args.y));
+  ASSAY_TRY(linear({args.type, args.batch, args.inputs, args.outputs, args.x, args.weight, args.bias, full.values},
+                   full.scratch, context));
+  if (args.batch > 0)
+    pick_kernel<<<args.batch, threads, 0, context.stream()>>>(args, full.values, static_cast<float*>(args.y));
   return {};
 }
 
 Status segment_linear_backward(const SegmentLinearArgs& args, Workspace workspace, Context& context) {
   const FullRows d_y = spread(args, args.d_y, workspace, context.stream());
-  return linear_backward({args.type, args.batch, args.inputs, args.outputs, args.x, args.weight, nullptr, nullptr, d_y.values, args.d_x, args.d_weight, args.d_bias},
+  return linear_backward({args.type, args.batch, args.inputs, args.outputs, args.x, args.weight, nullptr, nullptr,
+                          d_y.values, args.d_x, args.d_weight, args.d_bias},
                          d_y.scratch, context);
 }
 
 Status segment_update(const SegmentUpdateArgs& args, Workspace workspace, Context& context) {
   const FullRows grad = spread(args, args.grad, workspace, context.stream());
-  ASSAY_TRY(matmul({{args.type, args.inputs, args.outputs, args.batch, true, false, -args.rate, 1, args.x, args.weight}, grad.values}, grad.scratch, context));
-  return batched_axpy({args.type, args.batch, args.outputs, -args.rate, grad.values, args.bias}, grad.scratch, context.stream());
+  ASSAY_TRY(matmul({{args.type, args.inputs, args.outputs, args.batch, true, false, -args.rate, 1, args.x, args.weight},
+                    grad.values},
+                   grad.scratch, context));
+  return batched_axpy({args.type, args.batch, args.outputs, -args.rate, grad.values, args.bias}, grad.scratch,
+                      context.stream());
 }
 
 }  // namespace assay::ops::peers

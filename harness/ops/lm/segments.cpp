@@ -26,7 +26,8 @@ struct Layer {
   }
 
   [[nodiscard]] kernels::SegmentLayer operator()(const Call& call) const {
-    return {float_type(call[x].dtype()), batch, inputs, outputs, width, call[segments].data<std::int32_t>(), call[x].data()};
+    return {float_type(call[x].dtype()),         batch,         inputs, outputs, width,
+            call[segments].data<std::int32_t>(), call[x].data()};
   }
 
   /// One product that moves each reached weight `weight_moves` times. It counts what the segments cost.
@@ -38,12 +39,15 @@ struct Layer {
       std::fill_n(reached.begin() + spans.first(row), spans.count(row, 0), 1);
       columns += spans.count(row, 0);
     }
-    const std::int64_t elements = weight_moves * std::ranges::count(reached, 1) * (inputs + 1) + batch * (inputs + width);
-    return {element_bytes * static_cast<double>(elements), 2 * static_cast<double>(columns) * static_cast<double>(inputs)};
+    const std::int64_t elements =
+        weight_moves * std::ranges::count(reached, 1) * (inputs + 1) + batch * (inputs + width);
+    return {element_bytes * static_cast<double>(elements),
+            2 * static_cast<double>(columns) * static_cast<double>(inputs)};
   }
 
   VariantRef declare_peer(OpBuilder& op, bool suits, const char* reason) const {
-    return op.variant("cublas").workspace(library_bytes(ASSAY_ON_GPU(peers::full_product_workspace_bytes), *this))
+    return op.variant("cublas")
+        .workspace(library_bytes(ASSAY_ON_GPU(peers::full_product_workspace_bytes), *this))
         .supports(peers::only_if(suits && op.dtype() == DType::f32, reason, ASSAY_ON_GPU(peers::has_cublas)));
   }
 };
@@ -64,14 +68,16 @@ ASSAY_OP("segment_linear", [](OpBuilder& op) {
   for (const TensorRef& summed : {weight, bias}) summed.grad().terms(batch).scale(Scale::reference);
   op.reference([=](const Call& call) {
     const reference::SegmentProducts products{segments_of(call[layer.segments])};
-    set_product(call, y, values_of(call[x]), values_of(call[weight]), [&](const Values& a, const Values& b) { return products.outputs(a, b, width); });
+    set_product(call, y, values_of(call[x]), values_of(call[weight]),
+                [&](const Values& a, const Values& b) { return products.outputs(a, b, width); });
     as_rows(call[y]) += products.outputs(reference::ones<double>(batch), values_of(call[bias]), width).array();
   });
   op.backward_reference([=](const Call& call) {
     const reference::SegmentProducts products{segments_of(call[layer.segments])};
     const Values d_y = values_of(call[y.grad()]);
     const auto by_column = [&](const Values& a, const Values& b) { return products.weight_gradient(a, b, outputs); };
-    set_product(call, x.grad(), d_y, values_of(call[weight]), [&](const Values& a, const Values& b) { return products.input_gradient(a, b); });
+    set_product(call, x.grad(), d_y, values_of(call[weight]),
+                [&](const Values& a, const Values& b) { return products.input_gradient(a, b); });
     set_product(call, weight.grad(), values_of(call[x]), d_y, by_column);
     set_product(call, bias.grad(), reference::ones<double>(batch), d_y, by_column);
   });
@@ -81,11 +87,14 @@ ASSAY_OP("segment_linear", [](OpBuilder& op) {
     return call.pass() == Pass::train ? Work{forward.bytes + gradients, 3 * forward.operations} : forward;
   });
   const auto args = [=](const Call& call) {
-    return kernels::SegmentLinearArgs{layer(call), call[weight].data(), call[bias].data(), call[y].data(), call[y.grad()].data(),
-                                      call[x.grad()].data(), call[weight.grad()].data(), call[bias.grad()].data()};
+    return kernels::SegmentLinearArgs{
+        layer(call),           call[weight].data(),   call[bias].data(),          call[y].data(),
+        call[y.grad()].data(), call[x.grad()].data(), call[weight.grad()].data(), call[bias.grad()].data()};
   };
-  tuned(op, ASSAY_KERNEL(segment_linear), ASSAY_KERNEL(segment_workspace_bytes), args).backward(library_call(ASSAY_KERNEL(segment_linear_backward), args));
-  layer.declare_peer(op, true, "it is offered for f32").forward(library_call(ASSAY_ON_GPU(peers::segment_linear), args))
+  tuned(op, ASSAY_KERNEL(segment_linear), ASSAY_KERNEL(segment_workspace_bytes), args)
+      .backward(library_call(ASSAY_KERNEL(segment_linear_backward), args));
+  layer.declare_peer(op, true, "it is offered for f32")
+      .forward(library_call(ASSAY_ON_GPU(peers::segment_linear), args))
       .backward(library_call(ASSAY_ON_GPU(peers::segment_linear_backward), args));
 });
 
@@ -109,19 +118,23 @@ ASSAY_OP("segment_update", [](OpBuilder& op) {
     const Values d_y = values_of(call[grad]);
     const auto descend = [&](const TensorRef& updated, const Values& from, double decays) {
       set_magnitude(call, updated, [&]() -> Values {
-        return rate * rate * products.weight_gradient<double>(from.cwiseAbs2(), d_y.cwiseAbs2(), outputs) + as_rows(call[updated]).matrix().cwiseAbs2();
+        return rate * rate * products.weight_gradient<double>(from.cwiseAbs2(), d_y.cwiseAbs2(), outputs) +
+               as_rows(call[updated]).matrix().cwiseAbs2();
       });
-      products.descend<double>(as_rows(call[updated]), products.weight_gradient(from, d_y, outputs), batch, rate, decays);
+      products.descend<double>(as_rows(call[updated]), products.weight_gradient(from, d_y, outputs), batch, rate,
+                               decays);
     };
     descend(weight, values_of(call[x]), decay);
     descend(bias, reference::ones<double>(batch), 0);
   });
   op.work([=, element_bytes = bytes_of(op, 1)](const Call& call) { return layer.work(call, element_bytes, 2); });
   const auto args = [=](const Call& call) {
-    return kernels::SegmentUpdateArgs{layer(call), rate, decay, call[grad].data(), call[weight].data(), call[bias].data()};
+    return kernels::SegmentUpdateArgs{layer(call),      rate, decay, call[grad].data(), call[weight].data(),
+                                      call[bias].data()};
   };
   tuned(op, ASSAY_KERNEL(segment_update), ASSAY_KERNEL(segment_workspace_bytes), args);
-  layer.declare_peer(op, decay == 0, "it is offered for f32, without decay").forward(library_call(ASSAY_ON_GPU(peers::segment_update), args));
+  layer.declare_peer(op, decay == 0, "it is offered for f32, without decay")
+      .forward(library_call(ASSAY_ON_GPU(peers::segment_update), args));
 });
 
 }  // namespace

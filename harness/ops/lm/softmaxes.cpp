@@ -9,7 +9,8 @@ namespace {
 
 using kernels::SoftmaxPath;
 
-constexpr std::array softmax_paths{std::pair{"tuned", SoftmaxPath::automatic}, std::pair{"portable", SoftmaxPath::portable}};
+constexpr std::array softmax_paths{std::pair{"tuned", SoftmaxPath::automatic},
+                                   std::pair{"portable", SoftmaxPath::portable}};
 
 /// An op's first input, [...,columns], and its segments if it has any.
 struct ScoreRows {
@@ -25,7 +26,8 @@ struct ScoreRows {
         columns(scores.shape().back()) {
     op.require(columns < 1 << 30, "shape", "must have fewer than 2^30 columns");
     if (!segmented) return;
-    const std::int64_t outputs = op.given("segments") ? INT32_MAX : std::min<std::int64_t>(INT32_MAX, 7 * columns + columns / 2);
+    const std::int64_t outputs =
+        op.given("segments") ? INT32_MAX : std::min<std::int64_t>(INT32_MAX, 7 * columns + columns / 2);
     segments = segments_input(op, rows, outputs, columns);
   }
 
@@ -35,7 +37,9 @@ struct ScoreRows {
     if (!leading.empty()) op.independent_rows(others);
   }
 
-  [[nodiscard]] reference::Segments segments_in(const Call& call) const { return segments ? segments_of(call[*segments]) : reference::Segments(); }
+  [[nodiscard]] reference::Segments segments_in(const Call& call) const {
+    return segments ? segments_of(call[*segments]) : reference::Segments();
+  }
 
   /// With segments, they are columns of the whole vocabulary that lie in their row's segment.
   TensorRef declare_targets(OpBuilder& op) const {
@@ -53,7 +57,8 @@ struct ScoreRows {
       for (std::int64_t row = 0; row < self.rows; ++row) {
         const std::int64_t target = call[targets].data<std::int32_t>()[row];
         if (target == -1 || (target >= spans.first(row) && target < spans.first(row) + spans.count(row, 0))) continue;
-        return BadValue{row, "must be -1, or among the " + std::to_string(spans.count(row, 0)) + " columns of its segment, from " + std::to_string(spans.first(row))};
+        return BadValue{row, "must be -1, or among the " + std::to_string(spans.count(row, 0)) +
+                                 " columns of its segment, from " + std::to_string(spans.first(row))};
       }
       return std::nullopt;
     });
@@ -61,7 +66,8 @@ struct ScoreRows {
 
   template <class Args>
   [[nodiscard]] Args arguments(const Call& call) const {
-    return {.type = float_type(call[scores].dtype()), .rows = rows, .columns = columns, .segments = segments_in(call).data};
+    return {
+        .type = float_type(call[scores].dtype()), .rows = rows, .columns = columns, .segments = segments_in(call).data};
   }
 };
 
@@ -71,9 +77,12 @@ void declare_softmax(OpBuilder& op, bool segmented) {
   const auto y = op.output("y", tensor_shape(op, {})).terms(in.columns + 4).scale(Scale::reference).may_overwrite(x);
   const auto d_x = x.grad().terms(in.columns + 4).scale(Scale::reference).may_overwrite(y.grad());
   in.share_rows_with(op, {y});
-  op.reference([=](const Call& call) { reference::softmax(as_rows(call[x]), in.segments_in(call), as_rows(call[y]), as_rows(call.magnitude(y))); });
+  op.reference([=](const Call& call) {
+    reference::softmax(as_rows(call[x]), in.segments_in(call), as_rows(call[y]), as_rows(call.magnitude(y)));
+  });
   op.backward_reference([=](const Call& call) {
-    reference::softmax_backward(as_rows(call[x]), in.segments_in(call), as_rows(call[y.grad()]), as_rows(call[d_x]), as_rows(call.magnitude(d_x)));
+    reference::softmax_backward(as_rows(call[x]), in.segments_in(call), as_rows(call[y.grad()]), as_rows(call[d_x]),
+                                as_rows(call.magnitude(d_x)));
   });
   for (const auto& [name, forced] : softmax_paths) {
     const auto args = [=, path = forced](const Call& call) {
@@ -85,7 +94,10 @@ void declare_softmax(OpBuilder& op, bool segmented) {
       made.d_x = call[d_x].data();
       return made;
     };
-    op.variant(name).deterministic().forward(library_call(ASSAY_KERNEL(softmax), args)).backward(library_call(ASSAY_KERNEL(softmax_backward), args))
+    op.variant(name)
+        .deterministic()
+        .forward(library_call(ASSAY_KERNEL(softmax), args))
+        .backward(library_call(ASSAY_KERNEL(softmax_backward), args))
         .workspace(library_bytes(ASSAY_KERNEL(softmax_workspace_bytes), args));
   }
 }
@@ -110,12 +122,14 @@ ASSAY_OP("softmax_cross_entropy", [](OpBuilder& op) {
   const auto d_logits = logits.grad().terms(in.columns + 4).scale(Scale::reference).may_overwrite(logits);
   in.share_rows_with(op, {targets, losses});
   op.reference([=](const Call& call) {
-    reference::cross_entropy<double>(as_rows(call[logits]), in.segments_in(call), call[targets].data<std::int32_t>(), call[losses].data<double>(), nullptr, as_rows({}), as_rows({}));
+    reference::cross_entropy<double>(as_rows(call[logits]), in.segments_in(call), call[targets].data<std::int32_t>(),
+                                     call[losses].data<double>(), nullptr, as_rows({}), as_rows({}));
     as_row(call.magnitude(losses)) = 1;  // The sum under the logarithm is at least that
   });
   op.backward_reference([=](const Call& call) {
-    reference::cross_entropy<double>(as_rows(call[logits]), in.segments_in(call), call[targets].data<std::int32_t>(), nullptr, call[losses.grad()].data<double>(),
-                             as_rows(call[d_logits]), as_rows(call.magnitude(d_logits)));
+    reference::cross_entropy<double>(as_rows(call[logits]), in.segments_in(call), call[targets].data<std::int32_t>(),
+                                     nullptr, call[losses.grad()].data<double>(), as_rows(call[d_logits]),
+                                     as_rows(call.magnitude(d_logits)));
   });
   for (const auto& [name, forced] : softmax_paths) {
     const auto args = [=, path = forced](const Call& call) {
@@ -128,8 +142,11 @@ ASSAY_OP("softmax_cross_entropy", [](OpBuilder& op) {
       made.d_logits = call[d_logits].data();
       return made;
     };
-    op.variant(name).deterministic().forward(library_call(ASSAY_KERNEL(softmax_cross_entropy), args))
-        .backward(library_call(ASSAY_KERNEL(softmax_cross_entropy_backward), args)).fused(library_call(ASSAY_KERNEL(softmax_cross_entropy_fused), args))
+    op.variant(name)
+        .deterministic()
+        .forward(library_call(ASSAY_KERNEL(softmax_cross_entropy), args))
+        .backward(library_call(ASSAY_KERNEL(softmax_cross_entropy_backward), args))
+        .fused(library_call(ASSAY_KERNEL(softmax_cross_entropy_fused), args))
         .workspace(library_bytes(ASSAY_KERNEL(softmax_cross_entropy_workspace_bytes), args));
   }
 });
@@ -139,11 +156,19 @@ void declare_loss(OpBuilder& op, bool segmented) {
   const auto probs = in.scores.uniform(0, 1);
   const auto targets = in.declare_targets(op);
   const auto losses = op.output("losses", in.leading, DType::f32).terms(1).scale(Scale::element);
-  const auto grad = op.output("grad", tensor_shape(op, {})).terms(1).scale(Scale::element).may_overwrite(probs).optional(op.flag("with_grad", true));
-  const auto total = op.in_out("total", Shape{}, DType::f32).terms(in.rows).scale(Scale::reference).optional(wants_tensor(op, "with_total", "total"));
+  const auto grad = op.output("grad", tensor_shape(op, {}))
+                        .terms(1)
+                        .scale(Scale::element)
+                        .may_overwrite(probs)
+                        .optional(op.flag("with_grad", true));
+  const auto total = op.in_out("total", Shape{}, DType::f32)
+                         .terms(in.rows)
+                         .scale(Scale::reference)
+                         .optional(wants_tensor(op, "with_total", "total"));
   in.share_rows_with(op, {targets, losses, grad});
   op.reference([=](const Call& call) {
-    reference::ngram_loss(as_rows(call[probs]), in.segments_in(call), call[targets].data<std::int32_t>(), call[losses].data<double>(), as_rows(call[grad]));
+    reference::ngram_loss(as_rows(call[probs]), in.segments_in(call), call[targets].data<std::int32_t>(),
+                          call[losses].data<double>(), as_rows(call[grad]));
     as_row(call[total]) += as_row(call[losses]).sum();
     as_row(call.magnitude(total)) = as_row(call[losses]).abs().sum();
   });
@@ -180,10 +205,13 @@ ASSAY_OP("class_errors", [](OpBuilder& op) {
     std::vector<std::int32_t> firsts(in.rows);
     reference::reduce_max<double>({call[scores].data<double>(), in.rows, in.columns, 1}, values.data(), firsts.data());
     const auto* wanted = call[targets].data<std::int32_t>();
-    for (std::int64_t row = 0; row < in.rows; ++row) *call[count].data<std::int64_t>() += wanted[row] >= 0 && firsts[row] != wanted[row] ? 1 : 0;
+    for (std::int64_t row = 0; row < in.rows; ++row)
+      *call[count].data<std::int64_t>() += wanted[row] >= 0 && firsts[row] != wanted[row] ? 1 : 0;
   });
   tuned(op, ASSAY_KERNEL_AND_BYTES(class_errors), [=](const Call& call) {
-    return kernels::ClassErrorsArgs{float_type(call[scores].dtype()), in.rows, in.columns, call[scores].data(), call[targets].data<std::int32_t>(), call[count].data<std::int64_t>()};
+    return kernels::ClassErrorsArgs{
+        float_type(call[scores].dtype()), in.rows, in.columns, call[scores].data(), call[targets].data<std::int32_t>(),
+        call[count].data<std::int64_t>()};
   });
 });
 

@@ -46,10 +46,13 @@ std::int64_t increment_param(OpBuilder& op, const std::string& name) {
   return increment;
 }
 
-std::int64_t spaced_count(const Shape& shape, std::int64_t increment) { return (element_count(shape) + increment - 1) / increment; }
+std::int64_t spaced_count(const Shape& shape, std::int64_t increment) {
+  return (element_count(shape) + increment - 1) / increment;
+}
 
 Shape spaced_shape(OpBuilder& op, const std::string& tensor, std::int64_t count, std::int64_t increment) {
-  op.require(count <= (std::int64_t{1} << 56) / increment, "inc_" + tensor, "makes " + tensor + " too large for any memory");
+  op.require(count <= (std::int64_t{1} << 56) / increment, "inc_" + tensor,
+             "makes " + tensor + " too large for any memory");
   const std::optional<Shape> given = op.given(tensor);
   return given && !given->empty() && spaced_count(*given, increment) == count ? *given : Shape{count * increment};
 }

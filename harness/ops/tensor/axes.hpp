@@ -46,7 +46,8 @@ template <class Scalar = double>
 reference::Cube<Scalar> as_cube(const Tensor& tensor, int axis) {
   if (!tensor) return {};
   const auto at = tensor.shape().begin() + axis;
-  return {tensor.data<Scalar>(), element_count({tensor.shape().begin(), at}), *at, element_count({at + 1, tensor.shape().end()})};
+  return {tensor.data<Scalar>(), element_count({tensor.shape().begin(), at}), *at,
+          element_count({at + 1, tensor.shape().end()})};
 }
 
 }  // namespace assay::ops

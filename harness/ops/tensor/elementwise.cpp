@@ -34,8 +34,11 @@ ASSAY_OP("power", [](OpBuilder& op) {
 ASSAY_OP("scale_shift", [](OpBuilder& op) {
   const float scale = coefficient(op, "scale", 1);
   const float shift = coefficient(op, "shift", 0);
-  const Unary io(op, "y = x scale + shift", [=](double x) { return x * scale + shift; }, std::abs(shift));
-  tuned(op, ASSAY_KERNEL(scale_shift), [=](const Call& call) { return kernels::ScaleShiftArgs{io(call), scale, shift}; });
+  const Unary io(
+      op, "y = x scale + shift", [=](double x) { return x * scale + shift; }, std::abs(shift));
+  tuned(op, ASSAY_KERNEL(scale_shift), [=](const Call& call) {
+    return kernels::ScaleShiftArgs{io(call), scale, shift};
+  });
 });
 
 ASSAY_OP("fill", [](OpBuilder& op) {
@@ -79,7 +82,8 @@ ASSAY_OP("add", [](OpBuilder& op) {
     if (call.magnitude(c)) as_row(call.magnitude(c)) = as_row(call[a]).abs();
   });
   tuned(op, ASSAY_KERNEL(add), [=](const Call& call) {
-    return kernels::AddArgs{float_type(call[a].dtype()), call[a].size(), beta, call[a].data(), call[b].data(), call[c].data()};
+    return kernels::AddArgs{
+        float_type(call[a].dtype()), call[a].size(), beta, call[a].data(), call[b].data(), call[c].data()};
   });
 });
 
@@ -93,10 +97,12 @@ ASSAY_OP("add_column", [](OpBuilder& op) {
   const auto c = op.output("c", shape).terms(1).scale(Scale::reference).may_overwrite(a);
   op.independent_rows(axis == 0 ? std::vector{a, b, c} : std::vector{a, c});
   op.reference([=](const Call& call) {
-    reference::add_column<double>(as_cube(call[a], axis), call[b].data<double>(), beta, as_cube(call[c], axis), call.magnitude(c).data<double>());
+    reference::add_column<double>(as_cube(call[a], axis), call[b].data<double>(), beta, as_cube(call[c], axis),
+                                  call.magnitude(c).data<double>());
   });
   tuned(op, ASSAY_KERNEL(add_column), [=](const Call& call) {
-    return kernels::AddColumnArgs{float_type(call[a].dtype()), extents_of(call[a]), beta, call[a].data(), call[b].data(), call[c].data()};
+    return kernels::AddColumnArgs{
+        float_type(call[a].dtype()), extents_of(call[a]), beta, call[a].data(), call[b].data(), call[c].data()};
   });
 });
 
@@ -118,17 +124,26 @@ ASSAY_OP("multiply", [](OpBuilder& op) {
   const std::int64_t a_length = shape[axis];
   const std::int64_t b_length = length_param(op, "b", shape.size(), axis, a_length);
   const std::int64_t c_length = length_param(op, "c", shape.size(), axis, std::max(a_length, b_length));
-  op.require(c_length == 0 || std::min(a_length, b_length) > 0, a_length == 0 ? "shape" : "b_length", "leaves nothing to repeat along the axis");
+  op.require(c_length == 0 || std::min(a_length, b_length) > 0, a_length == 0 ? "shape" : "b_length",
+             "leaves nothing to repeat along the axis");
   const auto b = op.input("b", with_length(shape, axis, b_length));
   const auto c = accumulator(op, "c", with_length(shape, axis, c_length), alpha).terms(1).scale(Scale::reference);
   if (alpha == 0 && !op.given("c") && a_length == c_length) c.may_overwrite(a);
   if (axis > 0 || (a_length == c_length && b_length == c_length)) rows_are_independent(op, {a, b, c});
   op.reference([=](const Call& call) {
-    reference::multiply<double>(as_cube(call[a], axis), as_cube(call[b], axis), alpha, as_cube(call[c], axis), call.magnitude(c).data<double>());
+    reference::multiply<double>(as_cube(call[a], axis), as_cube(call[b], axis), alpha, as_cube(call[c], axis),
+                                call.magnitude(c).data<double>());
   });
   tuned(op, ASSAY_KERNEL(multiply), [=](const Call& call) {
-    return kernels::MultiplyArgs{float_type(call[a].dtype()), extents_of(call[c]), axis, a_length, b_length, alpha,
-                                 call[a].data(), call[b].data(), call[c].data()};
+    return kernels::MultiplyArgs{float_type(call[a].dtype()),
+                                 extents_of(call[c]),
+                                 axis,
+                                 a_length,
+                                 b_length,
+                                 alpha,
+                                 call[a].data(),
+                                 call[b].data(),
+                                 call[c].data()};
   });
 });
 
@@ -147,12 +162,21 @@ ASSAY_OP("normalize", [](OpBuilder& op) {
   const auto y = op.output("y", dims).terms(4).scale(Scale::reference).may_overwrite(x);
   if (axis > 0) op.independent_rows({x, mean, var, y});
   op.reference([=](const Call& call) {
-    reference::normalize<double>(as_cube(call[x], axis), call[mean].data<double>(), call[var].data<double>(), as_cube(call[gain], 0),
-                         as_cube(call[bias], 0), epsilon, as_cube(call[y], axis), call.magnitude(y).data<double>());
+    reference::normalize<double>(as_cube(call[x], axis), call[mean].data<double>(), call[var].data<double>(),
+                                 as_cube(call[gain], 0), as_cube(call[bias], 0), epsilon, as_cube(call[y], axis),
+                                 call.magnitude(y).data<double>());
   });
   tuned(op, ASSAY_KERNEL(normalize), [=](const Call& call) {
-    return kernels::NormalizeArgs{float_type(call[x].dtype()), extents_of(call[x]), axis, epsilon, call[x].data(), call[mean].data(),
-                                  call[var].data(), call[gain].data(), call[bias].data(), call[y].data()};
+    return kernels::NormalizeArgs{float_type(call[x].dtype()),
+                                  extents_of(call[x]),
+                                  axis,
+                                  epsilon,
+                                  call[x].data(),
+                                  call[mean].data(),
+                                  call[var].data(),
+                                  call[gain].data(),
+                                  call[bias].data(),
+                                  call[y].data()};
   });
 });
 

@@ -24,7 +24,8 @@ std::optional<BadValue> find_bad_target(const Tensor& indices, std::int64_t end)
     const std::int32_t index = indices.data<std::int32_t>()[i];
     if (index < 0 || index >= end) return BadValue{i, "must be from 0 to " + std::to_string(end - 1)};
     const auto [earlier, is_new] = first_use.try_emplace(index, i);
-    if (!is_new) return BadValue{i, "targets must be distinct, and entry " + std::to_string(earlier->second) + " is the same"};
+    if (!is_new)
+      return BadValue{i, "targets must be distinct, and entry " + std::to_string(earlier->second) + " is the same"};
   }
   return std::nullopt;
 }
@@ -43,8 +44,9 @@ ASSAY_OP("copy_blocks", [](OpBuilder& op) {
   const auto source = op.input("source", dims);
   const auto target = op.in_out("target", {targets, shape[1]}).scale(Scale::exact);
   const auto to = op.input("target_index", {count}, DType::i32);
-  to.fill([=](const Call&, const Tensor& indices, Random& random) { fill_distinct(indices, targets, random); })
-      .validate([=](const Call& call) { return find_bad_target(call[to], targets); });
+  to.fill([=](const Call&, const Tensor& indices, Random& random) {
+      fill_distinct(indices, targets, random);
+    }).validate([=](const Call& call) { return find_bad_target(call[to], targets); });
   const auto from = op.input("source_index", {count}, DType::i32).indices(0, shape[0]).optional(indexed);
   op.reference([=](const Call& call) {
     const auto sources = as_rows(call[source]);
@@ -55,8 +57,15 @@ ASSAY_OP("copy_blocks", [](OpBuilder& op) {
   });
   declare_work(op, {2 * bytes_of(op, shape[1]) * static_cast<double>(count)});
   tuned(op, ASSAY_KERNEL(copy_blocks), [=](const Call& call) {
-    return kernels::CopyBlocksArgs{float_type(call[source].dtype()), count, shape[0], targets, shape[1], call[source].data(),
-                                   call[from].data<std::int32_t>(), call[to].data<std::int32_t>(), call[target].data()};
+    return kernels::CopyBlocksArgs{float_type(call[source].dtype()),
+                                   count,
+                                   shape[0],
+                                   targets,
+                                   shape[1],
+                                   call[source].data(),
+                                   call[from].data<std::int32_t>(),
+                                   call[to].data<std::int32_t>(),
+                                   call[target].data()};
   });
 });
 
@@ -70,7 +79,8 @@ struct PitchedBuffer {
     op.require(static_cast<double>(rows) * static_cast<double>(stride) <= 0x1p56, "rows", "can't fit in any memory");
     const std::optional<Shape> given = op.given(name);
     length = given && given->size() == 1 ? given->front() : rows * stride;
-    op.require(rows == 0 || length >= (rows - 1) * stride + cols, "rows", "reach past the end of " + name + ", which has " + std::to_string(length) + " elements");
+    op.require(rows == 0 || length >= (rows - 1) * stride + cols, "rows",
+               "reach past the end of " + name + ", which has " + std::to_string(length) + " elements");
   }
 };
 
@@ -89,7 +99,8 @@ ASSAY_OP("copy_strided", [](OpBuilder& op) {
   });
   declare_work(op, {2 * bytes_of(op, rows * cols)});
   tuned(op, ASSAY_KERNEL(copy_strided), [=](const Call& call) {
-    return kernels::CopyStridedArgs{float_type(call[source].dtype()), rows, cols, from.stride, to.stride, call[source].data(), call[target].data()};
+    return kernels::CopyStridedArgs{
+        float_type(call[source].dtype()), rows, cols, from.stride, to.stride, call[source].data(), call[target].data()};
   });
 });
 
@@ -103,14 +114,17 @@ ASSAY_OP("split", [](OpBuilder& op) {
   const auto x = op.input("x", tensor_shape(op, {6, 50, 40}, 1));
   const int axis = axis_param(op, x.shape().size(), -1);
   const std::int64_t parts = op.integer("parts", 2);
-  op.require(parts >= 1 && x.shape()[axis] % parts == 0, "parts", "must divide the axis's length, " + std::to_string(x.shape()[axis]));
+  op.require(parts >= 1 && x.shape()[axis] % parts == 0, "parts",
+             "must divide the axis's length, " + std::to_string(x.shape()[axis]));
   const std::int64_t length = x.shape()[axis] / parts;
   const auto y = op.output("y", with_new_axis(with_length(x.shape(), axis, length), 0, parts)).scale(Scale::exact);
   op.reference([=](const Call& call) {
-    for (std::int64_t i = 0; i < parts && call[x].size() > 0; ++i) reference::take_piece(as_cube(call[x], axis), stacked_piece(call[y], i, axis), i * length);
+    for (std::int64_t i = 0; i < parts && call[x].size() > 0; ++i)
+      reference::take_piece(as_cube(call[x], axis), stacked_piece(call[y], i, axis), i * length);
   });
   tuned(op, ASSAY_KERNEL(split), [=](const Call& call) {
-    return kernels::SplitArgs{float_type(call[x].dtype()), extents_of(call[x]), axis, parts, call[x].data(), call[y].data()};
+    return kernels::SplitArgs{
+        float_type(call[x].dtype()), extents_of(call[x]), axis, parts, call[x].data(), call[y].data()};
   });
 });
 
@@ -123,10 +137,12 @@ ASSAY_OP("merge", [](OpBuilder& op) {
   const int axis = axis_param(op, piece.size(), -1);
   const auto y = op.output("y", with_length(piece, axis, parts * piece[axis])).scale(Scale::exact);
   op.reference([=](const Call& call) {
-    for (std::int64_t i = 0; i < parts && call[x].size() > 0; ++i) reference::put_piece(as_cube(call[y], axis), stacked_piece(call[x], i, axis), i * piece[axis]);
+    for (std::int64_t i = 0; i < parts && call[x].size() > 0; ++i)
+      reference::put_piece(as_cube(call[y], axis), stacked_piece(call[x], i, axis), i * piece[axis]);
   });
   tuned(op, ASSAY_KERNEL(merge), [=](const Call& call) {
-    return kernels::MergeArgs{float_type(call[x].dtype()), extents_of(call[y]), axis, std::max<std::int64_t>(parts, 1), call[x].data(), call[y].data()};
+    return kernels::MergeArgs{float_type(call[x].dtype()),      extents_of(call[y]), axis,
+                              std::max<std::int64_t>(parts, 1), call[x].data(),      call[y].data()};
   });
 });
 
@@ -172,7 +188,9 @@ ASSAY_OP("concat", [](OpBuilder& op) {
     std::vector<kernels::ConcatPiece> list;
     list.reserve(pieces.size());
     for (const TensorRef& piece : pieces) list.push_back({call[piece].data(), call[piece].dim(axis)});
-    throw_unless_ok(concat({float_type(call[y].dtype()), extents_of(call[y]), axis, list.data(), std::ssize(list), call[y].data()}, {}, call.stream()));
+    throw_unless_ok(
+        concat({float_type(call[y].dtype()), extents_of(call[y]), axis, list.data(), std::ssize(list), call[y].data()},
+               {}, call.stream()));
   });
 });
 
@@ -191,7 +209,8 @@ ASSAY_OP("unsqueeze", [](OpBuilder& op) {
     });
   });
   tuned(op, ASSAY_KERNEL(unsqueeze), [=](const Call& call) {
-    return kernels::UnsqueezeArgs{float_type(call[x].dtype()), extents_of(call[y]), axis, call[x].data(), call[y].data()};
+    return kernels::UnsqueezeArgs{float_type(call[x].dtype()), extents_of(call[y]), axis, call[x].data(),
+                                  call[y].data()};
   });
 });
 

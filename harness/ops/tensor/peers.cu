@@ -71,7 +71,8 @@ cudaError_t sum_rows(const kernels::ReduceSumArgs& args, void* scratch, std::siz
   const auto* x = static_cast<const float*>(args.x);
   auto* y = static_cast<float*>(args.y);
   if (view.outer == 1) return cub::DeviceReduce::Sum(scratch, bytes, x, y, view.length, stream);
-  const auto starts = thrust::make_transform_iterator(thrust::make_counting_iterator<std::int64_t>(0), RowStart{view.length});
+  const auto starts =
+      thrust::make_transform_iterator(thrust::make_counting_iterator<std::int64_t>(0), RowStart{view.length});
   return cub::DeviceSegmentedReduce::Sum(scratch, bytes, x, y, view.outer, starts, starts + 1, stream);
 }
 
@@ -90,7 +91,9 @@ Status asum(const kernels::AsumArgs& args, Workspace, Context& context) {
 }
 
 Status scal(const kernels::ScalArgs& args, Workspace, Context& context) {
-  return with_blas(context, [&](cublasHandle_t handle) { return ASSAY_BLAS(Sscal_64, handle, args.count, &args.alpha, args.x, args.inc_x); });
+  return with_blas(context, [&](cublasHandle_t handle) {
+    return ASSAY_BLAS(Sscal_64, handle, args.count, &args.alpha, args.x, args.inc_x);
+  });
 }
 
 Status axpy(const kernels::AxpyArgs& args, Workspace, Context& context) {
@@ -103,14 +106,15 @@ Status axpy(const kernels::AxpyArgs& args, Workspace, Context& context) {
 
 Status gemv(const kernels::GemvArgs& args, Workspace, Context& context) {
   return with_blas(context, [&](cublasHandle_t handle) {
-    return ASSAY_BLAS(Sgemv_64, handle, args.transpose_a ? CUBLAS_OP_N : CUBLAS_OP_T, args.cols, args.rows, &args.alpha, args.a, args.cols,
-                      args.x, args.inc_x, &args.beta, args.y, args.inc_y);
+    return ASSAY_BLAS(Sgemv_64, handle, args.transpose_a ? CUBLAS_OP_N : CUBLAS_OP_T, args.cols, args.rows, &args.alpha,
+                      args.a, args.cols, args.x, args.inc_x, &args.beta, args.y, args.inc_y);
   });
 }
 
 Status ger(const kernels::GerArgs& args, Workspace, Context& context) {
   return with_blas(context, [&](cublasHandle_t handle) {
-    return ASSAY_BLAS(Sger_64, handle, args.cols, args.rows, &args.alpha, args.y, args.inc_y, args.x, args.inc_x, args.a, args.cols);
+    return ASSAY_BLAS(Sger_64, handle, args.cols, args.rows, &args.alpha, args.y, args.inc_y, args.x, args.inc_x,
+                      args.a, args.cols);
   });
 }
 
@@ -128,21 +132,22 @@ Status sparse_matmul(const kernels::SparseMatmulArgs& args, Workspace workspace,
   ASSAY_TRY(ASSAY_SPARSE(SetStream, handle, stream));
   kernels::Arena arena(workspace.data);
   const Csr csr(args, arena);
-  compress_kernel<<<std::max(args.entries, csr.rows) / threads + 1, threads, 0, stream>>>(args.b_keys, static_cast<int>(args.entries), csr);
+  compress_kernel<<<std::max(args.entries, csr.rows) / threads + 1, threads, 0, stream>>>(
+      args.b_keys, static_cast<int>(args.entries), csr);
 
   Descriptors of;
-  ASSAY_TRY(ASSAY_SPARSE(CreateConstCsr, &of.b, csr.rows, csr.columns, args.entries, csr.starts, csr.indices, args.b_values,
-                         CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F));
-  ASSAY_TRY(ASSAY_SPARSE(CreateConstDnMat, &of.a, args.k, args.m, args.transpose_a ? args.m : args.k, args.a, CUDA_R_32F,
-                         args.transpose_a ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL));
+  ASSAY_TRY(ASSAY_SPARSE(CreateConstCsr, &of.b, csr.rows, csr.columns, args.entries, csr.starts, csr.indices,
+                         args.b_values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F));
+  ASSAY_TRY(ASSAY_SPARSE(CreateConstDnMat, &of.a, args.k, args.m, args.transpose_a ? args.m : args.k, args.a,
+                         CUDA_R_32F, args.transpose_a ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL));
   ASSAY_TRY(ASSAY_SPARSE(CreateDnMat, &of.c, args.n, args.m, args.n, args.c, CUDA_R_32F, CUSPARSE_ORDER_COL));
   const auto turn = args.transpose_b ? CUSPARSE_OPERATION_NON_TRANSPOSE : CUSPARSE_OPERATION_TRANSPOSE;
   std::size_t bytes = 0;
-  ASSAY_TRY(ASSAY_SPARSE(SpMM_bufferSize, handle, turn, CUSPARSE_OPERATION_NON_TRANSPOSE, &args.alpha, of.b, of.a, &args.beta, of.c,
-                         CUDA_R_32F, CUSPARSE_SPMM_ALG_DEFAULT, &bytes));
+  ASSAY_TRY(ASSAY_SPARSE(SpMM_bufferSize, handle, turn, CUSPARSE_OPERATION_NON_TRANSPOSE, &args.alpha, of.b, of.a,
+                         &args.beta, of.c, CUDA_R_32F, CUSPARSE_SPMM_ALG_DEFAULT, &bytes));
   ASSAY_REQUIRE(bytes <= csr.scratch_bytes, "cuSPARSE wants a larger buffer");
-  return ASSAY_SPARSE(SpMM, handle, turn, CUSPARSE_OPERATION_NON_TRANSPOSE, &args.alpha, of.b, of.a, &args.beta, of.c, CUDA_R_32F,
-                      CUSPARSE_SPMM_ALG_DEFAULT, csr.scratch);
+  return ASSAY_SPARSE(SpMM, handle, turn, CUSPARSE_OPERATION_NON_TRANSPOSE, &args.alpha, of.b, of.a, &args.beta, of.c,
+                      CUDA_R_32F, CUSPARSE_SPMM_ALG_DEFAULT, csr.scratch);
 }
 
 std::size_t reduce_sum_workspace_bytes(const kernels::ReduceSumArgs& args) {

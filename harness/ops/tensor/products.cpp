@@ -38,16 +38,27 @@ struct LeftOperand {
     const Matrix left = reference::oriented(as_rows(call[a]), transpose_a);
     auto result = as_rows(call[c]);
     if (beta == 0) result.setZero();
-    if (call.magnitude(c)) as_rows(call.magnitude(c)) = std::abs(alpha) * magnitude(left).array() + (beta * result).abs();
+    if (call.magnitude(c))
+      as_rows(call.magnitude(c)) = std::abs(alpha) * magnitude(left).array() + (beta * result).abs();
     result = alpha * multiply(left).array() + beta * result;
   }
 
   [[nodiscard]] kernels::Product arguments(const Call& call, const TensorRef& c) const {
-    return {float_type(call[a].dtype()), m, call[c].dim(1), k, transpose_a, transpose_b, alpha, beta, call[a].data(), call[c].data()};
+    return {float_type(call[a].dtype()),
+            m,
+            call[c].dim(1),
+            k,
+            transpose_a,
+            transpose_b,
+            alpha,
+            beta,
+            call[a].data(),
+            call[c].data()};
   }
 
   void count_work(OpBuilder& op, std::int64_t n, double b_bytes, double b_entries) const {
-    declare_work(op, {bytes_of(op, m * k) + b_bytes + bytes_of(op, m * n) * (beta == 0 ? 1 : 2), 2 * static_cast<double>(m) * b_entries});
+    declare_work(op, {bytes_of(op, m * k) + b_bytes + bytes_of(op, m * n) * (beta == 0 ? 1 : 2),
+                      2 * static_cast<double>(m) * b_entries});
   }
 };
 
@@ -59,17 +70,23 @@ ASSAY_OP("matmul", [](OpBuilder& op) {
   const auto c = left.declare_result(op, n);
   op.reference([=](const Call& call) {
     const Matrix right = reference::oriented(as_rows(call[b]), left.transpose_b);
-    left.evaluate(call, c, [&](const Matrix& a) { return reference::product(a, right); },
-                  [&](const Matrix& a) { return reference::product_magnitude(a, right); });
+    left.evaluate(
+        call, c, [&](const Matrix& a) { return reference::product(a, right); },
+        [&](const Matrix& a) { return reference::product_magnitude(a, right); });
   });
   left.count_work(op, n, bytes_of(op, left.k * n), static_cast<double>(left.k * n));
-  tuned(op, ASSAY_KERNEL_AND_BYTES(matmul), [=](const Call& call) { return kernels::MatmulArgs{left.arguments(call, c), call[b].data()}; });
+  tuned(op, ASSAY_KERNEL_AND_BYTES(matmul), [=](const Call& call) {
+    return kernels::MatmulArgs{left.arguments(call, c), call[b].data()};
+  });
 });
 
 /// One key from each equal stretch of the matrix.
 void fill_keys(const Tensor& keys, std::int64_t places, Random& random) {
-  const auto start = [&](std::int64_t i) { return i * (places / keys.size()) + i * (places % keys.size()) / keys.size(); };
-  for (std::int64_t i = 0; i < keys.size(); ++i) keys.data<std::int64_t>()[i] = random.integer(start(i), start(i + 1) - 1);
+  const auto start = [&](std::int64_t i) {
+    return i * (places / keys.size()) + i * (places % keys.size()) / keys.size();
+  };
+  for (std::int64_t i = 0; i < keys.size(); ++i)
+    keys.data<std::int64_t>()[i] = random.integer(start(i), start(i + 1) - 1);
 }
 
 std::optional<BadValue> find_bad_key(const Tensor& keys, std::int64_t places) {
@@ -91,26 +108,33 @@ ASSAY_OP("sparse_matmul", [](OpBuilder& op) {
   const std::int64_t n = b_shape[left.transpose_b ? 0 : 1];
   const std::int64_t places = n * left.k;
   const Size entries = op.size("entries", (places + 9) / 10);
-  op.require(entries <= INT32_MAX && (entries <= places || op.given("b_keys")), "entries", "must fit in b, and be below 2^31");
+  op.require(entries <= INT32_MAX && (entries <= places || op.given("b_keys")), "entries",
+             "must fit in b, and be below 2^31");
   const auto keys = op.input("b_keys", {entries}, DType::i64);
   keys.fill([=](const Call&, const Tensor& values, Random& random) { fill_keys(values, places, random); })
       .validate([=](const Call& call) { return find_bad_key(call[keys], places); });
   const auto values = op.input("b_values", {entries});
   const auto c = left.declare_result(op, n).terms(std::min<std::int64_t>(left.k, entries));
   op.reference([=](const Call& call) {
-    const reference::SparseEntries<double> b{call[keys].data<std::int64_t>(), call[values].data<double>(), entries, b_shape[1], left.transpose_b};
-    left.evaluate(call, c, [&](const Matrix& a) { return reference::sparse_product(a, b, n, std::identity()); },
-                  [&](const Matrix& a) -> Matrix { return reference::sparse_product(a, b, n, [](double term) { return term * term; }).cwiseSqrt(); });
+    const reference::SparseEntries<double> b{call[keys].data<std::int64_t>(), call[values].data<double>(), entries,
+                                             b_shape[1], left.transpose_b};
+    left.evaluate(
+        call, c, [&](const Matrix& a) { return reference::sparse_product(a, b, n, std::identity()); },
+        [&](const Matrix& a) -> Matrix {
+          return reference::sparse_product(a, b, n, [](double term) { return term * term; }).cwiseSqrt();
+        });
   });
   left.count_work(op, n, bytes_of(op, entries) + 8 * static_cast<double>(entries), static_cast<double>(entries));
   const auto args = [=](const Call& call) {
-    return kernels::SparseMatmulArgs{left.arguments(call, c), entries, call[keys].data<std::int64_t>(), call[values].data()};
+    return kernels::SparseMatmulArgs{left.arguments(call, c), entries, call[keys].data<std::int64_t>(),
+                                     call[values].data()};
   };
   tuned(op, ASSAY_KERNEL_AND_BYTES(sparse_matmul), args);
   op.variant("cusparse")
       .forward(library_call(ASSAY_ON_GPU(peers::sparse_matmul), args))
       .workspace(library_bytes(ASSAY_ON_GPU(peers::sparse_matmul_workspace_bytes), args))
-      .supports(peers::only_if(op.dtype() == DType::f32 && left.m > 0 && entries > 0, "it is offered for f32, with nothing empty", ASSAY_ON_GPU(peers::has_cusparse)));
+      .supports(peers::only_if(op.dtype() == DType::f32 && left.m > 0 && entries > 0,
+                               "it is offered for f32, with nothing empty", ASSAY_ON_GPU(peers::has_cusparse)));
 });
 
 }  // namespace

@@ -20,14 +20,19 @@ struct Ranked {
       : x(op.input("x", tensor_shape(op, {6, 50, 40}, 1)).allow_infinity(INFINITY).allow_infinity(-INFINITY)),
         axis(axis_param(op, x.shape().size(), -1)) {
     require_indexable(op, length());
-    const std::string pattern = op.choice("pattern", {"random", "ascending", "descending", "constant", "periodic", "special"});
+    const std::string pattern =
+        op.choice("pattern", {"random", "ascending", "descending", "constant", "periodic", "special"});
     const std::int64_t inner = element_count({x.shape().begin() + axis + 1, x.shape().end()});
     if (pattern == "special") {
-      x.fill([](const Call&, const Tensor& values, Random& random) { fill_special(values, random.integer(0, INT32_MAX)); });
+      x.fill([](const Call&, const Tensor& values, Random& random) {
+        fill_special(values, random.integer(0, INT32_MAX));
+      });
     } else if (pattern != "random") {
       const double slope = pattern == "constant" ? 0 : pattern == "ascending" ? 1 : -1;
       const std::int64_t period = pattern == "periodic" ? 4096 : length();
-      x.fill([=, length = length()](const Call&, const Tensor& values, Random&) { fill_ramps(values, length, inner, period, slope); });
+      x.fill([=, length = length()](const Call&, const Tensor& values, Random&) {
+        fill_ramps(values, length, inner, period, slope);
+      });
     }
   }
 
@@ -35,10 +40,12 @@ struct Ranked {
 
   static void fill_special(const Tensor& values, std::uint64_t key) {
     constexpr std::array<double, 10> special{NAN, -NAN, INFINITY, -INFINITY, 0.0, -0.0, 0x1p-24, -0x1p-130, 1, -1};
-    reference::for_each(values.size(), values.size(), [&](std::int64_t i) { values.set(i, special.at(combine_keys(key, i) % special.size())); });
+    reference::for_each(values.size(), values.size(),
+                        [&](std::int64_t i) { values.set(i, special.at(combine_keys(key, i) % special.size())); });
   }
 
-  static void fill_ramps(const Tensor& values, std::int64_t length, std::int64_t inner, std::int64_t period, double slope) {
+  static void fill_ramps(const Tensor& values, std::int64_t length, std::int64_t inner, std::int64_t period,
+                         double slope) {
     reference::for_each(values.size(), values.size(), [&](std::int64_t i) {
       const std::int64_t position = i / inner % length % period;
       values.set(i, 1 + slope * (8.0 * static_cast<double>(position) / static_cast<double>(period) - 4));
@@ -72,8 +79,13 @@ struct FirstK {
 
   template <class Args>
   [[nodiscard]] Args arguments(const Call& call) const {
-    return {.type = float_type(call[in.x].dtype()), .shape = extents_of(call[in.x]), .axis = in.axis, .k = k, .x = call[in.x].data(),
-            .values = call[values].data(), .indices = call[indices].template data<std::int32_t>()};
+    return {.type = float_type(call[in.x].dtype()),
+            .shape = extents_of(call[in.x]),
+            .axis = in.axis,
+            .k = k,
+            .x = call[in.x].data(),
+            .values = call[values].data(),
+            .indices = call[indices].template data<std::int32_t>()};
   }
 
   /// `tuned` chooses a method, and the others each force one.
@@ -85,7 +97,10 @@ struct FirstK {
         forced.method = method;
         return forced;
       };
-      op.variant(name).deterministic().forward(library_call(function, args)).workspace(library_bytes(workspace_bytes, args))
+      op.variant(name)
+          .deterministic()
+          .forward(library_call(function, args))
+          .workspace(library_bytes(workspace_bytes, args))
           .supports([most_k, k = k](const Call&) {
             return k <= most_k ? std::nullopt : std::optional("it takes k up to " + std::to_string(most_k));
           });
@@ -103,7 +118,8 @@ ASSAY_OP("sort", [](OpBuilder& op) {
   const Ranked in(op);
   const bool descending = op.flag("descending", true);
   const std::int64_t k = op.integer("k", -1);
-  const auto payload = op.input("payload", in.x.shape(), DType::i32).optional(wants_tensor(op, "with_payload", "payload"));
+  const auto payload =
+      op.input("payload", in.x.shape(), DType::i32).optional(wants_tensor(op, "with_payload", "payload"));
   if (in.axis > 0) op.independent_rows({payload});
   const FirstK out(op, in, k == -1 ? in.length() : k);
   op.reference([=](const Call& call) { out.evaluate(call, call[payload], descending); });
@@ -120,7 +136,8 @@ ASSAY_OP("topk", [](OpBuilder& op) {
   const Ranked in(op);
   const FirstK out(op, in, op.size("k", std::min<std::int64_t>(8, in.length())));
   op.reference([=](const Call& call) { out.evaluate(call, {}, true); });
-  out.declare_methods(op, ASSAY_KERNEL_AND_BYTES(topk), [=](const Call& call) { return out.arguments<kernels::TopkArgs>(call); });
+  out.declare_methods(op, ASSAY_KERNEL_AND_BYTES(topk),
+                      [=](const Call& call) { return out.arguments<kernels::TopkArgs>(call); });
 });
 
 ASSAY_OP("reduce_max", [](OpBuilder& op) {
@@ -130,11 +147,13 @@ ASSAY_OP("reduce_max", [](OpBuilder& op) {
   const auto indices = op.output("indices", values.shape(), DType::i32);
   if (in.axis > 0) op.independent_rows({in.x, values, indices});
   op.reference([=](const Call& call) {
-    reference::reduce_max(as_cube(call[in.x], in.axis), call[values].data<double>(), call[indices].data<std::int32_t>());
+    reference::reduce_max(as_cube(call[in.x], in.axis), call[values].data<double>(),
+                          call[indices].data<std::int32_t>());
   });
   tuned(op, ASSAY_KERNEL_AND_BYTES(reduce_max), [=](const Call& call) {
-    return kernels::ReduceMaxArgs{float_type(call[in.x].dtype()), extents_of(call[in.x]), in.axis, call[in.x].data(), call[values].data(),
-                                  call[indices].data<std::int32_t>()};
+    return kernels::ReduceMaxArgs{
+        float_type(call[in.x].dtype()),    extents_of(call[in.x]), in.axis, call[in.x].data(), call[values].data(),
+        call[indices].data<std::int32_t>()};
   });
 });
 

@@ -18,11 +18,12 @@ ASSAY_OP("reduce_sum", [](OpBuilder& op) {
   if (exp) x.allow_infinity(-INFINITY);
   if (axis > 0) op.independent_rows({x, shift, y});
   op.reference([=](const Call& call) {
-    reference::reduce_sum<double>(as_cube(call[x], axis), call[shift].data<double>(), power, exp, call[y].data<double>(),
-                                  call.magnitude(y).data<double>());
+    reference::reduce_sum<double>(as_cube(call[x], axis), call[shift].data<double>(), power, exp,
+                                  call[y].data<double>(), call.magnitude(y).data<double>());
   });
   const auto args = [=](const Call& call) {
-    return kernels::ReduceSumArgs{float_type(call[x].dtype()), extents_of(call[x]), axis, power, exp, call[x].data(), call[shift].data(), call[y].data()};
+    return kernels::ReduceSumArgs{float_type(call[x].dtype()), extents_of(call[x]), axis, power, exp, call[x].data(),
+                                  call[shift].data(),          call[y].data()};
   };
   tuned(op, ASSAY_KERNEL_AND_BYTES(reduce_sum), args);
   const bool plain = op.dtype() == DType::f32 && power == 1 && !exp && !shifted && axis + 1 == std::ssize(x.shape());
@@ -40,7 +41,10 @@ ASSAY_OP("add_row_sums", [](OpBuilder& op) {
   const float beta = coefficient(op, "beta", 1);
   const auto a = op.input("a", {shape[axis]});
   const auto b = op.input("b", dims);
-  const auto c = op.output("c", {shape[axis]}).terms(element_count(without_axis(shape, axis))).scale(Scale::reference).may_overwrite(a);
+  const auto c = op.output("c", {shape[axis]})
+                     .terms(element_count(without_axis(shape, axis)))
+                     .scale(Scale::reference)
+                     .may_overwrite(a);
   if (axis == 0) op.independent_rows({a, b, c});
   op.reference([=](const Call& call) {
     const auto cube = as_cube(call[b], axis);
@@ -54,7 +58,8 @@ ASSAY_OP("add_row_sums", [](OpBuilder& op) {
     if (call.magnitude(c)) as_row(call.magnitude(c)) = std::abs(beta) * squares.sqrt();
   });
   tuned(op, ASSAY_KERNEL_AND_BYTES(add_row_sums), [=](const Call& call) {
-    return kernels::AddRowSumsArgs{float_type(call[a].dtype()), extents_of(call[b]), beta, call[a].data(), call[b].data(), call[c].data()};
+    return kernels::AddRowSumsArgs{
+        float_type(call[a].dtype()), extents_of(call[b]), beta, call[a].data(), call[b].data(), call[c].data()};
   });
 });
 

@@ -13,7 +13,10 @@ struct Unary {
   template <class Function>
   Unary(OpBuilder& op, const char* summary, Function function, double constant_term = 0)
       : x(op.input("x", tensor_shape(op, {60, 300})).allow_infinity(INFINITY).allow_infinity(-INFINITY)),
-        y(op.output("y", tensor_shape(op, {})).terms(1).scale(constant_term == 0 ? Scale::element : Scale::reference).may_overwrite(x)) {
+        y(op.output("y", tensor_shape(op, {}))
+              .terms(1)
+              .scale(constant_term == 0 ? Scale::element : Scale::reference)
+              .may_overwrite(x)) {
     op.summary(summary);
     rows_are_independent(op, {x, y});
     op.reference([x = x, y = y, function, constant_term](const Call& call) {

@@ -12,15 +12,18 @@ struct SpacedVector {
   [[nodiscard]] std::int64_t count() const { return spaced_count(tensor.shape(), increment); }
 
   [[nodiscard]] Eigen::Map<Row, 0, Eigen::InnerStride<>> in(const Tensor& values) const {
-    return {values.data<double>(), values ? spaced_count(values.shape(), increment) : 0, Eigen::InnerStride<>(increment)};
+    return {values.data<double>(), values ? spaced_count(values.shape(), increment) : 0,
+            Eigen::InnerStride<>(increment)};
   }
 };
 
 /// BLAS returns at once from an empty call, without scaling its output.
 template <class Peer, class Arguments>
 void declare_cublas(OpBuilder& op, const TensorRef& largest, Peer peer, Arguments args) {
-  op.variant("cublas").forward(library_call(peer, args))
-      .supports(peers::only_if(element_count(largest.shape()) > 0, "it does nothing for empty tensors", ASSAY_ON_GPU(peers::has_cublas)));
+  op.variant("cublas")
+      .forward(library_call(peer, args))
+      .supports(peers::only_if(element_count(largest.shape()) > 0, "it does nothing for empty tensors",
+                               ASSAY_ON_GPU(peers::has_cublas)));
 }
 
 ASSAY_OP("asum", [](OpBuilder& op) {
@@ -30,7 +33,9 @@ ASSAY_OP("asum", [](OpBuilder& op) {
   const auto y = op.output("y", Shape{}).terms(x.count()).scale(Scale::element);
   op.reference([=](const Call& call) { as_row(call[y]) = x.in(call[x.tensor]).abs().sum(); });
   declare_work(op, {bytes_of(op, x.count())});
-  const auto args = [=](const Call& call) { return kernels::AsumArgs{x.count(), call[x.tensor].data<float>(), x.increment, call[y].data<float>()}; };
+  const auto args = [=](const Call& call) {
+    return kernels::AsumArgs{x.count(), call[x.tensor].data<float>(), x.increment, call[y].data<float>()};
+  };
   tuned(op, ASSAY_KERNEL_AND_BYTES(asum), args);
   declare_cublas(op, x.tensor, ASSAY_ON_GPU(peers::asum), args);
 });
@@ -38,7 +43,8 @@ ASSAY_OP("asum", [](OpBuilder& op) {
 ASSAY_OP("scal", [](OpBuilder& op) {
   op.summary("x = alpha x");
   op.dtypes({DType::f32});
-  const SpacedVector x{op.in_out("x", tensor_shape(op, {5000})).terms(1).scale(Scale::element), increment_param(op, "inc_x")};
+  const SpacedVector x{op.in_out("x", tensor_shape(op, {5000})).terms(1).scale(Scale::element),
+                       increment_param(op, "inc_x")};
   const float alpha = coefficient(op, "alpha", 2);
   if (x.increment == 1) rows_are_independent(op, {x.tensor});
   op.reference([=](const Call& call) {
@@ -46,7 +52,9 @@ ASSAY_OP("scal", [](OpBuilder& op) {
     x.in(call[x.tensor]) *= alpha;
   });
   declare_work(op, {2 * bytes_of(op, x.count())});
-  const auto args = [=](const Call& call) { return kernels::ScalArgs{x.count(), alpha, call[x.tensor].data<float>(), x.increment}; };
+  const auto args = [=](const Call& call) {
+    return kernels::ScalArgs{x.count(), alpha, call[x.tensor].data<float>(), x.increment};
+  };
   tuned(op, ASSAY_KERNEL(scal), args);
   declare_cublas(op, x.tensor, ASSAY_ON_GPU(peers::scal), args);
 });
@@ -67,7 +75,8 @@ ASSAY_OP("axpy", [](OpBuilder& op) {
   });
   declare_work(op, {3 * bytes_of(op, x.count())});
   const auto args = [=](const Call& call) {
-    return kernels::AxpyArgs{x.count(), alpha, call[x.tensor].data<float>(), x.increment, call[y.tensor].data<float>(), inc_y};
+    return kernels::AxpyArgs{x.count(), alpha, call[x.tensor].data<float>(), x.increment, call[y.tensor].data<float>(),
+                             inc_y};
   };
   tuned(op, ASSAY_KERNEL(axpy), args);
   declare_cublas(op, x.tensor, ASSAY_ON_GPU(peers::axpy), args);
@@ -96,8 +105,14 @@ ASSAY_OP("gemv", [](OpBuilder& op) {
     });
   });
   const auto args = [=](const Call& call) {
-    return kernels::GemvArgs{.rows = shape[0], .cols = shape[1], .transpose_a = transposed, .alpha = alpha, .beta = beta,
-                             .a = call[a].data<float>(), .x = call[x].data<float>(), .y = call[y].data<float>()};
+    return kernels::GemvArgs{.rows = shape[0],
+                             .cols = shape[1],
+                             .transpose_a = transposed,
+                             .alpha = alpha,
+                             .beta = beta,
+                             .a = call[a].data<float>(),
+                             .x = call[x].data<float>(),
+                             .y = call[y].data<float>()};
   };
   tuned(op, ASSAY_KERNEL_AND_BYTES(gemv), args);
   declare_cublas(op, a, ASSAY_ON_GPU(peers::gemv), args);
@@ -120,7 +135,12 @@ ASSAY_OP("ger", [](OpBuilder& op) {
     for (std::int64_t i = 0; i < matrix.rows(); ++i) matrix.row(i) += alpha * call[x].at(i) * as_row(call[y]);
   });
   const auto args = [=](const Call& call) {
-    return kernels::GerArgs{.rows = rows, .cols = cols, .alpha = alpha, .x = call[x].data<float>(), .y = call[y].data<float>(), .a = call[a].data<float>()};
+    return kernels::GerArgs{.rows = rows,
+                            .cols = cols,
+                            .alpha = alpha,
+                            .x = call[x].data<float>(),
+                            .y = call[y].data<float>(),
+                            .a = call[a].data<float>()};
   };
   tuned(op, ASSAY_KERNEL(ger), args);
   declare_cublas(op, a, ASSAY_ON_GPU(peers::ger), args);

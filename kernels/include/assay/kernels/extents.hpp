@@ -25,7 +25,8 @@ class Extents {
 
  private:
   template <class Iterator, class = decltype(*Iterator())>
-  constexpr Extents(Iterator sizes, std::size_t rank) : rank_(rank > most_axes ? most_axes + 1 : static_cast<int>(rank)) {
+  constexpr Extents(Iterator sizes, std::size_t rank)
+      : rank_(rank > most_axes ? most_axes + 1 : static_cast<int>(rank)) {
     for (int axis = 0; axis < rank_ && axis < most_axes; ++axis) sizes_[axis] = *sizes++;
   }
 

@@ -1,0 +1,180 @@
+#pragma once
+
+// Softmax, its gradient and the cross-entropy hold a row in registers between its one read and its one write. This is
+// one thread's share of that work.
+
+#include <algorithm>
+
+#include "kernels/common/launch.cuh"
+#include "kernels/common/pack.cuh"
+#include "kernels/lm/row_moments.cuh"
+#include "kernels/lm/row_span.cuh"
+
+namespace assay::kernels::rows {
+
+inline constexpr int held_packs = 8;
+inline constexpr int usual_threads = 256;
+inline constexpr int most_threads = 1024;
+
+template <bool weights, bool targets>
+struct Kind {
+  static constexpr bool has_weights = weights;  ///< d_y, which takes half of the registers
+  static constexpr bool has_targets = targets;
+  static constexpr int packs = weights ? held_packs / 2 : held_packs;
+};
+using Forward = Kind<false, false>;
+using Backward = Kind<true, false>;
+using CrossEntropy = Kind<false, true>;
+
+struct Rows {
+  std::int64_t count;
+  int columns;
+  const int* segments;
+  const void* x;
+  void* out;  ///< May be null in a cross-entropy
+  const void* d_y = nullptr;
+  const int* targets = nullptr;
+  float* losses = nullptr;
+  const float* d_losses = nullptr;
+};
+
+/// What a row needs besides its values.
+struct RowTask {
+  RowSpan span{0, -1};
+  float upstream = 1;  ///< Scales a cross-entropy's gradient
+
+  template <class Op>
+  __device__ static RowTask of(const Rows& rows, std::int64_t row) {
+    if (!Op::has_targets) return {{RowSpan::count_of(rows.segments, row, rows.columns), -1}};
+    const float upstream = rows.d_losses != nullptr ? rows.d_losses[row] : 1;
+    const RowSpan span = RowSpan::with_target(rows.segments, rows.targets, row, rows.columns);
+    return {span, span.count > 0 ? upstream : 0};
+  }
+
+  __device__ float loss(const Moments& all) const {
+    return span.count == 0 ? 0 : all.sum == 0 ? infinity : all.top - all.plain + logf(all.sum);
+  }
+};
+
+/// The packs lie on the 16-byte boundaries of x.
+template <class T, class Op>
+struct Share {
+  static constexpr int n = pack_width<T>;
+
+  int first, step, packs;
+  Pack<T> x[Op::packs];
+  Pack<T> d_y[Op::has_weights ? Op::packs : 1];
+
+  __device__ Share(const T* row, int piece, int rank, int team, int packs_each)
+      : first((piece * team * packs_each + rank) * n - skew_of(row)), step(team * n), packs(packs_each) {}
+
+  template <class Body>
+  __device__ void for_packs(Body body) {
+#pragma unroll
+    for (int i = 0; i < Op::packs; ++i) {
+      if (i < packs) body(i, first + i * step);
+    }
+  }
+
+  __device__ bool lies_within(int count) const { return first >= 0 && first + (packs - 1) * step + n <= count; }
+
+  __device__ void load(const T* row, const T* weights, int count) {
+    if (lies_within(count)) {
+      for_packs([&](int i, int column) { x[i] = Pack<T>::load_aligned(row + column); });
+    } else {
+      for_packs([&](int i, int column) { x[i] = Pack<T>::load_within(row, column, count, T(-infinity)); });
+    }
+    if constexpr (Op::has_weights)
+      for_packs([&](int i, int column) { d_y[i] = Pack<T>::load_within(weights, column, count); });
+  }
+
+  /// A row's loads don't wait to learn that it is padding, so it is emptied here.
+  __device__ void drop_padding(const RowTask& task) {
+    if (Op::has_targets && task.span.count == 0) for_packs([&](int i, int) { x[i] = Pack<T>::filled(T(-infinity)); });
+  }
+
+  __device__ RowTask take(const Rows& rows, std::int64_t row, bool active = true) {
+    const std::int64_t start = row * rows.columns;
+    load(static_cast<const T*>(rows.x) + start, static_cast<const T*>(rows.d_y) + start,
+         active ? RowSpan::count_of(rows.segments, row, rows.columns) : 0);
+    const RowTask task = active ? RowTask::of<Op>(rows, row) : RowTask{};
+    drop_padding(task);
+    return task;
+  }
+
+  /// One thread of each row is its `leader`.
+  __device__ void finish(const Rows& rows, std::int64_t row, const Moments& all, const RowTask& task, bool leader) {
+    if (Op::has_targets && leader && rows.losses != nullptr) rows.losses[row] = task.loss(all);
+    if (rows.out != nullptr) store(static_cast<T*>(rows.out) + row * rows.columns, rows.columns, all, task);
+  }
+
+  __device__ Moments moments(const RowTask& task) {
+    Moments mine;
+    for_packs([&](int i, int column) {
+#pragma unroll
+      for (int j = 0; j < n; ++j) mine.top = fmaxf(mine.top, x[i][j]);
+      x[i].forget_unpacked();
+      if (Op::has_targets && static_cast<unsigned>(task.span.target - column) < n) {
+#pragma unroll
+        for (int j = 0; j < n; ++j) mine.plain = column + j == task.span.target ? x[i][j] : mine.plain;
+        x[i].forget_unpacked();
+      }
+    });
+    for_packs([&, shift = mine.shift()](int i, int) {
+#pragma unroll
+      for (int j = 0; j < n; ++j) {
+        const float term = exp_of_difference(x[i][j], shift);
+        mine.sum += term;
+        if constexpr (Op::has_weights) mine.weighted = fmaf(term, d_y[i][j], mine.weighted);
+      }
+      x[i].forget_unpacked();
+      if constexpr (Op::has_weights) d_y[i].forget_unpacked();
+    });
+    return mine;
+  }
+
+  __device__ void store(T* row, int columns, const Moments& all, const RowTask& task) {
+    const int target = task.span.target;
+    const float upstream = task.upstream;
+    const float scale = all.reciprocal_sum() * upstream;
+    const float mean = all.weighted * scale;
+    for_packs([&, shift = all.shift()](int i, int column) {
+      float results[n];
+#pragma unroll
+      for (int j = 0; j < n; ++j) {
+        results[j] = exp_of_difference(x[i][j], shift) * scale;
+        if constexpr (Op::has_weights) results[j] *= d_y[i][j] - mean;
+      }
+      if (Op::has_targets && static_cast<unsigned>(target - column) < n) {
+#pragma unroll
+        for (int j = 0; j < n; ++j) results[j] -= column + j == target ? upstream : 0;
+      }
+      Pack<T>::of(results).store_within(row, column, columns);
+    });
+  }
+};
+
+/// The most packs that a row touches.
+template <class T>
+int packs_in_row(const Rows& rows) {
+  constexpr int n = pack_width<T>;
+  return ceil_div(rows.columns + (rows.columns % n == 0 ? skew_of(static_cast<const T*>(rows.x)) : n - 1), n);
+}
+
+/// The least block of which `pieces` hold a row.
+template <class Op>
+int threads_to_hold(int packs, int pieces) {
+  return std::max(2, ceil_div(packs, pieces * Op::packs * warp_lanes)) * warp_lanes;
+}
+
+/// False, with nothing queued, if no cluster of this device can hold a row.
+template <class Op>
+bool queue_in_clusters(Launcher& launcher, FloatType type, const Rows& rows);
+
+/// The workspace of `queue_in_pieces`, for any op and type.
+std::size_t pieces_bytes(std::int64_t rows, std::int64_t columns);
+
+template <class Op>
+void queue_in_pieces(Launcher& launcher, FloatType type, const Rows& rows, Workspace workspace);
+
+}  // namespace assay::kernels::rows
