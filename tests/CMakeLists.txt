@@ -26,12 +26,14 @@ foreach(name paced paced_slowed)
     target_compile_definitions(${name} PRIVATE WITH_RNA_KERNELS)
   endif()
 endforeach()
-set(plugins faults other_version paced paced_slowed)
+assay_add_plugin(v1 compatibility/v1/plugin.cpp)
+set(plugins faults other_version v1 paced paced_slowed)
 
 add_executable(assay_tests
   cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/compare_test.cpp cli/config_test.cpp
   cli/export_test.cpp cli/faults_test.cpp cli/isolation_test.cpp cli/profile_test.cpp cli/replay_test.cpp
   cli/sanitize_test.cpp cli/shipped_configs_test.cpp cli/spread_test.cpp cli/timing_test.cpp
+  compatibility/compatibility_test.cpp
   fuzz/corpus_test.cpp fuzz/readers.cpp
   gate/gate_test.cpp gate/pool_test.cpp
   kernels/gpu_test.cpp
@@ -43,6 +45,9 @@ if(ASSAY_HAS_CUDA)
   if(minhash IN_LIST ASSAY_BUILT_FAMILIES)
     add_executable(minhasher_benchmark benchmarks/minhasher.cpp)
     target_link_libraries(minhasher_benchmark PRIVATE assay::kernels benchmark::benchmark_main)
+  endif()
+  if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)
+    target_sources(assay_tests PRIVATE compatibility/v1/library.cpp)
   endif()
   target_link_libraries(assay_tests PRIVATE CUDA::cublas)
 endif()
@@ -56,11 +61,12 @@ set_target_properties(assay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SI
   INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/assay" INSTALL_RPATH_USE_LINK_PATH ON)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus ${PROJECT_BINARY_DIR}/share/assay/corpus SYMBOLIC)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/gate ${PROJECT_BINARY_DIR}/share/assay/gate SYMBOLIC)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/v1 ${PROJECT_BINARY_DIR}/share/assay/v1 SYMBOLIC)
 gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
 
 install(TARGETS assay_tests ${plugins}
         RUNTIME DESTINATION bin COMPONENT tests EXCLUDE_FROM_ALL LIBRARY DESTINATION lib COMPONENT tests EXCLUDE_FROM_ALL)
-install(DIRECTORY fuzz/corpus gate DESTINATION share/assay COMPONENT tests EXCLUDE_FROM_ALL PATTERN *.cpp EXCLUDE)
+install(DIRECTORY fuzz/corpus gate compatibility/v1 DESTINATION share/assay COMPONENT tests EXCLUDE_FROM_ALL PATTERN *.cpp EXCLUDE)
 
 if(ASSAY_SANITIZE)
   return()
@@ -68,6 +74,7 @@ endif()
 if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)
   assay_add_tests(${PROJECT_SOURCE_DIR}/configs/smoke.json)
 endif()
+add_test(NAME Dependencies COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dependencies.py)
 add_test(NAME Slurm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/slurm.sh $<TARGET_FILE:assay_program>)
 set_tests_properties(Slurm PROPERTIES SKIP_RETURN_CODE 77)
 set(ways archive debian tutorial new_plugin installed_library fetch_content)

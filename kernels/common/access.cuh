@@ -10,6 +10,23 @@ namespace assay::kernels {
 /// Into L2. It costs no register, and nothing waits for it.
 __device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+/// 16 aligned bytes of global memory. From Ampere on they pass through no register, and must be awaited.
+__device__ inline void copy_to_shared(uint4* target, const void* source) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(target));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(source) : "memory");
+#else
+  *target = *static_cast<const uint4*>(source);
+#endif
+}
+
+/// Those of this thread.
+__device__ inline void await_copies_to_shared() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 template <class T>
 __device__ T* stepped(T* start, int steps, int stride_bytes) {
   T* address;

@@ -68,6 +68,10 @@ struct RingPosition {
 __device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 __device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
+/// The two halves of `sync_cluster`. They order no memory but the barriers that were published before.
+__device__ inline void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+__device__ inline void await_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
 /// To the same place in another block of the cluster, counting the bytes at its `barrier`.
 __device__ inline void send_to_block(int rank, void* target, uint4 value, Barrier& barrier) {
   asm volatile(
@@ -77,13 +81,6 @@ __device__ inline void send_to_block(int rank, void* target, uint4 value, Barrie
       "r"(shared_address(&barrier)), "r"(rank), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
       : "memory");
 }
-
-/// From global to shared memory, without a register.
-__device__ inline void copy_16_bytes(void* target, const void* source) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(target)), "l"(source) : "memory");
-}
-
-__device__ inline void await_own_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 __device__ inline void prefetch(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");

@@ -4,8 +4,6 @@
 
 #include <climits>
 #include <cstdint>
-#include <cstdlib>
-#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
 #include "assay/kernels/status.hpp"
 
@@ -59,6 +57,17 @@ cudaError_t allow_shared(Kernel kernel, const cudaFuncAttributes& compiled, int 
   if (shared_bytes <= compiled.maxDynamicSharedSizeBytes) return cudaSuccess;
   return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                               shared_memory_limit() - static_cast<int>(compiled.sharedSizeBytes));
+}
+
+template <class Kernel>
+int blocks_in_multiprocessor(Kernel kernel, int threads, int shared_bytes) {
+  cudaFuncAttributes compiled{};
+  int blocks = 0;
+  if (cudaFuncGetAttributes(&compiled, kernel) == cudaSuccess &&
+      allow_shared(kernel, compiled, shared_bytes) == cudaSuccess) {
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes);
+  }
+  return blocks;
 }
 
 inline cudaLaunchAttribute cluster_of(int blocks) {

@@ -16,6 +16,7 @@ namespace {
 constexpr int threads = 256;
 constexpr int group_bits = 6;
 constexpr int levels = 2;
+constexpr int bytes_ahead = 2 << 20;
 
 struct alignas(16) Run {
   int id, begin, end;
@@ -187,7 +188,7 @@ __global__ __launch_bounds__(threads, resident_blocks(sizeof(T) == 4 ? 5 : 4)) v
 PairSort lay_out(Scatter& scatter, Arena& arena) {
   const int width = 16 / element_bytes(scatter.type);
   scatter.row_packs = ceil_div(scatter.dim, width);
-  scatter.rows_ahead = static_cast<int>((2 << 20) / 16 / scatter.row_packs.value());
+  scatter.rows_ahead = static_cast<int>(bytes_ahead / 16 / scatter.row_packs.value());
   scatter.runs = arena.take<Run>(scatter.run_count());
   for (int level = 0; level < levels; ++level) {
     scatter.group_sums[level] =
@@ -229,12 +230,12 @@ bool sizes_fit(const Args& args) {
 }
 
 /// Rows that are looked up many times are read from memory once if a slice of the table's columns stays in L2. Slices
-/// of less than 256 bytes lose more than that saves.
+/// that aren't whole, aligned multiples of 256 bytes lose more than that saves.
 std::int64_t slice_slots(const EmbeddingArgs& args) {
   const std::int64_t fitting =
       device_attribute(cudaDevAttrL2CacheSize, 0) / 2 / 256 / std::max<std::int64_t>(args.vocab, 1);
-  if (KNOB("ES",0)) return KNOB("ES",0);
-  return args.batch > args.vocab && fitting > 0 ? 16 * fitting : INT64_MAX;
+  const bool whole_lines = (args.dim * element_bytes(args.type) | reinterpret_cast<std::uintptr_t>(args.y)) % 256 == 0;
+  return args.batch > args.vocab && fitting > 0 && whole_lines ? 16 * fitting : INT64_MAX;
 }
 
 Scatter scatter_of(const EmbeddingArgs& args) {

@@ -167,14 +167,4 @@ int threads_to_hold(int packs, int pieces) {
   return std::max(2, ceil_div(packs, pieces * Op::packs * warp_lanes)) * warp_lanes;
 }
 
-/// False, with nothing queued, if no cluster of this device can hold a row.
-template <class Op>
-bool queue_in_clusters(Launcher& launcher, FloatType type, const Rows& rows);
-
-/// The workspace of `queue_in_pieces`, for any op and type.
-std::size_t pieces_bytes(std::int64_t rows, std::int64_t columns);
-
-template <class Op>
-void queue_in_pieces(Launcher& launcher, FloatType type, const Rows& rows, Workspace workspace);
-
 }  // namespace assay::kernels::rows

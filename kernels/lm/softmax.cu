@@ -2,7 +2,7 @@
 
 #include "assay/kernels/softmax.hpp"
 #include "kernels/common/arguments.hpp"
-#include "kernels/lm/row_share.cuh"
+#include "kernels/lm/row_piece.cuh"
 
 namespace assay::kernels {
 namespace {
@@ -39,11 +39,12 @@ void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPat
                            ceil_div(packs, team));
   }
   const bool writes = rows.out != nullptr;  // Without that, a row's blocks need not wait for each other
-  if (const int threads = threads_to_hold<Op>(packs, 1); threads <= (writes ? KNOB("S1", most_threads) : usual_threads)) {
-    return launcher.launch(kernel, rows.count, threads, rows, threads, ceil_div(packs, threads));
-  }
-  if (writes && path == SoftmaxPath::automatic && KNOB("SC", 0) && queue_in_clusters<Op>(launcher, type, rows)) return;
-  queue_in_pieces<Op>(launcher, type, rows, workspace);
+  const int threads = threads_to_hold<Op>(packs, 1);
+  const bool fills_registers = most_threads / threads * threads >= most_threads * 7 / 8;
+  if (writes && !fills_registers && path == SoftmaxPath::automatic && queue_in_clusters<Op>(launcher, type, rows))
+    return;
+  if (threads > (writes ? most_threads : usual_threads)) return queue_in_pieces<Op>(launcher, type, rows, workspace);
+  launcher.launch(kernel, rows.count, threads, rows, threads, ceil_div(packs, threads));
 }
 
 template <class Args>

@@ -33,7 +33,7 @@ __device__ inline float exp_below(float x, float high) { return fast_exp2((x - h
 
 template <class T>
 __device__ void load_packs(const T* row, const PackSplit<T>& split, int first, int lanes,
-                             Pack<T> (&packs)[loads_in_flight]) {
+                           Pack<T> (&packs)[loads_in_flight]) {
 #pragma unroll
   for (int k = 0; k < loads_in_flight; ++k) {
     const int i = first + k * lanes;

@@ -63,8 +63,8 @@ struct alignas(8) Softmax {
 template <class T>
 __device__ void write_softmax_terms(const T* logits, T* d_logits, int count, int vocab, const Softmax* cells) {
   constexpr int width = pack_width<T>;
-  const PackSplit<T> split(
-      logits, count, aligned_alike(logits, d_logits) && vocab >= width);  // A pack then spans at most two cells
+  const PackSplit<T> split(logits, count,
+                           aligned_alike(logits, d_logits) && vocab >= width);  // A pack then spans at most two cells
   for (int first = threadIdx.x; first < split.packs; first += loads_in_flight * tile_threads) {
     Pack<T> packs[loads_in_flight];
     int cell[loads_in_flight];

@@ -10,7 +10,7 @@
 namespace assay::kernels {
 namespace {
 
-constexpr int most_items = 32;
+constexpr int most_items = 36;
 constexpr int item_group = 4;  // Items are skipped in groups, within which instructions can overlap
 constexpr int digit_bits = 8;
 constexpr int digits = 1 << digit_bits;
@@ -175,17 +175,18 @@ __global__ __launch_bounds__(counting_threads) void counting_sort_kernel(Ranking
   if (rank < ranking.k) Emitter<T>(ranking, piece)(rank, value, position);
 }
 
+int most_warps() { return std::min(warp_lanes, (shared_memory_limit() - 1024) / most_warp_bytes); }
+
 }  // namespace
 
-int most_block_sort_length() {
-  return std::min(warp_lanes, (shared_memory_limit() - 1024) / most_warp_bytes) * warp_lanes * most_items;
-}
+int most_block_sort_length() { return most_warps() * warp_lanes * most_items; }
 
 void queue_block_sort(Launcher& launcher, const Ranking& ranking) {
   const int length = ranking.pieces.value() > 1 ? ranking.piece_length : ranking.in.length;
   // A multiprocessor has registers for 32 warps. Those that no further block could use are given to these.
   const int blocks_together = warp_lanes / ceil_div(length, warp_lanes * most_items);
-  const int items = ceil_div(length, warp_lanes / blocks_together * warp_lanes * item_group) * item_group;
+  const int warps = std::min(warp_lanes / blocks_together, most_warps());
+  const int items = ceil_div(length, warps * warp_lanes * item_group) * item_group;
   const int threads = ceil_div(length, warp_lanes * items) * warp_lanes;
   with_float_type(ranking.type, [&](auto zero) {
     launcher.launch_with_shared(block_sort_kernel<decltype(zero)>, ranking.lines * ranking.pieces.value(), threads,

@@ -8,6 +8,10 @@
 namespace assay::kernels {
 namespace {
 
+constexpr int threads = 256;
+constexpr int items = 11;  // Odd, so that threads' shares start in different banks
+constexpr int tile_length = threads * items;
+
 /// How many of the first `outputs` come from the left run. The warp probes 32 places at a time.
 template <class T>
 __device__ int left_share(const T* left, int left_length, int right_length, int outputs, int direction) {
@@ -25,10 +29,9 @@ __device__ int left_share(const T* left, int left_length, int right_length, int 
   return low;
 }
 
-template <class T, int threads, int items>
+template <class T>
 __global__ __launch_bounds__(threads) void merge_kernel(Ranking ranking, int run_length, Divisor pair_tiles,
                                                         Divisor pairs) {
-  constexpr int tile_length = threads * items;
   __shared__ int keys[tile_length + 1];
   __shared__ int payloads[tile_length];
   __shared__ T values[tile_length];
@@ -104,14 +107,11 @@ __global__ __launch_bounds__(threads) void merge_kernel(Ranking ranking, int run
 void queue_merge_runs(Launcher& launcher, const Ranking& ranking, int run_length) {
   const std::int64_t pair_length = 2 * std::int64_t{run_length};
   const std::int64_t pairs = ceil_div(std::int64_t{ranking.in.length}, pair_length);
-  const auto go = [&](auto t, auto i) {
-  const std::int64_t pair_tiles = ceil_div(std::min<std::int64_t>(pair_length, ranking.k), t.value * i.value);
+  const std::int64_t pair_tiles = ceil_div(std::min<std::int64_t>(pair_length, ranking.k), tile_length);
   with_float_type(ranking.type, [&](auto zero) {
-    launcher.launch(merge_kernel<decltype(zero), decltype(t)::value, decltype(i)::value>, ranking.lines * pairs * pair_tiles, t.value, ranking, run_length,
+    launcher.launch(merge_kernel<decltype(zero)>, ranking.lines * pairs * pair_tiles, threads, ranking, run_length,
                     Divisor(pair_tiles), Divisor(pairs));
-  });};
-#define GO(t, i) if (KNOB("MG", 25607) == t * 100 + i) go(std::integral_constant<int, t>(), std::integral_constant<int, i>());
-GO(256,7) GO(256,11) GO(128,11) GO(128,15) GO(128,7) GO(64,15)
+  });
 }
 
 }  // namespace assay::kernels

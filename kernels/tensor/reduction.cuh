@@ -37,7 +37,7 @@ inline constexpr int loads_in_flight = 4;
 /// A long axis is cut into parts until there are enough blocks to even out the last wave.
 inline std::int64_t most_parts(const ReductionShape& shape) {
   constexpr std::int64_t blocks_wanted = 8192;
-  const std::int64_t least_block_elements = KNOB("RB", 16384);
+  constexpr std::int64_t least_block_elements = 16384;
   const std::int64_t block_outputs = std::clamp<std::int64_t>(shape.inner, 1, 128);
   const std::int64_t blocks = std::max<std::int64_t>(1, ceil_div(shape.outputs(), block_outputs));
   return std::max<std::int64_t>(1,
@@ -49,7 +49,6 @@ struct Plan {
   ReductionShape shape;
   std::int64_t part_length;
   Divisor parts;
-  bool streams;
   State* partials;  ///< [parts,outputs], or null if there is one part
 
   __device__ std::int64_t length_of(std::int64_t part) const {
@@ -83,7 +82,7 @@ __device__ State shuffle_state(State state, int distance) {
 
 template <class T, class Policy, class State = typename Policy::State>
 __device__ State reduce_run(const Policy& policy, std::int64_t output, const T* run, std::int64_t start,
-                            std::int64_t length, int rank, int team, bool streams) {
+                            std::int64_t length, int rank, int team) {
   constexpr int n = pack_width<T>;
   const auto setting = policy.setting(output);
   State state = Policy::identity();
@@ -98,7 +97,7 @@ __device__ State reduce_run(const Policy& policy, std::int64_t output, const T* 
       for (int i = 0; i < loads_in_flight; ++i) {
         const T* address = run + head + std::int64_t{first + i * team} * n;
         if (whole || first + i * team < packs)
-          loaded[i] = Policy::reads_more || streams ? Pack<T>::stream_aligned(address) : Pack<T>::load_aligned(address);
+          loaded[i] = Policy::reads_more ? Pack<T>::stream_aligned(address) : Pack<T>::load_aligned(address);
       }
 #pragma unroll
       for (int i = 0; i < loads_in_flight; ++i) {
@@ -116,9 +115,11 @@ __device__ State reduce_run(const Policy& policy, std::int64_t output, const T* 
   return state;
 }
 
-/// For a contiguous axis. A team of 2^team_bits threads takes one part of one row.
+/// For a contiguous axis. A team of 2^team_bits threads takes one part of one row. Without the
+/// bound on blocks, the compiler saves registers by using each load before it issues the next.
 template <class T, class Policy, class State = typename Policy::State>
-__global__ __launch_bounds__(threads) void rows_kernel(const T* x, Plan<State> plan, int team_bits, Policy policy) {
+__global__ __launch_bounds__(threads, resident_blocks(4)) void rows_kernel(const T* x, Plan<State> plan, int team_bits,
+                                                                           Policy policy) {
   __shared__ State warp_states[threads / warp_lanes];
   await_previous_kernel();
   allow_next_kernel();
@@ -129,7 +130,7 @@ __global__ __launch_bounds__(threads) void rows_kernel(const T* x, Plan<State> p
   const std::int64_t start = part * plan.part_length;
   State state = Policy::identity();
   if (active)
-    state = reduce_run(policy, row, x + row * plan.shape.outer_stride + start, start, plan.length_of(part), rank, team, plan.streams);
+    state = reduce_run(policy, row, x + row * plan.shape.outer_stride + start, start, plan.length_of(part), rank, team);
   for (int distance = min(team, warp_lanes) / 2; distance > 0; distance /= 2)
     state = Policy::combine(state, shuffle_state(state, distance));
   if (team > warp_lanes) {
@@ -270,7 +271,7 @@ void reduce(Launcher& launcher, const void* input, const ReductionShape& shape, 
   const std::int64_t part_length =
       std::max<std::int64_t>(1, ceil_div(ceil_div(shape.length, most_parts(shape)), 32)) * 32;
   const std::int64_t parts = std::max<std::int64_t>(1, ceil_div(shape.length, part_length));
-  const Plan<typename Policy::State> plan{shape, part_length, parts, KNOB("RS",0)!=0, parts > 1 ? partials : nullptr};
+  const Plan<typename Policy::State> plan{shape, part_length, parts, parts > 1 ? partials : nullptr};
   if (shape.by_rows()) {
     queue_rows(launcher, x, plan, policy);
   } else if (skew_of(x) == 0 && (shape.inner | shape.axis_stride | shape.outer_stride) % n == 0) {

@@ -14,7 +14,7 @@ namespace assay::kernels {
 
 enum class SoftmaxPath {
   automatic,  ///< On Hopper, a cluster of blocks shares a row that is too wide for one
-  portable,   ///< Such a row is read twice
+  portable,   ///< The blocks that share such a row meet in global memory
 };
 
 /// y may be the very buffer of x, and d_x that of x or d_y.
