@@ -18,6 +18,13 @@ build/bin/assay list --markdown | diff docs/ops.md - || {
   echo "docs/ops.md is stale; ./dev lint --fix rewrites it" >&2
   exit 1
 }
+tools=build-tools/python
+python3 -m venv "$tools"
+"$tools/bin/pip" install --quiet --disable-pip-version-check --requirement scripts/requirements.txt
+[[ ${1:-} != --fix ]] || "$tools/bin/ruff" format --quiet
+"$tools/bin/ruff" format --check --quiet
+"$tools/bin/ruff" check --quiet
+"$tools/bin/mypy"
 shellcheck --external-sources "${scripts[@]}"
 if command -v actionlint >/dev/null; then
   actionlint ci/github-gate.yml

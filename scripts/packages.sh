@@ -10,7 +10,7 @@ build_packages=(
 test_packages=(git:git dpkg-dev:dpkg-shlibdeps file:file python3-jsonschema:jsonschema)
 # For tests that skip without them.
 ci_packages=(chromium:chromium libbenchmark-tools: python3-scipy:)
-lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-14:clang-tidy-14 shellcheck:shellcheck)
+lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-14:clang-tidy-14 shellcheck:shellcheck python3-venv:)
 fuzz_packages=(clang:clang++ libclang-rt-dev: libomp-dev:)
 
 is_present() {

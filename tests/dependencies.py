@@ -9,9 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 INCLUDE_PATHS = [ROOT, ROOT / "kernels/include", ROOT / "harness/core/include"]
 KERNEL_API, PLUGIN_API = "kernels/include/", "harness/core/include/"
 KERNEL_BASE = [KERNEL_API, "kernels/common/", "kernels/runtime/"]
-RUNTIME_API = [
-    f"{KERNEL_API}assay/kernels/{name}.hpp" for name in ("context", "devices", "memory", "status", "types")
-]
+RUNTIME_API = [f"{KERNEL_API}assay/kernels/{name}.hpp" for name in ("context", "devices", "memory", "status", "types")]
 
 
 def harness(*folders):

@@ -76,7 +76,7 @@ ASSAY_OP("broadcast_rows", [](OpBuilder& op) {
 ASSAY_OP("batched_axpy", [](OpBuilder& op) {
   op.summary("y += alpha sum_b x[b]");
   const auto x = matrix_input(op, "x", {60, 300});
-  const Shape shape = x.shape();
+  const Shape& shape = x.shape();
   const float alpha = coefficient(op, "alpha", 1);
   const std::int64_t inc_x = increment_param(op, "inc_x");
   const std::int64_t inc_y = increment_param(op, "inc_y");

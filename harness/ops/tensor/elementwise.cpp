@@ -118,7 +118,7 @@ std::int64_t length_param(OpBuilder& op, const std::string& tensor, std::size_t 
 ASSAY_OP("multiply", [](OpBuilder& op) {
   op.summary("c = a b + alpha c, where a and b repeat along the axis to c's length, by default the longer");
   const auto a = op.input("a", tensor_shape(op, {6, 50, 40}, 1));
-  const Shape shape = a.shape();
+  const Shape& shape = a.shape();
   const int axis = axis_param(op, shape.size(), 0);
   const float alpha = coefficient(op, "alpha", 0);
   const std::int64_t a_length = shape[axis];

@@ -86,7 +86,7 @@ ASSAY_OP("gemv", [](OpBuilder& op) {
   op.summary("y = alpha op(a) x + beta y");
   op.dtypes({DType::f32});
   const auto a = op.input("a", tensor_shape(op, {60, 300}));
-  const Shape shape = a.shape();
+  const Shape& shape = a.shape();
   op.require(shape.size() == 2, "shape", "must have two axes");
   const bool transposed = op.flag("transpose_a", false);
   const float alpha = coefficient(op, "alpha", 1);

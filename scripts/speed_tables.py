@@ -1,0 +1,186 @@
+#!/usr/bin/env python3
+"""Holds the docs' speed tables and the cross-GPU comparison to the reports in results/, or rewrites them.
+
+A table stands between `<!-- KIND ARGUMENTS -->` and `<!-- end -->`. Each KIND is a method of `Tables`.
+"""
+
+import argparse
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+RESULTS = ROOT / "results"
+MARKED = re.compile(r"(<!-- (times|shares|pytorch|neighbours|cards)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+Assay = Callable[..., str]
+
+
+@dataclass(frozen=True)
+class Case:
+    """The same on every card."""
+
+    name: str
+    op: str
+    dtype: str
+    params: tuple[str, ...]
+    stage: str
+
+    @classmethod
+    def of(cls, case_id: str) -> "Case":
+        name, op, dtype, *params, stage, _variant = case_id.split(":")
+        return cls(name, op, dtype, tuple(params), stage)
+
+    def size(self) -> str:
+        params = sorted(self.params, key=lambda param: not param.startswith("shape="))
+        return " ".join(param.removeprefix("shape=") for param in params)
+
+    def title(self) -> str:
+        return f"`{self.op}`" + "".join(
+            f", {word}" for word in (self.dtype, self.stage) if word not in ("f32", "forward")
+        )
+
+
+@dataclass(frozen=True)
+class Timing:
+    nanoseconds: float
+    gb_s: float
+    gop_s: float
+    share: float
+
+
+def duration(nanoseconds: float) -> str:
+    value, unit = (nanoseconds / 1e6, "ms") if nanoseconds >= 999_500 else (nanoseconds / 1e3, "us")
+    return f"{value:#.3g}".rstrip(".") + " " + unit
+
+
+class Card:
+    def __init__(self, report: Path, assay: Assay) -> None:
+        self.report = report
+        self.name = report.stem.upper()
+        self.environment = json.loads(report.read_text())["environment"]
+        self.pytorch = json.loads((RESULTS / "pytorch" / report.name).read_text())
+        self.timings: dict[Case, dict[str, Timing]] = {}
+        for row in csv.DictReader(io.StringIO(assay("export", report.name, "--format", "csv"))):
+            if row["median_ns"]:
+                numbers = (float(row[key]) for key in ("median_ns", "gb_s", "gop_s", "share_of_ceiling"))
+                self.timings.setdefault(Case.of(row["id"]), {})[row["variant"]] = Timing(*numbers)
+
+    def tuned(self, case: Case) -> Timing:
+        return self.timings[case]["tuned"]
+
+
+class Tables:
+    def __init__(self, cards: list[Card]) -> None:
+        self.all = cards
+        self.names = [card.name for card in cards]
+
+    def cases(self, pattern: str) -> list[Case]:
+        found = [case for case in self.all[0].timings if re.fullmatch(pattern, case.name)]
+        if not found:
+            sys.exit(f"no experiment in {self.all[0].report.name} matches {pattern}")
+        return found
+
+    def times(self, pattern: str, *peers: str) -> Iterator[list[str]]:
+        """`tuned` with its share of the ceiling, and other variants, for the experiments whose name matches."""
+        yield ["Op", "Size", *self.names, *(f"`{peer}`, {'; '.join(self.names)}" for peer in peers)]
+        for case in self.cases(pattern):
+            tuned = [f"{duration(card.tuned(case).nanoseconds)} ({card.tuned(case).share:.0%})" for card in self.all]
+            timings = [card.timings[case] for card in self.all]
+            others = ["; ".join(duration(each[peer].nanoseconds) for each in timings if peer in each) for peer in peers]
+            yield [case.title(), case.size(), *tuned, *others]
+
+    def shares(self, pattern: str) -> Iterator[list[str]]:
+        """Shares of the ceiling by type. Sizes are left out, since they differ between types."""
+        dtypes = ["f32", "f16", "bf16"]
+        yield ["Op", *(f"{dtype}, {'; '.join(self.names)}" for dtype in dtypes)]
+        cells: dict[str, dict[str, str]] = {}
+        for case in self.cases(pattern):
+            options = [param for param in case.params if re.match("axis=|p=|transpose", param)]
+            shares = "; ".join(f"{card.tuned(case).share:.0%}" for card in self.all)
+            cells.setdefault(" ".join([f"`{case.op}`", *options]), {})[case.dtype] = shares
+        yield from ([label, *(row.get(dtype, "") for dtype in dtypes)] for label, row in cells.items())
+
+    def pytorch(self, pattern: str) -> Iterator[list[str]]:
+        """Our time, and PyTorch's as multiples of it."""
+        yield ["Op", "Size", *(title for name in self.names for title in (name, "Eager", "Compiled"))]
+        for case in self.cases(pattern):
+            row = [case.title(), case.size()]
+            for card in self.all:
+                ours = card.tuned(case).nanoseconds
+                theirs = next(entry for entry in card.pytorch["cases"] if Case.of(entry["id"]) == case)
+                row += [duration(ours), *(f"{theirs[key] / ours:.2f}x" for key in ("eager_ns", "compiled_ns"))]
+            yield row
+
+    def neighbours(self) -> Iterator[list[str]]:
+        """For each experiment X, the case of near-X that is slowest for its bytes, or its operations if it has any."""
+
+        def slowdown(card: Card, target: Case, near: Case) -> float:
+            ours, theirs = card.tuned(target), card.tuned(near)
+            return ours.gop_s / theirs.gop_s if ours.gop_s > 0 else ours.gb_s / theirs.gb_s
+
+        yield ["Experiment", "Slowest neighbour", *self.names]
+        for name in dict.fromkeys(case.name for case in self.cases("near-.*")):
+            (target,) = self.cases(name.removeprefix("near-"))
+            ratios = {near: [slowdown(card, target, near) for card in self.all] for near in self.cases(name)}
+            slowest = max(ratios, key=lambda near: max(ratios[near]))
+            yield [target.name, slowest.size(), *(f"{ratio:.2f}x" for ratio in ratios[slowest])]
+
+    def cards(self) -> Iterator[list[str]]:
+        facts: dict[str, Callable[[Card], str]] = {
+            "Card": lambda card: card.environment["device"]["name"],
+            "Driver; toolkit": lambda card: "{driver}; {toolkit}".format(**card.environment["device"]),
+            "Revision": lambda card: card.environment["software"]["revision"],
+            "Copy, read plus written": lambda card: f"{card.environment['ceilings']['copy_gb_s']:,.0f} GB/s",
+            "f32": lambda card: f"{card.environment['ceilings']['f32_gop_s'] / 1e3:,.1f} T operations/s",
+            "1-bit `wgmma`": lambda card: f"{card.environment['ceilings']['binary_gop_s'] / 1e3:,.0f} T operations/s",
+            "PyTorch": lambda card: card.pytorch["torch"],
+            "A copy of 1 GiB by Assay's timer": lambda card: duration(card.pytorch["copy"]["assay_ns"]),
+            "By the PyTorch script's": lambda card: duration(card.pytorch["copy"]["pytorch_ns"]),
+        }
+        yield ["", *self.names]
+        yield from ([title, *map(fact, self.all)] for title, fact in facts.items())
+
+
+def markdown(rows: Iterable[list[str]]) -> str:
+    titles, *body = (f"| {' | '.join(row)} |\n" for row in rows)
+    return "".join([titles, "|---" * titles.count(" |") + "|\n", *body])
+
+
+def wanted_files(assay: Assay) -> Iterator[tuple[Path, str]]:
+    cards = [Card(report, assay) for report in sorted(RESULTS.glob("*.json"))]
+    tables = Tables(cards)
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        yield page, MARKED.sub(lambda m: m[1] + markdown(getattr(tables, m[2])(*m[3].split())) + m[4], page.read_text())
+    if len(cards) > 1:
+        reports = [card.report.name for card in cards]
+        yield RESULTS / "comparison.txt", assay("compare", *reports, "--across-devices")
+        yield RESULTS / "comparison.html", assay("export", *reports, "--format", "html")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("assay", type=Path, help="the program")
+    parser.add_argument("--fix", action="store_true", help="rewrite what is stale")
+    args = parser.parse_args()
+
+    def assay(*arguments: str) -> str:
+        return subprocess.check_output([args.assay.resolve(), *arguments], cwd=RESULTS, text=True)
+
+    stale = [(file, text) for file, text in wanted_files(assay) if not file.exists() or file.read_text() != text]
+    for file, text in stale:
+        if args.fix:
+            file.write_text(text)
+        else:
+            print(f"{file.relative_to(ROOT)} disagrees with results/; ./dev lint --fix rewrites it", file=sys.stderr)
+    return int(bool(stale) and not args.fix)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
