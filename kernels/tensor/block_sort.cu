@@ -151,30 +151,6 @@ __global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int i
   });
 }
 
-constexpr int counting_threads = 256;
-
-/// An element's rank is the number that come before it. A block takes several lines, in the order of their memory.
-template <class T>
-__global__ __launch_bounds__(counting_threads) void counting_sort_kernel(Ranking ranking, int block_lines) {
-  __shared__ Candidate held[2 * counting_threads];
-  await_previous_kernel();
-  const int length = ranking.in.length;
-  const bool contiguous = ranking.in.inner.value() == 1;
-  const int line = contiguous ? threadIdx.x / length : threadIdx.x % block_lines;
-  const int position = contiguous ? threadIdx.x % length : threadIdx.x / block_lines;
-  const Ranking::Piece piece = ranking.piece(std::int64_t{blockIdx.x} * block_lines + line, 0);
-  const bool active = line < block_lines && position < length && piece.line < ranking.lines;
-  const T value = active ? ranking.input<T>(piece)[position] : T();
-  const Candidate mine = candidate(key_of(value, ranking.direction), position);
-  Candidate* others = held + line * (length | 1);
-  if (active) others[position] = mine;
-  __syncthreads();
-  if (!active) return;
-  int rank = 0;
-  for (int i = 0; i < length; ++i) rank += others[i] > mine;
-  if (rank < ranking.k) Emitter<T>(ranking, piece)(rank, value, position);
-}
-
 int most_warps() { return std::min(warp_lanes, (shared_memory_limit() - 1024) / most_warp_bytes); }
 
 }  // namespace
@@ -191,14 +167,6 @@ void queue_block_sort(Launcher& launcher, const Ranking& ranking) {
   with_float_type(ranking.type, [&](auto zero) {
     launcher.launch_with_shared(block_sort_kernel<decltype(zero)>, ranking.lines * ranking.pieces.value(), threads,
                                 threads * (items + counters_each) * 4, ranking, items);
-  });
-}
-
-void queue_counting_sort(Launcher& launcher, const Ranking& ranking) {
-  const int block_lines = counting_threads / ranking.in.length;
-  with_float_type(ranking.type, [&](auto zero) {
-    launcher.launch(counting_sort_kernel<decltype(zero)>, ceil_div(ranking.lines, block_lines), counting_threads,
-                    ranking, block_lines);
   });
 }
 

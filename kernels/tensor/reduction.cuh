@@ -115,11 +115,12 @@ __device__ State reduce_run(const Policy& policy, std::int64_t output, const T* 
   return state;
 }
 
-/// For a contiguous axis. A team of 2^team_bits threads takes one part of one row. Without the
-/// bound on blocks, the compiler saves registers by using each load before it issues the next.
+/// For a contiguous axis. A team of 2^team_bits threads takes one part of one row. With a state of two words, the
+/// compiler would save registers by using each load before it issues the next, unless it is told how many it has.
 template <class T, class Policy, class State = typename Policy::State>
-__global__ __launch_bounds__(threads, resident_blocks(4)) void rows_kernel(const T* x, Plan<State> plan, int team_bits,
-                                                                           Policy policy) {
+__global__ __launch_bounds__(threads, sizeof(State) > 4 ? resident_blocks(5)
+                                                        : 0) void rows_kernel(const T* x, Plan<State> plan,
+                                                                              int team_bits, Policy policy) {
   __shared__ State warp_states[threads / warp_lanes];
   await_previous_kernel();
   allow_next_kernel();
