@@ -24,13 +24,15 @@ __global__ __launch_bounds__(most_threads) void cluster_kernel([[maybe_unused]] 
   Piece<T, Op> piece(rows, blockIdx.x / cut.pieces, rank, cut);
   piece.moments().post_by_warp(of_warps);
   hopper::await_cluster();
-  if (threadIdx.x < warp_lanes) {
+  const bool alone = cut.pieces == 1;  // A cluster of one may not send
+  if (!alone && threadIdx.x < warp_lanes) {
     const Moments mine = Moments::of_list<Op>(of_warps, blockDim.x / warp_lanes);
     if (threadIdx.x == 0) arrived.arrive_expecting(cut.pieces * sizeof mine);
     if (threadIdx.x < cut.pieces) hopper::send_to_block(threadIdx.x, of_blocks + rank, same_bits<uint4>(mine), arrived);
   }
-  arrived.wait(0);
-  piece.finish(Moments::of_list<Op>(of_blocks, cut.pieces), rank == 0);
+  if (!alone) arrived.wait(0);
+  piece.finish(Moments::of_list<Op>(alone ? of_warps : of_blocks, alone ? blockDim.x / warp_lanes : cut.pieces),
+               rank == 0);
 #endif
 }
 

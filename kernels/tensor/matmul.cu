@@ -89,9 +89,8 @@ Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, 
                        context.stream());
 }
 
-struct RescaleAndAdd {
-  Rescale rescale;
-  __device__ float operator()(float c, float bias) const { return rescale(c) + bias; }
+struct RescaleAndAdd : Rescale {
+  __device__ float operator()(float c, float bias) const { return Rescale::operator()(c) + bias; }
 };
 
 /// c = beta c + bias

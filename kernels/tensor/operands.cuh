@@ -42,6 +42,17 @@ struct Both {
   }
 };
 
+template <class Operand>
+struct OrZeros {
+  bool reads;
+  Operand operand;
+
+  template <int n>
+  __device__ auto load(std::int64_t i) const {
+    return reads ? operand.template load<n>(i) : decltype(operand.template load<n>(i))();
+  }
+};
+
 struct Positions {
   template <int n>
   __device__ Pack<int, n> load(std::int64_t i) const {

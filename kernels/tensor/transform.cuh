@@ -98,16 +98,31 @@ void transform(Launcher& launcher, void* output, std::int64_t count, Function fu
                   start, head, packs, static_cast<int>(count - packs * pack_width<T>), function, operands...);
 }
 
+/// A factor of 0 gives 0 whatever x is. So `update` doesn't read the output then, also for a function derived from
+/// this.
+struct Rescale {
+  float factor;
+  __device__ float operator()(float x) const { return factor == 0 ? 0 : factor * x; }
+};
+
 /// output = function(output, operands...), for a matrix with a leading dimension or, as one column, a spaced vector.
 template <class T, class Function, class... Operands>
 void update(Launcher& launcher, T* output, std::int64_t rows, std::int64_t columns, std::int64_t pitch,
             Function function, Operands... operands) {
   using namespace elementwise;
+  const auto old = [&](auto contents) {
+    if constexpr (std::is_base_of_v<Rescale, Function>) {
+      return OrZeros<decltype(contents)>{function.factor != 0, contents};
+    } else {
+      return contents;
+    }
+  };
   const std::int64_t count = rows * columns;
-  if (pitch == columns) return transform<T>(launcher, output, count, function, Plain<T>(output), operands...);
+  if (pitch == columns) return transform<T>(launcher, output, count, function, old(Plain<T>(output)), operands...);
   const Pitched<T> pitched{output, columns, pitch};
-  launcher.launch(pitched_kernel<T, Function, Pitched<T>, Operands...>, ceil_div(count, threads * pitched_each),
-                  threads, pitched, count, function, pitched, operands...);
+  launcher.launch(pitched_kernel<T, Function, decltype(old(pitched)), Operands...>,
+                  ceil_div(count, threads * pitched_each), threads, pitched, count, function, old(pitched),
+                  operands...);
 }
 
 struct Identity {
@@ -115,12 +130,6 @@ struct Identity {
   __device__ T operator()(T x) const {
     return x;
   }
-};
-
-/// A factor of 0 gives 0 whatever x is.
-struct Rescale {
-  float factor;
-  __device__ float operator()(float x) const { return factor == 0 ? 0 : factor * x; }
 };
 
 struct AddScaled {

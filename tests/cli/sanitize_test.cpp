@@ -27,5 +27,13 @@ TEST_F(OnGpu, SanitizerFindingsFailTheirOwnCases) {
               ElementsAre("fail"));
 }
 
+// The results can be right though these go wrong.
+TEST_F(OnGpu, AnUnwrittenOutputIsNotReadAndAClusterOfOneSendsNothing) {
+  if (!has_family("lm")) GTEST_SKIP() << "this build lacks the lm family";
+  configure(R"({"op": "linear", "params": {"shape": "13x8", "outputs": 3}, "variants": "tuned"},
+               {"op": "softmax", "params": {"shape": "2x8193"}, "variants": "tuned"})");
+  EXPECT_THAT(assay({"sanitize", "config.json", "--tool", "initcheck", "--tool", "memcheck"}), Exits(0));
+}
+
 }  // namespace
 }  // namespace assay::test
