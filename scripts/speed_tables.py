@@ -67,10 +67,14 @@ class Card:
         self.environment = json.loads(report.read_text())["environment"]
         self.pytorch = json.loads((RESULTS / "pytorch" / report.name).read_text())
         self.timings: dict[Case, dict[str, Timing]] = {}
-        for row in csv.DictReader(io.StringIO(assay("export", report.name, "--format", "csv"))):
-            if row["median_ns"]:
-                numbers = (float(row[key]) for key in ("median_ns", "gb_s", "gop_s", "share_of_ceiling"))
-                self.timings.setdefault(Case.of(row["id"]), {})[row["variant"]] = Timing(*numbers)
+        for file in filter(Path.exists, [report, RESULTS / "sweeps" / report.name]):
+            for row in csv.DictReader(io.StringIO(assay("export", str(file), "--format", "csv"))):
+                if row["median_ns"]:
+                    numbers = (float(row[key]) for key in ("median_ns", "gb_s", "gop_s", "share_of_ceiling"))
+                    self.timings.setdefault(Case.of(row["id"]), {})[row["variant"]] = Timing(*numbers)
+
+    def cases(self, pattern: str) -> list[Case]:
+        return [case for case in self.timings if re.fullmatch(pattern, case.name)]
 
     def tuned(self, case: Case) -> Timing:
         return self.timings[case]["tuned"]
@@ -82,10 +86,7 @@ class Tables:
         self.names = [card.name for card in cards]
 
     def cases(self, pattern: str) -> list[Case]:
-        found = [case for case in self.all[0].timings if re.fullmatch(pattern, case.name)]
-        if not found:
-            sys.exit(f"no experiment in {self.all[0].report.name} matches {pattern}")
-        return found
+        return self.all[0].cases(pattern)
 
     def times(self, pattern: str, *peers: str) -> Iterator[list[str]]:
         """`tuned` with its share of the ceiling, and other variants, for the experiments whose name matches."""
@@ -118,7 +119,7 @@ class Tables:
                 row += [duration(ours), *(f"{theirs[key] / ours:.2f}x" for key in ("eager_ns", "compiled_ns"))]
             yield row
 
-    def neighbours(self) -> Iterator[list[str]]:
+    def neighbours(self, pattern: str) -> Iterator[list[str]]:
         """For each experiment X, the case of near-X that is slowest for its bytes, or its operations if it has any."""
 
         def slowdown(card: Card, target: Case, near: Case) -> float:
@@ -126,7 +127,7 @@ class Tables:
             return ours.gop_s / theirs.gop_s if ours.gop_s > 0 else ours.gb_s / theirs.gb_s
 
         yield ["Experiment", "Slowest neighbour", *self.names]
-        for name in dict.fromkeys(case.name for case in self.cases("near-.*")):
+        for name in dict.fromkeys(case.name for case in self.cases(pattern)):
             (target,) = self.cases(name.removeprefix("near-"))
             ratios = {near: [slowdown(card, target, near) for card in self.all] for near in self.cases(name)}
             slowest = max(ratios, key=lambda near: max(ratios[near]))
@@ -153,11 +154,18 @@ def markdown(rows: Iterable[list[str]]) -> str:
     return "".join([titles, "|---" * titles.count(" |") + "|\n", *body])
 
 
+def table(cards: list[Card], kind: str, *arguments: str) -> str:
+    """Of the cards that ran the experiments which the first argument matches."""
+    having = [card for card in cards if not arguments or card.cases(arguments[0])]
+    if not having:
+        sys.exit(f"no report in results/ has the experiments for the table: {kind} {' '.join(arguments)}")
+    return markdown(getattr(Tables(having), kind)(*arguments))
+
+
 def wanted_files(assay: Assay) -> Iterator[tuple[Path, str]]:
     cards = [Card(report, assay) for report in sorted(RESULTS.glob("*.json"))]
-    tables = Tables(cards)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-        yield page, MARKED.sub(lambda m: m[1] + markdown(getattr(tables, m[2])(*m[3].split())) + m[4], page.read_text())
+        yield page, MARKED.sub(lambda m: m[1] + table(cards, m[2], *m[3].split()) + m[4], page.read_text())
     if len(cards) > 1:
         reports = [card.report.name for card in cards]
         yield RESULTS / "comparison.txt", assay("compare", *reports, "--across-devices")
