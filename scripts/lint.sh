@@ -18,6 +18,7 @@ build/bin/assay list --markdown | diff docs/ops.md - || {
   echo "docs/ops.md is stale; ./dev lint --fix rewrites it" >&2
   exit 1
 }
+scripts/speed_tables.py build/bin/assay "$@"
 tools=build-tools/python
 python3 -m venv "$tools"
 "$tools/bin/pip" install --quiet --disable-pip-version-check --requirement scripts/requirements.txt

@@ -15,9 +15,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-RESULTS = ROOT / "results"
 MARKED = re.compile(r"(<!-- (times|shares|pytorch|neighbours|cards)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+NOT_MEASURED = "*No report in `results/` has these cases.*\n"
 
 Assay = Callable[..., str]
 
@@ -65,9 +64,10 @@ class Card:
         self.report = report
         self.name = report.stem.upper()
         self.environment = json.loads(report.read_text())["environment"]
-        self.pytorch = json.loads((RESULTS / "pytorch" / report.name).read_text())
+        pytorch = report.parent / "pytorch" / report.name
+        self.pytorch = json.loads(pytorch.read_text()) if pytorch.exists() else {}
         self.timings: dict[Case, dict[str, Timing]] = {}
-        for file in filter(Path.exists, [report, RESULTS / "sweeps" / report.name]):
+        for file in filter(Path.exists, [report, report.parent / "sweeps" / report.name]):
             for row in csv.DictReader(io.StringIO(assay("export", str(file), "--format", "csv"))):
                 if row["median_ns"]:
                     numbers = (float(row[key]) for key in ("median_ns", "gb_s", "gop_s", "share_of_ceiling"))
@@ -86,7 +86,8 @@ class Tables:
         self.names = [card.name for card in cards]
 
     def cases(self, pattern: str) -> list[Case]:
-        return self.all[0].cases(pattern)
+        """Those that every card ran."""
+        return [case for case in self.all[0].cases(pattern) if all(case in card.timings for card in self.all)]
 
     def times(self, pattern: str, *peers: str) -> Iterator[list[str]]:
         """`tuned` with its share of the ceiling, and other variants, for the experiments whose name matches."""
@@ -141,12 +142,17 @@ class Tables:
             "Copy, read plus written": lambda card: f"{card.environment['ceilings']['copy_gb_s']:,.0f} GB/s",
             "f32": lambda card: f"{card.environment['ceilings']['f32_gop_s'] / 1e3:,.1f} T operations/s",
             "1-bit `wgmma`": lambda card: f"{card.environment['ceilings']['binary_gop_s'] / 1e3:,.0f} T operations/s",
+        }
+        pytorch_facts: dict[str, Callable[[Card], str]] = {
             "PyTorch": lambda card: card.pytorch["torch"],
             "A copy of 1 GiB by Assay's timer": lambda card: duration(card.pytorch["copy"]["assay_ns"]),
             "By the PyTorch script's": lambda card: duration(card.pytorch["copy"]["pytorch_ns"]),
         }
         yield ["", *self.names]
         yield from ([title, *map(fact, self.all)] for title, fact in facts.items())
+        if any(card.pytorch for card in self.all):
+            for title, fact in pytorch_facts.items():
+                yield [title, *(fact(card) if card.pytorch else "" for card in self.all)]
 
 
 def markdown(rows: Iterable[list[str]]) -> str:
@@ -154,39 +160,58 @@ def markdown(rows: Iterable[list[str]]) -> str:
     return "".join([titles, "|---" * titles.count(" |") + "|\n", *body])
 
 
-def table(cards: list[Card], kind: str, *arguments: str) -> str:
+def experiment_names(root: Path) -> list[str]:
+    """By a pattern, since configs may hold comments."""
+    configs = root.glob("configs/perf/*.json")
+    return [name for config in configs for name in re.findall(r'"name": "([^"]+)"', config.read_text())]
+
+
+def table(cards: list[Card], experiments: list[str], kind: str, *arguments: str) -> str:
     """Of the cards that ran the experiments which the first argument matches."""
-    having = [card for card in cards if not arguments or card.cases(arguments[0])]
-    if not having:
-        sys.exit(f"no report in results/ has the experiments for the table: {kind} {' '.join(arguments)}")
-    return markdown(getattr(Tables(having), kind)(*arguments))
+    if arguments:
+        pattern = arguments[0]
+        if not any(re.fullmatch(pattern, name) for name in experiments):
+            sys.exit(f"no experiment in configs/perf matches the table: {kind} {pattern}")
+        cards = [card for card in cards if card.cases(pattern) and (card.pytorch or kind != "pytorch")]
+    return markdown(getattr(Tables(cards), kind)(*arguments)) if cards else NOT_MEASURED
 
 
-def wanted_files(assay: Assay) -> Iterator[tuple[Path, str]]:
-    cards = [Card(report, assay) for report in sorted(RESULTS.glob("*.json"))]
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-        yield page, MARKED.sub(lambda m: m[1] + table(cards, m[2], *m[3].split()) + m[4], page.read_text())
+def wanted_files(root: Path, assay: Assay) -> Iterator[tuple[Path, str]]:
+    results, experiments = root / "results", experiment_names(root)
+    cards = [Card(report, assay) for report in sorted(results.glob("*.json"))]
+
+    def filled(marked: re.Match[str]) -> str:
+        start, kind, arguments, end = marked.groups()
+        return "".join([start, table(cards, experiments, kind, *arguments.split()), end])
+
+    for page in [root / "README.md", *sorted(root.glob("docs/*.md"))]:
+        yield page, MARKED.sub(filled, page.read_text())
     if len(cards) > 1:
         reports = [card.report.name for card in cards]
-        yield RESULTS / "comparison.txt", assay("compare", *reports, "--across-devices")
-        yield RESULTS / "comparison.html", assay("export", *reports, "--format", "html")
+        yield results / "comparison.txt", assay("compare", *reports, "--across-devices")
+        yield results / "comparison.html", assay("export", *reports, "--format", "html")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("assay", type=Path, help="the program")
     parser.add_argument("--fix", action="store_true", help="rewrite what is stale")
+    parser.add_argument("--root", type=Path, default=Path(__file__).parent.parent, help="the source tree")
     args = parser.parse_args()
+    root = args.root.resolve()
 
     def assay(*arguments: str) -> str:
-        return subprocess.check_output([args.assay.resolve(), *arguments], cwd=RESULTS, text=True)
+        done = subprocess.run([args.assay.resolve(), *arguments], cwd=root / "results", capture_output=True, text=True)
+        if done.returncode != 0:
+            sys.exit(f"{done.stdout}{done.stderr}in results/, `assay {' '.join(arguments)}` exits with {done.returncode}")
+        return done.stdout
 
-    stale = [(file, text) for file, text in wanted_files(assay) if not file.exists() or file.read_text() != text]
+    stale = [(file, text) for file, text in wanted_files(root, assay) if not file.exists() or file.read_text() != text]
     for file, text in stale:
         if args.fix:
             file.write_text(text)
         else:
-            print(f"{file.relative_to(ROOT)} disagrees with results/; ./dev lint --fix rewrites it", file=sys.stderr)
+            print(f"{file.relative_to(root)} disagrees with results/; ./dev lint --fix rewrites it", file=sys.stderr)
     return int(bool(stale) and not args.fix)
 
 
