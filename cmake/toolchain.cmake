@@ -84,3 +84,16 @@ function(assay_add_hopper_source target source)
   target_include_directories(assay_${name} PRIVATE $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:assay_${name}>)
 endfunction()
+
+# Compiles the .cpp files that the target has so far as one unit for each folder. The libraries' headers and templates
+# take longer than any one file does.
+function(assay_compile_folders_whole target)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "^[^/].*/.*\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()

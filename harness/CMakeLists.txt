@@ -11,6 +11,7 @@ find_package(ZLIB REQUIRED)
 add_library(assay_harness SHARED
   core/call.cpp core/declaration.cpp core/op_builder.cpp core/random.cpp core/refs.cpp core/registrations.cpp
   core/tensor.cpp)
+assay_compile_folders_whole(assay_harness)
 add_library(assay::harness ALIAS assay_harness)
 set_target_properties(assay_harness PROPERTIES
   EXPORT_NAME harness SOVERSION 1 ASSAY_HAS_CUDA ${ASSAY_HAS_CUDA} EXPORT_PROPERTIES ASSAY_HAS_CUDA)
@@ -41,6 +42,7 @@ add_library(assay_driver STATIC ${ASSAY_BUILD_INFO} ${ASSAY_PAGE}
   run/case_runner.cpp run/channel.cpp run/crew.cpp run/dump.cpp run/preflight.cpp run/profiler.cpp run/resume.cpp
   run/sanitizer.cpp run/session.cpp run/shrink.cpp run/supervisor.cpp run/tools.cpp run/worker.cpp run/workload.cpp
   support/child_process.cpp support/files.cpp support/interruption.cpp support/phase.cpp support/text.cpp)
+assay_compile_folders_whole(assay_driver)
 add_dependencies(assay_driver assay_build_info)
 target_include_directories(assay_driver PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
 target_link_libraries(assay_driver
@@ -75,18 +77,14 @@ add_library(assay_ops OBJECT ops/library.cpp)
 foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
   target_sources(assay_ops PRIVATE ${${family}_sources})
 endforeach()
+assay_compile_folders_whole(assay_ops)
 target_link_libraries(assay_ops PUBLIC assay_driver)
-# One unit for each family, since Eigen's headers take longer to read than a declaration takes to compile.
-foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
-  list(FILTER ${family}_sources INCLUDE REGEX "\\.cpp$")
-  set_source_files_properties(${${family}_sources} PROPERTIES UNITY_GROUP ${family})
-endforeach()
-set_target_properties(assay_ops PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_compile_definitions(assay_ops PRIVATE EIGEN_DONT_PARALLELIZE)  # The harness spreads rows over the cores
 
 add_executable(assay_program
   cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/gate.cpp cli/list.cpp cli/main.cpp cli/merge.cpp
   cli/new.cpp cli/op_text.cpp cli/profile.cpp cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
+assay_compile_folders_whole(assay_program)
 add_executable(assay::program ALIAS assay_program)
 set_target_properties(assay_program PROPERTIES OUTPUT_NAME assay EXPORT_NAME program)
 target_link_libraries(assay_program PRIVATE assay_ops CLI11::CLI11)

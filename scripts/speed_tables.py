@@ -203,7 +203,9 @@ def main() -> int:
     def assay(*arguments: str) -> str:
         done = subprocess.run([args.assay.resolve(), *arguments], cwd=root / "results", capture_output=True, text=True)
         if done.returncode != 0:
-            sys.exit(f"{done.stdout}{done.stderr}in results/, `assay {' '.join(arguments)}` exits with {done.returncode}")
+            sys.exit(
+                f"{done.stdout}{done.stderr}in results/, `assay {' '.join(arguments)}` exits with {done.returncode}"
+            )
         return done.stdout
 
     stale = [(file, text) for file, text in wanted_files(root, assay) if not file.exists() or file.read_text() != text]
