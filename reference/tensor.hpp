@@ -116,12 +116,12 @@ void pair_with_piece(const Cube<Scalar>& whole, const Cube<Scalar>& piece, Index
 
 template <class Scalar>
 void take_piece(const Cube<Scalar>& whole, const Cube<Scalar>& piece, Index first) {
-  pair_with_piece(whole, piece, first, [](auto from, auto to) { to = from; });
+  pair_with_piece(whole, piece, first, [](const auto& from, auto to) { to = from; });
 }
 
 template <class Scalar>
 void put_piece(const Cube<Scalar>& whole, const Cube<Scalar>& piece, Index first) {
-  pair_with_piece(whole, piece, first, [](auto to, auto from) { to = from; });
+  pair_with_piece(whole, piece, first, [](auto to, const auto& from) { to = from; });
 }
 
 }  // namespace assay::reference

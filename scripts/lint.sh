@@ -46,4 +46,9 @@ done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_vers
 flags=(-std=c++20 -fopenmp -I. -Ikernels/include -Iharness/core/include -isystem /usr/include/eigen3
   -DASSAY_PLUGIN_HAS_CUDA=1 -DREADER=config -DSLOWDOWN=0.06 -DWITH_RNA_KERNELS '-DASSAY_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
 [[ -z $cuda ]] || flags+=(-isystem "$cuda/../include")
-printf '%s\n' build/tidy/*.cpp | xargs -P "$(nproc)" -I {} clang-tidy-14 --quiet --config-file=.clang-tidy {} -- "${flags[@]}"
+tidy=clang-tidy-14
+if command -v clang-tidy-22 >/dev/null; then
+  tidy=clang-tidy-22 # It skips the libraries' declarations, and takes a quarter of the time
+  flags+=(-idirafter "$(g++ -print-file-name=include)") # For omp.h, since Debian's libomp versions exclude each other
+fi
+printf '%s\n' build/tidy/*.cpp | xargs -P "$(nproc)" -I {} "$tidy" --quiet --config-file=.clang-tidy {} -- "${flags[@]}"

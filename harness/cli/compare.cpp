@@ -7,6 +7,7 @@ namespace assay {
 Exit execute(const CompareCommand& command) {
   const CompareOptions options{command.threshold, command.across_devices};
   std::vector<Results> reports;
+  reports.reserve(command.reports.size());
   for (const std::string& file : command.reports) reports.push_back(read_results(file));
   Exit exit = Exit::ok;
   for (std::size_t later = 1; later < reports.size(); ++later) {

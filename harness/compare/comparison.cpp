@@ -14,8 +14,10 @@ std::string without_mode(const CaseResult& result) {
 /// By id, and what is left over by id without its mode.
 std::vector<CaseComparison> pair_up(const Results& baseline, const Results& candidate) {
   std::vector<CaseComparison> pairs;
+  pairs.reserve(baseline.cases.size());
   for (const CaseResult& result : baseline.cases) pairs.push_back({&result});
   std::vector<const CaseResult*> left;
+  left.reserve(candidate.cases.size());
   for (const CaseResult& result : candidate.cases) left.push_back(&result);
   for (const bool exactly : {true, false}) {
     const auto key = [&](const CaseResult* result) { return exactly ? result->id : without_mode(*result); };

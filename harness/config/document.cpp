@@ -34,7 +34,7 @@ struct CountingIterator {
   using pointer = const char*;
   using reference = const char&;
 
-  const char* next;
+  std::string_view::iterator next;
   Document::Position* position;
 
   reference operator*() const { return *next; }
@@ -52,7 +52,7 @@ class Survey : public nlohmann::json_sax<Json> {
   Survey(const std::string& name, Document::Positions& positions) : name_(name), positions_(positions) {}
 
   void run(std::string_view text) {
-    Json::sax_parse(CountingIterator{text.data(), &here_}, CountingIterator{text.data() + text.size(), &here_}, this,
+    Json::sax_parse(CountingIterator{text.begin(), &here_}, CountingIterator{text.end(), &here_}, this,
                     Json::input_format_t::json, true, true);
   }
 

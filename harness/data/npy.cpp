@@ -29,7 +29,8 @@ void parse_type(std::string_view text, StoredTensor& stored) {
   const char letter = code.size() == 2 ? code[0] : '?';
   const int size = code.size() == 2 ? code[1] - '0' : 0;
   const bool integer = letter == 'i' || letter == 'u' || letter == 'b';
-  if ((!integer && letter != 'f') || (size != 2 && size != 4 && size != 8 && !(integer && size == 1))) {
+  const bool known_size = size == 2 || size == 4 || size == 8 || (integer && size == 1);
+  if ((!integer && letter != 'f') || !known_size) {
     throw bad_input("the element type '{}' isn't supported; save floats or integers", text);
   }
   stored.kind = letter == 'f' ? Kind::floating : Kind::unsigned_integer;

@@ -107,6 +107,7 @@ std::string comparison_section(const Results& baseline, const Results& candidate
 
 std::string as_markdown(const Reports& reports, const CompareOptions& options) {
   std::vector<std::optional<Comparison>> comparisons;
+  comparisons.reserve(reports.size());
   for (std::size_t i = 0; i < reports.size(); ++i) comparisons.push_back(against_first(reports, i, options));
   const bool first_is_baseline = std::ranges::any_of(comparisons, [](const auto& each) { return each.has_value(); });
   const std::size_t first = first_is_baseline ? 1 : 0;

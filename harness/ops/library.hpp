@@ -33,7 +33,8 @@ inline void throw_unless_ok(const kernels::Status& status) {
 
 /// `arguments` turns a call into the function's arguments struct.
 template <class Args, class Arguments>
-Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, kernels::Stream), Arguments arguments) {
+Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, kernels::Stream),
+                  const Arguments& arguments) {
   return [=](const Call& call) {
     throw_unless_ok(function(arguments(call), as_workspace(call.workspace()), call.stream()));
   };
@@ -44,25 +45,25 @@ kernels::Context& context_of(CUstream_st* stream);
 
 template <class Args, class Arguments>
 Hook library_call(kernels::Status (*function)(const Args&, kernels::Workspace, kernels::Context&),
-                  Arguments arguments) {
+                  const Arguments& arguments) {
   return [=](const Call& call) {
     throw_unless_ok(function(arguments(call), as_workspace(call.workspace()), context_of(call.stream())));
   };
 }
 
 template <class Args, class Arguments>
-ByteCount library_bytes(std::size_t (*function)(const Args&), Arguments arguments) {
+ByteCount library_bytes(std::size_t (*function)(const Args&), const Arguments& arguments) {
   return [=](const Call& call) { return function(arguments(call)); };
 }
 
 /// The usual variant: one repeatable function of the library.
 template <class Function, class Arguments>
-VariantRef tuned(OpBuilder& op, Function function, Arguments arguments) {
+VariantRef tuned(OpBuilder& op, Function function, const Arguments& arguments) {
   return op.variant("tuned").deterministic().forward(library_call(function, arguments));
 }
 
 template <class Function, class Bytes, class Arguments>
-VariantRef tuned(OpBuilder& op, Function function, Bytes workspace_bytes, Arguments arguments) {
+VariantRef tuned(OpBuilder& op, Function function, Bytes workspace_bytes, const Arguments& arguments) {
   return tuned(op, function, arguments).workspace(library_bytes(workspace_bytes, arguments));
 }
 

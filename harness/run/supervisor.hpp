@@ -24,7 +24,7 @@ class Supervisor {
   explicit Supervisor(WorkerOptions options);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
-  ~Supervisor() { stop(); }
+  ~Supervisor() { stop(); }  // NOLINT(bugprone-exception-escape): the JSON library's unreachable throw
 
   /// `label`, `description`, `free_bytes`, `no_gpu` (the reason) if `auto` fell back to the CPU, and `crowding` (a
   /// warning) if another process uses the GPU.

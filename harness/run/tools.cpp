@@ -15,7 +15,7 @@ std::optional<Path> find_tool(const std::string& name) {
   };
   std::istringstream folders(variable("PATH") + ":" + variable("CUDA_HOME") + "/bin:/usr/local/cuda/bin");
   for (std::string folder; std::getline(folders, folder, ':');) {
-    const Path candidate = Path(folder) / name;
+    Path candidate = Path(folder) / name;
     if (access(candidate.c_str(), X_OK) == 0 && !is_directory(candidate)) return candidate;
   }
   std::optional<Path> newest;
