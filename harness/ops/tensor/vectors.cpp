@@ -19,7 +19,7 @@ struct SpacedVector {
 
 /// BLAS returns at once from an empty call, without scaling its output.
 template <class Peer, class Arguments>
-void declare_cublas(OpBuilder& op, const TensorRef& largest, Peer peer, Arguments args) {
+void declare_cublas(OpBuilder& op, const TensorRef& largest, Peer peer, const Arguments& args) {
   op.variant("cublas")
       .forward(library_call(peer, args))
       .supports(peers::only_if(element_count(largest.shape()) > 0, "it does nothing for empty tensors",
