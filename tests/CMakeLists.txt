@@ -38,7 +38,8 @@ add_executable(assay_tests
   gate/gate_test.cpp gate/pool_test.cpp
   kernels/gpu_test.cpp
   support/process.cpp support/sandbox.cpp
-  unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp unit/tensor_file_test.cpp)
+  unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp unit/report_writer_test.cpp
+  unit/tensor_file_test.cpp)
 if(ASSAY_HAS_CUDA)
   list(TRANSFORM ASSAY_BUILT_FAMILIES REPLACE "(.+)" "kernels/\\1_test.cpp" OUTPUT_VARIABLE family_tests)
   target_sources(assay_tests PRIVATE kernels/runtime_test.cpp ${family_tests})

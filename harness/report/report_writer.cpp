@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 namespace assay {
 namespace {
 
@@ -48,13 +51,13 @@ void ReportWriter::save() {
   pieces.emplace_back("\n]\n}\n");
   write_atomically(path_, pieces);
   unsaved_ = false;
-  save_seconds_ = clock.seconds();
+  earlier_save_seconds_ = std::exchange(last_save_seconds_, clock.seconds());
   since_save_ = {};
 }
 
 void ReportWriter::save_if_due() {
   constexpr double rest_per_save = 20;
-  if (since_save_.seconds() >= rest_per_save * save_seconds_) save();
+  if (since_save_.seconds() >= rest_per_save * std::min(last_save_seconds_, earlier_save_seconds_)) save();
 }
 
 }  // namespace assay

@@ -24,7 +24,8 @@ class ReportWriter {
 
   void save();
 
-  /// Saving after every case would cost the square of their number, so saves are spaced by what the last one took.
+  /// Saving after every case would cost the square of their number, so saves are spaced by what they take: the
+  /// quicker of the last two, so that one stall of the disk holds no finished case back.
   void save_if_due();
 
  private:
@@ -34,7 +35,8 @@ class ReportWriter {
   std::vector<std::string> cases_;
   std::vector<bool> finished_;
   bool unsaved_ = true;
-  double save_seconds_ = 0;
+  double last_save_seconds_ = 0;
+  double earlier_save_seconds_ = 0;
   WallClock since_save_;
 };
 
