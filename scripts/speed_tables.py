@@ -86,8 +86,7 @@ class Tables:
         self.names = [card.name for card in cards]
 
     def cases(self, pattern: str) -> list[Case]:
-        """Those that every card ran."""
-        return [case for case in self.all[0].cases(pattern) if all(case in card.timings for card in self.all)]
+        return self.all[0].cases(pattern)
 
     def times(self, pattern: str, *peers: str) -> Iterator[list[str]]:
         """`tuned` with its share of the ceiling, and other variants, for the experiments whose name matches."""
