@@ -18,10 +18,12 @@ struct CheckResult {
 
   std::string name;
   Status status = Status::pass;
+  // NOLINTBEGIN(readability-redundant-member-init): the braces let initialisers leave these out
   std::string detail{};
   std::optional<double> share_of_bound{};
   std::optional<double> max_abs_error{};
   std::optional<Offender> worst{};
+  // NOLINTEND(readability-redundant-member-init)
   std::int64_t near_ties = 0;  ///< Elements that differ, but that the op proved to be within rounding
 
   [[nodiscard]] bool failed() const { return status == Status::fail; }

@@ -20,6 +20,7 @@ struct RunOptions {
   unsigned char poison = first_poison;
   bool diagnostics = false;
   bool in_place = false;
+  // NOLINTNEXTLINE(readability-redundant-member-init): the braces let initialisers leave it out
   Action replay = {};  ///< A captured graph, to run in place of the variant's hooks
 };
 

@@ -11,12 +11,14 @@
 namespace assay {
 
 struct SelectionOptions {
+  // NOLINTBEGIN(readability-redundant-member-init): the braces let initialisers leave these out
   std::vector<std::string> configs{};
   std::string out = "assay-report.json";
   std::string device = "auto";
   std::string filter{};
   std::string experiment{};
   std::string shard{};
+  // NOLINTEND(readability-redundant-member-init)
   bool as_baseline = false;
 };
 

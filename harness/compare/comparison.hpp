@@ -20,8 +20,10 @@ struct CaseComparison {
   const CaseResult* baseline = nullptr;
   const CaseResult* candidate = nullptr;
   Verdict verdict = Verdict::same;
+  // NOLINTBEGIN(readability-redundant-member-init): the braces let initialisers leave these out
   std::optional<Ratio> ratio{};
   std::string detail{};
+  // NOLINTEND(readability-redundant-member-init)
 
   [[nodiscard]] const std::string& id() const { return (candidate ? candidate : baseline)->id; }
   [[nodiscard]] Exit exit() const;

@@ -10,12 +10,14 @@ namespace assay {
 struct CaseTiming {
   std::string mode = "cold";
   double median_ns = 0;
+  // NOLINTBEGIN(readability-redundant-member-init): the braces let initialisers leave these out
   std::vector<double> process_medians_ns{};
   std::vector<double> samples_ns{};
   double noise = 0;
   double bytes = 0;
   double operations = 0;
   std::optional<double> share_of_ceiling{};
+  // NOLINTEND(readability-redundant-member-init)
 };
 
 /// How far one check found a result from the truth.

@@ -9,6 +9,7 @@ namespace assay {
 
 struct WorkerOptions {
   std::string device = "auto";
+  // NOLINTNEXTLINE(readability-redundant-member-init): the braces let initialisers leave it out
   std::vector<std::string> launcher{};  ///< A tool to run the worker under
   Path dump{};
 };
