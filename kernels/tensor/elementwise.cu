@@ -30,10 +30,11 @@ struct SmallPower {
   __device__ float operator()(float x) const { return (p > 0 ? x : 1) * (p > 1 ? x : 1) * (p > 2 ? x : 1); }
 };
 
-template <class T>
-struct FinitePower : Costly {
+struct PrecisePower : WithShortcut, Power {};
+
+struct RoughPower : Costly {
   Power power;
-  __device__ float operator()(float x) const { return sizeof(T) == 4 ? power(x) : power.roughly(x); }
+  __device__ float operator()(float x) const { return power.roughly(x); }
 };
 
 struct AnyPower : Costly {
@@ -70,7 +71,8 @@ Status power(const PowerArgs& args, Workspace, Stream stream) {
   ASSAY_REFUSE(objection_to(args));
   return launch_typed(__func__, args.type, stream, [&](Launcher& launcher, auto zero) {
     using T = decltype(zero);
-    transform<T>(launcher, args.y, args.count, FinitePower<T>{{}, Power(p)}, Plain<T>(args.x));
+    using Function = std::conditional_t<sizeof(T) == 4, PrecisePower, RoughPower>;
+    transform<T>(launcher, args.y, args.count, Function{{}, Power(p)}, Plain<T>(args.x));
   });
 }
 

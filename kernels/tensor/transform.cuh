@@ -12,15 +12,18 @@ namespace assay::kernels {
 /// A base for a function of tens of instructions.
 struct Costly {};
 
+/// A base for one whose `of_ordinary` gives the same result sooner, wherever its `is_ordinary` holds.
+struct WithShortcut : Costly {};
+
 namespace elementwise {
 
 inline constexpr int threads = 256;
 
 /// One pack for each thread suits memory best, unless there is other work to spread the thread's own cost over.
 template <class Function, class... Operands>
-inline constexpr int packs_each = (is_repeated<Operands> && ...)                                   ? 4
-                                  : sizeof...(Operands) > 1 || std::is_base_of_v<Costly, Function> ? 2
-                                                                                                   : 1;
+inline constexpr int packs_each = (is_repeated<Operands> && ...) || std::is_base_of_v<WithShortcut, Function> ? 4
+                                  : sizeof...(Operands) > 1 || std::is_base_of_v<Costly, Function>            ? 2
+                                                                                                              : 1;
 inline constexpr int pitched_each = 4;
 
 /// One operand's loads, all issued before any is used.
@@ -40,6 +43,16 @@ __device__ auto load_batch(const Operand& operand, const std::int64_t (&places)[
 template <class T, int n, class Function, class... Loaded>
 __device__ Pack<T, n> apply(const Function& function, const Loaded&... loaded) {
   decltype(function(loaded[0]...)) results[n];
+  if constexpr (std::is_base_of_v<WithShortcut, Function>) {
+    bool ordinary = true;
+#pragma unroll
+    for (int j = 0; j < n; ++j) ordinary &= function.is_ordinary(loaded[j]...);
+    if (__all_sync(__activemask(), ordinary)) {  // So that no warp pays for both ways
+#pragma unroll
+      for (int j = 0; j < n; ++j) results[j] = function.of_ordinary(loaded[j]...);
+      return Pack<T, n>::of(results);
+    }
+  }
 #pragma unroll
   for (int j = 0; j < n; ++j) results[j] = function(loaded[j]...);
   return Pack<T, n>::of(results);

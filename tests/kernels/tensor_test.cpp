@@ -121,5 +121,23 @@ TEST_F(TensorLibrary, PowerIsWithinFourUlpOverTheWholeRange) {
   }
 }
 
+TEST_F(TensorLibrary, APowersBitsDoNotDependOnItsNeighbours) {
+  Floats alone;
+  for (int i = -20'000; i < 20'000; ++i) alone.push_back(static_cast<float>(i) / 997);
+  Floats among_nans = alone;
+  for (std::size_t i = 1; i < alone.size(); i += 4) among_nans[i] = NAN;
+  for (const float p : {1.5F, -0.5F, -3.0F, 4.0F}) {
+    const auto powers = [&](const Floats& x) {
+      float* y = upload(x);
+      must(kernels::power({{FloatType::f32, std::ssize(x), upload(x), y}, p}, {}, context.stream()));
+      return download(y, x.size());
+    };
+    const Floats want = powers(alone);
+    const Floats got = powers(among_nans);
+    for (std::size_t i = 0; i < alone.size(); i += 2)
+      ASSERT_EQ(std::bit_cast<int>(got[i]), std::bit_cast<int>(want[i])) << alone[i] << " to the " << p;
+  }
+}
+
 }  // namespace
 }  // namespace assay::test
