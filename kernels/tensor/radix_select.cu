@@ -24,6 +24,7 @@ __host__ __device__ int crowded(int k) { return k + 1024; }
 
 struct Tallies {
   alignas(16) int histograms[2][digits];
+  Candidate varying_bits;
   int count;
 };
 
@@ -72,14 +73,25 @@ struct Pool {
   /// A bar that the best k of the first `count` reach, and at most `slack` more.
   __device__ Candidate find_bar(int count, int k, int slack) const {
     Candidate bar = 0;
-    for (int shift = 56, wanted = k;; shift -= 8) {
-      int* histogram = tallies.histograms[shift / 8 % 2];
+    for (int pass = 0, shift = 56, wanted = k;; ++pass, shift -= 8) {
+      // Ties leave digits that all candidates share, and those need no pass.
+      for (; pass > 0 && (tallies.varying_bits >> shift) % digits == 0; shift -= 8)
+        bar |= held[0] & Candidate{digits - 1} << shift;
+      int* histogram = tallies.histograms[pass % 2];
       histogram[threadIdx.x] = 0;
+      if (pass == 0 && threadIdx.x == 0) tallies.varying_bits = 0;
       __syncthreads();
+      const Candidate model = held[0];
+      Candidate varying = 0;
 #pragma unroll 4
       for (int i = threadIdx.x; i < count; i += threads) {
         const Candidate rest = (held[i] ^ bar) >> shift;
         if (rest < digits) atomicAdd(&histogram[rest], 1);
+        varying |= held[i] ^ model;
+      }
+      if (pass == 0) {
+        varying = reduce_lanes(varying, warp_lanes, [](Candidate a, Candidate b) { return a | b; });
+        if (threadIdx.x % warp_lanes == 0) atomicOr(&tallies.varying_bits, varying);
       }
       __syncthreads();
       const Digit digit = find_digit(histogram, wanted);
