@@ -121,12 +121,13 @@ struct BlockSorter {
 extern __shared__ uint4 sorter_memory[];
 
 template <class T>
-__global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int items) {
+__global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int first_piece, Divisor pieces, int items) {
   __shared__ int warp_totals[warp_lanes];
   auto* staged = reinterpret_cast<unsigned*>(sorter_memory);
   const BlockSorter sorter{staged, reinterpret_cast<int*>(staged + blockDim.x * items), warp_totals, items};
   await_previous_kernel();
-  const Ranking::Piece piece = ranking.piece(blockIdx.x);
+  const auto [line, number] = pieces.divide(blockIdx.x);
+  const Ranking::Piece piece = ranking.piece(line, first_piece + static_cast<int>(number));
   const Line<const T> input = ranking.input<T>(piece);
   unsigned words[most_items];
 #pragma unroll
@@ -153,21 +154,33 @@ __global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int i
 
 int most_warps() { return std::min(warp_lanes, (shared_memory_limit() - 1024) / most_warp_bytes); }
 
-}  // namespace
-
-int most_block_sort_length() { return most_warps() * warp_lanes * most_items; }
-
-void queue_block_sort(Launcher& launcher, const Ranking& ranking) {
-  const int length = ranking.pieces.value() > 1 ? ranking.piece_length : ranking.in.length;
+/// Some pieces of each line, none longer than `length`.
+void queue_pieces(Launcher& launcher, const Ranking& ranking, int first, int count, int length) {
   // A multiprocessor has registers for 32 warps. Those that no further block could use are given to these.
   const int blocks_together = warp_lanes / ceil_div(length, warp_lanes * most_items);
   const int warps = std::min(warp_lanes / blocks_together, most_warps());
   const int items = ceil_div(length, warps * warp_lanes * item_group) * item_group;
   const int threads = ceil_div(length, warp_lanes * items) * warp_lanes;
   with_float_type(ranking.type, [&](auto zero) {
-    launcher.launch_with_shared(block_sort_kernel<decltype(zero)>, ranking.lines * ranking.pieces.value(), threads,
-                                threads * (items + counters_each) * 4, ranking, items);
+    launcher.launch_with_shared(block_sort_kernel<decltype(zero)>, ranking.lines * count, threads,
+                                threads * (items + counters_each) * 4, ranking, first, Divisor(count), items);
   });
+}
+
+}  // namespace
+
+int most_block_sort_length() { return most_warps() * warp_lanes * most_items; }
+
+void queue_block_sort(Launcher& launcher, const Ranking& ranking) {
+  const auto last = static_cast<int>(ranking.pieces.value() - 1);
+  const int last_length = ranking.in.length - last * ranking.piece_length;
+  // A block takes as long for padding as for elements, so a short last piece gets smaller blocks.
+  if (last_length < ranking.piece_length * 7 / 8) {
+    queue_pieces(launcher, ranking, 0, last, ranking.piece_length);
+    queue_pieces(launcher, ranking, last, 1, last_length);
+  } else {
+    queue_pieces(launcher, ranking, 0, last + 1, std::max(last_length, ranking.piece_length));
+  }
 }
 
 }  // namespace assay::kernels

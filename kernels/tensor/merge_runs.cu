@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/common/access.cuh"
 #include "kernels/tensor/ranking.cuh"
 
 namespace assay::kernels {
@@ -11,6 +12,7 @@ namespace {
 constexpr int threads = 256;
 constexpr int items = 11;  // Odd, so that threads' shares start in different banks
 constexpr int tile_length = threads * items;
+constexpr int prefetched_each = 16;
 
 /// How many of the first `outputs` come from the left run. The warp probes 32 places at a time.
 template <class T>
@@ -30,11 +32,9 @@ __device__ int left_share(const T* left, int left_length, int right_length, int 
 }
 
 template <class T>
-__global__ __launch_bounds__(threads) void merge_kernel(Ranking ranking, int run_length, Divisor pair_tiles,
-                                                        Divisor pairs) {
+__global__ __launch_bounds__(threads, resident_blocks(6)) void merge_kernel(Ranking ranking, int run_length,
+                                                                            Divisor pair_tiles, Divisor pairs) {
   __shared__ int keys[tile_length + 1];
-  __shared__ int payloads[tile_length];
-  __shared__ T values[tile_length];
   __shared__ short order[tile_length];
   __shared__ int shares[2];
   await_previous_kernel();
@@ -56,20 +56,16 @@ __global__ __launch_bounds__(threads) void merge_kernel(Ranking ranking, int run
   __syncthreads();
   const int lefts = shares[1] - shares[0];
   const int right_offset = left_length + first - shares[0] - lefts;
-  T loaded[items];
-  int loaded_payloads[items];
+  const auto source = [=, left_offset = shares[0]](int place) {
+    return place + (place < lefts ? left_offset : right_offset);
+  };
+  const auto place_of = [=](int item) { return min(item * threads + static_cast<int>(threadIdx.x), length - 1); };
+  T values[items];
 #pragma unroll
-  for (int i = 0; i < items; ++i) {
-    const int place = min(i * threads + static_cast<int>(threadIdx.x), length - 1);
-    loaded[i] = x[place + (place < lefts ? shares[0] : right_offset)];
-    loaded_payloads[i] = payload[place + (place < lefts ? shares[0] : right_offset)];
-  }
+  for (int i = 0; i < items; ++i) values[i] = x[source(place_of(i))];
+  if (const int place = threadIdx.x * prefetched_each; place < length) prefetch(payload + source(place));
 #pragma unroll
-  for (int i = 0; i < items; ++i) {
-    values[i * threads + threadIdx.x] = loaded[i];
-    payloads[i * threads + threadIdx.x] = loaded_payloads[i];
-    keys[i * threads + threadIdx.x] = key_of(loaded[i], ranking.direction);
-  }
+  for (int i = 0; i < items; ++i) keys[i * threads + threadIdx.x] = key_of(values[i], ranking.direction);
   __syncthreads();
 
   const int mine = min(static_cast<int>(threadIdx.x) * items, length);
@@ -94,11 +90,21 @@ __global__ __launch_bounds__(threads) void merge_kernel(Ranking ranking, int run
   }
   __syncthreads();
 
+  // From the caches, since keeping them in shared memory would leave room for fewer blocks.
+  int payloads[items];
+#pragma unroll
+  for (int i = 0; i < items; ++i) {
+    values[i] = x[source(order[place_of(i)])];
+    payloads[i] = payload[source(order[place_of(i)])];
+  }
   const Line<T> out_values = ranking.out.line(static_cast<T*>(ranking.values), line);
   const Line<int> out_indices = ranking.out.line(ranking.indices, line);
-  for (int i = threadIdx.x; i < length; i += threads) {
-    out_values[pair_start + first + i] = values[order[i]];
-    out_indices[pair_start + first + i] = payloads[order[i]];
+  const std::int64_t start = (std::int64_t{pair_start + first} + threadIdx.x) * out_values.stride;
+#pragma unroll
+  for (int i = 0; i < items; ++i) {
+    if (i * threads + threadIdx.x >= length) break;
+    out_values.start[start + i * threads * out_values.stride] = values[i];
+    out_indices.start[start + i * threads * out_values.stride] = payloads[i];
   }
 }
 

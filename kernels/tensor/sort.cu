@@ -102,7 +102,10 @@ class Steps {
     const auto least_pieces = static_cast<int>(ceil_div(std::int64_t{length}, most_block_sort_length()));
     if (least_pieces == 1) return queue(queue_block_sort, ranking);
 
-    const int run_length = static_cast<int>(ceil_div(std::int64_t{length}, least_pieces));
+    // Full blocks sort the most in a given time, and equal pieces end the soonest when there are few.
+    const bool many_lines = ranking.lines >= 4 * Launcher::multiprocessors();
+    const int run_length =
+        many_lines ? most_block_sort_length() : static_cast<int>(ceil_div(std::int64_t{length}, least_pieces));
     Ranking runs = into_workspace(ranking, length);
     runs.pieces = ceil_div(std::int64_t{length}, run_length);
     runs.k = runs.piece_length = run_length;
