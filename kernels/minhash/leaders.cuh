@@ -4,7 +4,7 @@
 
 namespace assay::kernels::minhash {
 
-inline constexpr int most_group_samples = 128;
+inline constexpr int most_group_samples = 256;
 
 /// An integer that sorts as the float does.
 __device__ inline int ordered(float value) {

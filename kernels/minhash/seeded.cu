@@ -8,6 +8,8 @@ namespace assay::kernels::minhash {
 namespace {
 
 struct SeededSearch {
+  static constexpr int most_samples = most_group_samples / 2;  // Wider groups would spare it no work, and run slower
+
   PhiloxTables tables;
 
   struct Survivor {

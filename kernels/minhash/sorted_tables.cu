@@ -60,6 +60,8 @@ __global__ void sort_kernel(PlainTables tables, int samples, SortedTables sorted
 
 /// Teams of eight lanes each read one line. An entry whose line ends within the limit goes back on the stack.
 struct SortedSearch {
+  static constexpr int most_samples = most_group_samples;  // Every group reads a line for every entry
+
   SortedTables tables;
 
   struct alignas(16) Visit {
@@ -120,19 +122,21 @@ struct SortedSearch {
   }
 };
 
+Groups groups_of(const MinHashArgs& args) { return {static_cast<int>(args.samples), SortedSearch::most_samples}; }
+
 SortedTables sorted_of(const MinHashArgs& args) {
-  return {static_cast<Slot*>(args.prepared.data), static_cast<int>(args.dim), Groups(args.samples).width / line_slots};
+  return {static_cast<Slot*>(args.prepared.data), static_cast<int>(args.dim), groups_of(args).width / line_slots};
 }
 
 }  // namespace
 
 std::size_t sorted_tables_bytes(const MinHashArgs& args) {
-  const Groups groups(args.samples);
+  const Groups groups = groups_of(args);
   return sizeof(Slot) * groups.count * groups.width * args.dim;
 }
 
 void sort_tables(const MinHashArgs& args, Launcher& launcher) {
-  const Groups groups(args.samples);
+  const Groups groups = groups_of(args);
   launcher.launch(sort_kernel, groups.count * ceil_div(args.dim, block_columns), groups.width,
                   PlainTables{args.r, args.ln_c, args.beta, static_cast<int>(args.dim)}, static_cast<int>(args.samples),
                   sorted_of(args));
