@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
-# Checks formatting, generated docs, scripts and host code. Needs build/. With --fix it reformats and regenerates first.
+# usage: lint.sh BUILD [--fix]. Checks formatting, generated docs, scripts and host code. --fix rewrites what it can first.
 set -euo pipefail
+build=$(realpath "$1")
+shift
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 files() {
@@ -13,13 +15,13 @@ mapfile -t sources < <(files '*.cpp' '*.hpp' '*.cu' '*.cuh')
 mapfile -t scripts < <(files '*.sh' dev .ci/run)
 [[ ${1:-} != --fix ]] || clang-format-14 -i "${sources[@]}"
 clang-format-14 --dry-run --Werror "${sources[@]}"
-[[ ${1:-} != --fix ]] || build/bin/assay list --markdown >docs/ops.md
-build/bin/assay list --markdown | diff docs/ops.md - || {
+[[ ${1:-} != --fix ]] || "$build/bin/assay" list --markdown >docs/ops.md
+"$build/bin/assay" list --markdown | diff docs/ops.md - || {
   echo "docs/ops.md is stale; ./dev lint --fix rewrites it" >&2
   exit 1
 }
-scripts/speed_tables.py build/bin/assay "$@"
-tools=build-tools/python
+scripts/speed_tables.py "$build/bin/assay" "$@"
+tools="build-tools/python"
 python3 -m venv "$tools"
 "$tools/bin/pip" install --quiet --disable-pip-version-check --requirement scripts/requirements.txt
 [[ ${1:-} != --fix ]] || "$tools/bin/ruff" format --quiet
@@ -34,13 +36,13 @@ else
 fi
 
 # Most of clang-tidy's time goes to the libraries' headers, so each folder's sources are read as one unit.
-rm -rf build/tidy
-mkdir -p build/tidy
-cuda=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' build/CMakeCache.txt)
+rm -rf "$build/tidy"
+mkdir -p "$build/tidy"
+cuda=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' "$build/CMakeCache.txt")
 while read -r file; do
   [[ -n $cuda ]] || ! grep -q "^#include <cu[db]\|cuda_status.hpp\|gpu_kernels.hpp" "$file" || continue
   folder=${file%/*}
-  echo "#include \"$PWD/$file\"  // NOLINT(bugprone-suspicious-include)" >>"build/tidy/${folder//\//-}.cpp"
+  echo "#include \"$PWD/$file\"  // NOLINT(bugprone-suspicious-include)" >>"$build/tidy/${folder//\//-}.cpp"
 done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_version.cpp')
 
 flags=(-std=c++20 -fopenmp -I. -Ikernels/include -Iharness/core/include -isystem /usr/include/eigen3
@@ -51,4 +53,4 @@ if command -v clang-tidy-22 >/dev/null; then
   tidy=clang-tidy-22 # It skips the libraries' declarations, and takes a quarter of the time
   flags+=(-idirafter "$(g++ -print-file-name=include)") # For omp.h, since Debian's libomp versions exclude each other
 fi
-printf '%s\n' build/tidy/*.cpp | xargs -P "$(nproc)" -I {} "$tidy" --quiet --config-file=.clang-tidy {} -- "${flags[@]}"
+printf '%s\n' "$build"/tidy/*.cpp | xargs -P "$(nproc)" -I {} "$tidy" --quiet --config-file=.clang-tidy {} -- "${flags[@]}"

@@ -58,7 +58,7 @@ target_link_libraries(assay_tests PRIVATE assay_ops GTest::gmock_main)
 add_dependencies(assay_tests assay_program ${plugins})
 # The tests' time goes to the programs that they start, and their build's to the libraries' headers.
 target_compile_options(assay_tests PRIVATE -O0)
-set_target_properties(assay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8
+set_target_properties(assay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20
   INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/assay" INSTALL_RPATH_USE_LINK_PATH ON)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus ${PROJECT_BINARY_DIR}/share/assay/corpus SYMBOLIC)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/gate ${PROJECT_BINARY_DIR}/share/assay/gate SYMBOLIC)
