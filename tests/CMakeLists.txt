@@ -88,5 +88,6 @@ if(lm IN_LIST ASSAY_BUILT_FAMILIES)
 endif()
 foreach(way IN LISTS ways)
   add_test(NAME Packaging.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${way} ${PROJECT_BINARY_DIR})
-  set_tests_properties(Packaging.${way} PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK install_manifest)
+  # They take turns, so the cost has them start first.
+  set_tests_properties(Packaging.${way} PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK install_manifest COST 60)
 endforeach()
