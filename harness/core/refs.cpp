@@ -126,6 +126,11 @@ VariantRef VariantRef::workspace(ByteCount bytes) const {
   return *this;
 }
 
+VariantRef VariantRef::untracked_workspace(bool untracked) const {
+  spec_->untracked_workspace = untracked;
+  return *this;
+}
+
 VariantRef VariantRef::saved(ByteCount bytes) const {
   spec_->saved_bytes = std::move(bytes);
   return *this;

@@ -23,8 +23,17 @@ TEST_F(OnGpu, SanitizerFindingsFailTheirOwnCases) {
               ElementsAre("fail", "pass"));
   EXPECT_THAT(statuses("racecheck", R"({"op": "total", "params": {"n": 999}, "variants": "shared_memory_race"})"),
               ElementsAre("fail"));
-  EXPECT_THAT(statuses("initcheck", R"({"op": "cube", "passes": "forward", "variants": "needs_zeroed_workspace"})"),
-              ElementsAre("fail"));
+  EXPECT_THAT(statuses("initcheck", R"({"op": "cube", "passes": "forward",
+                                        "variants": ["needs_zeroed_workspace", "needs_zeroed_untracked_workspace"]})"),
+              ElementsAre("fail", "pass"));
+}
+
+TEST_F(OnGpu, ProductsThatCublasSplitsAreCleanUnderInitcheck) {
+  if (!has_family("lm")) GTEST_SKIP() << "this build lacks the lm family";
+  configure(
+      R"({"op": "matmul", "params": {"shape": "64x4096", "n": 80}, "dtype": ["f32", "f16", "bf16"], "variants": "tuned"},
+               {"op": "linear", "params": {"shape": "64x4096", "outputs": 80}, "dtype": ["f32", "f16", "bf16"], "variants": "tuned"})");
+  EXPECT_THAT(assay({"sanitize", "config.json", "--tool", "initcheck"}), Exits(0));
 }
 
 // The results can be right though these go wrong.

@@ -86,12 +86,13 @@ void run(Fault fault, bool backward, const Call& call, Memory& memory) {
 
 std::size_t input_bytes(const Call& call) { return call["x"].bytes(); }
 
-void declare_fault(assay::OpBuilder& op, const std::string& name, Fault fault, bool also_cpu) {
-  on_each_device(op, name, also_cpu, [fault](assay::VariantRef variant, auto gpu) {
+void declare_fault(assay::OpBuilder& op, const std::string& name, Fault fault, bool also_cpu, bool untracked = false) {
+  on_each_device(op, name, also_cpu, [fault, untracked](assay::VariantRef variant, auto gpu) {
     const auto memory = std::make_shared<Memory>();
     variant.forward([=](const Call& call) { run<gpu>(fault, false, call, *memory); })
         .backward([=](const Call& call) { run<gpu>(fault, true, call, *memory); })
-        .workspace(input_bytes);
+        .workspace(input_bytes)
+        .untracked_workspace(untracked);
   });
 }
 
@@ -137,6 +138,7 @@ ASSAY_OP("cube", [](assay::OpBuilder& op) {
   declare_cube(op, 3);
   for (const auto& [name, fault] : anywhere) declare_fault(op, name, fault, true);
   for (const auto& [name, fault] : gpu_only) declare_fault(op, name, fault, false);
+  declare_fault(op, "needs_zeroed_untracked_workspace", Fault::needs_zeroed_workspace, true, true);
   declare_hook_users(op);
 });
 
