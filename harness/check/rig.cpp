@@ -74,8 +74,7 @@ void Rig::launch(const Call::State& state, Route route, const Action& between_ha
 
 void Rig::queue(const RunOptions& options) const {
   const auto poison = [&](const GuardedBuffer& buffer) {
-    const bool untracked = &buffer == &workspace_ && variant_.untracked_workspace;
-    if (inputs_.guarding() == Guarding::guarded || untracked) buffer.fill(options.poison);
+    if (inputs_.guarding() == Guarding::guarded || variant_.untracked_stores) buffer.fill(options.poison);
   };
   for (const TensorSpec* tensor : written(options)) poison(outputs_[tensor->index]);
   for (const GuardedBuffer* buffer : {&workspace_, &saved_, &prepared_}) poison(*buffer);

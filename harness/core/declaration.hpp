@@ -82,7 +82,7 @@ struct VariantSpec {
   std::string name;
   bool on_gpu = true;
   bool deterministic = false;
-  bool untracked_workspace = false;
+  bool untracked_stores = false;
   Hook forward, backward, fused, prepare;
   ByteCount workspace_bytes, saved_bytes, prepared_bytes;
   Objection supports;

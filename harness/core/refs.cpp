@@ -126,11 +126,6 @@ VariantRef VariantRef::workspace(ByteCount bytes) const {
   return *this;
 }
 
-VariantRef VariantRef::untracked_workspace(bool untracked) const {
-  spec_->untracked_workspace = untracked;
-  return *this;
-}
-
 VariantRef VariantRef::saved(ByteCount bytes) const {
   spec_->saved_bytes = std::move(bytes);
   return *this;
@@ -143,6 +138,11 @@ VariantRef VariantRef::supports(Objection objection) const {
 
 VariantRef VariantRef::deterministic() const {
   spec_->deterministic = true;
+  return *this;
+}
+
+VariantRef VariantRef::untracked_stores(bool untracked) const {
+  spec_->untracked_stores = untracked;
   return *this;
 }
 

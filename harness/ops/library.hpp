@@ -67,7 +67,7 @@ VariantRef tuned(OpBuilder& op, Function function, Bytes workspace_bytes, const 
   return tuned(op, function, arguments).workspace(library_bytes(workspace_bytes, arguments));
 }
 
-/// cuBLASLt's 16-bit products on Hopper leave the partial sums of a split k in the workspace by TMA stores.
+/// cuBLASLt's 16-bit products on Hopper write results, and the partial sums of a split k, by TMA stores.
 inline bool cublas_may_store_by_tma(const OpBuilder& op) { return op.dtype() != DType::f32; }
 
 /// Rounded as the library takes it, so that the reference gets the same number.

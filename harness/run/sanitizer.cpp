@@ -1,5 +1,6 @@
 #include "harness/run/sanitizer.hpp"
 
+#include <regex>
 #include <sstream>
 
 #include "harness/config/settings.hpp"
@@ -9,15 +10,33 @@
 namespace assay {
 namespace {
 
+struct Verdict {
+  std::optional<std::string> findings;  ///< These fail the case
+  std::optional<std::string> caveat;
+};
+
+Verdict judge(const Plan& plan, const Case& planned, const std::string& tool, std::string_view log) {
+  if (const auto findings = sanitizer_findings(log)) {
+    if (blames_only_cublas(log)) return {std::nullopt, "within cuBLASLt: " + *findings};
+    return {findings, std::nullopt};
+  }
+  if (tool == "initcheck" &&
+      plan.experiments[planned.experiment].declare()->find_variant(planned.variant)->untracked_stores)
+    return {std::nullopt, "the variant declares untracked stores, so its buffers were filled beforehand"};
+  return {};
+}
+
 /// Folds one tool's verdict into a case's outcome.
-void add_verdict(Json& outcome, const Json& run, const std::string& tool, const std::optional<std::string>& findings) {
+void add_verdict(Json& outcome, const Json& run, const std::string& tool, const Verdict& verdict) {
+  const auto& [findings, caveat] = verdict;
   if (outcome.is_null()) outcome = run;
   if (run.at("status") == "skipped") return;
   if (findings) {
     outcome["checks"].push_back({{"name", tool}, {"status", "fail"}, {"detail", *findings}});
     if (outcome["status"] != "fail") outcome.update({{"status", "fail"}, {"reason", tool + ": " + *findings}});
   } else if (run.at("status") == "pass") {
-    outcome["checks"].push_back({{"name", tool}, {"status", "pass"}});
+    outcome["checks"].push_back({{"name", tool}, {"status", caveat ? "warn" : "pass"}});
+    if (caveat) outcome["checks"].back()["detail"] = *caveat;
   } else if (outcome["status"] == "pass") {
     outcome.update({{"status", run.at("status")}, {"reason", run.at("reason")}});
   }
@@ -42,6 +61,21 @@ std::optional<std::string> sanitizer_findings(std::string_view log) {
   return lines.empty() ? "the tool ended without a summary" : join(lines, "\n");
 }
 
+bool blames_only_cublas(std::string_view log) {
+  const std::regex summary(R"(RACECHECK SUMMARY: .*\((\d{1,9}) errors?, (\d{1,9}) warnings?\))");
+  int within_cublas = 0;
+  int reported = 0;
+  std::istringstream stream{std::string(log)};
+  for (std::string line; std::getline(stream, line);) {
+    if (line.find("Race reported between ") != std::string::npos && line.find(" access at nvjet_") != std::string::npos)
+      ++within_cublas;
+    // The summary also counts what the print limit left out.
+    if (std::smatch counts; std::regex_search(line, counts, summary))
+      reported = std::stoi(counts[1]) + std::stoi(counts[2]);
+  }
+  return within_cublas > 0 && within_cublas == reported;
+}
+
 Sanitizer::Sanitizer(std::vector<std::string> tools, std::string device)
     : tools_(std::move(tools)), device_(std::move(device)), program_(require_tool("compute-sanitizer")) {}
 
@@ -64,15 +98,17 @@ void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t
     }
   }
   const bool timed_out = runs.back().at("status") == "timeout";
-  const std::optional<std::string> findings = timed_out ? std::nullopt : sanitizer_findings(read_file(log));
-  if ((stumbled || findings) && end - first > 1) {
+  const std::string text = timed_out ? "" : read_file(log);
+  if ((stumbled || sanitizer_findings(text)) && end - first > 1) {
     const std::size_t middle = first + (end - first) / 2;
     run_range(plan, tool, first, middle, outcomes);
     run_range(plan, tool, middle, end, outcomes);
     return;
   }
-  for (std::size_t position = first; position < end; ++position)
-    add_verdict(outcomes[position], runs[position - first], tool, findings);
+  for (std::size_t position = first; position < end; ++position) {
+    add_verdict(outcomes[position], runs[position - first], tool,
+                timed_out ? Verdict{} : judge(plan, plan.cases[position], tool, text));
+  }
 }
 
 void Sanitizer::run(const Plan& plan, const RecordOutcome& record) const {

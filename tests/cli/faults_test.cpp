@@ -33,7 +33,7 @@ std::vector<Planted> planted_faults() {
       {"cube", "modifies_input", {"memory"}},
       {"cube", "needs_zeroed_output", {"tolerance"}},
       {"cube", "needs_zeroed_workspace", {"memory"}},
-      {"cube", "needs_zeroed_untracked_workspace", {"memory"}},
+      {"cube", "untracked_needs_zeroes", {"memory"}},
       {"cube", "cached", {"after_timing"}},
       {"cube", "first_calls_only", {"after_timing"}, timed},
       {"cube", "rereads_input", {"in_place"}},

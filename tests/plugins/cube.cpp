@@ -92,7 +92,7 @@ void declare_fault(assay::OpBuilder& op, const std::string& name, Fault fault, b
     variant.forward([=](const Call& call) { run<gpu>(fault, false, call, *memory); })
         .backward([=](const Call& call) { run<gpu>(fault, true, call, *memory); })
         .workspace(input_bytes)
-        .untracked_workspace(untracked);
+        .untracked_stores(untracked);
   });
 }
 
@@ -138,7 +138,7 @@ ASSAY_OP("cube", [](assay::OpBuilder& op) {
   declare_cube(op, 3);
   for (const auto& [name, fault] : anywhere) declare_fault(op, name, fault, true);
   for (const auto& [name, fault] : gpu_only) declare_fault(op, name, fault, false);
-  declare_fault(op, "needs_zeroed_untracked_workspace", Fault::needs_zeroed_workspace, true, true);
+  declare_fault(op, "untracked_needs_zeroes", Fault::needs_zeroed_workspace, true, true);
   declare_hook_users(op);
 });
 

@@ -59,7 +59,7 @@ ASSAY_OP("linear", [](OpBuilder& op) {
   };
   tuned(op, ASSAY_KERNEL_AND_BYTES(linear), args)
       .backward(library_call(ASSAY_KERNEL(linear_backward), args))
-      .untracked_workspace(cublas_may_store_by_tma(op));
+      .untracked_stores(cublas_may_store_by_tma(op));
 });
 
 ASSAY_OP("broadcast_rows", [](OpBuilder& op) {

@@ -158,14 +158,14 @@ class VariantRef {
   /// Runs before the other hooks and again whenever the inputs change. It is timed apart.
   VariantRef prepare(Hook hook, ByteCount prepared_bytes = {}) const;
   VariantRef workspace(ByteCount bytes) const;
-  /// For a workspace that is written in ways that initcheck can't see, such as TMA stores. `assay sanitize` then fills
-  /// it beforehand, which leaves reads of its unwritten parts to the `memory` check.
-  VariantRef untracked_workspace(bool untracked = true) const;
   VariantRef saved(ByteCount bytes) const;
   /// A case that this objects to is skipped, with the reason.
   VariantRef supports(Objection objection) const;
   /// Claims the same bits on every run, which is then checked.
   VariantRef deterministic() const;
+  /// Says that it writes in ways that initcheck can't see, such as TMA stores. `assay sanitize` then fills its buffers
+  /// beforehand, which leaves their unwritten parts to the `memory` check.
+  VariantRef untracked_stores(bool untracked = true) const;
   VariantRef on_cpu() const;
 
  private:
