@@ -3,7 +3,8 @@
 include(CMakePackageConfigHelpers)
 set(package_dir lib/cmake/assay)
 
-set_target_properties(assay_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(assay_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/assay"
+                      INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS assay_program assay_harness EXPORT assay-targets RUNTIME DESTINATION bin COMPONENT program
         LIBRARY DESTINATION lib COMPONENT program NAMELINK_COMPONENT development)
 install(DIRECTORY configs examples/template DESTINATION share/assay USE_SOURCE_PERMISSIONS COMPONENT program)
@@ -35,10 +36,18 @@ endforeach()
 if(ASSAY_HAS_CUDA)
   file(REAL_PATH ${CUDA_cudart_LIBRARY} cudart)
   install(FILES ${cudart} DESTINATION lib/assay RENAME libcudart.so.${CUDAToolkit_VERSION_MAJOR} COMPONENT program)
-  set_property(TARGET assay_program APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib/assay")
 endif()
 
+# Distributions differ in these libraries' versions and names, so the archive carries them.
+foreach(library benchmark::benchmark fmt::fmt)
+  get_target_property(type ${library} TYPE)
+  if(type STREQUAL SHARED_LIBRARY)
+    install(IMPORTED_RUNTIME_ARTIFACTS ${library} LIBRARY DESTINATION lib/assay COMPONENT dependencies EXCLUDE_FROM_ALL)
+  endif()
+endforeach()
+
 set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/package-options.cmake)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "Assay maintainers")
 set(CPACK_COMPONENTS_ALL program development)

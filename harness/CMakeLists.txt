@@ -1,7 +1,7 @@
 find_package(Eigen3 REQUIRED NO_MODULE GLOBAL)
 find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(fmt 9 REQUIRED GLOBAL)
-find_package(benchmark 1.7 REQUIRED)
+find_package(benchmark 1.7 REQUIRED GLOBAL)
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)

@@ -30,6 +30,7 @@ archive() {
   cpack --config "$build/CPackConfig.cmake" -G TGZ -B .
   tar xf assay-*.tar.gz --strip-components=1
   runs_without_the_checkout bin/assay
+  if ldd bin/assay | grep -e libbenchmark -e libfmt | grep -vF "$work"; then exit 1; fi
   bin/assay run smoke --filter logits
 }
 
