@@ -1,6 +1,5 @@
 #include "harness/run/sanitizer.hpp"
 
-#include <regex>
 #include <sstream>
 
 #include "harness/config/settings.hpp"
@@ -16,10 +15,7 @@ struct Verdict {
 };
 
 Verdict judge(const Plan& plan, const Case& planned, const std::string& tool, std::string_view log) {
-  if (const auto findings = sanitizer_findings(log)) {
-    if (blames_only_cublas(log)) return {std::nullopt, "within cuBLASLt: " + *findings};
-    return {findings, std::nullopt};
-  }
+  if (const auto findings = sanitizer_findings(log)) return {findings, std::nullopt};
   if (tool == "initcheck" &&
       plan.experiments[planned.experiment].declare()->find_variant(planned.variant)->untracked_stores)
     return {std::nullopt, "the variant declares untracked stores, so its buffers were filled beforehand"};
@@ -59,21 +55,6 @@ std::optional<std::string> sanitizer_findings(std::string_view log) {
   }
   if (clean) return std::nullopt;
   return lines.empty() ? "the tool ended without a summary" : join(lines, "\n");
-}
-
-bool blames_only_cublas(std::string_view log) {
-  const std::regex summary(R"(RACECHECK SUMMARY: .*\((\d{1,9}) errors?, (\d{1,9}) warnings?\))");
-  int within_cublas = 0;
-  int reported = 0;
-  std::istringstream stream{std::string(log)};
-  for (std::string line; std::getline(stream, line);) {
-    if (line.find("Race reported between ") != std::string::npos && line.find(" access at nvjet_") != std::string::npos)
-      ++within_cublas;
-    // The summary also counts what the print limit left out.
-    if (std::smatch counts; std::regex_search(line, counts, summary))
-      reported = std::stoi(counts[1]) + std::stoi(counts[2]);
-  }
-  return within_cublas > 0 && within_cublas == reported;
 }
 
 Sanitizer::Sanitizer(std::vector<std::string> tools, std::string device)

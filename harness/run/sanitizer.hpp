@@ -25,7 +25,4 @@ class Sanitizer {
 /// What a tool's log reports, without its host backtraces; nothing if its summary says that all is well.
 std::optional<std::string> sanitizer_findings(std::string_view log);
 
-/// Whether a log reports races, all of them in the shared memory of cuBLASLt's own kernels, which no caller can mend.
-bool blames_only_cublas(std::string_view log);
-
 }  // namespace assay

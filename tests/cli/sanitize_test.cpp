@@ -13,26 +13,6 @@ TEST(SanitizerLog, IsCleanOnlyIfItsSummarySaysSo) {
   EXPECT_TRUE(sanitizer_findings("========= COMPUTE-SANITIZER\n"));
 }
 
-TEST(SanitizerLog, BlamesCublasOnlyIfEveryRaceIsInItsKernels) {
-  const auto race_in = [](const std::string& kernel) {
-    return fmt::format(
-        "========= Error: Race reported between Read access at {0}+0xb30\n"
-        "=========     and Write access at {0}+0x3010 [48 hazards]\n=========\n",
-        kernel);
-  };
-  const auto summary = [](const std::string& counts) {
-    return "========= RACECHECK SUMMARY: 1 hazard displayed (" + counts + ")\n";
-  };
-  const std::string theirs = race_in("nvjet_sm90_tst_32x64_64x16_4x1_v_bx_splitK_NNN");
-  EXPECT_TRUE(blames_only_cublas(theirs + summary("1 error, 0 warnings")));
-  EXPECT_TRUE(blames_only_cublas(theirs + theirs + summary("2 errors, 0 warnings")));
-  EXPECT_FALSE(blames_only_cublas(race_in("my_nvjet_kernel") + summary("1 error, 0 warnings")));
-  EXPECT_FALSE(blames_only_cublas(theirs + race_in("mine") + summary("2 errors, 0 warnings")));
-  EXPECT_FALSE(blames_only_cublas(theirs + summary("1 error, 1 warning")));
-  EXPECT_FALSE(blames_only_cublas(theirs));
-  EXPECT_FALSE(blames_only_cublas(summary("0 errors, 0 warnings")));
-}
-
 TEST_F(OnGpu, SanitizerFindingsFailTheirOwnCases) {
   const auto statuses = [this](const std::string& tool, const std::string& experiment) {
     configure(experiment);
@@ -49,15 +29,12 @@ TEST_F(OnGpu, SanitizerFindingsFailTheirOwnCases) {
   EXPECT_THAT(checks_with(report().at("cases").at(1), "warn"), ElementsAre("initcheck"));
 }
 
-TEST_F(OnGpu, SanitizersPassProductsThatCublasSplits) {
+TEST_F(OnGpu, InitcheckPassesProductsThatCublasSplits) {
   if (!has_family("lm")) GTEST_SKIP() << "this build lacks the lm family";
   configure(
       R"({"op": "matmul", "params": {"shape": "64x4096", "n": 80}, "dtype": ["f32", "f16", "bf16"], "variants": "tuned"},
                {"op": "linear", "params": {"shape": "64x4096", "outputs": 80}, "dtype": ["f32", "f16", "bf16"], "variants": "tuned"})");
   EXPECT_THAT(assay({"sanitize", "config.json", "--tool", "initcheck"}), Exits(0));
-  configure(R"({"op": "matmul", "dtype": "bf16", "variants": "tuned",
-                "params": {"shape": "64x4096", "alpha": 0.3, "beta": -2}})");
-  EXPECT_THAT(assay({"sanitize", "config.json", "--tool", "racecheck"}), Exits(0));
 }
 
 // The results can be right though these go wrong.
