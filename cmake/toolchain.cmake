@@ -70,6 +70,8 @@ if(ASSAY_SANITIZE)
   list(APPEND ASSAY_CXX_FLAGS -fsanitize=${ASSAY_SANITIZE} -fno-sanitize-recover=all)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     list(APPEND ASSAY_CXX_FLAGS --param=asan-instrumentation-with-call-threshold=0)  # Inline checks compile slowly
+    # These take a quarter of the build's time, and most of what they find also faults under AddressSanitizer.
+    list(APPEND ASSAY_CXX_FLAGS -fno-sanitize=null,vptr,pointer-overflow)
   endif()
   add_link_options(-fsanitize=${ASSAY_SANITIZE})
 endif()

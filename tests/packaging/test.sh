@@ -70,7 +70,9 @@ fetch_content() {
   git -C origin init --quiet --initial-branch main
   git -C origin add .
   git -C origin -c user.name=test -c user.email=test@example.com commit --quiet -m "Assay"
-  cmake -S "$source/tests/packaging/consumer" -B project -G Ninja -DASSAY_URL="file://$work/origin" -DASSAY_FAMILIES=rna
+  # The ci preset leaves out 8.0, for which only the binary family has code of its own. Later cards run the PTX.
+  CUDAARCHS=80 cmake -S "$source/tests/packaging/consumer" -B project -G Ninja -DASSAY_URL="file://$work/origin" \
+    -DASSAY_FAMILIES=rna,binary
   cmake --build project --target consumer
   project/consumer
 }
