@@ -9,30 +9,27 @@
 namespace assay {
 namespace {
 
-struct Verdict {
-  std::optional<std::string> findings;  ///< These fail the case
-  std::optional<std::string> caveat;
-};
-
-Verdict judge(const Plan& plan, const Case& planned, const std::string& tool, std::string_view log) {
-  if (const auto findings = sanitizer_findings(log)) return {findings, std::nullopt};
+/// The check of a case in which the tool found nothing.
+Json clean_check(const Plan& plan, const Case& planned, const std::string& tool) {
   if (tool == "initcheck" &&
-      plan.experiments[planned.experiment].declare()->find_variant(planned.variant)->untracked_stores)
-    return {std::nullopt, "the variant declares untracked stores, so its buffers were filled beforehand"};
-  return {};
+      plan.experiments[planned.experiment].declare()->find_variant(planned.variant)->untracked_stores) {
+    return {{"name", tool},
+            {"status", "warn"},
+            {"detail", "the variant declares untracked stores, so its buffers were filled beforehand"}};
+  }
+  return {{"name", tool}, {"status", "pass"}};
 }
 
 /// Folds one tool's verdict into a case's outcome.
-void add_verdict(Json& outcome, const Json& run, const std::string& tool, const Verdict& verdict) {
-  const auto& [findings, caveat] = verdict;
+void add_verdict(Json& outcome, const Json& run, const std::string& tool, const std::optional<std::string>& findings,
+                 const Json& if_clean) {
   if (outcome.is_null()) outcome = run;
   if (run.at("status") == "skipped") return;
   if (findings) {
     outcome["checks"].push_back({{"name", tool}, {"status", "fail"}, {"detail", *findings}});
     if (outcome["status"] != "fail") outcome.update({{"status", "fail"}, {"reason", tool + ": " + *findings}});
   } else if (run.at("status") == "pass") {
-    outcome["checks"].push_back({{"name", tool}, {"status", caveat ? "warn" : "pass"}});
-    if (caveat) outcome["checks"].back()["detail"] = *caveat;
+    outcome["checks"].push_back(if_clean);
   } else if (outcome["status"] == "pass") {
     outcome.update({{"status", run.at("status")}, {"reason", run.at("reason")}});
   }
@@ -79,16 +76,16 @@ void Sanitizer::run_range(const Plan& plan, const std::string& tool, std::size_t
     }
   }
   const bool timed_out = runs.back().at("status") == "timeout";
-  const std::string text = timed_out ? "" : read_file(log);
-  if ((stumbled || sanitizer_findings(text)) && end - first > 1) {
+  const std::optional<std::string> findings = timed_out ? std::nullopt : sanitizer_findings(read_file(log));
+  if ((stumbled || findings) && end - first > 1) {
     const std::size_t middle = first + (end - first) / 2;
     run_range(plan, tool, first, middle, outcomes);
     run_range(plan, tool, middle, end, outcomes);
     return;
   }
   for (std::size_t position = first; position < end; ++position) {
-    add_verdict(outcomes[position], runs[position - first], tool,
-                timed_out ? Verdict{} : judge(plan, plan.cases[position], tool, text));
+    add_verdict(outcomes[position], runs[position - first], tool, findings,
+                clean_check(plan, plan.cases[position], tool));
   }
 }
 
