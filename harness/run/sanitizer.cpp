@@ -1,5 +1,6 @@
 #include "harness/run/sanitizer.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 #include "harness/config/settings.hpp"
@@ -8,6 +9,10 @@
 
 namespace assay {
 namespace {
+
+bool is_race_in_cublas(std::string_view line) {
+  return line.find("Race reported") != std::string_view::npos && line.find(" at nvjet_") != std::string_view::npos;
+}
 
 /// The check of a case in which the tool found nothing.
 Json clean_check(const Plan& plan, const Case& planned, const std::string& tool) {
@@ -51,6 +56,11 @@ std::optional<std::string> sanitizer_findings(std::string_view log) {
       lines.push_back(line);
   }
   if (clean) return std::nullopt;
+  if (std::ranges::any_of(lines, is_race_in_cublas)) {
+    lines.emplace_back(
+        "racecheck 2025.3 reports false races in cuBLASLt's nvjet_ kernels; "
+        "put compute-sanitizer 2026.1 or later first on PATH");
+  }
   return lines.empty() ? "the tool ended without a summary" : join(lines, "\n");
 }
 

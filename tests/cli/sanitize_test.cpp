@@ -13,6 +13,17 @@ TEST(SanitizerLog, IsCleanOnlyIfItsSummarySaysSo) {
   EXPECT_TRUE(sanitizer_findings("========= COMPUTE-SANITIZER\n"));
 }
 
+TEST(SanitizerLog, ARaceInCublasIsAFindingThatNamesTheToolToUse) {
+  const auto findings = [](const std::string& error) {
+    return sanitizer_findings("========= " + error + "+0xb30\n========= SUMMARY: 1 error\n").value_or("");
+  };
+  EXPECT_THAT(findings("Error: Race reported between Read access at nvjet_sm90_tst"), HasSubstr("2026.1"));
+  EXPECT_EQ(findings("Error: Race reported between Read access at total"),
+            "Error: Race reported between Read access at total+0xb30\nSUMMARY: 1 error");
+  EXPECT_EQ(findings("Invalid __global__ write at nvjet_sm90_tst"),
+            "Invalid __global__ write at nvjet_sm90_tst+0xb30\nSUMMARY: 1 error");
+}
+
 TEST_F(OnGpu, SanitizerFindingsFailTheirOwnCases) {
   const auto statuses = [this](const std::string& tool, const std::string& experiment) {
     configure(experiment);
