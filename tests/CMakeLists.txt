@@ -26,7 +26,12 @@ foreach(name paced paced_slowed)
     target_compile_definitions(${name} PRIVATE WITH_RNA_KERNELS)
   endif()
 endforeach()
+# Built as users' code was, against the released headers.
+set(released_headers ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/3bf7aa1/include)
 assay_add_plugin(v1 compatibility/v1/plugin.cpp)
+target_include_directories(v1 BEFORE PRIVATE ${released_headers})
+add_library(v1_source OBJECT compatibility/v1/plugin.cpp)  # It also compiles against today's
+target_link_libraries(v1_source PRIVATE assay::harness)
 set(plugins faults other_version v1 paced paced_slowed)
 
 add_executable(assay_tests
@@ -63,11 +68,13 @@ set_target_properties(assay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SI
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus ${PROJECT_BINARY_DIR}/share/assay/corpus SYMBOLIC)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/gate ${PROJECT_BINARY_DIR}/share/assay/gate SYMBOLIC)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/v1 ${PROJECT_BINARY_DIR}/share/assay/v1 SYMBOLIC)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/3bf7aa1 ${PROJECT_BINARY_DIR}/share/assay/3bf7aa1 SYMBOLIC)
 gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
 
 install(TARGETS assay_tests ${plugins}
         RUNTIME DESTINATION bin COMPONENT tests EXCLUDE_FROM_ALL LIBRARY DESTINATION lib COMPONENT tests EXCLUDE_FROM_ALL)
-install(DIRECTORY fuzz/corpus gate compatibility/v1 DESTINATION share/assay COMPONENT tests EXCLUDE_FROM_ALL PATTERN *.cpp EXCLUDE)
+install(DIRECTORY fuzz/corpus gate compatibility/v1 compatibility/3bf7aa1 DESTINATION share/assay COMPONENT tests
+        EXCLUDE_FROM_ALL PATTERN *.cpp EXCLUDE PATTERN include EXCLUDE)
 
 if(ASSAY_SANITIZE)
   return()

@@ -1,4 +1,4 @@
-// What users of version 1 have stored or written. The files in v1/ never change.
+// What users of version 1 have stored or written. The files in v1/ and 3bf7aa1/ never change.
 
 #include "tests/support/sandbox.hpp"
 
@@ -42,6 +42,41 @@ TEST_F(Version1, EveryCommandKeepsItsOptions) {
     const Outcome help = assay({command, "--help"});
     for (const std::string option : options) EXPECT_THAT(help.out, testing::ContainsRegex(option + "[ \n]")) << command;
   }
+}
+
+class Release3bf7aa1 : public Sandbox {
+ protected:
+  static std::string stored(const std::string& name) { return installed("share/assay/3bf7aa1/" + name); }
+  static Json stored_report() { return Json::parse(read_file(stored("report.json"))); }
+
+  void SetUp() override {
+    for (const char* family : {"rna", "binary", "minhash", "tensor", "lm"}) {
+      if (!has_family(family)) GTEST_SKIP() << "this build lacks the family " << family;
+    }
+  }
+};
+
+// The report's own config names every case, also those that an edge sweep drew.
+TEST_F(Release3bf7aa1, EveryIdKeepsItsInputBytes) {
+  const Json then = stored_report();
+  write("config.json", then.at("config").dump());
+  ASSERT_THAT(assay({"run", "config.json", "--device", "cpu", "--no-timing"}), Exits(0));
+  const Json now = report();
+  ASSERT_EQ(each(now, "id"), each(then, "id"));
+  for (std::size_t i = 0; const Json& entry : then.at("cases")) {
+    EXPECT_EQ(now["cases"][i++].value("hashes", Json()), entry.value("hashes", Json())) << entry["id"];
+  }
+}
+
+TEST_F(Release3bf7aa1, ItsConfigStillGivesItsCases) {
+  ASSERT_THAT(assay({"run", stored("config.json"), "--device", "cpu", "--no-timing"}), Exits(0));
+  EXPECT_THAT(each(report(), "id"), testing::IsSupersetOf(each(stored_report(), "id")));
+}
+
+TEST_F(Release3bf7aa1, ItsReportIsReadWhole) {
+  ASSERT_THAT(assay({"merge", stored("report.json"), "--out", "copy.json"}), Exits(0));
+  for (const char* part : {"environment", "config", "cases"})
+    EXPECT_EQ(report("copy.json").at(part), stored_report().at(part)) << part;
 }
 
 }  // namespace

@@ -1,0 +1,58 @@
+#pragma once
+
+// Stable sorting and top-k along an axis shorter than 2^31. NaN ranks above +inf, all NaNs tie, and -0 ties with +0.
+// Values keep their bits. See also tensor.hpp.
+
+#include "assay/kernels/extents.hpp"
+#include "assay/kernels/status.hpp"
+#include "assay/kernels/types.hpp"
+
+namespace assay::kernels {
+
+/// Every method gives the same result.
+enum class SortMethod {
+  automatic,
+  queue,         ///< A warp keeps the best so far in a sorted list. For k up to `most_queue_k`
+  radix_select,  ///< A block gathers candidates, and thins them digit by digit. For k up to `most_radix_select_k`
+  block_sort,    ///< A radix sort in shared memory, then merges if the axis is too long for that
+  cub,           ///< CUB's radix sort
+};
+
+inline constexpr std::int64_t most_queue_k = 256;
+inline constexpr std::int64_t most_radix_select_k = 2048;
+
+struct SortArgs {
+  FloatType type = FloatType::f32;
+  Extents shape;  ///< Of x
+  int axis = -1;
+  bool descending = true;
+  std::int64_t k = -1;  ///< The outputs' length along the axis. -1 stands for all of it
+  SortMethod method = SortMethod::automatic;
+  const void* x = nullptr;
+  const std::int32_t* payload = nullptr;  ///< Optional, and shaped as x. It then takes the place of the positions
+  void* values = nullptr;
+  std::int32_t* indices = nullptr;
+};
+
+/// For the current device.
+std::size_t sort_workspace_bytes(const SortArgs& args);
+Status sort(const SortArgs& args, Workspace workspace, Stream stream);
+
+struct TopkArgs {
+  FloatType type = FloatType::f32;
+  Extents shape;  ///< Of x
+  int axis = -1;
+  std::int64_t k = 1;
+  SortMethod method = SortMethod::automatic;
+  const void* x = nullptr;
+  void* values = nullptr;
+  std::int32_t* indices = nullptr;
+};
+
+/// For the current device.
+std::size_t topk_workspace_bytes(const TopkArgs& args);
+
+/// The first k of the descending sort.
+Status topk(const TopkArgs& args, Workspace workspace, Stream stream);
+
+}  // namespace assay::kernels

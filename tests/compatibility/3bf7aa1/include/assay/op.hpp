@@ -1,0 +1,231 @@
+#pragma once
+
+// How an op is declared. A declaration is an ordinary function that the harness runs for each case, with that case's
+// parameter values, so shapes are plain arithmetic and hooks capture what they need by value.
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "assay/call.hpp"
+
+namespace assay {
+
+struct Declaration;
+struct TensorSpec;
+struct VariantSpec;
+
+/// A length that remembers the size parameter it came from, so that a user's tensor can set that parameter.
+class Size {
+ public:
+  Size(std::int64_t value) : value_(value) {}       // NOLINT(google-explicit-constructor)
+  operator std::int64_t() const { return value_; }  // NOLINT(google-explicit-constructor)
+
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  Size operator+(Integer more) const {
+    Size sum = *this;
+    sum.value_ += more;
+    return sum;
+  }
+
+ private:
+  friend class OpBuilder;
+  std::int64_t value_;
+  int param_ = -1;
+};
+
+/// A shape that remembers the parameters it came from.
+class Dims {
+ public:
+  Dims(std::initializer_list<Size> sizes) : sizes_(sizes) {}
+  Dims(const Shape& shape) : sizes_(shape.begin(), shape.end()) {}  // NOLINT(google-explicit-constructor)
+  [[nodiscard]] Shape shape() const { return {sizes_.begin(), sizes_.end()}; }
+
+ private:
+  friend class OpBuilder;
+  std::vector<Size> sizes_;
+  int param_ = -1;
+};
+
+/// The seeded stream behind a generated input.
+class Random {
+ public:
+  explicit Random(std::uint64_t key) : key_(key) {}
+
+  /// From `least` to `most`, both included.
+  std::int64_t integer(std::int64_t least, std::int64_t most);
+  double uniform();
+  double normal();
+
+ private:
+  std::uint64_t key_;
+  std::uint64_t drawn_ = 0;
+};
+
+/// What an output's rounding error is proportional to.
+enum class Scale {
+  row,        ///< The root mean square along its last axis, or the element if larger. The default
+  element,    ///< The element itself: for results that no subtraction can cancel
+  reference,  ///< What the reference writes to `Call::magnitude`, or the element if larger
+  exact,      ///< Nothing: the result is the truth rounded to its type. Integers always are
+};
+
+struct BadValue {
+  std::int64_t index;
+  std::string reason;
+};
+
+/// The least that any implementation must move and compute.
+struct Work {
+  /// Whose ceiling the operations are held against: f32 multiply-adds, or 1-bit tensor cores.
+  enum class Unit { f32, binary };
+
+  double bytes = 0;
+  double operations = 0;
+  Unit unit = Unit::f32;
+};
+
+// NOLINTBEGIN(modernize-use-nodiscard): the last call of a chain has no use for its result.
+
+/// A declared tensor: the key into a `Call`, and the place to say more about it while declaring.
+class TensorRef {
+ public:
+  using Fill = std::function<void(const Call& earlier, const Tensor& tensor, Random& random)>;
+  using Admits = std::function<bool(const Call& inputs, const Tensor& result, std::int64_t index)>;
+  using Validate = std::function<std::optional<BadValue>(const Call& inputs)>;
+
+  [[nodiscard]] const Shape& shape() const;
+
+  /// `d_<name>`: the gradient that the backward pass writes for an input, or reads for an output.
+  [[nodiscard]] TensorRef grad() const;
+
+  // Inputs. Generated floats are standard normal unless told otherwise, and generated integers are random bits.
+  TensorRef normal(double mean, double deviation) const;
+  TensorRef uniform(double low, double high) const;
+  /// Uniform over [least, end); a user's values outside that are refused.
+  TensorRef indices(std::int64_t least, std::int64_t end) const;
+  /// `fill` and `validate` run on the host. They see the integer, filled and user-given inputs.
+  TensorRef fill(Fill fill) const;
+  TensorRef validate(Validate validate) const;
+  /// Lets edge sweeps plant this value, +inf or -inf.
+  TensorRef allow_infinity(double infinity) const;
+  /// Absent unless the config gives it.
+  TensorRef optional() const;
+  /// The same, but generated when `wanted` and the config doesn't give it.
+  TensorRef optional(bool wanted) const;
+  /// Takes no part in the backward pass.
+  TensorRef no_gradient() const;
+
+  // Outputs and gradients.
+  TensorRef scale(Scale scale) const;
+  /// How many terms each element sums. By default the harness assumes the longest sum that the shapes suggest.
+  TensorRef terms(std::int64_t count) const;
+  /// For integers that rounding decides, such as the place of a minimum. An element that differs from the truth passes,
+  /// and is counted, if `admits` proves it a near-tie. That sees the inputs as they are stored, and must not throw.
+  TensorRef near_ties(Admits admits) const;
+  TensorRef may_overwrite(const TensorRef& input) const;
+  /// Present only in one extra call, for the op's invariants. A variant may leave it untouched.
+  TensorRef diagnostic() const;
+
+ private:
+  friend class OpBuilder;
+  friend class Call;
+  TensorRef(Declaration* op, int index) : op_(op), index_(index) {}
+  [[nodiscard]] TensorSpec& spec() const;
+
+  Declaration* op_;
+  int index_;
+};
+
+/// Hooks report failure by throwing.
+using Hook = std::function<void(const Call&)>;
+/// Sees the tensors' shapes and types, but no data.
+using ByteCount = std::function<std::size_t(const Call&)>;
+/// Says what is wrong, or nothing.
+using Objection = std::function<std::optional<std::string>(const Call&)>;
+
+/// One implementation of an op. It runs on the GPU unless told otherwise.
+class VariantRef {
+ public:
+  VariantRef forward(Hook hook) const;
+  VariantRef backward(Hook hook) const;
+  /// Forward and backward in one call, which the `train` pass then uses.
+  VariantRef fused(Hook hook) const;
+  /// Runs before the other hooks and again whenever the inputs change. It is timed apart.
+  VariantRef prepare(Hook hook, ByteCount prepared_bytes = {}) const;
+  VariantRef workspace(ByteCount bytes) const;
+  VariantRef saved(ByteCount bytes) const;
+  /// A case that this objects to is skipped, with the reason.
+  VariantRef supports(Objection objection) const;
+  /// Claims the same bits on every run, which is then checked.
+  VariantRef deterministic() const;
+  /// Says that it writes in ways that initcheck can't see, such as TMA stores. `assay sanitize` then fills its buffers
+  /// beforehand, which leaves their unwritten parts to the `memory` check.
+  VariantRef untracked_stores(bool untracked = true) const;
+  VariantRef on_cpu() const;
+
+ private:
+  friend class OpBuilder;
+  explicit VariantRef(VariantSpec* spec) : spec_(spec) {}
+  VariantSpec* spec_;
+};
+
+// NOLINTEND(modernize-use-nodiscard)
+
+class OpBuilder {
+ public:
+  explicit OpBuilder(Declaration& op) : op_(&op) {}
+
+  void summary(std::string text);
+
+  /// The case's storage type, and the types that the op accepts (by default f32, f16 and bf16).
+  [[nodiscard]] DType dtype() const;
+  void dtypes(std::vector<DType> types);
+
+  // Parameters. Each returns its value in this case. Sizes and shapes follow from a user's tensors where they can, and
+  // otherwise fall back to their example.
+  Size size(const std::string& name, std::int64_t example, std::int64_t least = 0);
+  Dims shape(const std::string& name, const Shape& example);
+  std::int64_t integer(const std::string& name, std::int64_t fallback);
+  double real(const std::string& name, double fallback);
+  bool flag(const std::string& name, bool fallback);
+  /// The first choice is the default.
+  std::string choice(const std::string& name, std::vector<std::string> choices);
+  /// Refuses the case, as "<param> <complaint>", unless `holds`.
+  void require(bool holds, const std::string& param, const std::string& complaint);
+
+  // Tensors. They have the case's storage type unless one is named.
+  TensorRef input(const std::string& name, const Dims& dims, std::optional<DType> type = {});
+  TensorRef output(const std::string& name, const Dims& dims, std::optional<DType> type = {});
+  TensorRef in_out(const std::string& name, const Dims& dims, std::optional<DType> type = {});
+  /// A tensor declared earlier, for adding a variant to another's op.
+  [[nodiscard]] TensorRef tensor(std::string_view name) const;
+  /// The shape of the tensor that the config gives under this name, if it gives one.
+  [[nodiscard]] std::optional<Shape> given(const std::string& name) const;
+
+  /// These tensors share a first axis whose entries don't affect each other. The harness can then spread the reference
+  /// over cores, and check a sample of a large case.
+  void independent_rows(const std::vector<TensorRef>& tensors);
+
+  void reference(Hook hook);
+  /// Gives the op a `train` pass. It runs after `reference`, whose outputs it may read.
+  void backward_reference(Hook hook);
+  /// Something that a variant's results must satisfy among themselves. It sees them in host memory as they are
+  /// stored, beside the inputs as a reference would see them.
+  void invariant(std::string name, Objection objection);
+  /// By default: every input read and every output written, once. Sees the inputs that `validate` sees.
+  void work(std::function<Work(const Call&)> count);
+
+  VariantRef variant(const std::string& name);
+
+ private:
+  [[nodiscard]] TensorSpec describe(const std::string& name, const Dims& dims, std::optional<DType> type) const;
+
+  Declaration* op_;
+};
+
+}  // namespace assay
