@@ -57,7 +57,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 
 # Generated inputs must be the same bits on every processor, which fused multiply-adds would break.
-set(ASSAY_CXX_FLAGS -Wall -Wextra -Wshadow -ffp-contract=off)
+set(ASSAY_CXX_FLAGS -Wall -Wextra -Wshadow -ffp-contract=off -Wno-missing-field-initializers)
 set(ASSAY_CUDA_FLAGS -lineinfo -Xfatbin=-compress-all -Xcompiler=-Wall,-Wextra,-Wno-unknown-pragmas)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND ASSAY_CXX_FLAGS -Wno-restrict)  # GCC 12 warns about its own std::string

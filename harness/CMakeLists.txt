@@ -5,12 +5,15 @@ find_package(benchmark 1.7 REQUIRED GLOBAL)
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
+find_path(ASSAY_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 
 # The public API. It is a shared library so that the program and its plugins see one registry.
 add_library(assay_harness SHARED
   core/call.cpp core/declaration.cpp core/op_builder.cpp core/random.cpp core/refs.cpp core/registrations.cpp
-  core/tensor.cpp)
+  core/tensor.cpp core/types.cpp)
 assay_compile_folders_whole(assay_harness)
 add_library(assay::harness ALIAS assay_harness)
 set_target_properties(assay_harness PROPERTIES
@@ -25,37 +28,52 @@ target_compile_options(assay_harness PRIVATE -fno-semantic-interposition)  # Let
 include(${PROJECT_SOURCE_DIR}/cmake/build-info.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/embed-page.cmake)
 
-add_library(assay_driver STATIC ${ASSAY_BUILD_INFO} ${ASSAY_PAGE}
-  catalog/catalog.cpp catalog/reference_call.cpp
+# A Request in, a CaseRecord out.
+add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
+  catalog/catalog.cpp catalog/plugin_scope.cpp catalog/plugins.cpp catalog/reference_call.cpp
   check/accuracy.cpp check/behaviour.cpp check/bound.cpp check/checks.cpp check/compare.cpp check/consistency.cpp
-  check/derivatives.cpp check/device_inputs.cpp check/guarded_buffer.cpp check/oracle.cpp check/rig.cpp check/sample.cpp
-  compare/comparison.cpp compare/comparison_table.cpp compare/gate.cpp compare/merge.cpp compare/ratio.cpp
-  config/config.cpp config/document.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp
-  config/host_inputs.cpp config/plan.cpp config/settings.cpp
-  data/host_tensor.cpp data/npy.cpp data/npz.cpp data/safetensors.cpp data/stored_tensor.cpp
-  data/tensor_source.cpp
+  check/derivatives.cpp check/device_inputs.cpp check/guarded_buffer.cpp check/launcher.cpp check/oracle.cpp
+  check/sample.cpp
+  config/config.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp config/host_inputs.cpp
+  config/plan.cpp config/settings.cpp config/sizes.cpp config/sweep.cpp
+  data/host_tensor.cpp data/npy.cpp data/npz.cpp data/safetensors.cpp data/stored_tensor.cpp data/tensor_source.cpp
   device/cpu_device.cpp
-  export/csv.cpp export/google_benchmark.cpp export/html.cpp export/junit.cpp export/markdown.cpp
+  engine/dump.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp engine/workload.cpp
   measure/calibration.cpp measure/statistics.cpp measure/timer.cpp
-  report/entry.cpp report/progress_bar.cpp report/report_reader.cpp report/report_writer.cpp report/results.cpp
-  report/table.cpp report/terminal.cpp
-  run/case_runner.cpp run/channel.cpp run/crew.cpp run/dump.cpp run/preflight.cpp run/profiler.cpp run/resume.cpp
-  run/sanitizer.cpp run/session.cpp run/shrink.cpp run/supervisor.cpp run/tools.cpp run/worker.cpp run/workload.cpp
-  support/child_process.cpp support/files.cpp support/interruption.cpp support/phase.cpp support/text.cpp)
-assay_compile_folders_whole(assay_driver)
-add_dependencies(assay_driver assay_build_info)
-target_include_directories(assay_driver PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
-target_link_libraries(assay_driver
+  report/case_record.cpp report/codec.cpp report/environment.cpp report/report.cpp report/report_reader.cpp
+  report/report_writer.cpp
+  support/child_process.cpp support/document.cpp support/fields.cpp support/files.cpp support/interruption.cpp
+  support/json_text.cpp support/output_file.cpp support/phase.cpp support/pinned_file.cpp support/text.cpp)
+assay_compile_folders_whole(assay_engine)
+add_dependencies(assay_engine assay_build_info)
+target_include_directories(assay_engine PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
+target_link_libraries(assay_engine
   PUBLIC assay::harness nlohmann_json::nlohmann_json fmt::fmt OpenMP::OpenMP_CXX
-  PRIVATE benchmark::benchmark Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PRIVATE benchmark::benchmark Threads::Threads PkgConfig::libzip ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
-  target_sources(assay_driver PRIVATE device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu)
-  assay_add_hopper_source(assay_driver device/gpu_binary_load.cu)
+  target_sources(assay_engine PRIVATE device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu)
+  assay_add_hopper_source(assay_engine device/gpu_binary_load.cu)
   set_source_files_properties(device/gpu_data.cu PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
-  target_link_libraries(assay_driver PUBLIC assay::kernels)
+  target_link_libraries(assay_engine PUBLIC assay::kernels PRIVATE CUDA::cublas)
+  target_compile_definitions(assay_engine PRIVATE ASSAY_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
 else()
-  target_sources(assay_driver PRIVATE device/no_gpu.cpp)
+  target_sources(assay_engine PRIVATE device/no_gpu.cpp)
+  target_compile_definitions(assay_engine PRIVATE ASSAY_CUDA_MAJOR=0)
 endif()
+
+# Runs the engine in worker processes, and reads what they record.
+add_library(assay_driver STATIC ${ASSAY_PAGE}
+  compare/accuracy.cpp compare/comparison.cpp compare/gate.cpp compare/merge.cpp compare/pairing.cpp compare/ratio.cpp
+  compare/relocation.cpp
+  driver/channel.cpp driver/contender.cpp driver/preflight.cpp driver/protocol.cpp driver/provenance.cpp
+  driver/resume.cpp driver/session.cpp driver/shrink.cpp driver/supervisor.cpp driver/worker.cpp driver/worker_pool.cpp
+  export/csv.cpp export/exports.cpp export/google_benchmark.cpp export/html.cpp export/junit.cpp export/markdown.cpp
+  export/replaceable.cpp
+  terminal/comparison_table.cpp terminal/print.cpp terminal/progress_bar.cpp terminal/table.cpp
+  tools/locate.cpp tools/profiler.cpp tools/sanitizer.cpp)
+assay_compile_folders_whole(assay_driver)
+target_include_directories(assay_driver SYSTEM PRIVATE ${ASSAY_BOOST_INCLUDE_DIR})
+target_link_libraries(assay_driver PUBLIC assay_engine PRIVATE Threads::Threads)
 
 # Objects rather than an archive, since nothing refers to a declaration by name.
 set(rna_sources ops/rna/declaration.cpp ops/rna/truth.cpp)
@@ -78,16 +96,18 @@ foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
   target_sources(assay_ops PRIVATE ${${family}_sources})
 endforeach()
 assay_compile_folders_whole(assay_ops)
-target_link_libraries(assay_ops PUBLIC assay_driver)
+target_link_libraries(assay_ops PUBLIC assay_engine)
 target_compile_definitions(assay_ops PRIVATE EIGEN_DONT_PARALLELIZE)  # The harness spreads rows over the cores
 
 add_executable(assay_program
-  cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/gate.cpp cli/list.cpp cli/main.cpp cli/merge.cpp
-  cli/new.cpp cli/op_text.cpp cli/profile.cpp cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
+  cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/filter.cpp cli/gate.cpp cli/list.cpp cli/main.cpp
+  cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp cli/replay.cpp cli/run.cpp
+  cli/sanitize.cpp cli/selection.cpp)
 assay_compile_folders_whole(assay_program)
 add_executable(assay::program ALIAS assay_program)
 set_target_properties(assay_program PROPERTIES OUTPUT_NAME assay EXPORT_NAME program)
-target_link_libraries(assay_program PRIVATE assay_ops CLI11::CLI11)
+target_link_libraries(assay_program PRIVATE assay_ops assay_driver CLI11::CLI11 PkgConfig::pcre2)
+target_link_options(assay_program PRIVATE LINKER:--export-dynamic-symbol=_exit,--export-dynamic-symbol=_Exit)
 
 # The program finds its shipped files in the same place whether or not it is installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/assay)

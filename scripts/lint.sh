@@ -46,7 +46,7 @@ while read -r file; do
 done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_version.cpp')
 
 flags=(-std=c++20 -fopenmp -I. -Ikernels/include -Iharness/core/include -isystem /usr/include/eigen3
-  -DASSAY_PLUGIN_HAS_CUDA=1 -DREADER=config -DSLOWDOWN=0.06 -DWITH_RNA_KERNELS '-DASSAY_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
+  -DASSAY_PLUGIN_HAS_CUDA=1 -DASSAY_CUDA_MAJOR=13 -DREADER=config -DSLOWDOWN=0.06 -DWITH_RNA_KERNELS '-DASSAY_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
 [[ -z $cuda ]] || flags+=(-isystem "$cuda/../include")
 tidy=clang-tidy-14
 if command -v clang-tidy-22 >/dev/null; then

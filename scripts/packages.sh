@@ -4,7 +4,8 @@
 
 build_packages=(
   g++:g++ cmake:cmake ninja-build:ninja
-  libeigen3-dev:eigen3/Eigen/Core nlohmann-json3-dev:nlohmann/json.hpp libfmt-dev:fmt/format.h zlib1g-dev:
+  libeigen3-dev:eigen3/Eigen/Core nlohmann-json3-dev:nlohmann/json.hpp libfmt-dev:fmt/format.h
+  pkgconf:pkg-config libzip-dev:zip.h libpcre2-dev:pcre2.h libboost-dev:boost/math/distributions/students_t.hpp
   libcli11-dev:CLI/CLI.hpp libbenchmark-dev:benchmark/benchmark.h libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h
 )
 test_packages=(git:git dpkg-dev:dpkg-shlibdeps file:file python3-jsonschema:jsonschema)
@@ -15,7 +16,7 @@ fuzz_packages=(clang:clang++ libclang-rt-dev: libomp-dev:)
 
 is_present() {
   local package=${1%%:*} proof=${1#*:}
-  if [[ $proof == */* ]]; then
+  if [[ $proof == *.h || $proof == */* ]]; then
     [[ -e /usr/include/$proof || -e /usr/local/include/$proof ]] && return
   elif [[ -n $proof ]] && command -v "$proof" >/dev/null; then
     return

@@ -59,7 +59,7 @@ if(ASSAY_HAS_CUDA)
 endif()
 list(JOIN ASSAY_BUILT_FAMILIES "," families)
 target_compile_definitions(assay_tests PRIVATE ASSAY_FAMILIES=",${families},")
-target_link_libraries(assay_tests PRIVATE assay_ops GTest::gmock_main)
+target_link_libraries(assay_tests PRIVATE assay_ops assay_driver GTest::gmock_main)
 add_dependencies(assay_tests assay_program ${plugins})
 # The tests' time goes to the programs that they start, and their build's to the libraries' headers.
 target_compile_options(assay_tests PRIVATE -O0)

@@ -1,25 +1,34 @@
 #include "harness/catalog/catalog.hpp"
 
-#include <dlfcn.h>
-
-#include <set>
-
+#include "harness/catalog/plugin_scope.hpp"
 #include "harness/catalog/reference_call.hpp"
 #include "harness/core/registrations.hpp"
+#include "harness/core/types.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
 
+struct Declarer {
+  void (*declare)(OpBuilder&);
+  std::optional<FileVersion> plugin;  ///< Absent for a built-in op
+
+  void operator()(OpBuilder& builder) const {
+    std::optional<PluginScope> scope;
+    if (plugin) scope.emplace(*plugin);
+    declare(builder);
+  }
+};
+
 struct Entry {
-  std::vector<void (*)(OpBuilder&)> declarations;  ///< The op's own, then those that extend it
+  std::vector<Declarer> declarations;  ///< The op's own, then those that extend it
   std::unique_ptr<const Declaration> example;
 };
 
 using Entries = std::map<std::string, Entry>;
 
-void adopt(std::vector<Registration> registrations, Entries& entries) {
+void adopt(std::vector<Registration> registrations, const std::optional<FileVersion>& plugin, Entries& entries) {
   std::ranges::stable_sort(registrations, {}, &Registration::extends);
   for (const Registration& added : registrations) {
     if (added.api_version != ASSAY_API_VERSION) {
@@ -31,7 +40,7 @@ void adopt(std::vector<Registration> registrations, Entries& entries) {
     if (!added.extends && entries.contains(added.op)) {
       throw bad_input("an op is already named \"{}\"; add a variant to it with ASSAY_EXTEND_OP", added.op);
     }
-    entries[added.op].declarations.push_back(added.declare);
+    entries[added.op].declarations.push_back({added.declare, plugin});
     entries[added.op].example.reset();
   }
 }
@@ -39,7 +48,7 @@ void adopt(std::vector<Registration> registrations, Entries& entries) {
 Entries& entries() {
   static Entries known = [] {
     Entries built_in;
-    adopt(take_registrations(), built_in);
+    adopt(take_registrations(), std::nullopt, built_in);
     return built_in;
   }();
   return known;
@@ -49,11 +58,6 @@ Entry& entry_of(const std::string& op) {
   const auto found = entries().find(op);
   if (found == entries().end()) throw bad_input("{}", unknown_name("op", op, op_names()));
   return found->second;
-}
-
-std::vector<Path>& plugins() {
-  static std::vector<Path> loaded;
-  return loaded;
 }
 
 void add_universal_params(Declaration& op, OpBuilder& builder) {
@@ -70,7 +74,7 @@ void add_universal_params(Declaration& op, OpBuilder& builder) {
   for (TensorSpec& tensor : op.tensors) {
     if (tensor.is_backward()) continue;
     tensor.distribution.style = static_cast<DataStyle>(style);
-    if (tensor.type == DType::f16) tensor.distribution.tiny = 0x1p-14F;  // Around its least normal number
+    if (is_float(tensor.type)) tensor.distribution.tiny = rounding_of(tensor.type).tiny_magnitude;
   }
 }
 
@@ -85,24 +89,12 @@ void require_whole(const Declaration& op) {
 
 }  // namespace
 
-void load_plugin(const Path& library) {
-  static std::set<void*> handles;
-  Entries& known = entries();
-  at_place("plugin " + library.string(), [&] {
-    if (!std::filesystem::is_regular_file(library)) throw bad_input("no such file");
-    // Lazily, so that a plugin from another version gets as far as saying which one it was built for.
-    void* handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (handle == nullptr) throw bad_input("{}", dlerror());
-    if (!handles.insert(handle).second) return;
-    const std::vector<Registration> registrations = take_registrations();
-    if (registrations.empty()) throw bad_input("it holds no ASSAY_OP or ASSAY_EXTEND_OP");
-    adopt(registrations, known);
-    for (const Registration& added : registrations) example_of(added.op);
-    plugins().push_back(std::filesystem::absolute(library));
-  });
+void adopt_registrations(const FileVersion& plugin) {
+  const std::vector<Registration> registrations = take_registrations();
+  if (registrations.empty()) throw bad_input("it holds no ASSAY_OP or ASSAY_EXTEND_OP");
+  adopt(registrations, plugin, entries());
+  for (const Registration& added : registrations) example_of(added.op);
 }
-
-const std::vector<Path>& loaded_plugins() { return plugins(); }
 
 std::vector<std::string> op_names() {
   std::vector<std::string> names;
@@ -117,10 +109,12 @@ std::unique_ptr<const Declaration> declare(const std::string& op, DeclarationReq
   declaration->request = std::move(request);
   OpBuilder builder(*declaration);
   try {
-    for (const auto run : entry.declarations) run(builder);
+    for (const Declarer& run : entry.declarations) run(builder);
     add_universal_params(*declaration, builder);
     require_whole(*declaration);
   } catch (const ParamError&) {
+    throw;
+  } catch (const Failure&) {
     throw;
   } catch (const std::exception& error) {
     throw bad_input("the declaration of {} is faulty: {}", op, error.what());

@@ -5,13 +5,12 @@
 #include <memory>
 
 #include "harness/core/declaration.hpp"
-#include "harness/support/files.hpp"
+#include "harness/support/pinned_file.hpp"
 
 namespace assay {
 
-/// Loading one library twice does nothing.
-void load_plugin(const Path& library);
-const std::vector<Path>& loaded_plugins();
+/// Adds what a plugin has just registered.
+void adopt_registrations(const FileVersion& plugin);
 
 std::vector<std::string> op_names();
 

@@ -9,12 +9,13 @@ namespace assay {
 namespace {
 
 CheckResult check_half(const char* name, Oracle& oracle, const FirstRun& first, bool backward) {
-  TensorSet results = first.results;
-  for (const TensorSpec& tensor : oracle.op().tensors) {
-    if (tensor.is_backward() != backward) results[tensor.index] = {};
-  }
   CheckResult result{name};
-  compare_all(oracle, results, oracle.truth(), "", result);
+  const Truth& truth = oracle.truth();
+  for (const TensorSpec& output : oracle.op().tensors) {
+    const int i = output.index;
+    if (output.is_backward() != backward || !first.results[i] || !truth.values[i]) continue;
+    result.outputs[output.name] = compare(oracle, truth, output, first.results[i], truth.values[i], "", result);
+  }
   return result;
 }
 
@@ -59,7 +60,14 @@ CheckResult check_expected(Oracle& oracle, const FirstRun& first) {
   const Truth& truth = oracle.truth();
   for (const TensorSpec& output : oracle.op().tensors) {
     const Tensor& expected = oracle.expected()[output.index];
-    if (!expected || !first.results[output.index]) continue;
+    if (!oracle.experiment().expect.contains(output.name)) continue;
+    if (!expected || !first.results[output.index]) {
+      // Where the experiment also has the train pass, that case compares it.
+      if (output.is_backward() && oracle.experiment().widest_pass() == Pass::train) continue;
+      result.warn(fmt::format("{} was not compared, since this pass doesn't compute it{}", output.name,
+                              output.is_backward() ? "; add \"train\" to \"passes\"" : ""));
+      continue;
+    }
     compare(oracle, truth, output, truth.values[output.index], expected, "the reference's ", result);
     compare(oracle, truth, output, first.results[output.index], expected, "the variant's ", result);
   }
@@ -75,7 +83,7 @@ CheckResult check_sensitivity(Oracle& oracle, Pass pass) {
   for (const TensorSpec* output : oracle.op().outputs(pass)) {
     if (!is_float(output->type)) continue;
     const Tensor& values = truth.values[output->index];
-    const double change = precision_of(output->type).sensitivity;
+    const double change = rounding_of(output->type).sensitivity;
     const Reach reach = reach_of(values, oracle.bound(truth, *output), change);
     if (reach.non_zero == 0 || reach.rejects_scaled) continue;
 

@@ -15,100 +15,109 @@ struct Suspect {
   std::shared_ptr<std::byte> copy;
 };
 
-std::vector<Suspect> find_suspects(const Rig& rig) {
+std::vector<Suspect> find_suspects(const Launcher& launcher) {
   std::vector<Suspect> suspects;
-  for (const TensorSpec* output : rig.written()) {
-    if (output->is_read() || rig.device().find({rig.output(*output), first_poison}, {}).count == 0) continue;
-    suspects.push_back({output, rig.device().allocate(output->bytes())});
-    rig.device().copy(suspects.back().copy.get(), rig.output(*output).data(), output->bytes());
+  for (const TensorSpec* output : launcher.written()) {
+    if (output->is_read() || launcher.device().find({launcher.output(*output), first_poison}, {}).count == 0) continue;
+    suspects.push_back({output, launcher.device().allocate(output->bytes())});
+    launcher.device().copy(suspects.back().copy.get(), launcher.output(*output).data(), output->bytes());
   }
   return suspects;
 }
 
 /// A run with the first one's bits is as right as that was, and needs no download.
-void require_still_right(Oracle& oracle, const Rig& rig, const FirstRun& first, std::string_view context,
+void require_still_right(Oracle& oracle, const Launcher& launcher, const FirstRun& first, std::string_view context,
                          CheckResult& result) {
-  if (!first.right || rig.hashes() == first.hashes) return;
-  compare_all(oracle, rig.results(oracle.sample()), oracle.truth(), context, result);
+  if (!first.right || launcher.hashes() == first.hashes) return;
+  compare_all(oracle, launcher.results(oracle.sample()), oracle.truth(), context, result);
 }
 
-void require_no_damage(const Rig& rig, CheckResult& result) {
-  if (const auto damage = rig.damage()) result.fail(*damage);
+void require_no_damage(const Launcher& launcher, CheckResult& result) {
+  if (const auto damage = launcher.damage()) result.fail(*damage);
 }
 
 }  // namespace
 
-CheckResult check_memory(Oracle& oracle, const Rig& rig, const FirstRun& first) {
+CheckResult check_memory(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
   CheckResult result{"memory"};
-  require_no_damage(rig, result);  // Now, since a second call could undo a change to an input
-  const std::vector<Suspect> suspects = find_suspects(rig);
-  rig.run({.poison = second_poison});
-  require_no_damage(rig, result);
+  require_no_damage(launcher, result);  // Now, since a second call could undo a change to an input
+  const std::vector<Suspect> suspects = find_suspects(launcher);
+  launcher.run({.poison = second_poison});
+  require_no_damage(launcher, result);
   for (const auto& [output, copy] : suspects) {
     const Tensor earlier(copy.get(), output->type, output->shape);
-    const Matches unwritten = rig.device().find({rig.output(*output), second_poison}, {earlier, first_poison});
+    const Matches unwritten =
+        launcher.device().find({launcher.output(*output), second_poison}, {earlier, first_poison});
     if (unwritten.count == 0) continue;
     result.fail(fmt::format("{} of {} elements were never written, the first being {}", unwritten.count, earlier.size(),
                             element_text(output->name, output->shape, unwritten.first)));
   }
-  require_still_right(oracle, rig, first, "on a second call, with other contents in the outputs and workspace, ",
+  require_still_right(oracle, launcher, first, "on a second call, with other contents in the outputs and workspace, ",
                       result);
   return result;
 }
 
-CheckResult check_in_place(Oracle& oracle, const Rig& rig) {
+CheckResult check_in_place(Oracle& oracle, const Launcher& launcher) {
   CheckResult result{"in_place"};
-  rig.run({.in_place = true});
-  compare_all(oracle, rig.results(oracle.sample()), oracle.truth(), "run in place, ", result);
-  require_no_damage(rig, result);
+  launcher.run({.in_place = true});
+  compare_all(oracle, launcher.results(oracle.sample()), oracle.truth(), "run in place, ", result);
+  require_no_damage(launcher, result);
   return result;
 }
 
-CheckResult check_determinism(const Rig& rig, const FirstRun& first) {
+CheckResult check_determinism(const Launcher& launcher, const FirstRun& first) {
   constexpr int runs = 4;
   CheckResult result{"determinism"};
   for (int run = 0; run < runs && !result.failed(); ++run) {
-    rig.run();
-    const std::vector<std::uint64_t> hashes = rig.hashes();
+    launcher.run();
+    const std::vector<std::uint64_t> hashes = launcher.hashes();
     const auto differing = std::ranges::mismatch(hashes, first.hashes).in1;
     if (differing == hashes.end()) continue;
     result.fail(
         fmt::format("the variant claims to be deterministic, but {} differs between two runs on the same inputs",
-                    rig.written()[differing - hashes.begin()]->name));
+                    launcher.written()[differing - hashes.begin()]->name));
   }
   return result;
 }
 
-CheckResult check_stream(Oracle& oracle, const Rig& rig, const FirstRun& first) {
+CheckResult check_stream(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
   // The poisoning waits on the held stream. Work that isn't ordered behind it runs early and is wiped out.
   constexpr double head_start_seconds = 0.001;
   CheckResult result{"stream"};
-  rig.device().run_held([&] { rig.queue({}); }, head_start_seconds);
-  require_still_right(oracle, rig, first, "some work doesn't wait for the given stream: with that stream delayed, ",
-                      result);
+  launcher.device().run_held([&] { launcher.queue({}); }, head_start_seconds);
+  require_still_right(oracle, launcher, first,
+                      "some work doesn't wait for the given stream: with that stream delayed, ", result);
 
   // Work that starts in order but ends on another stream is a race, which capture finds without having to lose it.
-  if (!result.failed() && rig.device().capture(rig.launcher()).left_work_unjoined) {
+  const Device::Capture captured =
+      result.failed() ? Device::Capture{} : launcher.device().capture(launcher.bare_call());
+  if (captured.left_work_unjoined) {
     result.fail("work forked to another stream is never joined back, so it may outlast the given stream");
   }
-  rig.device().finish();
+  if (const auto version = captured.older_ptx) {
+    result.warn(
+        fmt::format("a kernel runs from PTX for compute_{}, without this GPU's newer instructions; "
+                    "build it with -DCMAKE_CUDA_ARCHITECTURES=native",
+                    *version));
+  }
+  launcher.device().finish();
   return result;
 }
 
-CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& first, const Action& replay) {
+CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const FirstRun& first, const Action& replay) {
   CheckResult result{"after_timing"};
-  rig.run({.replay = replay});
-  require_still_right(oracle, rig, first, "after many calls, ", result);
-  require_no_damage(rig, result);
+  launcher.run({.replay = replay});
+  require_still_right(oracle, launcher, first, "after many calls, ", result);
+  require_no_damage(launcher, result);
 
   const auto put_inputs = [&](const Truth& truth) {
-    for (const TensorSpec* input : rig.op().inputs(rig.pass()))
-      rig.inputs().put(oracle.sample(), *input, truth.inputs[input->index]);
+    for (const TensorSpec* input : launcher.op().inputs(launcher.pass()))
+      launcher.inputs().put(oracle.sample(), *input, truth.inputs[input->index]);
   };
   put_inputs(oracle.second_truth());
-  rig.run({.replay = replay});
-  compare_all(oracle, rig.results(oracle.sample()), oracle.second_truth(), "with new values at the same addresses, ",
-              result);
+  launcher.run({.replay = replay});
+  compare_all(oracle, launcher.results(oracle.sample()), oracle.second_truth(),
+              "with new values at the same addresses, ", result);
   put_inputs(oracle.truth());
   return result;
 }

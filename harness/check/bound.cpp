@@ -1,7 +1,5 @@
 #include "harness/check/bound.hpp"
 
-#include <cfloat>
-
 #include "harness/support/parallel.hpp"
 
 namespace assay {
@@ -34,13 +32,6 @@ void fill_with_row_size(const Tensor& truth, double* magnitude) {
 
 }  // namespace
 
-Precision precision_of(DType type) {
-  if (type == DType::f16) return {0x1p-10, 0x1p-24, 65504, 0.01};
-  if (type == DType::bf16) return {0x1p-7, FLT_MIN, 0x1.FEp127, 0.05};
-  if (type == DType::f32) return {0x1p-23, FLT_MIN, FLT_MAX, 0.001};
-  return {0x1p-52, DBL_MIN, DBL_MAX, 0.001};
-}
-
 HostTensor default_bound(const Declaration& op, const TensorSpec& output, const Tensor& truth,
                          const HostTensor& magnitude) {
   HostTensor bound = magnitude ? magnitude : HostTensor(DType::f64, truth.shape());
@@ -50,15 +41,15 @@ HostTensor default_bound(const Declaration& op, const TensorSpec& output, const 
 
   // Roundings add up like a random walk. The cap keeps a change of 0.1% visible in sums of any length.
   constexpr double margin = 8;
-  constexpr double most_growth = 0x1p-11;
-  const double rounding = output.type == DType::f64 ? 0x1p-53 : 0x1p-24;
+  constexpr double max_growth = 0x1p-11;
+  const Rounding& storage = rounding_of(output.type);
   const std::int64_t terms = output.terms >= 0 ? output.terms : assumed_terms(op, output);
-  const double growth = std::min(margin * rounding * std::sqrt(std::max(1.0, static_cast<double>(terms))), most_growth);
-  const Precision storage = precision_of(output.type);
+  const double growth =
+      std::min(margin * storage.sum_roundoff * std::sqrt(std::max(1.0, static_cast<double>(terms))), max_growth);
   const double* values = truth.data<double>();
   parallel_for(truth.size(), [&](std::int64_t i) {
     const double size = finite_size(values[i]);
-    bounds[i] = storage.least + storage.ulp * size + growth * std::max(size, finite_size(bounds[i]));
+    bounds[i] = storage.underflow + storage.ulp * size + growth * std::max(size, finite_size(bounds[i]));
   });
   return bound;
 }

@@ -3,17 +3,9 @@
 // How far from the truth a result may lie. docs/checks.md gives the reasons.
 
 #include "harness/config/experiment.hpp"
+#include "harness/core/types.hpp"
 
 namespace assay {
-
-struct Precision {
-  double ulp;          ///< Relative spacing, at its widest
-  double least;        ///< Below this, results may be flushed or coarsely rounded
-  double most;         ///< The largest finite value
-  double sensitivity;  ///< The relative change that a bound must be able to reject
-};
-
-Precision precision_of(DType type);
 
 /// The default bound for each element of an output. It may reuse `magnitude`'s memory.
 HostTensor default_bound(const Declaration& op, const TensorSpec& output, const Tensor& truth,

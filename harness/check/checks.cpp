@@ -2,27 +2,28 @@
 
 namespace assay {
 
-FirstRun run_checks(Oracle& oracle, const Rig& rig, const Action& inspect, std::vector<CheckResult>& checks) {
-  const bool train = rig.pass() == Pass::train;
-  rig.run();
-  FirstRun first{rig.results(oracle.sample()), rig.hashes()};
+FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& inspect, CaseRecord& record) {
+  const bool train = launcher.pass() == Pass::train;
+  launcher.run();
+  FirstRun first{launcher.results(oracle.sample()), launcher.hashes()};
   inspect();
 
-  checks.push_back(check_tolerance(oracle, first));
-  if (train) checks.push_back(check_gradient(oracle, first));
-  first.right = std::ranges::none_of(checks, &CheckResult::failed);
-  if (!oracle.experiment().expect.empty()) checks.push_back(check_expected(oracle, first));
-  checks.push_back(check_sensitivity(oracle, rig.pass()));
-  if (train) checks.push_back(oracle.finite_difference());
+  record.add_check(check_tolerance(oracle, first));
+  if (train) record.add_check(check_gradient(oracle, first));
+  first.right = record.passed();
+  if (!oracle.experiment().expect.empty()) record.add_check(check_expected(oracle, first));
+  record.add_check(check_sensitivity(oracle, launcher.pass()));
+  if (train) record.add_check(oracle.finite_difference());
 
-  checks.push_back(check_memory(oracle, rig, first));
-  if (checks.back().failed()) return first;  // The inputs may no longer be what the truth is for
+  record.add_check(check_memory(oracle, launcher, first));
+  if (record.checks.back().failed()) return first;  // The inputs may no longer be what the truth is for
 
-  if (train) checks.push_back(check_forward_backward(oracle, rig, first));
-  if (!rig.op().backward_reference && !rig.op().invariants.empty()) checks.push_back(check_invariants(oracle, rig));
-  if (rig.variant().deterministic) checks.push_back(check_determinism(rig, first));
-  if (first.right && !rig.overwriters().empty()) checks.push_back(check_in_place(oracle, rig));
-  if (first.right && rig.device().is_gpu()) checks.push_back(check_stream(oracle, rig, first));
+  if (train) record.add_check(check_forward_backward(oracle, launcher, first));
+  if (!launcher.op().backward_reference && !launcher.op().invariants.empty())
+    record.add_check(check_invariants(oracle, launcher));
+  if (launcher.variant().deterministic) record.add_check(check_determinism(launcher, first));
+  if (first.right && !launcher.overwriters().empty()) record.add_check(check_in_place(oracle, launcher));
+  if (first.right && launcher.device().is_gpu()) record.add_check(check_stream(oracle, launcher, first));
   return first;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "harness/check/launcher.hpp"
 #include "harness/check/oracle.hpp"
-#include "harness/check/rig.hpp"
+#include "harness/report/case_record.hpp"
 
 namespace assay {
 
@@ -19,19 +20,19 @@ CheckResult check_expected(Oracle& oracle, const FirstRun& first);
 CheckResult check_sensitivity(Oracle& oracle, Pass pass);
 
 // consistency.cpp
-CheckResult check_forward_backward(Oracle& oracle, const Rig& rig, const FirstRun& first);
-CheckResult check_invariants(Oracle& oracle, const Rig& rig);
+CheckResult check_forward_backward(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
+CheckResult check_invariants(Oracle& oracle, const Launcher& launcher);
 
 // behaviour.cpp
 /// Must directly follow the first run, whose outputs it inspects.
-CheckResult check_memory(Oracle& oracle, const Rig& rig, const FirstRun& first);
-CheckResult check_in_place(Oracle& oracle, const Rig& rig);
-CheckResult check_determinism(const Rig& rig, const FirstRun& first);
-CheckResult check_stream(Oracle& oracle, const Rig& rig, const FirstRun& first);
+CheckResult check_memory(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
+CheckResult check_in_place(Oracle& oracle, const Launcher& launcher);
+CheckResult check_determinism(const Launcher& launcher, const FirstRun& first);
+CheckResult check_stream(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
 /// `replay` is the graph that was timed, if one was. That is then what must still be right.
-CheckResult check_after_timing(Oracle& oracle, const Rig& rig, const FirstRun& first, const Action& replay);
+CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const FirstRun& first, const Action& replay);
 
 /// Runs the variant, then every check that applies before timing. `inspect` sees the first run's outputs in place.
-FirstRun run_checks(Oracle& oracle, const Rig& rig, const Action& inspect, std::vector<CheckResult>& checks);
+FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& inspect, CaseRecord& record);
 
 }  // namespace assay

@@ -14,11 +14,13 @@ struct Errors {
   double share = 0;
   double absolute = 0;
   std::int64_t near_ties = 0;
+  double max_bound = 0;
 
   void merge(const Errors& later) {
     failures += later.failures;
     near_ties += later.near_ties;
     absolute = std::max(absolute, later.absolute);
+    max_bound = std::max(max_bound, later.max_bound);
     if (later.share > share) {
       share = later.share;
       worst = later.worst;
@@ -38,7 +40,9 @@ Errors float_errors(const Tensor& got, const Tensor& want, const Bound& bound, d
   return parallel_fold<Errors>(got.size(), [&](Errors& errors, std::int64_t i) {
     const double allowed = std::isfinite(truths[i]) ? bound.at(i, truths[i]) : 0;
     const double error = error_of(got.at(i), truths[i], allowed, most);
-    if (error != 0) errors.merge({error <= allowed ? 0 : 1, i, error / allowed, error});
+    errors.max_bound = std::max(errors.max_bound, allowed);
+    if (error == 0) return;
+    errors.merge({.failures = error <= allowed ? 0 : 1, .worst = i, .share = error / allowed, .absolute = error});
   });
 }
 
@@ -50,7 +54,7 @@ Errors integer_errors(const Call& inputs, const TensorSpec& output, const Tensor
       if (output.admits && output.admits(inputs, got, i) && output.admits(inputs, want, i)) {
         ++errors.near_ties;
       } else {
-        errors.merge({1, i, INFINITY, std::abs(got.at(i) - want.at(i))});
+        errors.merge({.failures = 1, .worst = i, .share = INFINITY, .absolute = std::abs(got.at(i) - want.at(i))});
       }
     });
   });
@@ -58,24 +62,28 @@ Errors integer_errors(const Call& inputs, const TensorSpec& output, const Tensor
 
 }  // namespace
 
-void compare(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got, const Tensor& want,
-             std::string_view context, CheckResult& result) {
+OutputError compare(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got,
+                    const Tensor& want, std::string_view context, CheckResult& result) {
   const bool floats = is_float(output.type);
   const Bound bound = oracle.bound(truth, output);
   const Errors errors =
-      floats ? float_errors(got, want, bound, precision_of(output.type).most)
+      floats ? float_errors(got, want, bound, rounding_of(output.type).max)
              : integer_errors(Call(host_call(oracle.op(), Pass::forward, truth.inputs)), output, got, want);
   result.near_ties += errors.near_ties;
   result.share_of_bound = std::max(result.share_of_bound.value_or(0), errors.share);
   result.max_abs_error = std::max(result.max_abs_error.value_or(0), errors.absolute);
-  if (errors.failures == 0 || result.failed()) return;
+  OutputError error{.share_of_bound = errors.share, .max_abs_error = errors.absolute, .max_bound = errors.max_bound};
+  if (errors.failures == 0 || result.failed()) return error;
 
   const double wanted = want.at(errors.worst);
-  const Offender worst{oracle.sample().element_name(output, errors.worst), got.at(errors.worst), wanted,
-                       floats && std::isfinite(wanted) ? bound.at(errors.worst, wanted) : 0};
+  const Offender worst{.element = oracle.sample().element_name(output, errors.worst),
+                       .got = got.at(errors.worst),
+                       .want = wanted,
+                       .bound = floats && std::isfinite(wanted) ? bound.at(errors.worst, wanted) : 0};
   result.worst = worst;
   result.fail(fmt::format("{}{} is {:.10g} but should be {:.10g} (bound {:.3g}); {} of {} elements are off", context,
                           worst.element, worst.got, worst.want, worst.bound, errors.failures, got.size()));
+  return error;
 }
 
 void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& truth, std::string_view context,

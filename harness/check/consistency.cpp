@@ -11,17 +11,18 @@ namespace {
 
 using Route = RunOptions::Route;
 
-void follow_probe(Oracle& oracle, const Rig& rig, const Probe& probe, const FirstRun& first, CheckResult& result) {
+void follow_probe(Oracle& oracle, const Launcher& launcher, const Probe& probe, const FirstRun& first,
+                  CheckResult& result) {
   const TensorSpec& input = *probe.input;
   const auto forward_at = [&](const Tensor& value) {
     const RunOptions forward{.route = Route::forward_only};
-    rig.inputs().put(oracle.sample(), input, value);
-    rig.run(forward);
-    return rig.results(oracle.sample(), forward);
+    launcher.inputs().put(oracle.sample(), input, value);
+    launcher.run(forward);
+    return launcher.results(oracle.sample(), forward);
   };
   const TensorSet above = forward_at(probe.above);
   const TensorSet below = forward_at(probe.below);
-  rig.inputs().put(oracle.sample(), input, oracle.truth().inputs[input.index]);
+  launcher.inputs().put(oracle.sample(), input, oracle.truth().inputs[input.index]);
 
   double change = -probe.curvature;
   for (std::size_t i = 0; i < probe.weights.size(); ++i) {
@@ -46,49 +47,50 @@ HostTensor bound_tensor(Oracle& oracle, const TensorSpec& output) {
   return bounds;
 }
 
-void hold_to_invariants(Oracle& oracle, const Rig& rig, CheckResult& result) {
-  if (rig.op().invariants.empty()) return;
+void hold_to_invariants(Oracle& oracle, const Launcher& launcher, CheckResult& result) {
+  if (launcher.op().invariants.empty()) return;
   const RunOptions options{.diagnostics = true};
-  rig.run(options);
-  const TensorSet results = rig.results(oracle.sample(), options);
+  launcher.run(options);
+  const TensorSet results = launcher.results(oracle.sample(), options);
   TensorSet bounds(results.size());
-  Call::State state(rig.op(), rig.pass());
+  Call::State state(launcher.op(), launcher.pass());
   TensorSet inputs = oracle.truth().inputs;
-  for (const TensorSpec* input : rig.op().inputs(rig.pass())) {
+  for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
     state.tensors[input->index] = inputs[input->index] = converted(inputs[input->index], widened(input->type));
   }
-  for (const TensorSpec* output : rig.written(options)) {
+  for (const TensorSpec* output : launcher.written(options)) {
     const int i = output->index;
-    const bool untouched = output->diagnostic && rig.device().find({rig.output(*output), first_poison}, {}).count ==
-                                                     rig.output(*output).size();
+    const bool untouched =
+        output->diagnostic &&
+        launcher.device().find({launcher.output(*output), first_poison}, {}).count == launcher.output(*output).size();
     if (!untouched) state.tensors[i] = results[i];
     if (!output->diagnostic && is_float(output->type)) state.bounds[i] = bounds[i] = bound_tensor(oracle, *output);
   }
-  for (const auto& [name, objection] : rig.op().invariants) {
+  for (const auto& [name, objection] : launcher.op().invariants) {
     if (const auto found = objection(Call(state))) result.fail(fmt::format("not so that {}: {}", name, *found));
   }
 }
 
 }  // namespace
 
-CheckResult check_forward_backward(Oracle& oracle, const Rig& rig, const FirstRun& first) {
+CheckResult check_forward_backward(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
   CheckResult result{"forward_backward"};
-  hold_to_invariants(oracle, rig, result);
-  if (first.right && rig.variant().fused && rig.variant().backward) {
-    rig.run({.route = Route::separate});
-    if (rig.hashes() != first.hashes) {
-      compare_all(oracle, rig.results(oracle.sample()), oracle.truth(), "from separate forward and backward calls, ",
-                  result);
+  hold_to_invariants(oracle, launcher, result);
+  if (first.right && launcher.variant().fused && launcher.variant().backward) {
+    launcher.run({.route = Route::separate});
+    if (launcher.hashes() != first.hashes) {
+      compare_all(oracle, launcher.results(oracle.sample()), oracle.truth(),
+                  "from separate forward and backward calls, ", result);
     }
   }
-  if (const auto damage = rig.damage()) result.fail(*damage);  // Before the probes put the inputs back
-  for (const Probe& probe : oracle.probes()) follow_probe(oracle, rig, probe, first, result);
+  if (const auto damage = launcher.damage()) result.fail(*damage);  // Before the probes put the inputs back
+  for (const Probe& probe : oracle.probes()) follow_probe(oracle, launcher, probe, first, result);
   return result;
 }
 
-CheckResult check_invariants(Oracle& oracle, const Rig& rig) {
+CheckResult check_invariants(Oracle& oracle, const Launcher& launcher) {
   CheckResult result{"invariants"};
-  hold_to_invariants(oracle, rig, result);
+  hold_to_invariants(oracle, launcher, result);
   return result;
 }
 

@@ -21,8 +21,8 @@ std::vector<const TensorSpec*> with_partner(const Declaration& op, const std::ve
 }
 
 /// Steps are relative to small values, so they never cross zero, where most kinks and the edges of most domains lie.
-double step_scale(double value, double gradient, double most_gradient) {
-  return std::isfinite(value) && std::abs(gradient) <= most_gradient ? std::min(std::abs(value), 1.0) : 0;
+double step_scale(double value, double gradient, double max_gradient) {
+  return std::isfinite(value) && std::abs(gradient) <= max_gradient ? std::min(std::abs(value), 1.0) : 0;
 }
 
 struct Disagreement {
@@ -117,7 +117,7 @@ void place_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
   const TensorSpec& input = *probe.input;
   const Tensor& values = truth.inputs[input.index];
   const double* gradient = truth.values[input.partner].data<double>();
-  const double most = precision_of(input.type).most / 2;
+  const double most = rounding_of(input.type).max / 2;
   const std::uint64_t key = stream_key(oracle.experiment().settings.seed, "probe " + input.name);
   probe.above = HostTensor(input.type, values.shape());
   probe.below = HostTensor(input.type, values.shape());
@@ -150,7 +150,7 @@ void weigh_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
     const Tensor& weights = probe.weights[y] = converted(truth.inputs[output->partner], DType::f64);
     const Bound above_bound = oracle.bound(above, *output);
     const Bound below_bound = oracle.bound(below, *output);
-    const double most = precision_of(output->type).most / 2;
+    const double most = rounding_of(output->type).max / 2;
     probe.noise += parallel_sum(weights.size(), [&](std::int64_t i) {
       const double high = above.values[y].at(i);
       const double low = below.values[y].at(i);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "harness/check/bound.hpp"
-#include "harness/check/check_result.hpp"
 #include "harness/check/sample.hpp"
+#include "harness/report/check_result.hpp"
 
 namespace assay {
 

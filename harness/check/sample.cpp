@@ -22,8 +22,8 @@ Sample::Sample(const Experiment& experiment, const Declaration& op) {
   if (count >= total) return;
 
   // The first, the last, and a run from each equal stretch between them. Every run costs a copy, so they are few.
-  constexpr std::int64_t most_runs = 256;
-  const std::int64_t runs = std::min(count - 2, most_runs);
+  constexpr std::int64_t max_runs = 256;
+  const std::int64_t runs = std::min(count - 2, max_runs);
   Random random(stream_key(experiment.settings.seed, "sampled rows"));
   const auto share = [&](std::int64_t whole, std::int64_t i) {
     return static_cast<std::int64_t>(static_cast<long double>(whole) * i / runs);

@@ -11,14 +11,12 @@
 namespace assay {
 
 struct SelectionOptions {
-  // NOLINTBEGIN(readability-redundant-member-init): the braces let initialisers leave these out
-  std::vector<std::string> configs{};
+  std::vector<std::string> configs;
   std::string out = "assay-report.json";
   std::string device = "auto";
-  std::string filter{};
-  std::string experiment{};
-  std::string shard{};
-  // NOLINTEND(readability-redundant-member-init)
+  std::string filter;
+  std::string experiment;
+  std::string shard;
   bool as_baseline = false;
 };
 
@@ -42,7 +40,7 @@ struct GateCommand {
   std::vector<std::string> baselines;
   std::string baseline_out = "assay-baseline.json";
   double threshold = default_threshold;
-  int most_processes = default_most_gate_processes;
+  int max_processes = default_max_gate_processes;
 };
 
 struct MergeCommand {

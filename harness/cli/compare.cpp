@@ -1,14 +1,13 @@
 #include "harness/cli/commands.hpp"
-#include "harness/compare/comparison_table.hpp"
-#include "harness/report/terminal.hpp"
+#include "harness/report/report_reader.hpp"
+#include "harness/terminal/comparison_table.hpp"
+#include "harness/terminal/print.hpp"
 
 namespace assay {
 
 Exit execute(const CompareCommand& command) {
   const CompareOptions options{command.threshold, command.across_devices};
-  std::vector<Results> reports;
-  reports.reserve(command.reports.size());
-  for (const std::string& file : command.reports) reports.push_back(read_results(file));
+  const std::vector<Report> reports = read_reports(command.reports);
   Exit exit = Exit::ok;
   for (std::size_t later = 1; later < reports.size(); ++later) {
     if (later > 1) print_line("");

@@ -2,9 +2,9 @@
 #include "harness/compare/gate.hpp"
 #include "harness/device/device.hpp"
 #include "harness/report/build_info.hpp"
-#include "harness/report/terminal.hpp"
-#include "harness/run/tools.hpp"
 #include "harness/support/text.hpp"
+#include "harness/terminal/print.hpp"
+#include "harness/tools/locate.hpp"
 
 namespace assay {
 namespace {
@@ -23,30 +23,27 @@ void print_software() {
   }
 }
 
-void print_device(const Json& device) {
-  const Json& description = device.at("description");
-  print_fact("Measuring", device.at("label").get<std::string>() + " " + description.at("name").get<std::string>());
-  if (device.contains("no_gpu"))
-    print_fact("No GPU", device.at("no_gpu").get<std::string>() + "; only the cpu variants can run");
-  if (description.contains("driver")) {
-    print_fact("Driver", fmt::format("{} for CUDA {}; the runtime is {}", description.value("driver", ""),
-                                     description.value("driver_cuda", ""), description.value("toolkit", "")));
+void print_device(const OpenedDevice& device) {
+  const DeviceInfo& info = device.info;
+  print_fact("Measuring", device.label + " " + info.name);
+  if (!device.no_gpu.empty()) print_fact("No GPU", device.no_gpu + "; only the cpu variants can run");
+  if (info.driver) {
+    print_fact("Driver", fmt::format("{} for CUDA {}; the runtime is {}", *info.driver, info.driver_cuda.value_or(""),
+                                     info.toolkit.value_or("")));
   }
-  if (device.contains("crowding")) print_fact("Warning", device.at("crowding"));
+  if (!device.crowding.empty()) print_fact("Warning", device.crowding);
 }
 
-void print_calibration(const Json& calibration) {
-  const Json& ceilings = calibration.at("ceilings");
-  print_fact("Copy ceiling", fmt::format("{:.0f} GB/s, read plus written", ceilings.value("copy_gb_s", 0.0)));
-  if (ceilings.contains("f32_gop_s"))
-    print_fact("f32 ceiling", fmt::format("{:.0f} G operations/s", ceilings.value("f32_gop_s", 0.0)));
-  if (ceilings.contains("binary_gop_s"))
-    print_fact("1-bit ceiling", fmt::format("{:.0f} T operations/s", ceilings.value("binary_gop_s", 0.0) / 1000));
-  const Json& timer = calibration.at("timer");
-  print_fact("Empty launch", duration_text(timer.at("empty_launch_ns")));
-  for (const Json& known : timer.at("known_durations")) {
-    const double error = known.value("read_ns", 0.0) - known.value("true_ns", 0.0);
-    print_fact("Timer error", fmt::format("{:+.2f} us on {}", error / 1000, duration_text(known.at("true_ns"))));
+void print_calibration(const Calibration& calibration) {
+  const Ceilings& ceilings = calibration.ceilings;
+  print_fact("Copy ceiling", fmt::format("{:.0f} GB/s, read plus written", ceilings.copy_gb_s.value_or(0)));
+  if (ceilings.f32_gop_s) print_fact("f32 ceiling", fmt::format("{:.0f} G operations/s", *ceilings.f32_gop_s));
+  if (ceilings.binary_gop_s)
+    print_fact("1-bit ceiling", fmt::format("{:.0f} T operations/s", *ceilings.binary_gop_s / 1000));
+  print_fact("Empty launch", duration_text(calibration.timer.empty_launch_ns));
+  for (const KnownDuration& known : calibration.timer.known_durations) {
+    const auto truth = static_cast<double>(known.true_ns);
+    print_fact("Timer error", fmt::format("{:+.2f} us on {}", (known.read_ns - truth) / 1000, duration_text(truth)));
   }
 }
 
@@ -56,8 +53,7 @@ void print_noise(Supervisor& supervisor) {
   std::map<std::string, std::vector<double>> medians;
   for (int process = 0; process < processes; ++process) {
     supervisor.renew();
-    for (const Json loads = supervisor.time_loads(); const auto& load : loads.items())
-      medians[load.key()].push_back(load.value());
+    for (const auto& [load, nanoseconds] : supervisor.time_loads()) medians[load].push_back(nanoseconds);
   }
   double worst = 0;
   for (const auto& [load, times] : medians) {
@@ -65,7 +61,7 @@ void print_noise(Supervisor& supervisor) {
     print_fact("Noise", fmt::format("{:.2f}% between {} processes, {} ({})", 100 * process_noise(times), processes,
                                     load, duration_text(times[0])));
   }
-  for (const int replicates : {least_gate_processes, default_most_gate_processes}) {
+  for (const int replicates : {min_gate_processes, default_max_gate_processes}) {
     print_fact("Smallest slowdown",
                fmt::format("{:.2f}% beyond the threshold, with {} processes a side and {} cases",
                            100 * detectable_margin(worst, replicates, suite_cases), replicates, suite_cases));
@@ -80,7 +76,7 @@ Exit execute(const DoctorCommand& command) {
   for (const std::string& gpu : list_gpus()) print_fact("GPU", gpu);
   for (const std::string& device : devices) {
     print_line("");
-    Supervisor supervisor({device});
+    Supervisor supervisor(device);
     print_device(supervisor.device());
     print_calibration(supervisor.calibrate());
     print_noise(supervisor);

@@ -1,27 +1,21 @@
-// Each side is driven through its command line alone, so that the baseline can be any release.
-
 #include "harness/compare/gate.hpp"
 
 #include <unistd.h>
 
-#include "harness/catalog/catalog.hpp"
 #include "harness/cli/selection.hpp"
-#include "harness/compare/comparison_table.hpp"
-#include "harness/support/child_process.hpp"
+#include "harness/driver/contender.hpp"
+#include "harness/export/replaceable.hpp"
+#include "harness/report/report_writer.hpp"
 #include "harness/support/interruption.hpp"
+#include "harness/support/output_file.hpp"
 #include "harness/support/text.hpp"
+#include "harness/terminal/comparison_table.hpp"
+#include "harness/terminal/print.hpp"
 
 namespace assay {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Contender {
-  std::string name;
-  Path report;
-  Path program = own_program();
-  std::vector<Path> plugins = loaded_plugins();
-};
 
 /// A baseline plugin stands in for the candidate's of the same file name, or for its only one.
 void swap_plugin(const Path& plugin, std::vector<Path>& plugins) {
@@ -35,70 +29,24 @@ void swap_plugin(const Path& plugin, std::vector<Path>& plugins) {
 }
 
 Contender baseline_of(const GateCommand& command) {
-  Contender baseline{"baseline", command.baseline_out};
+  Path program = own_program();
+  std::vector<Path> plugins = loaded_plugin_paths();
   for (const Path file : command.baselines) {
     if (!fs::is_regular_file(file)) throw bad_input("--baseline {}: no such file", file.string());
     if (file.extension() == ".so" || file.filename().string().find(".so.") != std::string::npos) {
-      swap_plugin(file, baseline.plugins);
+      swap_plugin(file, plugins);
     } else if (access(file.c_str(), X_OK) == 0) {
-      baseline.program = fs::absolute(file);
+      program = file;
     } else {
       throw bad_input("--baseline {} is neither a program nor a plugin; for a stored report, use `assay compare`",
                       file.string());
     }
   }
-  return baseline;
+  return {"baseline", command.baseline_out, program, plugins};
 }
 
-/// One side's report while it grows. It lies beside its final place, so that its relative paths hold there.
-class Draft {
- public:
-  explicit Draft(Contender contender)
-      : contender_(std::move(contender)),
-        path_(contender_.report.parent_path() / fmt::format(".assay-{}-{}.json", contender_.name, getpid())) {
-    fs::remove(path_);
-  }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() { unlink(path_.c_str()); }
-
-  [[nodiscard]] Results extend(const std::vector<std::string>& arguments) const {
-    std::vector<std::string> command{contender_.program, "run",   "--as-baseline",
-                                     "--resume",         "--out", fs::absolute(path_)};
-    for (const Path& plugin : contender_.plugins) command.insert(command.end(), {"--plugin", fs::absolute(plugin)});
-    command.insert(command.end(), arguments.begin(), arguments.end());
-    const Finished finished = run_program(command);
-
-    // Failed cases are in the report. An exit code that they don't explain means that the report is stale.
-    const auto exit = static_cast<Exit>(finished.exit_code.value_or(-1));
-    if (fs::exists(path_)) {
-      Results results = results_of(Report(path_), contender_.report);
-      const auto explains = [&](const CaseResult& result) { return result.exit == exit; };
-      if (results.complete && (exit == Exit::ok || std::ranges::any_of(results.cases, explains))) return results;
-    }
-    throw Failure(exit == Exit::machine ? Exit::machine : Exit::bad_input,
-                  fmt::format("the {} ({}) {} without a report to compare", contender_.name,
-                              contender_.program.string(), finished.ending));
-  }
-
-  void publish() const { write_atomically(contender_.report, {read_file(path_)}); }
-
- private:
-  Contender contender_;
-  Path path_;
-};
-
-/// The device on which a report's cases ran.
-std::string device_of(const Results& results, const std::string& asked) {
-  const auto on_gpu = std::ranges::find_if(results.cases, [](const CaseResult& each) { return each.device != "cpu"; });
-  if (on_gpu != results.cases.end()) return on_gpu->device;
-  return results.has_gpu ? asked : "cpu";
-}
-
-}  // namespace
-
-Exit execute(const GateCommand& command) {
-  SelectionOptions selection = command.selection;
+void require_valid(const GateCommand& command) {
+  const SelectionOptions& selection = command.selection;
   if (session_options(selection).devices.size() > 1)
     throw bad_input("a gate runs on one GPU, so --device can't list several");
   if (!selection.shard.empty()) {
@@ -115,30 +63,72 @@ Exit execute(const GateCommand& command) {
       if (same_file(file, report)) throw bad_input("the report would overwrite the baseline {}", file);
     }
   }
+}
 
+/// The device on which a report's cases ran.
+std::string device_of(const Report& report, const std::string& asked) {
+  const auto on_gpu = std::ranges::find_if(report.cases, [](const CaseRecord& each) { return each.device != "cpu"; });
+  if (on_gpu != report.cases.end()) return on_gpu->device;
+  return report.environment.device.is_cpu() ? "cpu" : asked;
+}
+
+std::vector<std::string> run_arguments(const SelectionOptions& selection, int processes, const Path& undecided) {
+  std::vector<std::string> arguments{"--device",      selection.device, "--repeat", std::to_string(processes),
+                                     "--repeat-only", undecided};
+  if (!selection.filter.empty()) arguments.push_back("--filter=" + selection.filter);
+  if (!selection.experiment.empty()) arguments.push_back("--experiment=" + selection.experiment);
+  for (const std::string& config : selection.configs) arguments.push_back(fs::absolute(find_config(config)));
+  return arguments;
+}
+
+/// A later step of a CI job would otherwise take an earlier gate's reports for those of one that broke off.
+void remove_stale_reports(const GateCommand& command) {
+  for (const Path report : {command.selection.out, command.baseline_out}) {
+    if (!is_stream(report) && is_replaceable(report)) fs::remove(fs::weakly_canonical(report));
+  }
+}
+
+}  // namespace
+
+Exit execute(const GateCommand& command) {
+  require_valid(command);
   catch_interruptions();
+  const Contender baseline = baseline_of(command);
+  const Contender candidate("candidate", command.selection.out, own_program(), loaded_plugin_paths());
+  remove_stale_reports(command);
+
   const TemporaryFolder scratch;
-  const Draft baseline(baseline_of(command));
-  const Draft candidate({"candidate", selection.out});
+  SelectionOptions selection = command.selection;
+  std::optional<Report> wrong_candidate;
   const Measure measure = [&](Side side, int processes, const std::vector<std::string>& ids) {
-    const Path list = scratch.path() / "undecided";
-    write_atomically(list, {join(ids, "\n")});
-    std::vector<std::string> arguments{
-        "--device", selection.device, "--repeat", std::to_string(processes), "--repeat-only", list};
-    if (!selection.filter.empty()) arguments.push_back("--filter=" + selection.filter);
-    if (!selection.experiment.empty()) arguments.push_back("--experiment=" + selection.experiment);
-    for (const std::string& config : selection.configs) arguments.push_back(fs::absolute(find_config(config)));
+    const Path undecided = scratch.path() / "undecided";
+    write_atomically(undecided, {join(ids, "\n")});
     if (side == Side::candidate && processes > 1)
-      fmt::print(stderr, "assay: process {} a side, for {} cases\n", processes, ids.size());
-    Results results = (side == Side::baseline ? baseline : candidate).extend(arguments);
-    selection.device = device_of(results, selection.device);
-    return results;
+      print_error(fmt::format("process {} a side, for {} cases", processes, ids.size()));
+    Report report =
+        (side == Side::baseline ? baseline : candidate).extend(run_arguments(selection, processes, undecided));
+    selection.device = device_of(report, selection.device);
+    if (side == Side::candidate && report.tally().failed > 0) wrong_candidate = report;
+    if (side == Side::baseline && processes == 1)
+      std::ranges::for_each(std::array{selection.out, command.baseline_out}, require_replaceable);
+    return report;
   };
   const CompareOptions options{command.threshold};
-  const GateResults results = run_gate(measure, options, command.most_processes);
-  baseline.publish();
-  candidate.publish();
-  return print_comparison(results.baseline, results.candidate, options);
+  try {
+    const GateReports reports = run_gate(measure, options, command.max_processes);
+    baseline.publish();
+    candidate.publish();
+    return print_comparison(reports.baseline, reports.candidate, options);
+  } catch (const Failure& failure) {
+    // A wrong kernel is wrong whatever became of the baseline.
+    if (!wrong_candidate || !is_replaceable(selection.out) || !is_replaceable(command.baseline_out)) throw;
+    print_error(failure.what());
+    const Report nothing{
+        .file = command.baseline_out, .complete = false, .environment = {wrong_candidate->environment.device}};
+    write_report(nothing);
+    candidate.publish();
+    return print_comparison(nothing, *wrong_candidate, options);
+  }
 }
 
 }  // namespace assay

@@ -1,12 +1,16 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
-#include "harness/catalog/catalog.hpp"
+#include "harness/catalog/plugins.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/process_guard.hpp"
+#include "harness/driver/worker.hpp"
+#include "harness/export/exports.hpp"
 #include "harness/report/build_info.hpp"
-#include "harness/report/terminal.hpp"
-#include "harness/run/worker.hpp"
 #include "harness/support/interruption.hpp"
+#include "harness/support/text.hpp"
+#include "harness/terminal/print.hpp"
+#include "harness/tools/sanitizer.hpp"
 
 namespace assay {
 namespace {
@@ -116,8 +120,8 @@ class CommandLine {
         ->type_name("FILE")
         ->capture_default_str();
     add_threshold(parser, gate_.threshold);
-    parser.add_option("--max-repeat", gate_.most_processes, "The most processes a side to spend on an undecided case")
-        ->check(CLI::Range(least_gate_processes, 1000))
+    parser.add_option("--max-repeat", gate_.max_processes, "The most processes a side to spend on an undecided case")
+        ->check(CLI::Range(min_gate_processes, 1000))
         ->capture_default_str();
   }
 
@@ -131,9 +135,7 @@ class CommandLine {
     CLI::App& parser = add("export", "Write reports in another format", export_);
     parser.add_option("REPORT", export_.reports, "In HTML and Markdown, later ones are compared with the first")
         ->required();
-    parser.add_option("--format", export_.format)
-        ->check(CLI::IsMember({"html", "markdown", "junit", "csv", "gbench"}))
-        ->required();
+    parser.add_option("--format", export_.format)->check(CLI::IsMember(names_in(export_formats())))->required();
     parser.add_option("--out", export_.out, "By default, standard output")->type_name("FILE");
     add_threshold(parser, export_.threshold);
   }
@@ -175,7 +177,7 @@ class CommandLine {
     CLI::App& parser = add("sanitize", "Run cases under compute-sanitizer; its findings fail them", sanitize_);
     add_selection(parser, sanitize_.selection);
     parser.add_option("--tool", sanitize_.tools, "By default memcheck; may be repeated")
-        ->check(CLI::IsMember({"memcheck", "racecheck", "initcheck", "synccheck"}))
+        ->check(CLI::IsMember(std::vector<std::string>(sanitizer_tools.begin(), sanitizer_tools.end())))
         ->allow_extra_args(false);
   }
 
@@ -201,24 +203,30 @@ int report_error(const std::exception& error, Exit exit) {
   return static_cast<int>(exit);
 }
 
+int run_command(int argc, char** argv) {
+  try {
+    if (argc == 2 && std::string_view(argv[1]) == worker_command) return serve_driver();
+    guard_exit_code();
+    pinned_program();
+    return static_cast<int>(CommandLine().run(argc, argv));
+  } catch (const Interrupted& interrupted) {
+    std::raise(interrupted.signal);  // The handler has reset itself, so the shell sees the usual death
+    return 128 + interrupted.signal;
+  } catch (const Failure& failure) {
+    return report_error(failure, failure.exit());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return report_error(error, Exit::bad_input);
+  } catch (const std::bad_alloc&) {
+    return report_error(std::runtime_error("out of host memory"), Exit::machine);
+  } catch (const std::exception& error) {
+    return report_error(error, Exit::wrong);
+  }
+}
+
 }  // namespace
 }  // namespace assay
 
 int main(int argc, char** argv) {
-  using assay::Exit;
-  try {
-    if (argc == 2 && std::string_view(argv[1]) == assay::worker_command) return assay::serve_driver();
-    return static_cast<int>(assay::CommandLine().run(argc, argv));
-  } catch (const assay::Interrupted& interrupted) {
-    std::raise(interrupted.signal);  // The handler has reset itself, so the shell sees the usual death
-    return 128 + interrupted.signal;
-  } catch (const assay::Failure& failure) {
-    return assay::report_error(failure, failure.exit());
-  } catch (const std::filesystem::filesystem_error& error) {
-    return assay::report_error(error, Exit::bad_input);
-  } catch (const std::bad_alloc&) {
-    return assay::report_error(std::runtime_error("out of host memory"), Exit::machine);
-  } catch (const std::exception& error) {
-    return assay::report_error(error, Exit::wrong);
-  }
+  assay::reserve_standard_streams();
+  return assay::settle_exit_code(assay::run_command(argc, argv));
 }

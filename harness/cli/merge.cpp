@@ -1,27 +1,28 @@
 #include "harness/compare/merge.hpp"
 
-#include <deque>
-
 #include "harness/cli/commands.hpp"
-#include "harness/report/results.hpp"
-#include "harness/report/terminal.hpp"
+#include "harness/export/replaceable.hpp"
+#include "harness/report/report_reader.hpp"
+#include "harness/report/report_writer.hpp"
+#include "harness/support/output_file.hpp"
 #include "harness/support/text.hpp"
+#include "harness/terminal/print.hpp"
 
 namespace assay {
 
 Exit execute(const MergeCommand& command) {
   if (command.out.empty()) throw bad_input("--out must name a file");
-  std::deque<Report> reports;
-  std::vector<ReportPart> parts;
+  Merger merger(command.out);
   for (const std::string& file : command.reports) {
     if (same_file(file, command.out)) throw bad_input("--out would overwrite the report {}", file);
-    parts.push_back({file, &reports.emplace_back(Path(file))});
-    results_of(reports.back(), file);
+    merger.add(read_report(file));
   }
-  const std::vector<std::string> gaps = merge_reports(parts, command.out);
-  if (std::filesystem::is_regular_file(command.out)) {
-    print_line(fmt::format("{}; the report is in {}", read_results(command.out).tally(), printable(command.out)));
-  }
+  require_replaceable(command.out);
+  const std::vector<std::string> gaps = merger.gaps();
+  Report merged = std::move(merger).finish();
+  const Tally tally = merged.tally();
+  write_report(std::move(merged));
+  if (!is_stream(command.out)) print_line(fmt::format("{}; the report is in {}", tally.text(), printable(command.out)));
   if (!gaps.empty()) throw incomparable("{} is marked incomplete: {}", command.out, join(gaps, "; "));
   return Exit::ok;
 }

@@ -3,6 +3,7 @@
 
 #include "harness/catalog/catalog.hpp"
 #include "harness/cli/selection.hpp"
+#include "harness/support/output_file.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -13,6 +14,13 @@ Exit execute(const NewCommand& command) {
   const std::string name = folder.filename().string();
   if (name.size() > 64 || !std::regex_match(name, std::regex("[A-Za-z][A-Za-z0-9_-]*"))) {
     throw bad_input("\"{}\" can't name a plugin: use a letter, then up to 63 letters, digits, '_' and '-'", name);
+  }
+  // CMake keeps these for its own targets.
+  for (const char* reserved :
+       {"all", "clean", "help", "install", "test", "package", "package_source", "preinstall", "edit_cache",
+        "rebuild_cache", "ALL_BUILD", "INSTALL", "PACKAGE", "RUN_TESTS", "ZERO_CHECK"}) {
+    if (name == reserved)
+      throw bad_input("CMake reserves the target name \"{0}\"; choose another, such as {0}_op", name);
   }
   const std::vector<std::string> ops = op_names();
   if (std::ranges::find(ops, name) != ops.end())
@@ -28,10 +36,10 @@ Exit execute(const NewCommand& command) {
                      {std::regex_replace(read_file(file.path()), std::regex("my_op"), name)});
   }
   const Path prefix = own_program().parent_path().parent_path();
-  fmt::print(
+  write_standard_output(fmt::format(
       "Wrote the plugin project {0}. To build and check it:\n\n  cd {0}\n  cmake -B build -DCMAKE_PREFIX_PATH={1}\n"
       "  cmake --build build\n  {2} run config.json --plugin build/lib{3}.so\n",
-      shell_word(folder.string()), shell_word(prefix.string()), shell_word(own_program().string()), name);
+      shell_word(folder.string()), shell_word(prefix.string()), shell_word(own_program().string()), name));
   return Exit::ok;
 }
 

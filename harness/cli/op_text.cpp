@@ -2,7 +2,7 @@
 
 #include "harness/catalog/catalog.hpp"
 #include "harness/config/experiment.hpp"
-#include "harness/config/given_tensors.hpp"
+#include "harness/config/sizes.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {

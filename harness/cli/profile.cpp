@@ -1,5 +1,5 @@
 #include "harness/cli/selection.hpp"
-#include "harness/run/profiler.hpp"
+#include "harness/tools/profiler.hpp"
 
 namespace assay {
 
@@ -7,7 +7,7 @@ Exit execute(const ProfileCommand& command) {
   Session session = session_under_tool(command.tool, command.selection);
   const Profiler profiler({command.tool, command.tool_arguments, command.folder, command.selection.out},
                           session.device_label());
-  return session.run_with([&](const RecordOutcome& record) { profiler.run(session.plan(), record); });
+  return session.run_with([&](const TakeRecord& take) { profiler.run(session.plan(), take); });
 }
 
 }  // namespace assay

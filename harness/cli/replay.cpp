@@ -1,18 +1,28 @@
-#include "harness/catalog/catalog.hpp"
 #include "harness/cli/selection.hpp"
-#include "harness/config/config.hpp"
+#include "harness/driver/provenance.hpp"
 #include "harness/report/report_reader.hpp"
 #include "harness/support/text.hpp"
+#include "harness/tools/sanitizer.hpp"
 
 namespace assay {
 namespace {
 
-const Node& find_case(const Report& report, const std::string& id) {
+const CaseRecord& find_case(const Report& report, const std::string& id) {
   std::vector<std::string> ids;
-  for (const Node& entry : report.cases()) {
-    if (ids.emplace_back(entry.at("id").text()) == id) return entry;
+  for (const CaseRecord& record : report.cases) {
+    if (ids.emplace_back(record.id) == id) return record;
   }
-  throw report.root().complaint(unknown_name("case", id, ids));
+  throw bad_input("{}: {}", report.file.string(), unknown_name("case", id, ids));
+}
+
+/// What failed under a tool may well pass without it.
+std::vector<std::string> sanitizers_to_replay(const CaseRecord& record) {
+  if (!record.failed()) return {};
+  std::vector<std::string> tools;
+  for (const char* tool : sanitizer_tools) {
+    if (std::ranges::count(record.sanitizers, tool) > 0 || record.find_check(tool) != nullptr) tools.emplace_back(tool);
+  }
+  return tools;
 }
 
 }  // namespace
@@ -20,36 +30,37 @@ const Node& find_case(const Report& report, const std::string& id) {
 Exit execute(const ReplayCommand& command) {
   if (same_file(command.report, command.out))
     throw bad_input("--out would overwrite the report that is being replayed");
-  const Report report(command.report);
-  const Node& entry = find_case(report, command.id);
-  const Node& resolved = report.experiment_of(entry);
-  const Path base = Path(command.report).parent_path();
-  if (loaded_plugins().empty()) load_plugins(report.root().at("config"), base);  // --plugin stands in for the report's
-  Experiment experiment = read_resolved_experiment(resolved, base);
-  experiment.variants = {entry.at("variant").text()};
+  const Report report = read_report(command.report);
+  const CaseRecord& stored = find_case(report, command.id);
+  // A dump is made by the ordinary checks.
+  const std::vector<std::string> tools =
+      command.dump.empty() ? sanitizers_to_replay(stored) : std::vector<std::string>();
+  Experiment experiment = experiment_to_replay(report, stored);
+  experiment.variants = {stored.variant};
   experiment.settings.timing.enabled &= !command.no_timing;
   const auto op = experiment.declare();
-  if (op->find_variant(experiment.variants[0]) == nullptr) {
-    throw entry.at("variant").complaint(unknown_name("variant", experiment.variants[0], names_in(op->variants)));
-  }
-
-  SessionOptions options;
-  const char* as_before = entry.at("device").text() == "cpu" ? "cpu" : "cuda";
-  options.devices = devices_named(command.device.empty() ? as_before : command.device);
-  options.dump = command.dump;
-  options.report = command.out;
-  options.wanted = [&](const Case& planned) { return planned.id == command.id; };
-  options.nothing_wanted = fmt::format("{}: the report's config no longer yields this case", entry.place());
-  Session session({std::move(experiment)}, std::move(options));
+  if (op->find_variant(stored.variant) == nullptr)
+    throw bad_input("{}: {}", command.report, unknown_name("variant", stored.variant, names_in(op->variants)));
 
   const auto require_same_bytes = [&](const Hashes& hashes) {
-    const auto changed = changed_tensor(entry.json(), hashes);
-    if (changed)
+    if (const auto changed = stored.changed_tensor(hashes))
       throw bad_input("{}: the tensor {} is not what it was when the report was made", command.report, *changed);
   };
+  Hashes replayed;
+  const char* as_before = stored.device == "cpu" && tools.empty() ? "cpu" : "cuda";
+  Session session({std::move(experiment)},
+                  {.devices = devices_named(command.device.empty() ? as_before : command.device),
+                   .dump = command.dump,
+                   .report = command.out,
+                   .wanted = [&](const Case& planned) { return planned.id == command.id; },
+                   .nothing_wanted = fmt::format("{}: the report's config no longer yields this case", command.report),
+                   .on_case = [&](const CaseRecord& record) { replayed = record.hashes; }});
   require_same_bytes(session.given_hashes(0));
-  const Exit exit = session.run();
-  require_same_bytes(session.entry(0).value("hashes", Hashes()));  // Generated tensors are known only now
+  const auto under_tools = [&](const TakeRecord& take) {
+    Sanitizer(tools, session.device_label()).run(session.plan(), take);
+  };
+  const Exit exit = tools.empty() ? session.run() : session.run_with(under_tools);
+  require_same_bytes(replayed);  // Generated tensors are known only now
   return exit;
 }
 

@@ -4,8 +4,11 @@
 #include <set>
 #include <sstream>
 
+#include "harness/cli/filter.hpp"
+#include "harness/compare/comparison.hpp"
 #include "harness/config/config.hpp"
 #include "harness/support/text.hpp"
+#include "harness/terminal/print.hpp"
 
 namespace assay {
 namespace {
@@ -19,13 +22,10 @@ Shard shard_named(const std::string& text) {
   throw bad_input("--shard must be I/N with I from 1 to N, not \"{}\"", text);
 }
 
-std::regex filter_pattern(const std::string& filter) {
-  constexpr std::size_t longest = 4096;  // The library's parser recurses
-  if (filter.size() > longest) throw bad_input("--filter is longer than {} characters", longest);
-  try {
-    return std::regex(filter);
-  } catch (const std::regex_error& error) {
-    throw bad_input("--filter {} is not a valid regular expression: {}", filter, error.what());
+void warn_of_large_threshold(const std::vector<Experiment>& experiments) {
+  for (const Experiment& experiment : experiments) {
+    if (const auto warning = threshold_warning(experiment.settings.threshold))
+      return print_warning(experiment.place + ": " + *warning);
   }
 }
 
@@ -78,6 +78,7 @@ std::vector<Experiment> read_experiments(const SelectionOptions& selection) {
     if (experiments.empty()) experiments.swap(more);
     std::ranges::move(more, std::back_inserter(experiments));
   }
+  if (!selection.as_baseline) warn_of_large_threshold(experiments);
   if (selection.experiment.empty()) return experiments;
   const std::vector<std::string> labels = labels_of(experiments);
   std::erase_if(experiments, [&](const Experiment& experiment) { return experiment.label != selection.experiment; });
@@ -92,9 +93,7 @@ SessionOptions session_options(const SelectionOptions& selection) {
   options.devices = devices_named(selection.device);
   if (!selection.shard.empty()) options.shard = shard_named(selection.shard);
   options.report = selection.out;
-  options.wanted = [pattern = filter_pattern(selection.filter)](const Case& planned) {
-    return std::regex_search(planned.id, pattern);
-  };
+  options.wanted = [matches = id_filter(selection.filter)](const Case& planned) { return matches(planned.id); };
   options.nothing_wanted = fmt::format("--filter {} matches no case id", selection.filter);
   if (selection.filter.empty()) options.nothing_wanted = "this build can run none of the experiments";
   return options;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/cli/commands.hpp"
-#include "harness/run/session.hpp"
+#include "harness/driver/session.hpp"
 
 namespace assay {
 

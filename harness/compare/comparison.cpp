@@ -1,62 +1,12 @@
 #include "harness/compare/comparison.hpp"
 
+#include <set>
+
+#include "harness/compare/accuracy.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
-
-std::string without_mode(const CaseResult& result) {
-  const bool has_mode =
-      !result.id.ends_with(":" + result.variant) && (result.id.ends_with(":hot") || result.id.ends_with(":graph"));
-  return has_mode ? result.id.substr(0, result.id.rfind(':')) : result.id;
-}
-
-/// By id, and what is left over by id without its mode.
-std::vector<CaseComparison> pair_up(const Results& baseline, const Results& candidate) {
-  std::vector<CaseComparison> pairs;
-  pairs.reserve(baseline.cases.size());
-  for (const CaseResult& result : baseline.cases) pairs.push_back({&result});
-  std::vector<const CaseResult*> left;
-  left.reserve(candidate.cases.size());
-  for (const CaseResult& result : candidate.cases) left.push_back(&result);
-  for (const bool exactly : {true, false}) {
-    const auto key = [&](const CaseResult* result) { return exactly ? result->id : without_mode(*result); };
-    std::unordered_map<std::string, CaseComparison*> waiting;
-    for (CaseComparison& pair : pairs) {
-      if (!pair.candidate) waiting.emplace(key(pair.baseline), &pair);
-    }
-    std::erase_if(left, [&](const CaseResult* result) {
-      const auto match = waiting.extract(key(result));
-      if (match) match.mapped()->candidate = result;
-      return !match.empty();
-    });
-  }
-  for (const CaseResult* result : left) pairs.push_back({nullptr, result});
-  const auto never_ran = [](const CaseResult* result) { return !result || result->status == "skipped"; };
-  std::erase_if(pairs,
-                [&](const CaseComparison& pair) { return never_ran(pair.baseline) && never_ran(pair.candidate); });
-  return pairs;
-}
-
-bool both_timed(const CaseComparison& pair) {
-  return pair.baseline && pair.candidate && pair.baseline->timing && pair.candidate->timing;
-}
-
-/// Below the floor, a few roundings that fall differently can multiply an error by chance.
-std::optional<std::string> accuracy_loss(const CaseResult& baseline, const CaseResult& candidate) {
-  constexpr double growth = 4;
-  constexpr double floor = 0.15;
-  for (const char* check : {"tolerance", "gradient"}) {
-    if (!baseline.accuracy.contains(check) || !candidate.accuracy.contains(check)) continue;
-    const Accuracy& before = baseline.accuracy.at(check);
-    const Accuracy& after = candidate.accuracy.at(check);
-    const bool only_the_bound_moved = after.max_abs_error && after.max_abs_error == before.max_abs_error;
-    if (after.share_of_bound <= std::max(floor, growth * before.share_of_bound) || only_the_bound_moved) continue;
-    return fmt::format("{}: the error grew from {} to {} of its bound", check, percent_text(before.share_of_bound),
-                       percent_text(after.share_of_bound));
-  }
-  return std::nullopt;
-}
 
 Verdict speed_verdict(const Ratio& ratio, double threshold) {
   if (ratio.low > 1 + threshold) return Verdict::slower;
@@ -64,38 +14,119 @@ Verdict speed_verdict(const Ratio& ratio, double threshold) {
   return ratio.high <= 1 + threshold ? Verdict::same : Verdict::too_noisy;
 }
 
-std::pair<Verdict, std::string> judge(const CaseComparison& pair, const CompareOptions& options) {
-  if (!pair.candidate) return {Verdict::missing, ""};
-  const CaseResult& candidate = *pair.candidate;
-  if (candidate.failed()) return {Verdict::wrong, candidate.reason};
-  if (!candidate.passed()) return {Verdict::missing, "skipped: " + candidate.reason};
-  if (!pair.baseline) return {Verdict::added, ""};
-  const CaseResult& baseline = *pair.baseline;
-  if (!baseline.passed()) return {Verdict::added, "it didn't pass in the baseline"};
-
-  Verdict speed = options.across_devices ? Verdict::unjudged : Verdict::same;
-  if (pair.ratio && !options.across_devices) {
-    speed = speed_verdict(*pair.ratio, candidate.threshold.value_or(baseline.threshold.value_or(options.threshold)));
+std::optional<std::string> obstacle_in(const Report& baseline, const Report& candidate,
+                                       const std::vector<CasePair>& pairs) {
+  const std::string& first = baseline.environment.device.name;
+  const std::string& second = candidate.environment.device.name;
+  if (first != second) return fmt::format("their devices differ: {} and {}", first, second);
+  for (const CasePair& pair : pairs) {
+    if (!pair.both_timed() || pair.baseline->timing->mode == pair.candidate->timing->mode) continue;
+    return fmt::format("their timing modes differ: {} and {}", name_of(pair.baseline->timing->mode),
+                       name_of(pair.candidate->timing->mode));
   }
-  if (const auto loss = accuracy_loss(baseline, candidate)) return {std::min(speed, Verdict::less_accurate), *loss};
-  if (baseline.timing && !candidate.timing) return {Verdict::missing, "only the baseline was timed"};
-  if (candidate.timing && !baseline.timing) return {Verdict::added, "the baseline wasn't timed"};
-  return {speed, ""};
+  return std::nullopt;
 }
 
-void add_notes(const Results& baseline, const Results& candidate, Comparison& comparison) {
+class Judge {
+ public:
+  Judge(const Report& baseline, const Report& candidate, const CompareOptions& options, std::size_t timed_pairs)
+      : baseline_(baseline), candidate_(candidate), options_(options), timed_pairs_(timed_pairs) {}
+
+  [[nodiscard]] CaseComparison operator()(const CasePair& pair) const {
+    if (!pair.candidate) return {pair, Verdict::missing};
+    const CaseRecord& after = *pair.candidate;
+    if (after.failed()) return with(pair, Verdict::wrong, after.reason);
+    if (after.skipped()) return with(pair, Verdict::missing, "skipped: " + after.reason);
+    if (!pair.baseline) return {pair, Verdict::added};
+    const CaseRecord& before = *pair.baseline;
+    if (before.crashed() && after.timing) return with(pair, Verdict::no_baseline, "in the baseline, " + before.reason);
+    if (!before.passed()) return with(pair, Verdict::added, "it didn't pass in the baseline");
+    return of_two_passes(pair);
+  }
+
+ private:
+  static CaseComparison with(const CasePair& pair, Verdict verdict, std::string detail) {
+    return {pair, verdict, std::nullopt, std::move(detail)};
+  }
+
+  [[nodiscard]] CaseComparison of_two_passes(const CasePair& pair) const {
+    const CaseRecord& before = *pair.baseline;
+    const CaseRecord& after = *pair.candidate;
+    CaseComparison result = with(pair, Verdict::checked, tolerance_change(pair));
+    if (before.timing && !after.timing) result = with(pair, Verdict::missing, "only the baseline was timed");
+    if (after.timing && !before.timing) result = with(pair, Verdict::added, "the baseline wasn't timed");
+    const auto remark = [&](const std::string& text) {
+      result.detail = result.detail.empty() ? text : text + "; " + result.detail;
+    };
+
+    if (const auto difference = input_difference(pair)) {
+      if (pair.both_timed()) result.verdict = options_.across_devices ? Verdict::unjudged : Verdict::other_inputs;
+      remark(*difference);
+      return result;
+    }
+    if (pair.both_timed()) {
+      const double threshold = after.threshold.value_or(before.threshold.value_or(options_.threshold));
+      result.ratio = ratio_of(*before.timing, *after.timing, timed_pairs_);
+      result.verdict = options_.across_devices ? Verdict::unjudged : speed_verdict(*result.ratio, threshold);
+    }
+    if (const auto loss = accuracy_loss(before, after)) {
+      result.verdict = std::min(result.verdict, Verdict::less_accurate);
+      remark(*loss);
+    }
+    return result;
+  }
+
+  [[nodiscard]] std::optional<std::string> input_difference(const CasePair& pair) const {
+    if (const auto param = changed_param(*pair.baseline, *pair.candidate))
+      return fmt::format("a default differs: {}; set it in the config", *param);
+    Hashes inputs = pair.candidate->hashes;
+    std::erase_if(inputs, [](const auto& entry) { return entry.first.starts_with("expect."); });
+    const auto tensor = pair.baseline->changed_tensor(inputs);
+    const StoredExperiment* before = baseline_.experiment_of(*pair.baseline);
+    const StoredExperiment* after = candidate_.experiment_of(*pair.candidate);
+    // Where the hashes agree, another seed drew nothing.
+    if (before && after && before->seed != after->seed && (tensor || inputs.empty() || pair.baseline->hashes.empty())) {
+      return fmt::format("the seed differs: {}, then {}{}", before->seed, after->seed,
+                         tensor ? ", and with it the input " + *tensor : "");
+    }
+    return tensor ? std::optional(fmt::format("the input {} differs, by its hash", *tensor)) : std::nullopt;
+  }
+
+  [[nodiscard]] std::string tolerance_change(const CasePair& pair) const {
+    const StoredExperiment* before = baseline_.experiment_of(*pair.baseline);
+    const StoredExperiment* after = candidate_.experiment_of(*pair.candidate);
+    if (!before || !after || before->tolerance.text == after->tolerance.text) return "";
+    const auto text = [](const Verbatim& tolerance) { return tolerance.empty() ? "the op's own" : tolerance.text; };
+    return fmt::format("the tolerance differs: {}, then {}", text(before->tolerance), text(after->tolerance));
+  }
+
+  const Report& baseline_;
+  const Report& candidate_;
+  CompareOptions options_;
+  std::size_t timed_pairs_;
+};
+
+void add_notes(const Report& baseline, const Report& candidate, Comparison& comparison) {
   const auto note = [&](std::string text, Exit exit = Exit::ok) {
     comparison.notes.push_back(std::move(text));
     comparison.exit = graver(comparison.exit, exit);
   };
-  for (const Results* side : {&baseline, &candidate}) {
+  std::set<double> thresholds;
+  for (const Report* side : {&baseline, &candidate}) {
     if (!side->complete) note(side->file.string() + " is incomplete.", Exit::incomparable);
+    for (const CaseRecord& record : side->cases) thresholds.insert(record.threshold.value_or(0));
   }
-  if (!comparison.shares_a_case()) note("The reports have no case in common.", Exit::incomparable);
-  for (const auto& [what, version] : baseline.versions) {
-    const auto other = candidate.versions.find(what);
-    if (other == candidate.versions.end() || other->second == version) continue;
-    note(fmt::format("The {} differs: {}, then {}.", what, version, other->second));
+  if (!comparison.shares_a_case()) {
+    note("The reports have no case in common.", Exit::incomparable);
+  } else if (candidate.asks_for_timing() && std::ranges::none_of(comparison.cases, &CasePair::both_timed)) {
+    note("Timing was asked for, but no case was timed on both sides.", Exit::incomparable);
+  }
+  if (const auto warning = thresholds.empty() ? std::nullopt : threshold_warning(*thresholds.rbegin()))
+    note("Warning: " + *warning + ".");
+  for (const auto later = candidate.versions(); const auto& [what, version] : baseline.versions()) {
+    const auto other = later.find(what);
+    if (other != later.end() && other->second != version)
+      note(fmt::format("The {} differs: {}, then {}.", what, version, other->second));
   }
   if (std::ranges::any_of(comparison.cases, [](const auto& pair) { return pair.ratio && pair.ratio->assumed_noise; })) {
     note(
@@ -108,15 +139,10 @@ void add_notes(const Results& baseline, const Results& candidate, Comparison& co
 
 }  // namespace
 
-std::string_view name_of(Verdict verdict) {
-  constexpr std::array names{"wrong", "slower", "less accurate", "missing", "too noisy", "faster", "new", "same", ""};
-  return names.at(static_cast<std::size_t>(verdict));
-}
-
 Exit CaseComparison::exit() const {
-  if (verdict == Verdict::wrong) return candidate->exit;
-  if (verdict == Verdict::slower || verdict == Verdict::less_accurate) return Exit::regression;
-  if (verdict == Verdict::missing) return Exit::incomparable;
+  if (verdict == Verdict::wrong) return candidate->exit();
+  if (verdict <= Verdict::less_accurate) return Exit::regression;
+  if (verdict <= Verdict::other_inputs) return Exit::incomparable;
   return verdict == Verdict::too_noisy ? Exit::noisy : Exit::ok;
 }
 
@@ -143,36 +169,33 @@ std::string Comparison::tally() const {
   return parts.empty() ? "no cases" : join(parts);
 }
 
-std::optional<std::string> obstacle_to_judging(const Results& baseline, const Results& candidate) {
-  if (baseline.device != candidate.device)
-    return fmt::format("their devices differ: {} and {}", baseline.device, candidate.device);
-  for (const CaseComparison& pair : pair_up(baseline, candidate)) {
-    if (!both_timed(pair) || pair.baseline->timing->mode == pair.candidate->timing->mode) continue;
-    return fmt::format("their timing modes differ: {} and {}", pair.baseline->timing->mode,
-                       pair.candidate->timing->mode);
-  }
-  return std::nullopt;
+std::optional<std::string> obstacle_to_judging(const Report& baseline, const Report& candidate) {
+  return obstacle_in(baseline, candidate, pair_up(baseline, candidate));
 }
 
-Comparison compare(const Results& baseline, const Results& candidate, const CompareOptions& options) {
-  if (const auto obstacle = options.across_devices ? std::nullopt : obstacle_to_judging(baseline, candidate)) {
+Comparison compare(const Report& baseline, const Report& candidate, const CompareOptions& options) {
+  const std::vector<CasePair> pairs = pair_up(baseline, candidate);
+  if (const auto obstacle = options.across_devices ? std::nullopt : obstacle_in(baseline, candidate, pairs)) {
     throw incomparable("can't compare {} with {}, as {}; --across-devices shows them side by side",
                        baseline.file.string(), candidate.file.string(), *obstacle);
   }
-  Comparison comparison{pair_up(baseline, candidate), {}};
-  const std::size_t timed = std::ranges::count_if(comparison.cases, both_timed);
-  for (CaseComparison& pair : comparison.cases) {
-    if (both_timed(pair)) pair.ratio = ratio_of(*pair.baseline->timing, *pair.candidate->timing, timed);
-    std::tie(pair.verdict, pair.detail) = judge(pair, options);
-    comparison.exit = graver(comparison.exit, pair.exit());
-  }
+  const Judge judge(baseline, candidate, options, std::ranges::count_if(pairs, &CasePair::both_timed));
+  Comparison comparison;
+  for (const CasePair& pair : pairs)
+    comparison.exit = graver(comparison.exit, comparison.cases.emplace_back(judge(pair)).exit());
   add_notes(baseline, candidate, comparison);
   return comparison;
 }
 
-std::string time_or_status(const CaseResult* result) {
-  if (!result) return "";
-  return result->timing ? duration_text(result->timing->median_ns) : result->status;
+std::string time_or_status(const CaseRecord* record) {
+  if (!record) return "";
+  return record->timing ? duration_text(record->timing->median_ns) : std::string(name_of(record->status));
+}
+
+std::optional<std::string> threshold_warning(std::optional<double> threshold) {
+  if (threshold < 1) return std::nullopt;
+  return fmt::format("the config's threshold of {0} lets a slowdown of {1}% pass; for {0}%, write {2}", *threshold,
+                     100 * *threshold, *threshold / 100);
 }
 
 }  // namespace assay

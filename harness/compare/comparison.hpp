@@ -1,32 +1,47 @@
 #pragma once
 
 #include "harness/compare/defaults.hpp"
+#include "harness/compare/pairing.hpp"
 #include "harness/compare/ratio.hpp"
 
 namespace assay {
 
-/// The gravest first. `unjudged` stands in for the speed verdicts across devices.
-enum class Verdict { wrong, slower, less_accurate, missing, too_noisy, faster, added, same, unjudged };
+/// The gravest first.
+enum class Verdict {
+  wrong,
+  slower,
+  less_accurate,
+  missing,
+  no_baseline,   ///< The baseline crashed where a time was wanted
+  other_inputs,  ///< Both were timed, but not on the same problem
+  too_noisy,
+  faster,
+  added,
+  same,
+  checked,   ///< Both passed, and neither was timed
+  unjudged,  ///< Stands in for the speed verdicts across devices
+};
 
-std::string_view name_of(Verdict verdict);
+constexpr auto names_of(Verdict /*verdict*/) {
+  return std::array{"wrong",     "slower", "less accurate", "missing", "no baseline",  "other inputs",
+                    "too noisy", "faster", "new",           "same",    "checked only", ""};
+}
 
 struct CompareOptions {
   double threshold = default_threshold;  ///< For cases whose config sets none
   bool across_devices = false;
 };
 
-/// Points into the two sets of results.
-struct CaseComparison {
-  const CaseResult* baseline = nullptr;
-  const CaseResult* candidate = nullptr;
+struct CaseComparison : CasePair {
   Verdict verdict = Verdict::same;
-  // NOLINTBEGIN(readability-redundant-member-init): the braces let initialisers leave these out
-  std::optional<Ratio> ratio{};
-  std::string detail{};
-  // NOLINTEND(readability-redundant-member-init)
+  std::optional<Ratio> ratio;
+  std::string detail;
 
   [[nodiscard]] const std::string& id() const { return (candidate ? candidate : baseline)->id; }
   [[nodiscard]] Exit exit() const;
+
+  /// Untimed cases without a remark are counted, but get no row.
+  [[nodiscard]] bool is_listed() const { return verdict != Verdict::checked || !detail.empty(); }
 
   /// "1.062 (1.055 to 1.069)", or nothing.
   [[nodiscard]] std::string ratio_text() const;
@@ -43,13 +58,16 @@ struct Comparison {
   [[nodiscard]] std::string tally() const;
 };
 
-/// Why the two sets' times can't be judged against each other, if they can't.
-std::optional<std::string> obstacle_to_judging(const Results& baseline, const Results& candidate);
+/// Why the two reports' times can't be judged against each other, if they can't.
+std::optional<std::string> obstacle_to_judging(const Report& baseline, const Report& candidate);
 
 /// Throws if there is such an obstacle, unless comparing across devices.
-Comparison compare(const Results& baseline, const Results& candidate, const CompareOptions& options);
+Comparison compare(const Report& baseline, const Report& candidate, const CompareOptions& options);
 
 /// A case's time, or else its status. Empty for no case.
-std::string time_or_status(const CaseResult* result);
+std::string time_or_status(const CaseRecord* record);
+
+/// For a threshold that was probably meant as a percentage.
+std::optional<std::string> threshold_warning(std::optional<double> threshold);
 
 }  // namespace assay

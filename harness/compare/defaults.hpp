@@ -3,7 +3,7 @@
 namespace assay {
 
 inline constexpr double default_threshold = 0.05;
-inline constexpr int least_gate_processes = 5;
-inline constexpr int default_most_gate_processes = 30;
+inline constexpr int min_gate_processes = 5;
+inline constexpr int default_max_gate_processes = 30;
 
 }  // namespace assay

@@ -1,163 +1,205 @@
 #include "harness/compare/merge.hpp"
 
-#include "harness/data/tensor_source.hpp"
-#include "harness/report/entry.hpp"
-#include "harness/report/report_writer.hpp"
+#include <set>
+
+#include "harness/compare/pairing.hpp"
+#include "harness/compare/relocation.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
 
-const Json& environment_of(const ReportPart& part) { return part.report->root().json().at("environment"); }
+/// From what the first process measured, which further processes leave as it is.
+std::string fingerprint_of(const Report& report) {
+  std::uint64_t hash = 0;
+  for (const CaseRecord& record : report.cases) {
+    const std::size_t ran = record.timing ? std::hash<double>()(record.timing->process_medians_ns.front()) : 0;
+    hash = combine_keys(combine_keys(stream_key(hash, record.id), ran), std::hash<double>()(record.seconds));
+    hash = combine_keys(hash, static_cast<std::uint64_t>(record.status));
+  }
+  return hash_text(hash);
+}
 
 /// Plugins are built on each machine, so their hashes may differ though their source doesn't.
-void require_one_setting(const ReportPart& first, const ReportPart& other) {
-  for (const char* field : {"/device/name", "/software/assay", "/software/revision"}) {
-    const Json::json_pointer pointer(field);
-    const auto value = [&](const ReportPart& part) {
-      return environment_of(part).contains(pointer) ? environment_of(part).at(pointer) : Json();
-    };
-    if (value(first) == value(other)) continue;
-    throw incomparable("can't merge {} with {}: {} is {} in one and {} in the other", first.file.string(),
-                       other.file.string(), field + 1, json_text(value(first)), json_text(value(other)));
+std::optional<std::string> setting_difference(const Environment& first, const Environment& second) {
+  const Software one = first.software.value_or(Software{});
+  const Software other = second.software.value_or(Software{});
+  for (const auto& [field, before, after] : {std::tuple{"device/name", first.device.name, second.device.name},
+                                             {"software/assay", one.assay, other.assay},
+                                             {"software/revision", one.revision, other.revision}}) {
+    if (before != after) return fmt::format(R"({} is "{}" in one and "{}" in the other)", field, before, after);
   }
+  return std::nullopt;
 }
-
-/// Refuses shards that overlap or come from different suites, and names those that are absent.
-std::vector<std::string> absent_shards(const std::vector<ReportPart>& parts) {
-  constexpr std::int64_t most_shards = 100'000;
-  const auto first = parts[0].report->root().find("shard");
-  std::map<std::int64_t, const ReportPart*> by_index;
-  for (const ReportPart& part : parts) {
-    const auto shard = part.report->root().find("shard");
-    const auto alike = [&](const char* key) { return shard->at(key).json() == first->at(key).json(); };
-    if (shard.has_value() != first.has_value() || (shard && !(alike("suite") && alike("count")))) {
-      throw bad_input("{} and {} are not shards of one suite, split one way", parts[0].file.string(),
-                      part.file.string());
-    }
-    if (!shard) continue;
-    const auto [earlier, added] =
-        by_index.emplace(shard->at("index").integer(1, shard->at("count").integer(1, most_shards)), &part);
-    if (!added)
-      throw bad_input("{} and {} overlap: both are shard {}", earlier->second->file.string(), part.file.string(),
-                      earlier->first);
-  }
-  std::vector<std::string> gaps;
-  for (std::int64_t index = 1, count = first ? first->at("count").integer() : 0; index <= count; ++index) {
-    if (!by_index.contains(index)) gaps.push_back(fmt::format("shard {}/{} is missing", index, count));
-  }
-  return gaps;
-}
-
-class Merger {
- public:
-  explicit Merger(Path out) : out_(std::move(out)) {}
-
-  void add(const ReportPart& part) {
-    const std::vector<Node>& cases = part.report->cases();
-    const auto is_known = [this](const Node& entry) { return places_.contains(entry.at("id").text()); };
-    const auto known = std::ranges::find_if(cases, is_known);
-    if (known != cases.end()) require_repeat(part, *known, std::ranges::all_of(cases, is_known));
-    added_.push_back(&part);
-    if (const auto config = part.report->root().find("config");
-        config && config->find("plugins") && !config_.contains("plugins")) {
-      for (const Node& plugin : config->at("plugins").elements())
-        config_["plugins"].push_back(moved(part, plugin.text()));
-    }
-    for (const Node& entry : cases) known != cases.end() ? add_again(entry) : add_new(part, entry);
-  }
-
-  void write(const Json& environment, bool complete) {
-    std::ranges::stable_sort(entries_, {}, [](const Json& entry) { return entry.value("position", std::int64_t{0}); });
-    ReportWriter writer(out_, environment, config_, entries_.size() + (complete ? 0 : 1));
-    for (const Json& experiment : experiments_) writer.add_experiment(experiment);
-    for (std::size_t position = 0; Json & entry : entries_) {
-      entry.erase("position");
-      if (entry.contains("timing") && entry["timing"].contains("bytes")) add_rates(entry, environment);
-      writer.add_case(position++, entry);
-    }
-    writer.save();
-  }
-
- private:
-  void require_repeat(const ReportPart& part, const Node& shared, bool all_known) const {
-    const std::size_t place = places_.at(shared.at("id").text());
-    const ReportPart& owner = *owners_[place];
-    if (!all_known || part.report->cases().size() != owner.report->cases().size()) {
-      throw bad_input("{} and {} overlap: both hold {}, yet they aren't repeats of the same cases", owner.file.string(),
-                      part.file.string(), shared.at("id").text());
-    }
-    for (const ReportPart* earlier : added_) {
-      if (earlier->report->root().json().at("cases") != part.report->root().json().at("cases")) continue;
-      throw bad_input("{} and {} overlap: they are one run, and would count twice", earlier->file.string(),
-                      part.file.string());
-    }
-  }
-
-  /// A path in a part, as the merged report must spell it.
-  [[nodiscard]] std::string moved(const ReportPart& part, const std::string& path) const {
-    return path_from(out_.parent_path(), part.file.parent_path() / path).string();
-  }
-
-  [[nodiscard]] Json moved_experiment(const ReportPart& part, const Node& experiment) const {
-    Json json = experiment.json();
-    for (const char* key : {"inputs", "expect"}) {
-      for (const Node& tensor : experiment.find(key) ? experiment.at(key).members() : std::vector<Node>()) {
-        if (!tensor.json().is_string() || tensor.text().find('.') == std::string::npos) continue;
-        const std::string text = tensor.text();
-        const std::size_t end = file_name_length(text);
-        json[key][tensor.key()] = moved(part, text.substr(0, end)) + text.substr(end);
-      }
-    }
-    return json;
-  }
-
-  void add_new(const ReportPart& part, const Node& entry) {
-    places_[entry.at("id").text()] = entries_.size();
-    owners_.push_back(&part);
-    Json& json = entries_.emplace_back(entry.json());
-    if (const auto position = entry.find("position")) json["position"] = position->integer(0);
-    if (const auto profile = entry.find("profile")) json["profile"]["file"] = moved(part, profile->at("file").text());
-    if (!entry.find("experiment")) return;
-    const Node& experiment = part.report->experiment_of(entry);
-    const auto [index, added] = experiment_indices_.try_emplace(&experiment, experiments_.size());
-    if (added) experiments_.push_back(moved_experiment(part, experiment));
-    json["experiment"] = index->second;
-  }
-
-  void add_again(const Node& entry) {
-    Json& merged = entries_[places_.at(entry.at("id").text())];
-    const auto changed = changed_tensor(entry.json(), merged.value("hashes", std::map<std::string, std::string>()));
-    if (changed)
-      throw entry.complaint(fmt::format("not a repeat: the tensor {} differs from the first report's", *changed));
-    add_repeat(merged, entry.json());
-  }
-
-  Path out_;
-  Json config_{{"version", 1}};
-  std::vector<const ReportPart*> added_;
-  std::vector<Json> entries_;
-  std::vector<const ReportPart*> owners_;
-  std::unordered_map<std::string, std::size_t> places_;
-  std::vector<Json> experiments_;
-  std::map<const Node*, std::size_t> experiment_indices_;
-};
 
 }  // namespace
 
-std::vector<std::string> merge_reports(const std::vector<ReportPart>& parts, const Path& out) {
-  for (const ReportPart& part : parts) require_one_setting(parts[0], part);
-  std::vector<std::string> gaps = absent_shards(parts);
-  Merger merger(out);
-  for (const ReportPart& part : parts) {
-    merger.add(part);
-    if (!part.report->root().at("complete").flag()) gaps.push_back(part.file.string() + " is incomplete");
+void Merger::add(Report part) {
+  Source source{.file = part.file,
+                .complete = part.complete,
+                .shard = part.shard,
+                .environment = part.environment,
+                .runs = part.runs,
+                .case_count = part.cases.size()};
+  if (std::string own = fingerprint_of(part); std::ranges::count(source.runs, own) == 0)
+    source.runs.push_back(std::move(own));
+  if (sources_.empty()) {
+    merged_.environment = part.environment;
+    merged_.leftovers.unknown = part.leftovers.unknown;
+  } else {
+    require_same_suite(source);
   }
+  const auto shared = std::ranges::find_if(part.cases, [this](const auto& each) { return places_.contains(each.id); });
+  const bool is_repeat = shared != part.cases.end();
+  if (is_repeat) require_repeat(part, source, *shared);
+
+  adopt_plugins(part, source);
+  relocate(part, source);
   // A part that timed nothing has measured no ceilings.
-  const auto timed =
-      std::ranges::find_if(parts, [](const ReportPart& part) { return environment_of(part).contains("timer"); });
-  merger.write(environment_of(timed != parts.end() ? *timed : parts[0]), gaps.empty());
+  if (!merged_.environment.timer && part.environment.timer) {
+    merged_.environment.ceilings = part.environment.ceilings;
+    merged_.environment.timer = part.environment.timer;
+  }
+  is_repeat ? add_again(part, source) : add_new(std::move(part));
+  sources_.push_back(std::move(source));
+}
+
+void Merger::require_same_suite(const Source& source) const {
+  const Source& first = sources_.front();
+  if (const auto difference = setting_difference(first.environment, source.environment))
+    throw incomparable("can't merge {} with {}: {}", first.file.string(), source.file.string(), *difference);
+  const std::optional<ShardInfo>& shard = source.shard;
+  if (shard.has_value() != first.shard.has_value() ||
+      (shard && (shard->suite != first.shard->suite || shard->count != first.shard->count))) {
+    throw bad_input("{} and {} are not shards of one suite, split one way", first.file.string(), source.file.string());
+  }
+  if (!shard) return;
+  if (shard->seeds != first.shard->seeds)
+    throw bad_input("{} and {} are shards of runs with different seeds", first.file.string(), source.file.string());
+  for (const Source& earlier : sources_) {
+    if (earlier.shard->index != shard->index) continue;
+    throw bad_input("{} and {} overlap: both are shard {}", earlier.file.string(), source.file.string(), shard->index);
+  }
+}
+
+void Merger::require_repeat(const Report& part, const Source& source, const CaseRecord& shared) const {
+  const Source& owner = sources_[owners_[places_.at(shared.id)]];
+  const bool all_known =
+      std::ranges::all_of(part.cases, [this](const auto& each) { return places_.contains(each.id); });
+  if (!all_known || source.case_count != owner.case_count) {
+    throw bad_input("{} and {} overlap: both hold {}, yet they aren't repeats of the same cases", owner.file.string(),
+                    source.file.string(), shared.id);
+  }
+  for (const Source& earlier : sources_) {
+    if (std::ranges::find_first_of(earlier.runs, source.runs) == earlier.runs.end()) continue;
+    throw bad_input("{} and {} overlap: they are one run, or both hold it, and it would count twice",
+                    earlier.file.string(), source.file.string());
+  }
+}
+
+void Merger::adopt_plugins(const Report& part, Source& source) {
+  if (merged_.environment.software && part.environment.software) {
+    std::vector<PluginInfo>& known = merged_.environment.software->plugins;
+    for (const PluginInfo& plugin : part.environment.software->plugins) {
+      if (std::ranges::count(known, plugin.hash, &PluginInfo::hash) == 0) known.push_back(plugin);
+    }
+  }
+  if (!part.config) return;
+  if (!merged_.config) merged_.config = StoredConfig{.leftovers = part.config->leftovers};
+  std::vector<std::string>& known = merged_.config->plugins;
+  for (const std::string& plugin : part.config->plugins) {
+    const Path path = relocated(plugin, part.file, merged_.file);
+    // Each shard's machine may have built the suite's plugin in a folder of its own.
+    const auto found = std::ranges::find_if(
+        known, [&](const Path& other) { return source.shard ? other.filename() == path.filename() : other == path; });
+    source.plugins.push_back(found - known.begin());
+    if (found == known.end()) known.push_back(path);
+  }
+}
+
+void Merger::relocate(Report& part, const Source& source) const {
+  for (CaseRecord& record : part.cases) {
+    if (record.profile) record.profile->file = relocated(record.profile->file, part.file, merged_.file);
+    std::vector<std::size_t> plugins;
+    for (std::size_t index = 0; index < source.plugins.size(); ++index) {
+      if (!record.plugins || std::ranges::count(*record.plugins, index) > 0) plugins.push_back(source.plugins[index]);
+    }
+    record.plugins = std::move(plugins);
+  }
+  if (!part.config) return;
+  for (StoredExperiment& experiment : part.config->experiments) relocate_tensors(experiment, part.file, merged_.file);
+}
+
+void Merger::add_new(Report part) {
+  const std::size_t first_experiment = merged_.config ? merged_.config->experiments.size() : 0;
+  for (CaseRecord& record : part.cases) {
+    places_.emplace(record.id, owners_.size());
+    owners_.push_back(sources_.size());
+    record.experiment =
+        part.experiment_of(record) ? std::optional(first_experiment + *record.experiment) : std::nullopt;
+  }
+  const auto append = [](auto& all, auto& more) {
+    if (all.empty()) all.swap(more);
+    std::ranges::move(more, std::back_inserter(all));
+  };
+  append(merged_.cases, part.cases);
+  if (!part.config) return;
+  append(merged_.config->experiments, part.config->experiments);
+  merged_.config->tensors.merge(part.config->tensors);
+}
+
+void Merger::add_again(const Report& part, const Source& source) {
+  for (const CaseRecord& repeat : part.cases) {
+    const std::size_t place = places_.at(repeat.id);
+    CaseRecord& record = merged_.cases[place];
+    const Source& owner = sources_[owners_[place]];
+    const auto not_a_repeat = [&](const std::string& why) {
+      return fmt::format("{}: {} is not a repeat of that in {}: {}", part.file.string(), repeat.id, owner.file.string(),
+                         why);
+    };
+    const StoredExperiment* before = merged_.experiment_of(record);
+    const StoredExperiment* after = part.experiment_of(repeat);
+    if (const auto tensor = record.changed_tensor(repeat.hashes)) {
+      const bool reseeded = before && after && before->seed != after->seed;
+      throw bad_input(
+          "{}", not_a_repeat(fmt::format("the tensor {} differs{}", *tensor, reseeded ? ", as does the seed" : "")));
+    }
+    if (record.skipped() && !repeat.skipped()) owners_[place] = sources_.size();
+    if (!record.skipped() && !repeat.skipped()) {
+      const auto difference = build_difference(owner.environment.software.value_or(Software{}),
+                                               source.environment.software.value_or(Software{}));
+      if (difference) throw incomparable("{}", not_a_repeat("they are different builds, by the " + *difference));
+      if (const auto param = changed_param(record, repeat)) throw bad_input("{}", not_a_repeat(*param));
+    }
+    record.add_repeat(repeat);
+  }
+}
+
+std::vector<std::string> Merger::gaps() const {
+  std::vector<std::string> gaps;
+  std::set<std::size_t> shards;
+  for (const Source& source : sources_) shards.insert(source.shard ? source.shard->index : 0);
+  for (std::size_t index = 1, count = sources_.at(0).shard ? sources_[0].shard->count : 0; index <= count; ++index) {
+    if (!shards.contains(index)) gaps.push_back(fmt::format("shard {}/{} is missing", index, count));
+  }
+  for (const Source& source : sources_) {
+    if (!source.complete) gaps.push_back(source.file.string() + " is incomplete");
+  }
   return gaps;
+}
+
+Report Merger::finish() && {
+  merged_.complete = gaps().empty();
+  for (const Source& source : sources_) std::ranges::copy(source.runs, std::back_inserter(merged_.runs));
+  // Unlike a stable sort, this needs no second copy of the cases. Positions are distinct, or all absent.
+  if (sources_[0].shard) std::ranges::sort(merged_.cases, {}, &CaseRecord::position);
+  const std::size_t plugin_count = merged_.config ? merged_.config->plugins.size() : 0;
+  for (CaseRecord& record : merged_.cases) {
+    record.position.reset();
+    if (record.plugins->size() == plugin_count) record.plugins.reset();
+    record.add_rates(merged_.environment);
+  }
+  return std::move(merged_);
 }
 
 }  // namespace assay

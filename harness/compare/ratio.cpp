@@ -1,24 +1,11 @@
 #include "harness/compare/ratio.hpp"
 
-#include <numbers>
+#include <boost/math/distributions/students_t.hpp>
 
 namespace assay {
 namespace {
 
 constexpr int as_good_as_normal = 1000;
-
-/// Abramowitz and Stegun 26.7.3 and 26.7.4: a finite series in the angle whose tangent is t / sqrt(freedom).
-double student_tail(double angle, int freedom) {
-  const double cosine = std::cos(angle);
-  double sum = 0;
-  double term = freedom % 2 == 0 ? 1 : cosine;
-  for (int power = freedom % 2; power <= freedom - 2; power += 2) {
-    sum += term;
-    term *= cosine * cosine * (power + 1) / (power + 2);
-  }
-  sum *= std::sin(angle);
-  return (1 - (freedom % 2 == 0 ? sum : 2 * (angle + sum) / std::numbers::pi)) / 2;
-}
 
 double corrected_quantile(std::size_t cases, int freedom) {
   return student_quantile(0.025 / static_cast<double>(std::max<std::size_t>(cases, 1)), freedom);
@@ -41,15 +28,11 @@ double student_quantile(double tail, int freedom) {
   static std::map<std::pair<double, int>, double> known;
   freedom = std::min(freedom, as_good_as_normal);
   const auto [entry, added] = known.try_emplace({tail, freedom});
-  if (!added) return entry->second;
-  double low = 0;
-  double high = std::numbers::pi / 2;
-  for (int step = 0; step < 60; ++step)
-    (student_tail((low + high) / 2, freedom) > tail ? low : high) = (low + high) / 2;
-  return entry->second = std::tan(low) * std::sqrt(freedom);
+  if (added) entry->second = quantile(complement(boost::math::students_t(freedom), tail));
+  return entry->second;
 }
 
-Ratio ratio_of(const CaseTiming& baseline, const CaseTiming& candidate, std::size_t cases) {
+Ratio ratio_of(const TimingRecord& baseline, const TimingRecord& candidate, std::size_t cases) {
   constexpr double timer_step_ns = 32;
   const Logarithms before(baseline.process_medians_ns);
   const Logarithms after(candidate.process_medians_ns);

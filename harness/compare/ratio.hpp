@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "harness/report/results.hpp"
+#include "harness/report/report.hpp"
 
 namespace assay {
 
@@ -20,7 +20,7 @@ struct Ratio {
 
 /// Any one case can raise a false alarm, so the lower ends of all `cases` hold together, 97.5 times in 100. A pass
 /// needs every case to clear its upper end, so that takes no such correction, and holds 95 times in 100.
-Ratio ratio_of(const CaseTiming& baseline, const CaseTiming& candidate, std::size_t cases);
+Ratio ratio_of(const TimingRecord& baseline, const TimingRecord& candidate, std::size_t cases);
 
 /// The standard deviation of the logarithms.
 double process_noise(const std::vector<double>& medians);

@@ -1,60 +1,19 @@
 #include "harness/config/config.hpp"
 
 #include "harness/catalog/catalog.hpp"
+#include "harness/catalog/plugins.hpp"
 #include "harness/config/edges.hpp"
 #include "harness/config/given_tensors.hpp"
 #include "harness/config/settings.hpp"
+#include "harness/config/sizes.hpp"
+#include "harness/config/sweep.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
 
-constexpr std::size_t most_config_bytes = std::size_t{16} << 20;
+constexpr std::size_t max_config_bytes = std::size_t{16} << 20;
 constexpr std::int64_t default_edge_cases = 64;
-
-ParamValue read_param(const Node& node, const ParamSpec& spec) {
-  switch (spec.kind) {
-    case ParamSpec::Kind::real:
-      return node.real();
-    case ParamSpec::Kind::flag:
-      return node.flag();
-    case ParamSpec::Kind::choice:
-      return spec.choices[node.choice("value", spec.choices)];
-    case ParamSpec::Kind::shape:
-      return node.text();
-    default:
-      return node.integer();
-  }
-}
-
-void require_within_limit(const Node& node, double cases) {
-  if (cases <= most_cases) return;
-  throw node.complaint(fmt::format("this makes at least {:.0f} cases, and the limit is {}", cases, most_cases));
-}
-
-/// The cross product, with the last parameter that the op declares varying fastest.
-std::vector<Params> read_sweep(const Node& node, const Declaration& example, double cases_before, double cases_each) {
-  for (const Node& member : node.members()) {
-    if (example.find_param(member.key()) == nullptr) {
-      throw member.complaint(unknown_name("parameter", member.key(), names_in(example.params)));
-    }
-    if (member.json().is_array()) cases_each *= static_cast<double>(member.json().size());
-  }
-  require_within_limit(node, cases_before + cases_each);
-
-  std::vector<Params> points(1);
-  for (const ParamSpec& spec : example.params) {
-    const std::optional<Node> values = node.find(spec.name);
-    if (!values) continue;
-    const std::vector<Node> choices = values->one_or_more();
-    std::vector<Params> longer;
-    for (const Params& point : points) {
-      for (const Node& value : choices) longer.emplace_back(point)[spec.name] = read_param(value, spec);
-    }
-    points = std::move(longer);
-  }
-  return points;
-}
 
 std::string read_name(const Node& node) {
   constexpr std::size_t longest = 200;
@@ -66,7 +25,7 @@ std::string read_name(const Node& node) {
 }
 
 /// Everything but the type and the parameters.
-Experiment read_common(const Node& node, const Path& base, Settings inherited) {
+Experiment read_common(const Node& node, const TensorScope& scope, Settings inherited) {
   node.allow_only(
       with_setting_keys({"name", "op", "dtype", "params", "edge_cases", "variants", "passes", "inputs", "expect"}));
   Experiment experiment;
@@ -77,7 +36,7 @@ Experiment read_common(const Node& node, const Path& base, Settings inherited) {
   const std::optional<Node> params = node.find("params");
   experiment.from_edge_sweep = params && params->json().is_string();
   if (experiment.from_edge_sweep) {
-    if (params->text() != "edges") throw params->complaint("must be an object, or \"edges\"");
+    if (params->text() != "edges") throw params->complaint("must be an object, a list of objects, or \"edges\"");
     if (node.find("inputs") || node.find("expect")) throw params->complaint("an edge sweep makes its own tensors");
     inherited.timing.enabled = false;
   } else if (const auto count = node.find("edge_cases")) {
@@ -93,8 +52,8 @@ Experiment read_common(const Node& node, const Path& base, Settings inherited) {
   if (const auto value = node.find("passes")) {
     experiment.passes = read_choices(*value, "pass", example.passes(), names_in(example.passes()));
   }
-  if (const auto value = node.find("inputs")) experiment.inputs = read_sources(*value, base);
-  if (const auto value = node.find("expect")) experiment.expect = read_sources(*value, base);
+  if (const auto value = node.find("inputs")) experiment.inputs = read_sources(*value, scope);
+  if (const auto value = node.find("expect")) experiment.expect = read_sources(*value, scope);
   return experiment;
 }
 
@@ -103,47 +62,50 @@ std::size_t least_cases(const Experiment& experiment) {
          std::max<std::size_t>(1, experiment.variants.size());
 }
 
-void resolve_at(const Node& node, Experiment& experiment) {
+void resolve_at(const Node& node, const std::optional<Node>& params, Experiment& experiment) {
   try {
     resolve(experiment);
   } catch (const ParamError& error) {
-    const auto params = experiment.from_edge_sweep ? std::nullopt : node.find("params");
     const auto culprit = params ? params->find(error.param) : std::nullopt;
     throw culprit.value_or(node).complaint(error.what());
   }
 }
 
-std::vector<Experiment> expand(const Node& node, const Path& base, const Settings& inherited, double cases_before) {
-  const Experiment common = read_common(node, base, inherited);
+std::vector<Experiment> expand(const Node& node, const TensorScope& scope, const Settings& inherited,
+                               double cases_before) {
+  const Experiment common = read_common(node, scope, inherited);
   const Declaration& example = example_of(common.op);
   std::vector<DType> dtypes{example.dtypes.front()};
-  if (const auto value = node.find("dtype"))
-    dtypes = read_choices(*value, "dtype", example.dtypes, names_in(example.dtypes));
+  if (const auto value = node.find("dtype")) dtypes = read_dtypes(*value, example);
 
   const auto cases_each = static_cast<double>(dtypes.size() * least_cases(common));
   const auto edge_cases = node.find("edge_cases");
   const std::int64_t edge_count = edge_cases ? edge_cases->integer(1) : default_edge_cases;
   require_within_limit(node, cases_before + cases_each * static_cast<double>(common.from_edge_sweep ? edge_count : 1));
-  std::vector<Params> points(1);
+  std::vector<SweepPoint> points(1);
   if (node.find("params") && !common.from_edge_sweep)
     points = read_sweep(node.at("params"), example, cases_before, cases_each);
 
   std::vector<Experiment> experiments;
   for (const DType dtype : dtypes) {
-    if (common.from_edge_sweep) points = edge_params(common.op, dtype, common.settings.seed, edge_count);
+    if (common.from_edge_sweep) {
+      points.clear();
+      for (Params& params : edge_params(common.op, dtype, common.settings.seed, edge_count))
+        points.push_back({std::move(params)});
+    }
     if (points.empty())
       throw node.complaint(common.op + " accepts none of the edge cases; list its parameters instead");
-    for (const Params& point : points) {
+    for (const SweepPoint& point : points) {
       Experiment& experiment = experiments.emplace_back(common);
       experiment.dtype = dtype;
-      experiment.params = point;
-      resolve_at(node, experiment);
+      experiment.params = point.params;
+      resolve_at(node, point.source, experiment);
     }
   }
   return experiments;
 }
 
-std::vector<Experiment> expand_known(const Node& node, const Path& base, const Settings& inherited,
+std::vector<Experiment> expand_known(const Node& node, const TensorScope& scope, const Settings& inherited,
                                      double cases_before) {
   try {
     Json known = node.json();
@@ -153,7 +115,7 @@ std::vector<Experiment> expand_known(const Node& node, const Path& base, const S
         if (example_of(node.at("op").text()).find_variant(variant.text())) known["variants"].push_back(variant.json());
       }
     }
-    return expand(Document(node.place(), &known).root(), base, inherited, cases_before);
+    return expand(Document(node.place(), &known).root(), scope, inherited, cases_before);
   } catch (const Failure&) {
     return {};  // Its cases come out as new
   }
@@ -168,29 +130,6 @@ std::string new_label(const Experiment& experiment, std::map<std::string, int>& 
   return use == 1 ? label : fmt::format("{}.{}", label, use);
 }
 
-/// Flags, such as a transposition, can change which axis a size stands for.
-void infer_sizes_under_flags(Experiment& experiment) {
-  Params flags = experiment.params;
-  std::erase_if(flags, [](const auto& param) { return !std::holds_alternative<bool>(param.second); });
-  try {
-    if (!flags.empty()) return infer_sizes(*declare(experiment.op, {experiment.dtype, flags, {}}), experiment);
-  } catch (const ParamError&) {  // These flags need other sizes than the example's
-  }
-  infer_sizes(example_of(experiment.op), experiment);
-}
-
-}  // namespace
-
-void resolve(Experiment& experiment) {
-  infer_sizes_under_flags(experiment);
-  const auto op = experiment.declare();
-  require_matching_tensors(*op, experiment);
-  experiment.params.clear();
-  for (const ParamSpec& param : op->params) {
-    if (!param.universal || param.value != param.fallback) experiment.params[param.name] = param.value;
-  }
-}
-
 void load_plugins(const Node& root, const Path& base) {
   const std::optional<Node> plugins = root.find("plugins");
   if (!plugins) return;
@@ -200,21 +139,34 @@ void load_plugins(const Node& root, const Path& base) {
   }
 }
 
+}  // namespace
+
+void resolve(Experiment& experiment) {
+  infer_sizes(experiment);
+  const auto op = experiment.declare();
+  require_matching_tensors(*op, experiment);
+  experiment.params.clear();
+  for (const ParamSpec& param : op->params) {
+    if (!param.universal || param.value != param.fallback) experiment.params[param.name] = param.value;
+  }
+}
+
 std::vector<Experiment> read_config(const Node& root, const Path& base, Reading reading) {
   if (const auto version = root.find("version"); version && version->integer(1) > config_version) {
     throw version->complaint(fmt::format("this Assay reads configs up to version {}; use a newer one", config_version));
   }
-  root.allow_only(with_setting_keys({"$schema", "version", "plugins", "experiments"}));
+  root.allow_only(with_setting_keys({"$schema", "version", "plugins", "tensors", "experiments"}));
   const Settings settings = read_settings(root, {});
   const std::vector<Node> nodes = root.at("experiments").elements();
   if (nodes.empty()) throw root.at("experiments").complaint("the list is empty");
   if (reading == Reading::strict) load_plugins(root, base);
+  const TensorScope scope = tensor_scope(root, base);
 
   std::vector<Experiment> experiments;
   double cases = 0;
   std::map<std::string, int> uses;
   for (const Node& node : nodes) {
-    std::vector<Experiment> sweep = (reading == Reading::strict ? expand : expand_known)(node, base, settings, cases);
+    std::vector<Experiment> sweep = (reading == Reading::strict ? expand : expand_known)(node, scope, settings, cases);
     if (sweep.empty()) continue;
     const std::string label = new_label(sweep.front(), uses);
     for (Experiment& experiment : sweep) {
@@ -227,16 +179,16 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
 }
 
 std::vector<Experiment> read_config(const Path& path, Reading reading) {
-  const std::string bytes = read_file(path, most_config_bytes);
-  if (bytes.size() > most_config_bytes) {
+  const std::string bytes = read_file(path, max_config_bytes);
+  if (bytes.size() > max_config_bytes) {
     throw bad_input("{}: larger than the limit of 16 MiB; move inline tensors to files", path.string());
   }
   const Document document(path.string(), bytes);
   return read_config(document.root(), path.parent_path(), reading);
 }
 
-Experiment read_resolved_experiment(const Node& node, const Path& base) {
-  std::vector<Experiment> experiments = expand(node, base, {}, 0);
+Experiment read_resolved_experiment(const Node& node, const TensorScope& scope) {
+  std::vector<Experiment> experiments = expand(node, scope, {}, 0);
   if (experiments.size() != 1) throw node.complaint("must be a single experiment, not a sweep");
   return std::move(experiments.front());
 }
@@ -251,7 +203,7 @@ Json params_json(const Params& params) {
   return json;
 }
 
-Json experiment_json(const Experiment& experiment, const Path& base) {
+Json experiment_json(const Experiment& experiment, const Path& base, const SharedLiterals& shared) {
   Json json = settings_json(experiment.settings);
   json["op"] = experiment.op;
   json["dtype"] = name_of(experiment.dtype);
@@ -259,14 +211,14 @@ Json experiment_json(const Experiment& experiment, const Path& base) {
   json["passes"] = names_in(experiment.passes);
   if (!experiment.name.empty()) json["name"] = experiment.name;
   if (!experiment.variants.empty()) json["variants"] = experiment.variants;
-  if (!experiment.inputs.empty()) json["inputs"] = sources_json(experiment.inputs, base);
-  if (!experiment.expect.empty()) json["expect"] = sources_json(experiment.expect, base);
+  if (!experiment.inputs.empty()) json["inputs"] = shared.sources_json(experiment.inputs, base);
+  if (!experiment.expect.empty()) json["expect"] = shared.sources_json(experiment.expect, base);
   return json;
 }
 
 Json config_json(Json experiments, const Path& base) {
   Json json{{"version", config_version}, {"experiments", std::move(experiments)}};
-  for (const Path& plugin : loaded_plugins()) json["plugins"].push_back(path_from(base, plugin).string());
+  for (const Path& plugin : loaded_plugin_paths()) json["plugins"].push_back(path_from(base, plugin).string());
   return json;
 }
 

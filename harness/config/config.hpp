@@ -2,8 +2,9 @@
 
 // Configs to experiments, and back.
 
-#include "harness/config/document.hpp"
 #include "harness/config/experiment.hpp"
+#include "harness/config/given_tensors.hpp"
+#include "harness/support/document.hpp"
 
 namespace assay {
 
@@ -17,13 +18,11 @@ enum class Reading {
 std::vector<Experiment> read_config(const Path& path, Reading reading = Reading::strict);
 std::vector<Experiment> read_config(const Node& root, const Path& base, Reading reading = Reading::strict);
 
-void load_plugins(const Node& root, const Path& base);
-
 /// Reads what `experiment_json` wrote.
-Experiment read_resolved_experiment(const Node& node, const Path& base);
+Experiment read_resolved_experiment(const Node& node, const TensorScope& scope);
 
 /// Every setting spelt out, as a config in the folder `base` would hold it.
-Json experiment_json(const Experiment& experiment, const Path& base);
+Json experiment_json(const Experiment& experiment, const Path& base, const SharedLiterals& shared = {});
 
 /// A config around `experiments`, naming the loaded plugins.
 Json config_json(Json experiments, const Path& base);

@@ -5,6 +5,7 @@
 
 #include "harness/catalog/catalog.hpp"
 #include "harness/data/host_tensor.hpp"
+#include "harness/support/hash.hpp"
 
 namespace assay {
 namespace {
@@ -14,21 +15,11 @@ using Kind = ParamSpec::Kind;
 constexpr std::array<std::int64_t, 16> awkward_sizes{1,  33,  0,    257, 1025, 31, 255, 1023,
                                                      32, 256, 1024, 2,   7,    67, 131, 521};
 constexpr std::array<std::int64_t, 8> small_sizes{1, 2, 3, 4, 5, 8, 13, 17};
-constexpr std::int64_t most_elements = 1 << 18;
+constexpr std::int64_t max_elements = 1 << 18;
 
 template <class Choices>
 auto pick(const Choices& choices, Random& random) {
   return choices[random.integer(0, std::ssize(choices) - 1)];
-}
-
-/// The axes of a size or shape parameter.
-Shape axes_of(const ParamSpec& param) {
-  if (param.kind == Kind::size) return {std::get<std::int64_t>(param.value)};
-  return param.kind == Kind::shape ? parse_shape(std::get<std::string>(param.value)).value_or(Shape{}) : Shape{};
-}
-
-ParamValue with_axes(const ParamSpec& param, const Shape& axes) {
-  return param.kind == Kind::size ? ParamValue(axes[0]) : ParamValue(shape_text(axes));
 }
 
 /// Real parameters keep their defaults: nothing says which other values make sense.
@@ -42,17 +33,17 @@ ParamValue draw_option(const ParamSpec& param, Random& random) {
 /// Successive turns give each axis each awkward size. The other axes are random.
 Params draw_params(const Declaration& example, std::size_t turn, bool keep_small, Random& random) {
   std::size_t axis_count = 0;
-  for (const ParamSpec& param : example.params) axis_count += axes_of(param).size();
+  for (const ParamSpec& param : example.params) axis_count += param.axes().size();
   Params params;
   std::size_t axis = 0;
   for (const ParamSpec& param : example.params) {
-    Shape axes = axes_of(param);
+    Shape axes = param.axes();
     for (std::int64_t& size : axes) {
       size = keep_small || random.integer(0, 1) == 0 ? pick(small_sizes, random) : pick(awkward_sizes, random);
       if (axis++ == turn % axis_count) size = awkward_sizes[turn / axis_count % awkward_sizes.size()];
       size = std::max(size, param.least);
     }
-    params[param.name] = param.is_size() ? with_axes(param, axes) : draw_option(param, random);
+    params[param.name] = param.is_size() ? param.with_axes(axes) : draw_option(param, random);
   }
   return params;
 }
@@ -61,7 +52,7 @@ bool is_small_and_valid(const std::string& op, DType dtype, const Params& params
   try {
     const auto declaration = declare(op, {dtype, params, {}});
     return std::ranges::all_of(declaration->tensors,
-                               [](const TensorSpec& tensor) { return element_count(tensor.shape) <= most_elements; });
+                               [](const TensorSpec& tensor) { return element_count(tensor.shape) <= max_elements; });
   } catch (const ParamError&) {
     return false;
   }
@@ -101,11 +92,11 @@ std::vector<Params> simpler_params(const Declaration& op) {
   // To 1, then by a half, an eighth and one. Never to 0: an empty tensor hides most faults.
   for (const std::int64_t divisor : {1, 2, 8, INT32_MAX}) {
     for (const ParamSpec& param : op.params) {
-      const Shape axes = axes_of(param);
+      const Shape axes = param.axes();
       for (std::size_t axis = 0; axis < axes.size(); ++axis) {
         Shape smaller = axes;
         smaller[axis] = std::max<std::int64_t>(1, axes[axis] - std::max<std::int64_t>(1, axes[axis] / divisor));
-        if (smaller[axis] < axes[axis]) offer(param, with_axes(param, smaller));
+        if (smaller[axis] < axes[axis]) offer(param, param.with_axes(smaller));
       }
     }
   }

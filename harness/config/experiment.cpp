@@ -2,16 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "harness/catalog/catalog.hpp"
 
 namespace assay {
-
-std::string_view name_of(Mode mode) {
-  constexpr std::array names{"cold", "hot", "graph"};
-  return names.at(static_cast<std::size_t>(mode));
-}
 
 std::unique_ptr<const Declaration> Experiment::declare() const {
   DeclarationRequest request{dtype, params, {}};
@@ -25,13 +18,13 @@ std::string param_text(const ParamValue& value) {
   return std::visit([](const auto& held) { return fmt::format("{}", held); }, value);
 }
 
-std::vector<std::string> telling_params(const Declaration& op) {
-  Params telling;
+std::vector<std::string> id_params(const Declaration& op) {
+  Params shown;
   for (const ParamSpec& param : op.params) {
-    if (param.is_size() || param.value != param.fallback) telling[param.name] = param.value;
+    if (param.is_size() || param.value != param.fallback) shown[param.name] = param.value;
   }
   std::vector<std::string> texts;
-  for (const auto& [name, value] : telling) texts.push_back(name + "=" + param_text(value));
+  for (const auto& [name, value] : shown) texts.push_back(name + "=" + param_text(value));
   return texts;
 }
 

@@ -4,15 +4,12 @@
 
 #include "harness/core/declaration.hpp"
 #include "harness/data/tensor_source.hpp"
+#include "harness/measure/mode.hpp"
 
 namespace assay {
 
 inline constexpr int config_version = 1;
-inline constexpr std::size_t most_cases = 100'000;
-
-enum class Mode { cold, hot, graph };
-
-std::string_view name_of(Mode mode);
+inline constexpr std::size_t max_cases = 100'000;
 
 /// Replaces the default bound by `atol + rtol |truth|`.
 struct Tolerance {
@@ -65,6 +62,6 @@ struct Experiment {
 std::string param_text(const ParamValue& value);
 
 /// "key=value" for the sizes and for whatever differs from its default, sorted by key.
-std::vector<std::string> telling_params(const Declaration& op);
+std::vector<std::string> id_params(const Declaration& op);
 
 }  // namespace assay

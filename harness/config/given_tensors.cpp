@@ -1,17 +1,10 @@
 #include "harness/config/given_tensors.hpp"
 
+#include "harness/support/hash.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
-
-/// JSON has no such numbers, so they are spelt as strings.
-std::optional<double> special_number(const Json& value) {
-  if (value == "inf") return INFINITY;
-  if (value == "-inf") return -INFINITY;
-  if (value == "nan") return NAN;
-  return std::nullopt;
-}
 
 void collect(const Node& root, const Json& value, const Shape& shape, Shape& position,
              std::vector<const Json*>& leaves) {
@@ -69,86 +62,67 @@ Json literal_json(const Tensor& literal, std::size_t axis, std::int64_t& next) {
   return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value));
 }
 
-/// `[]` can't show the axes after its first, and a single number has none.
-bool fits(const TensorSource& source, const Shape& shape) {
-  const bool both_empty = source.literal && source.literal.size() == 0 && element_count(shape) == 0;
-  return source.shape == shape || source.is_number() || both_empty;
+Json literal_json(const Tensor& literal) {
+  std::int64_t next = 0;
+  return literal_json(literal, 0, next);
 }
 
-void infer_from(const Declaration& example, const TensorSpec& tensor, const TensorSource& source, Params& params) {
-  for (const TensorSpec::Binding& binding : tensor.bindings) {
-    const std::string& param = example.params[binding.param].name;
-    if (binding.axis < 0 && !source.is_number()) {
-      params.try_emplace(param, shape_text(source.shape));
-    } else if (binding.axis >= 0 && source.shape.size() == tensor.shape.size()) {
-      params.try_emplace(param, source.shape[binding.axis] - binding.offset);
-    }
+TensorSource read_source(const Node& node, const TensorScope& scope) {
+  if (node.json().is_object()) {
+    node.allow_only({"tensor"});
+    const auto found = scope.named.find(node.at("tensor").text());
+    if (found != scope.named.end()) return found->second;
+    std::vector<std::string> names;
+    for (const auto& entry : scope.named) names.push_back(entry.first);
+    throw node.complaint(unknown_name("tensor", node.at("tensor").text(), names));
   }
-}
-
-void require_matching(const Declaration& op, const TensorSources& sources, bool inputs) {
-  const Pass pass = op.passes().back();
-  const std::vector<std::string> valid = names_in(inputs ? op.inputs(pass) : op.outputs(pass));
-  // In the order of declaration, which is also the order in which tensors settle the sizes.
-  for (const TensorSpec& tensor : op.tensors) {
-    const auto found = sources.find(tensor.name);
-    if (found == sources.end() || fits(found->second, tensor.shape)) continue;
-    throw bad_input("{}: the shape is {}, but {} must be {}, which here is {}", found->second.origin(),
-                    shape_phrase(found->second.shape), tensor.name, symbolic_shape(op, tensor),
-                    shape_phrase(tensor.shape));
-  }
-  for (const auto& [name, source] : sources) {
-    if (std::ranges::find(valid, name) != valid.end()) continue;
-    throw bad_input("{}: {}", source.place, unknown_name(inputs ? "input" : "output", name, valid));
-  }
+  if (!node.json().is_string() || special_number(node.json())) return read_literal(node);
+  return at_place(node.place(), [&] { return TensorSource::in_file(node.text(), scope.folder); });
 }
 
 }  // namespace
 
-TensorSources read_sources(const Node& node, const Path& base) {
+TensorScope tensor_scope(const Node& config, const Path& folder) {
+  const std::optional<Node> tensors = config.find("tensors");
+  return {folder, tensors ? read_sources(*tensors, {folder}) : TensorSources()};
+}
+
+TensorSources read_sources(const Node& node, const TensorScope& scope) {
   TensorSources sources;
-  for (const Node& member : node.members()) {
-    const bool names_file = member.json().is_string() && !special_number(member.json());
-    TensorSource& source = sources[member.key()];
-    source = names_file ? at_place(member.place(), [&] { return TensorSource::in_file(member.text(), base); })
-                        : read_literal(member);
-    source.place = member.place();
-  }
+  for (const Node& member : node.members()) (sources[member.key()] = read_source(member, scope)).place = member.place();
   return sources;
 }
 
-Json sources_json(const TensorSources& sources, const Path& base) {
-  Json json = Json::object();
-  for (const auto& [name, source] : sources) {
-    std::int64_t next = 0;
-    json[name] = source.literal ? literal_json(source.literal, 0, next) : Json(source.text_from(base));
-  }
-  return json;
-}
-
-void infer_sizes(const Declaration& example, Experiment& experiment) {
-  for (const TensorSources* sources : {&experiment.inputs, &experiment.expect}) {
-    for (const TensorSpec& tensor : example.tensors) {
-      const auto found = sources->find(tensor.name);
-      if (found != sources->end()) infer_from(example, tensor, found->second, experiment.params);
+SharedLiterals::SharedLiterals(const std::vector<Experiment>& experiments) {
+  std::map<const void*, int> uses;
+  for (const Experiment& experiment : experiments) {
+    for (const TensorSources* sources : {&experiment.inputs, &experiment.expect}) {
+      for (const auto& [name, source] : *sources) {
+        const HostTensor& values = source.literal;
+        if (!values || source.is_number() || ++uses[values.data()] != 2) continue;
+        const std::string form = shape_text(values.shape()).append(name_of(values.dtype()));
+        by_address_[values.data()] = {hash_text(stream_key(hash_of(values), form)), values};
+      }
     }
   }
 }
 
-void require_matching_tensors(const Declaration& op, const Experiment& experiment) {
-  require_matching(op, experiment.inputs, true);
-  require_matching(op, experiment.expect, false);
+Json SharedLiterals::json() const {
+  Json json = Json::object();
+  for (const auto& [address, shared] : by_address_) json[shared.name] = literal_json(shared.values);
+  return json;
 }
 
-std::string symbolic_shape(const Declaration& op, const TensorSpec& tensor) {
-  std::vector<std::string> axes;
-  for (const std::int64_t size : tensor.shape) axes.push_back(std::to_string(size));
-  for (const TensorSpec::Binding& binding : tensor.bindings) {
-    const std::string& param = op.params[binding.param].name;
-    if (binding.axis < 0) return param;
-    axes[binding.axis] = binding.offset == 0 ? param : fmt::format("{}{:+}", param, binding.offset);
+Json SharedLiterals::sources_json(const TensorSources& sources, const Path& base) const {
+  Json json = Json::object();
+  for (const auto& [name, source] : sources) {
+    if (const auto shared = by_address_.find(source.literal.data()); shared != by_address_.end()) {
+      json[name] = {{"tensor", shared->second.name}};
+    } else {
+      json[name] = source.literal ? literal_json(source.literal) : Json(source.text_from(base));
+    }
   }
-  return "[" + join(axes, ",") + "]";
+  return json;
 }
 
 }  // namespace assay

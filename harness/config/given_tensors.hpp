@@ -2,21 +2,39 @@
 
 // The tensors under a config's `inputs` and `expect`.
 
-#include "harness/config/document.hpp"
 #include "harness/config/experiment.hpp"
+#include "harness/support/document.hpp"
 
 namespace assay {
 
-TensorSources read_sources(const Node& node, const Path& base);
-Json sources_json(const TensorSources& sources, const Path& base);
+/// What a config's tensors can refer to: files from its folder, and the entries of its top-level `tensors`.
+struct TensorScope {
+  Path folder;
+  TensorSources named;
+};
 
-/// Adds the size parameters that follow from the experiment's tensors and that it doesn't set itself.
-void infer_sizes(const Declaration& example, Experiment& experiment);
+TensorScope tensor_scope(const Node& config, const Path& folder);
+TensorSources read_sources(const Node& node, const TensorScope& scope);
 
-/// Refuses tensors that the op doesn't have, or has in another shape.
-void require_matching_tensors(const Declaration& op, const Experiment& experiment);
+/// The inline tensors that several experiments have in common, as the points of a sweep do. A stored config holds each
+/// once, named by its hash.
+class SharedLiterals {
+ public:
+  SharedLiterals() = default;
+  explicit SharedLiterals(const std::vector<Experiment>& experiments);
 
-/// "[batch,max_labels+1,2]"
-std::string symbolic_shape(const Declaration& op, const TensorSpec& tensor);
+  /// For a config's `tensors`.
+  [[nodiscard]] Json json() const;
+
+  /// Shared ones by name, and files as a config in the folder `base` would name them.
+  [[nodiscard]] Json sources_json(const TensorSources& sources, const Path& base) const;
+
+ private:
+  struct Shared {
+    std::string name;
+    HostTensor values;
+  };
+  std::map<const void*, Shared> by_address_;
+};
 
 }  // namespace assay

@@ -65,8 +65,6 @@ TensorSet make_host_inputs(const Experiment& experiment, const Declaration& op) 
   return tensors;
 }
 
-std::string hash_text(std::uint64_t hash) { return fmt::format("{:016x}", hash); }
-
 Hashes validate_given_values(const Experiment& experiment, const Declaration& op) {
   Hashes hashes;
   const TensorSet inputs = experiment.inputs.empty() ? TensorSet() : make_host_inputs(experiment, op);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/config/experiment.hpp"
+#include "harness/support/hash.hpp"
 
 namespace assay {
 
@@ -9,10 +10,6 @@ bool is_host_made(const Experiment& experiment, const Declaration& op, const Ten
 
 /// Loads or generates the inputs that are made on the host.
 TensorSet make_host_inputs(const Experiment& experiment, const Declaration& op);
-
-using Hashes = std::map<std::string, std::string>;
-
-std::string hash_text(std::uint64_t hash);
 
 /// Refuses a config's tensors if the op's types can't hold their values, or the op objects to them. Returns a hash of
 /// each, under "expect.NAME" for expected values.

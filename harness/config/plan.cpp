@@ -45,7 +45,7 @@ void require_distinct_ids(const Plan& plan) {
 }  // namespace
 
 std::string case_id(const Experiment& experiment, const Declaration& op, const Case& planned) {
-  std::vector<std::string> parts = telling_params(op);
+  std::vector<std::string> parts = id_params(op);
   parts.insert(parts.begin(), {experiment.op, std::string(name_of(experiment.dtype))});
   if (!experiment.name.empty()) parts.insert(parts.begin(), experiment.name);
   parts.insert(parts.end(), {std::string(name_of(planned.pass)), planned.variant});
@@ -61,13 +61,14 @@ Plan make_plan(std::vector<Experiment> experiments, bool has_gpu) {
     for (const Mode mode : experiment.settings.timing.modes) {
       for (const Pass pass : experiment.passes) {
         for (const std::string& variant : variants_for(experiment, *op, pass, has_gpu)) {
-          Case& planned = plan.cases.emplace_back(Case{index, variant, pass, mode, {}});
+          Case& planned =
+              plan.cases.emplace_back(Case{.experiment = index, .variant = variant, .pass = pass, .mode = mode});
           planned.id = case_id(experiment, *op, planned);
         }
       }
     }
-    if (plan.cases.size() > most_cases) {
-      throw bad_input("{}: this makes more cases than the limit of {}", experiment.place, most_cases);
+    if (plan.cases.size() > max_cases) {
+      throw bad_input("{}: this makes more cases than the limit of {}", experiment.place, max_cases);
     }
   }
   require_distinct_ids(plan);
@@ -90,12 +91,6 @@ void keep_cases(Plan& plan, const std::function<bool(const Case&)>& wanted) {
 void keep_shard(Plan& plan, Shard shard) {
   for (std::size_t position = 0; Case & planned : plan.cases) planned.position_in_suite = position++;
   keep_cases(plan, [&](const Case& planned) { return planned.experiment % shard.count + 1 == shard.index; });
-}
-
-std::uint64_t hash_of_ids(const Plan& plan) {
-  std::uint64_t hash = 0;
-  for (const Case& planned : plan.cases) hash = stream_key(hash, planned.id);
-  return hash;
 }
 
 }  // namespace assay

@@ -37,6 +37,4 @@ struct Shard {
 /// Deals the experiments out in turn, which spreads a sweep's large sizes over the shards.
 void keep_shard(Plan& plan, Shard shard);
 
-std::uint64_t hash_of_ids(const Plan& plan);
-
 }  // namespace assay

@@ -5,8 +5,8 @@
 namespace assay {
 namespace {
 
-constexpr std::int64_t most_samples = 1'000'000;
-constexpr double most_seconds = 86'400;
+constexpr std::int64_t max_samples = 1'000'000;
+constexpr double max_seconds = 86'400;
 
 Tolerance read_tolerance(const Node& node) {
   node.allow_only({"rtol", "atol"});
@@ -23,11 +23,11 @@ TimingOptions read_timing(const Node& node, TimingOptions timing) {
   if (const auto value = node.find("enabled")) timing.enabled = value->flag();
   if (const auto value = node.find("mode")) timing.modes = read_choices(*value, "mode", modes, names_in(modes));
   if (const auto value = node.find("precision")) timing.precision = value->real(0, 1);
-  if (const auto value = node.find("max_seconds")) timing.max_seconds = value->real(0, most_seconds);
+  if (const auto value = node.find("max_seconds")) timing.max_seconds = value->real(0, max_seconds);
   const auto least = node.find("min_samples");
-  if (least) timing.min_samples = least->integer(1, most_samples);
+  if (least) timing.min_samples = least->integer(1, max_samples);
   if (const auto value = node.find("max_samples")) {
-    timing.max_samples = value->integer(least ? timing.min_samples : 1, most_samples);
+    timing.max_samples = value->integer(least ? timing.min_samples : 1, max_samples);
     timing.min_samples = std::min(timing.min_samples, timing.max_samples);
   }
   timing.max_samples = std::max(timing.max_samples, timing.min_samples);
@@ -46,13 +46,13 @@ Settings read_settings(const Node& node, Settings inherited) {
   if (const auto value = node.find("tolerance")) inherited.tolerance = read_tolerance(*value);
   if (const auto value = node.find("timing")) inherited.timing = read_timing(*value, inherited.timing);
   if (const auto value = node.find("threshold")) inherited.threshold = value->real(0, 10);
-  if (const auto value = node.find("timeout_seconds")) inherited.timeout_seconds = value->real(0.01, most_seconds);
+  if (const auto value = node.find("timeout_seconds")) inherited.timeout_seconds = value->real(0.01, max_seconds);
   if (const auto value = node.find("reference_elements")) inherited.reference_elements = value->integer(1);
   return inherited;
 }
 
 void stretch_timeout(Settings& settings, double factor) {
-  settings.timeout_seconds = std::min(factor * settings.timeout_seconds, most_seconds);
+  settings.timeout_seconds = std::min(factor * settings.timeout_seconds, max_seconds);
 }
 
 Json settings_json(const Settings& settings) {

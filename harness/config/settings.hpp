@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/config/document.hpp"
 #include "harness/config/experiment.hpp"
+#include "harness/support/document.hpp"
 
 namespace assay {
 

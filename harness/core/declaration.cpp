@@ -36,6 +36,15 @@ std::optional<Shape> parse_shape(std::string_view text) {
   return shape;
 }
 
+Shape ParamSpec::axes() const {
+  if (kind == Kind::size) return {std::get<std::int64_t>(value)};
+  return kind == Kind::shape ? parse_shape(std::get<std::string>(value)).value_or(Shape{}) : Shape{};
+}
+
+ParamValue ParamSpec::with_axes(const Shape& sizes) const {
+  return kind == Kind::size ? ParamValue(sizes[0]) : ParamValue(shape_text(sizes));
+}
+
 std::vector<Pass> Declaration::passes() const {
   return backward_reference ? std::vector{Pass::forward, Pass::train} : std::vector{Pass::forward};
 }

@@ -6,15 +6,12 @@
 #include <deque>
 #include <map>
 #include <stdexcept>
-#include <variant>
 
 #include "assay/op.hpp"
 #include "harness/core/distribution.hpp"
+#include "harness/core/params.hpp"
 
 namespace assay {
-
-using ParamValue = std::variant<bool, std::int64_t, double, std::string>;
-using Params = std::map<std::string, ParamValue>;
 
 /// Null unless `text` is sizes joined by 'x', or empty.
 std::optional<Shape> parse_shape(std::string_view text);
@@ -31,6 +28,10 @@ struct ParamSpec {
   bool universal = false;  ///< Added to every op by the harness
 
   [[nodiscard]] bool is_size() const { return kind == Kind::size || kind == Kind::shape; }
+
+  /// The sizes in its value: one for a size, any number for a shape, and none for other kinds.
+  [[nodiscard]] Shape axes() const;
+  [[nodiscard]] ParamValue with_axes(const Shape& sizes) const;
 };
 
 /// A parameter's value that the op refuses.

@@ -17,7 +17,7 @@ struct Distribution {
   std::uint64_t span = 0;
 
   DataStyle style = DataStyle::plain;
-  float tiny = 0x1p-60F;  ///< Small enough to matter, while squares still fit an f32
+  float tiny = 1;  ///< The scale of that style, which depends on the type
   bool positive_infinity = false;
   bool negative_infinity = false;
 

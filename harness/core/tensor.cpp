@@ -1,46 +1,16 @@
 #include "assay/tensor.hpp"
 
-#include <Eigen/Core>
-#include <array>
 #include <functional>
 #include <numeric>
 #include <stdexcept>
 
+#include "harness/core/types.hpp"
+
 namespace assay {
-namespace {
 
-template <class Body>
-auto with_element(DType type, void* data, Body body) {
-  switch (type) {
-    case DType::f64:
-      return body(static_cast<double*>(data));
-    case DType::f16:
-      return body(static_cast<Eigen::half*>(data));
-    case DType::bf16:
-      return body(static_cast<Eigen::bfloat16*>(data));
-    case DType::i32:
-      return body(static_cast<std::int32_t*>(data));
-    case DType::u32:
-      return body(static_cast<std::uint32_t*>(data));
-    case DType::i64:
-      return body(static_cast<std::int64_t*>(data));
-    default:
-      return body(static_cast<float*>(data));
-  }
-}
-
-}  // namespace
-
-std::string_view name_of(DType type) {
-  constexpr std::array names{"f32", "f16", "bf16", "f64", "i32", "u32", "i64"};
-  return names.at(static_cast<std::size_t>(type));
-}
-
-std::size_t size_of(DType type) {
-  return with_element(type, nullptr, [](auto* element) { return sizeof *element; });
-}
-
-bool is_float(DType type) { return type != DType::i32 && type != DType::u32 && type != DType::i64; }
+std::string_view name_of(DType type) { return type_of(type).name; }
+std::size_t size_of(DType type) { return type_of(type).bytes(); }
+bool is_float(DType type) { return type_of(type).rounding.has_value(); }
 
 std::int64_t element_count(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
@@ -66,13 +36,9 @@ Tensor Tensor::rows(std::int64_t first, std::int64_t count) const {
   return {static_cast<std::byte*>(data_) + offset, type_, std::move(part)};
 }
 
-double Tensor::at(std::int64_t index) const {
-  return with_element(type_, data_, [index](const auto* elements) { return static_cast<double>(elements[index]); });
-}
+double Tensor::at(std::int64_t index) const { return type_of(type_).convert.load(data_, index); }
 
-void Tensor::set(std::int64_t index, double value) const {
-  with_element(type_, data_, [&]<class T>(T* elements) { elements[index] = static_cast<T>(value); });
-}
+void Tensor::set(std::int64_t index, double value) const { type_of(type_).convert.store(data_, index, value); }
 
 void Tensor::require_element(std::size_t bytes, bool integral) const {
   if (!present_ || (bytes == size_of(type_) && (bytes == 2 || integral != is_float(type_)))) return;

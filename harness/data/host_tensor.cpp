@@ -76,10 +76,4 @@ std::uint64_t hash_of(const Tensor& tensor) {
   });
 }
 
-std::uint64_t stream_key(std::uint64_t seed, std::string_view name) {
-  std::uint64_t key = scramble(seed);
-  for (const unsigned char letter : name) key = combine_keys(key, letter);
-  return key;
-}
-
 }  // namespace assay

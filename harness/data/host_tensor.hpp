@@ -42,9 +42,6 @@ void generate(const Tensor& tensor, const Distribution& distribution, std::uint6
 
 std::uint64_t hash_of(const Tensor& tensor);
 
-/// The key of the stream that a name draws from.
-std::uint64_t stream_key(std::uint64_t seed, std::string_view name);
-
 /// Calls `body` with the elements as unsigned integers of their size.
 template <class Body>
 auto with_bits(const Tensor& tensor, Body body) {

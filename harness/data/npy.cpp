@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include <algorithm>
 #include "harness/data/stored_tensor.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/text.hpp"
@@ -23,31 +24,24 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 }
 
 void parse_type(std::string_view text, StoredTensor& stored) {
-  using Kind = StoredTensor::Kind;
   text = text.substr(0, std::min<std::size_t>(text.find_first_of("'\""), 20));
   const std::string_view code = without_leading(text, "<>|=");
-  const char letter = code.size() == 2 ? code[0] : '?';
-  const int size = code.size() == 2 ? code[1] - '0' : 0;
-  const bool integer = letter == 'i' || letter == 'u' || letter == 'b';
-  const bool known_size = size == 2 || size == 4 || size == 8 || (integer && size == 1);
-  if ((!integer && letter != 'f') || !known_size) {
+  const auto found = std::ranges::find(element_types(), code, &ElementType::npy_code);
+  if (found == element_types().end())
     throw bad_input("the element type '{}' isn't supported; save floats or integers", text);
-  }
-  stored.kind = letter == 'f' ? Kind::floating : Kind::unsigned_integer;
-  if (letter == 'i') stored.kind = Kind::signed_integer;
-  stored.element_bytes = size;
+  stored.type = &*found;
   stored.big_endian = text.starts_with('>');
 }
 
 Shape parse_tuple(std::string_view text) {
-  constexpr std::size_t most_axes = 64;
+  constexpr std::size_t max_axes = 64;
   Shape shape;
   if (!text.starts_with('(')) throw bad_input("the .npy header's shape is not a tuple");
   for (text = without_leading(text.substr(1), " "); !text.starts_with(')'); text = without_leading(text, "L, ")) {
     std::int64_t size = 0;
     const auto parsed = std::from_chars(text.data(), text.data() + text.size(), size);
-    if (parsed.ec != std::errc() || size < 0 || shape.size() == most_axes) {
-      throw bad_input("the .npy header's shape is not a tuple of up to {} sizes", most_axes);
+    if (parsed.ec != std::errc() || size < 0 || shape.size() == max_axes) {
+      throw bad_input("the .npy header's shape is not a tuple of up to {} sizes", max_axes);
     }
     shape.push_back(size);
     text.remove_prefix(parsed.ptr - text.data());
@@ -91,8 +85,8 @@ std::string npy_header(DType type, const Shape& shape) {
   constexpr std::size_t alignment = 64;
   std::string sizes;
   for (const std::int64_t size : shape) sizes += fmt::format("{},", size);
-  std::string text = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({})}}", name_of(type)[0],
-                                 size_of(type), sizes);
+  std::string text =
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({})}}", type_of(type).npy_code, sizes);
   text.append(alignment - 1 - (magic.size() + 4 + text.size()) % alignment, ' ') += '\n';
   return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +
          static_cast<char>(text.size() / 256) + text;

@@ -1,9 +1,8 @@
-// NumPy's .npz: a ZIP archive of .npy files, stored or deflated, with ZIP64 fields where sizes need them.
+// NumPy's .npz: a ZIP archive of .npy files.
 
-#include <zlib.h>
+#include <zip.h>
 
 #include <algorithm>
-#include <map>
 
 #include "harness/data/stored_tensor.hpp"
 #include "harness/support/failure.hpp"
@@ -12,115 +11,98 @@
 namespace assay {
 namespace {
 
-std::string_view zip_part(std::string_view bytes, std::uint64_t offset, std::uint64_t size) {
-  if (offset > bytes.size() || size > bytes.size() - offset)
-    throw bad_input("truncated or damaged: a part lies outside the archive");
-  return bytes.substr(offset, size);
-}
+constexpr std::string_view member_suffix = ".npy";
 
-std::uint64_t zip_number(std::string_view bytes, std::uint64_t offset, std::size_t size) {
-  std::uint64_t value = 0;
-  std::memcpy(&value, zip_part(bytes, offset, size).data(), size);
-  return value;
-}
+class Archive {
+ public:
+  explicit Archive(std::string_view file) {
+    if (!file.starts_with("PK")) throw bad_input("not a .npz file: it is no ZIP archive");
+    zip_error_t error;
+    zip_error_init(&error);
+    const std::unique_ptr<zip_error_t, void (*)(zip_error_t*)> error_owner(&error, zip_error_fini);
+    zip_source_t* source = zip_source_buffer_create(file.data(), file.size(), 0, &error);
+    if (source != nullptr) zip_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
+    if (zip_) return;
+    zip_source_free(source);
+    throw bad_input("truncated or damaged: {}", zip_error_strerror(&error));
+  }
 
-struct Member {
-  std::uint64_t flags, method, checksum, size, packed_size, offset;
-};
+  [[nodiscard]] std::vector<std::string> keys() const {
+    std::vector<std::string> keys;
+    for (zip_int64_t index = 0; index < zip_get_num_entries(zip_.get(), 0); ++index) {
+      const char* text = zip_get_name(zip_.get(), index, 0);
+      const std::string_view name = text != nullptr ? text : "";
+      if (name.ends_with(member_suffix)) keys.emplace_back(name.substr(0, name.size() - member_suffix.size()));
+    }
+    return keys;
+  }
 
-void read_zip64_fields(std::string_view extra, Member& member) {
-  for (std::size_t at = 0; at + 4 <= extra.size(); at += 4 + zip_number(extra, at + 2, 2)) {
-    if (zip_number(extra, at, 2) != 1) continue;
-    std::size_t next = at + 4;
-    for (std::uint64_t* field : {&member.size, &member.packed_size, &member.offset}) {
-      if (*field != UINT32_MAX) continue;
-      *field = zip_number(extra, next, 8);
-      next += 8;
+  [[nodiscard]] std::optional<zip_stat_t> find(const std::string& key) const {
+    constexpr std::uint64_t deflates_best_ratio = 1032;
+    zip_stat_t member;
+    if (zip_stat(zip_.get(), (key + std::string(member_suffix)).c_str(), 0, &member) != 0) return std::nullopt;
+    if (member.size / deflates_best_ratio > member.comp_size)
+      throw bad_input("damaged: {} bytes can't unpack to {}", member.comp_size, member.size);
+    return member;
+  }
+
+  /// Enough for the array's header.
+  [[nodiscard]] std::string start_of(const zip_stat_t& member) const {
+    std::string bytes(std::min<std::uint64_t>(member.size, 1 << 16), 0);
+    read_into(open(member).get(), bytes);
+    return bytes;
+  }
+
+  [[nodiscard]] std::string whole(const zip_stat_t& member) const {
+    const File file = open(member);
+    std::string bytes(member.size, 0);
+    read_into(file.get(), bytes);
+    char beyond = 0;  // The library compares the checksum once it is asked to read past the end
+    if (zip_fread(file.get(), &beyond, 1) != 0) throw bad_input("damaged: the array's checksum is wrong");
+    return bytes;
+  }
+
+ private:
+  using File = std::unique_ptr<zip_file_t, int (*)(zip_file_t*)>;
+
+  [[nodiscard]] File open(const zip_stat_t& member) const {
+    File file(zip_fopen_index(zip_.get(), member.index, 0), zip_fclose);
+    if (!file) throw bad_input("the array can't be unpacked: {}", zip_strerror(zip_.get()));
+    return file;
+  }
+
+  static void read_into(zip_file_t* file, std::string& bytes) {
+    for (std::size_t done = 0; done < bytes.size();) {
+      const zip_int64_t count = zip_fread(file, &bytes[done], std::min<std::size_t>(bytes.size() - done, 1 << 30));
+      if (count <= 0) throw bad_input("damaged: the array unpacks to only {} of {} bytes", done, bytes.size());
+      done += count;
     }
   }
-}
 
-std::map<std::string, Member> read_directory(std::string_view file) {
-  if (!file.starts_with("PK")) throw bad_input("not a .npz file: it is no ZIP archive");
-  const std::size_t end = file.rfind("PK\5\6");
-  if (end == std::string_view::npos) throw bad_input("truncated: the archive's directory is missing");
-  std::uint64_t at = zip_number(file, end + 16, 4);
-  if (end >= 20 && file.substr(end - 20).starts_with("PK\6\7"))
-    at = zip_number(zip_part(file, zip_number(file, end - 12, 8), 56), 48, 8);
-
-  std::map<std::string, Member> members;
-  while (zip_part(file, at, 4) == "PK\1\2") {
-    const auto field = [header = zip_part(file, at, 46)](int offset, int size) {
-      return zip_number(header, offset, size);
-    };
-    Member member{field(8, 2), field(10, 2), field(16, 4), field(24, 4), field(20, 4), field(42, 4)};
-    const std::string_view name = zip_part(file, at + 46, field(28, 2));
-    read_zip64_fields(zip_part(file, at + 46 + name.size(), field(30, 2)), member);
-    if (name.ends_with(".npy")) members[std::string(name.substr(0, name.size() - 4))] = member;
-    at += 46 + name.size() + field(30, 2) + field(32, 2);
-  }
-  return members;
-}
-
-/// The member's first `size` bytes.
-std::string unpack(std::string_view file, const Member& member, std::size_t size) {
-  constexpr std::uint64_t deflates_best_ratio = 1032;
-  const std::string_view header = zip_part(file, member.offset, 30);
-  const std::string_view packed =
-      zip_part(file, member.offset + 30 + zip_number(header, 26, 2) + zip_number(header, 28, 2), member.packed_size);
-  if ((member.flags & 1) != 0 || (member.method != 0 && member.method != Z_DEFLATED)) {
-    throw bad_input("the array is encrypted, or compressed by something other than deflate");
-  }
-  if (member.size / deflates_best_ratio > packed.size())
-    throw bad_input("damaged: {} bytes can't unpack to {}", packed.size(), member.size);
-  if (member.method == 0) return std::string(zip_part(packed, 0, size));
-
-  std::string bytes(size, 0);
-  z_stream stream{};
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(packed.data()));
-  stream.next_out = reinterpret_cast<Bytef*>(bytes.data());
-  for (int state = inflateInit2(&stream, -MAX_WBITS); state == Z_OK && stream.total_out < size;) {
-    stream.avail_in = std::min<std::size_t>(packed.size() - stream.total_in, UINT32_MAX);
-    stream.avail_out = std::min<std::size_t>(size - stream.total_out, UINT32_MAX);
-    state = inflate(&stream, Z_NO_FLUSH);
-  }
-  inflateEnd(&stream);
-  if (stream.total_out < size)
-    throw bad_input("damaged: the array unpacks to only {} of {} bytes", stream.total_out, member.size);
-  return bytes;
-}
+  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
+};
 
 }  // namespace
 
 StoredTensor parse_npz(std::string_view file, const std::string& key, Wanted wanted) {
-  const std::map<std::string, Member> members = read_directory(file);
-  if (!members.contains(key)) {
-    std::vector<std::string> keys(members.size());
-    std::ranges::transform(members, keys.begin(), [](const auto& entry) { return entry.first; });
-    throw bad_input("{}", unknown_name("array", key, keys));
-  }
-  const auto start_of = [&](const Member& member) {
-    return unpack(file, member, std::min<std::uint64_t>(member.size, 1 << 16));
-  };
+  const Archive archive(file);
+  const std::optional<zip_stat_t> member = archive.find(key);
+  if (!member) throw bad_input("{}", unknown_name("array", key, archive.keys()));
   // SciPy's other formats use the same names, and would read as the transpose, or worse.
-  if (key == "indptr" && members.contains("format")) {
-    std::string format = start_of(members.at("format"));
+  if (const auto format_member = key == "indptr" ? archive.find("format") : std::nullopt) {
+    std::string format = archive.start_of(*format_member);
     std::erase(format, '\0');
     if (!format.ends_with("csr")) throw bad_input("the sparse matrix is not in CSR format; save it after .tocsr()");
   }
 
-  const Member& member = members.at(key);
-  StoredTensor stored = parse_npy_start(start_of(member), member.size);
+  StoredTensor stored = parse_npy_start(archive.start_of(*member), member->size);
   stored.bytes = {};
-  if (member.size > host_memory_bytes() / 2) {
-    throw machine_limit("too large for memory: it unpacks to {}", bytes_text(static_cast<double>(member.size)));
+  if (member->size > host_memory_bytes() / 2) {
+    throw machine_limit("too large for memory: it unpacks to {}", bytes_text(static_cast<double>(member->size)));
   }
   if (wanted == Wanted::shape) return stored;
-  stored.unpacked = std::make_shared<std::string>(unpack(file, member, member.size));
-  if (crc32_z(0, reinterpret_cast<const Bytef*>(stored.unpacked->data()), member.size) != member.checksum) {
-    throw bad_input("damaged: the array's checksum is wrong");
-  }
-  stored.bytes = std::string_view(*stored.unpacked).substr(member.size - stored.needed_bytes());
+  stored.unpacked = std::make_shared<std::string>(archive.whole(*member));
+  stored.bytes = std::string_view(*stored.unpacked).substr(member->size - stored.needed_bytes());
   return stored;
 }
 

@@ -9,16 +9,9 @@ namespace assay {
 namespace {
 
 void parse_type(const std::string& name, StoredTensor& stored) {
-  using Kind = StoredTensor::Kind;
-  static const std::map<std::string, std::pair<Kind, int>> types{
-      {"F64", {Kind::floating, 8}},         {"F32", {Kind::floating, 4}},         {"F16", {Kind::floating, 2}},
-      {"BF16", {Kind::brain_float, 2}},     {"I64", {Kind::signed_integer, 8}},   {"I32", {Kind::signed_integer, 4}},
-      {"I16", {Kind::signed_integer, 2}},   {"I8", {Kind::signed_integer, 1}},    {"U64", {Kind::unsigned_integer, 8}},
-      {"U32", {Kind::unsigned_integer, 4}}, {"U16", {Kind::unsigned_integer, 2}}, {"U8", {Kind::unsigned_integer, 1}},
-      {"BOOL", {Kind::unsigned_integer, 1}}};
-  const auto found = types.find(name);
-  if (found == types.end()) throw bad_input("the element type {} isn't supported", name);
-  std::tie(stored.kind, stored.element_bytes) = found->second;
+  const auto found = std::ranges::find(element_types(), name, &ElementType::safetensors_code);
+  if (found == element_types().end()) throw bad_input("the element type {} isn't supported", name);
+  stored.type = &*found;
 }
 
 Shape sizes_in(const Json& entry, const char* field) {

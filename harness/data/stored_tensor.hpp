@@ -2,16 +2,14 @@
 
 #include <string_view>
 
+#include "harness/core/types.hpp"
 #include "harness/data/host_tensor.hpp"
 
 namespace assay {
 
 /// A tensor as a file holds it. `bytes` points into the file's contents, or into `unpacked`.
 struct StoredTensor {
-  enum class Kind { floating, brain_float, signed_integer, unsigned_integer };
-
-  Kind kind = Kind::floating;
-  int element_bytes = 4;
+  const ElementType* type = nullptr;
   bool big_endian = false;
   bool fortran_order = false;
   Shape shape;
@@ -21,8 +19,8 @@ struct StoredTensor {
   /// The bytes that shape and type call for. Refuses a shape that no memory could hold.
   [[nodiscard]] std::size_t needed_bytes() const;
 
-  /// Row-major and in `type`. Refuses a value that the type can't hold, calling the tensor `name`.
-  [[nodiscard]] HostTensor read_as(DType type, std::string_view name) const;
+  /// Row-major and in `wanted`. Refuses a value that the type can't hold, calling the tensor `name`.
+  [[nodiscard]] HostTensor read_as(DType wanted, std::string_view name) const;
 };
 
 /// From as much of a file of `file_bytes` as holds its header.
@@ -35,7 +33,7 @@ StoredTensor parse_npz(std::string_view file, const std::string& key, Wanted wan
 
 StoredTensor parse_safetensors(std::string_view file, const std::string& key);
 
-/// What precedes a tensor's bytes in a .npy file. NumPy has no bf16.
+/// What precedes a tensor's bytes in a .npy file.
 std::string npy_header(DType type, const Shape& shape);
 
 }  // namespace assay

@@ -2,6 +2,7 @@
 
 #include "harness/data/stored_tensor.hpp"
 #include "harness/support/failure.hpp"
+#include "harness/support/output_file.hpp"
 #include "harness/support/parallel.hpp"
 #include "harness/support/text.hpp"
 
@@ -14,15 +15,20 @@ std::string with_key(const Path& file, const std::string& key) {
   return file.string() + (key.empty() ? "" : ":" + key);
 }
 
+/// Extensions match in any case, as on the systems that many files come from.
+std::string lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
+
 StoredTensor parse(const TensorSource& source, const MappedFile& file, Wanted wanted) {
-  if (source.file.string().ends_with(".npz")) return parse_npz(file.bytes(), source.key, wanted);
+  if (lower_case(source.file).ends_with(".npz")) return parse_npz(file.bytes(), source.key, wanted);
   return source.key.empty() ? parse_npy(file.bytes()) : parse_safetensors(file.bytes(), source.key);
 }
 
 HostTensor load_literal(const TensorSource& source, std::string_view name, DType type, const Shape& wanted) {
   StoredTensor stored;
-  stored.kind = is_float(source.literal.dtype()) ? StoredTensor::Kind::floating : StoredTensor::Kind::signed_integer;
-  stored.element_bytes = 8;
+  stored.type = &type_of(source.literal.dtype());
   stored.shape = source.is_number() ? Shape{} : wanted;
   stored.bytes = bytes_of(source.literal);
   HostTensor tensor = stored.read_as(type, name);
@@ -36,14 +42,15 @@ HostTensor load_literal(const TensorSource& source, std::string_view name, DType
 }  // namespace
 
 std::size_t file_name_length(const std::string& text) {
-  return std::min(text.find(':', std::min(text.find(".safetensors:"), text.find(".npz:"))), text.size());
+  const std::string lower = lower_case(text);
+  return std::min(text.find(':', std::min(lower.find(".safetensors:"), lower.find(".npz:"))), text.size());
 }
 
 TensorSource TensorSource::in_file(const std::string& text, const Path& base) {
   const std::size_t length = file_name_length(text);
   TensorSource source;
   if (length < text.size()) source.key = text.substr(length + 1);
-  if (source.key.empty() && !text.ends_with(".npy"))
+  if (source.key.empty() && !lower_case(text).ends_with(".npy"))
     throw bad_input("\"{}\" is not FILE.npy, FILE.npz:KEY or FILE.safetensors:KEY", text);
   source.file = base / text.substr(0, length);
   const MappedFile file(source.file);
@@ -66,7 +73,8 @@ HostTensor TensorSource::load(std::string_view name, DType type, const Shape& wa
 }
 
 void save_npy(const Path& path, const Tensor& tensor) {
-  const HostTensor wide = tensor.dtype() == DType::bf16 ? converted(tensor, DType::f32) : HostTensor();
+  const std::optional<DType> wider = type_of(tensor.dtype()).dumped_as;
+  const HostTensor wide = wider ? converted(tensor, *wider) : HostTensor();
   const Tensor& saved = wide ? wide : tensor;
   write_atomically(path, {npy_header(saved.dtype(), saved.shape()), bytes_of(saved)});
 }

@@ -31,7 +31,7 @@ struct TensorSource {
 /// How much of a tensor's name in a config comes before its key.
 std::size_t file_name_length(const std::string& text);
 
-/// bf16 is widened to f32, which is exact.
+/// A type that NumPy lacks is widened to one that holds the same values.
 void save_npy(const Path& path, const Tensor& tensor);
 
 }  // namespace assay

@@ -1,10 +1,10 @@
 #include <fstream>
 #include <thread>
 
+#include <cstring>
 #include "harness/data/host_tensor.hpp"
 #include "harness/device/device.hpp"
 #include "harness/support/clock.hpp"
-#include "harness/support/json.hpp"
 
 namespace assay {
 namespace {
@@ -21,14 +21,13 @@ std::string processor_name() {
 class CpuDevice final : public Device {
  public:
   [[nodiscard]] std::string label() const override { return "cpu"; }
-  [[nodiscard]] Json conditions() const override { return Json::object(); }
   [[nodiscard]] std::size_t free_bytes() const override { return host_memory_bytes(); }
 
-  [[nodiscard]] Json describe() const override {
-    return {{"kind", "cpu"},
-            {"name", processor_name()},
-            {"cores", std::thread::hardware_concurrency()},
-            {"memory_bytes", host_memory_bytes()}};
+  [[nodiscard]] DeviceInfo describe() const override {
+    return {.kind = "cpu",
+            .name = processor_name(),
+            .memory_bytes = host_memory_bytes(),
+            .cores = std::thread::hardware_concurrency()};
   }
 
   std::shared_ptr<std::byte> allocate(std::size_t bytes) override { return allocate_host(bytes); }

@@ -2,11 +2,11 @@
 
 #include <functional>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 
 #include "assay/call.hpp"
 #include "harness/core/distribution.hpp"
+#include "harness/report/environment.hpp"
 #include "harness/support/parallel.hpp"
 
 namespace assay {
@@ -33,9 +33,9 @@ class Device {
   [[nodiscard]] virtual std::string label() const = 0;
   [[nodiscard]] virtual CUstream_st* stream() const { return nullptr; }
   [[nodiscard]] bool is_gpu() const { return stream() != nullptr; }
-  [[nodiscard]] virtual nlohmann::json describe() const = 0;
+  [[nodiscard]] virtual DeviceInfo describe() const = 0;
   /// Clocks and throttling, right now.
-  [[nodiscard]] virtual nlohmann::json conditions() const = 0;
+  [[nodiscard]] virtual Conditions conditions() const { return {}; }
   /// A warning, if another process was using the device when it was opened.
   [[nodiscard]] virtual std::optional<std::string> crowding() const { return std::nullopt; }
   [[nodiscard]] virtual std::size_t free_bytes() const = 0;
@@ -64,6 +64,7 @@ class Device {
     Action replay;  ///< Empty if the work can't be captured
     std::string obstacle;
     bool left_work_unjoined = false;
+    std::optional<int> older_ptx;  ///< Such as 75, if a kernel was compiled at load time for an earlier generation
   };
   virtual Capture capture(const Action& work) = 0;
 

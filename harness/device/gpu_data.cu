@@ -5,6 +5,7 @@
 
 #include <cub/block/block_reduce.cuh>
 
+#include <stdexcept>
 #include "harness/data/host_tensor.hpp"
 #include "harness/device/gpu_kernels.hpp"
 
@@ -62,10 +63,20 @@ void generate(Queue queue, const Tensor& floats, const Distribution& distributio
     generate_kernel<<<blocks_for(queue, floats.size()), threads, 0, queue.stream>>>(values, floats.size(), distribution,
                                                                                     key);
   };
-  if (floats.dtype() == DType::f32) launch(floats.data<float>());
-  if (floats.dtype() == DType::f64) launch(floats.data<double>());
-  if (floats.dtype() == DType::f16) launch(floats.data<__half>());
-  if (floats.dtype() == DType::bf16) launch(floats.data<__nv_bfloat16>());
+  switch (floats.dtype()) {
+    case DType::f32:
+      return launch(floats.data<float>());
+    case DType::f64:
+      return launch(floats.data<double>());
+    case DType::f16:
+      return launch(floats.data<__half>());
+    case DType::bf16:
+      return launch(floats.data<__nv_bfloat16>());
+    case DType::i32:
+    case DType::u32:
+    case DType::i64:
+      throw std::logic_error("integers are generated on the host");
+  }
 }
 
 void add_hash(Queue queue, const Tensor& tensor, Totals* totals) {

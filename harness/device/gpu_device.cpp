@@ -1,14 +1,14 @@
-#include <cublas_api.h>
+#include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
 #include <thread>
 
+#include <array>
 #include "assay/kernels/context.hpp"
 #include "assay/kernels/devices.hpp"
 #include "assay/kernels/memory.hpp"
 #include "harness/device/gpu_kernels.hpp"
 #include "harness/support/failure.hpp"
-#include "harness/support/json.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -34,9 +34,33 @@ std::shared_ptr<CUevent_st> make_event() {
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
-template <class Value>
-void put_known(Json& json, const char* key, const std::optional<Value>& value) {
-  if (value) json[key] = *value;
+/// Of the library that is loaded, which need not be the one whose header this was compiled with.
+std::string cublas_version() {
+  std::array<int, 3> parts{};
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL})
+    cublasGetProperty(part, &parts.at(part));
+  return fmt::format("{}", fmt::join(parts, "."));
+}
+
+/// The oldest PTX among a graph's kernels that is of an earlier generation than the device. The runtime knows only the
+/// kernels that were launched through it, which leaves out those of the vendor's libraries.
+std::optional<int> older_ptx_in(cudaGraph_t graph, int device_major) {
+  std::size_t count = 0;
+  cudaGraphGetNodes(graph, nullptr, &count);
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count > 0) cudaGraphGetNodes(graph, nodes.data(), &count);
+  std::optional<int> oldest;
+  for (cudaGraphNode_t node : nodes) {
+    cudaGraphNodeType type{};
+    cudaKernelNodeParams launch{};
+    cudaFuncAttributes kernel{};
+    const bool known = cudaGraphNodeGetType(node, &type) == cudaSuccess && type == cudaGraphNodeTypeKernel &&
+                       cudaGraphKernelNodeGetParams(node, &launch) == cudaSuccess &&
+                       cudaFuncGetAttributes(&kernel, launch.func) == cudaSuccess;
+    if (known && kernel.ptxVersion > 0 && kernel.ptxVersion / 10 < device_major)
+      oldest = std::min(oldest.value_or(kernel.ptxVersion), kernel.ptxVersion);
+  }
+  return oldest;
 }
 
 class GpuDevice final : public Device {
@@ -60,35 +84,32 @@ class GpuDevice final : public Device {
   [[nodiscard]] std::string label() const override { return fmt::format("cuda:{}", context_.device()); }
   [[nodiscard]] CUstream_st* stream() const override { return queue_.stream; }
 
-  [[nodiscard]] Json describe() const override {
+  [[nodiscard]] DeviceInfo describe() const override {
     const kernels::DeviceActivity activity = kernels::device_activity(properties_);
     int driver = 0;
     int runtime = 0;
     require(cudaDriverGetVersion(&driver));
     require(cudaRuntimeGetVersion(&runtime));
-    Json json{{"kind", "cuda"},
-              {"name", properties_.name},
-              {"compute_capability", fmt::format("{}.{}", properties_.major, properties_.minor)},
-              {"multiprocessors", properties_.multiprocessors},
-              {"memory_bytes", properties_.memory_bytes},
-              {"l2_bytes", properties_.l2_bytes},
-              {"peak_gb_s", properties_.peak_bytes_per_second / 1e9},
-              {"driver", activity.driver_version},
-              {"driver_cuda", version_text(driver)},
-              {"toolkit", version_text(runtime)},
-              {"cublas", fmt::format("{}.{}.{}", CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH)}};
-    put_known(json, "max_sm_clock_mhz", activity.max_sm_clock_mhz);
-    put_known(json, "memory_clock_mhz", activity.memory_clock_mhz);
-    if (activity.power_limit_milliwatts) json["power_limit_watts"] = *activity.power_limit_milliwatts / 1000.0;
-    return json;
+    const auto& milliwatts = activity.power_limit_milliwatts;
+    return {.kind = "cuda",
+            .name = properties_.name,
+            .memory_bytes = properties_.memory_bytes,
+            .multiprocessors = properties_.multiprocessors,
+            .l2_bytes = properties_.l2_bytes,
+            .max_sm_clock_mhz = activity.max_sm_clock_mhz,
+            .memory_clock_mhz = activity.memory_clock_mhz,
+            .compute_capability = fmt::format("{}.{}", properties_.major, properties_.minor),
+            .driver = activity.driver_version,
+            .driver_cuda = version_text(driver),
+            .toolkit = version_text(runtime),
+            .cublas = cublas_version(),
+            .peak_gb_s = properties_.peak_bytes_per_second / 1e9,
+            .power_limit_watts = milliwatts ? std::optional(*milliwatts / 1000.0) : std::nullopt};
   }
 
-  [[nodiscard]] Json conditions() const override {
+  [[nodiscard]] Conditions conditions() const override {
     const kernels::DeviceActivity activity = kernels::device_activity(properties_);
-    Json json{{"throttled_by", activity.throttled_by}};
-    put_known(json, "sm_clock_mhz", activity.sm_clock_mhz);
-    put_known(json, "memory_clock_mhz", activity.memory_clock_mhz);
-    return json;
+    return {activity.sm_clock_mhz, activity.memory_clock_mhz, activity.throttled_by};
   }
 
   /// A container may hide others' processes, but not their memory.
@@ -195,6 +216,7 @@ class GpuDevice final : public Device {
     cudaError_t error = cudaStreamEndCapture(stream(), &graph);
     captured.left_work_unjoined = error == cudaErrorStreamCaptureUnjoined;
     if (error == cudaSuccess) {
+      captured.older_ptx = older_ptx_in(graph, properties_.major);
       error = cudaGraphInstantiate(&runnable, graph, 0);
       cudaGraphDestroy(graph);
     }

@@ -1,4 +1,5 @@
 #include "harness/export/exports.hpp"
+#include "harness/report/codec.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -16,24 +17,31 @@ std::string text_cell(const std::string& text) {
 
 std::string number_cell(std::optional<double> value) { return value ? fmt::format("{}", *value) : ""; }
 
-}  // namespace
+constexpr std::string_view case_columns =
+    "report,device,id,name,op,dtype,params,pass,variant,status,reason,share_of_bound,";
 
-std::string as_csv(const Reports& reports) {
-  std::string text =
-      "report,device,id,name,op,dtype,params,pass,variant,status,reason,share_of_bound,"
-      "mode,median_ns,noise,processes,gb_s,gop_s,share_of_ceiling\r\n";
-  for (const Results& report : reports) {
-    for (const CaseResult& result : report.cases) {
-      std::vector<std::string> cells{
-          label_of(report),         report.device, result.id,      result.name,   result.op,    result.dtype,
-          json_text(result.params), result.pass,   result.variant, result.status, result.reason};
+std::string as_csv(const Reports& reports, const CompareOptions& /*options*/) {
+  std::string text = std::string(case_columns) + "mode,median_ns,noise,processes,gb_s,gop_s,share_of_ceiling\r\n";
+  for (const Report& report : reports) {
+    for (const CaseRecord& record : report.cases) {
+      std::vector<std::string> cells{label_of(report),
+                                     report.environment.device.name,
+                                     record.id,
+                                     record.name,
+                                     record.op,
+                                     record.dtype,
+                                     json_text(to_json(record.params)),
+                                     record.pass,
+                                     record.variant,
+                                     std::string(name_of(record.status)),
+                                     record.reason};
       std::ranges::transform(cells, cells.begin(), text_cell);
-      cells.push_back(number_cell(result.share_of_bound()));
+      cells.push_back(number_cell(record.share_of_bound()));
       const std::size_t width = cells.size() + 7;
-      if (const auto& timing = result.timing) {
+      if (const auto& timing = record.timing) {
         const double nanoseconds = std::max(timing->median_ns, 1.0);
         cells.insert(cells.end(),
-                     {timing->mode, number_cell(timing->median_ns), number_cell(timing->noise),
+                     {std::string(name_of(timing->mode)), number_cell(timing->median_ns), number_cell(timing->noise),
                       std::to_string(timing->process_medians_ns.size()), number_cell(timing->bytes / nanoseconds),
                       number_cell(timing->operations / nanoseconds), number_cell(timing->share_of_ceiling)});
       }
@@ -42,6 +50,12 @@ std::string as_csv(const Reports& reports) {
     }
   }
   return text;
+}
+
+}  // namespace
+
+ExportFormat csv_format() {
+  return {"csv", as_csv, [](std::string_view file) { return file.starts_with(case_columns); }};
 }
 
 }  // namespace assay

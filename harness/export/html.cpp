@@ -2,7 +2,7 @@
 
 #include "harness/export/exports.hpp"
 #include "harness/export/page.hpp"
-#include "harness/report/entry.hpp"
+#include "harness/report/codec.hpp"
 
 namespace assay {
 namespace {
@@ -17,14 +17,20 @@ std::vector<double> quantiles(std::vector<double> samples) {
   return kept;
 }
 
-Json case_json(const Results& report, const CaseResult& result) {
-  Json json{{"id", result.id},           {"name", result.name},     {"op", result.op},
-            {"dtype", result.dtype},     {"params", result.params}, {"pass", result.pass},
-            {"variant", result.variant}, {"status", result.status}, {"reason", result.reason}};
-  if (result.failed()) json["replay"] = replay_command(label_of(report), result.id);
-  if (const auto share = result.share_of_bound()) json["bound"] = std::min(*share, 1e9);
-  if (const auto& timing = result.timing) {
-    json.update({{"mode", timing->mode},
+Json case_json(const Report& report, const CaseRecord& record) {
+  Json json{{"id", record.id},
+            {"name", record.name},
+            {"op", record.op},
+            {"dtype", record.dtype},
+            {"params", to_json(record.params)},
+            {"pass", record.pass},
+            {"variant", record.variant},
+            {"status", name_of(record.status)},
+            {"reason", record.reason}};
+  if (record.failed()) json["replay"] = replay_command(label_of(report), record.id);
+  if (const auto share = record.share_of_bound()) json["bound"] = std::min(*share, 1e9);
+  if (const auto& timing = record.timing) {
+    json.update({{"mode", name_of(timing->mode)},
                  {"ns", timing->median_ns},
                  {"noise", timing->noise},
                  {"bytes", timing->bytes},
@@ -45,17 +51,16 @@ Json comparison_json(const Comparison& comparison) {
   return json;
 }
 
-}  // namespace
-
 std::string as_html(const Reports& reports, const CompareOptions& options) {
   Json data = Json::array();
-  for (const Results& report : reports) {
-    Json json{{"label", label_of(report)},   {"device", report.device},     {"tally", report.tally()},
-              {"ceilings", report.ceilings}, {"versions", report.versions}, {"warnings", Json::array()},
+  for (const Report& report : reports) {
+    Json json{{"label", label_of(report)},      {"device", report.environment.device.name},
+              {"tally", report.tally().text()}, {"ceilings", to_json(report.environment.ceilings)},
+              {"versions", report.versions()},  {"warnings", Json::array()},
               {"cases", Json::array()}};
     if (!report.complete) json["warnings"].push_back("The report is incomplete.");
     if (!report.ran_on_gpu()) json["warnings"].push_back(no_gpu_notice);
-    for (const CaseResult& result : report.cases) json["cases"].push_back(case_json(report, result));
+    for (const CaseRecord& record : report.cases) json["cases"].push_back(case_json(report, record));
     if (const auto comparison = against_first(reports, data.size(), options))
       json["comparison"] = comparison_json(*comparison);
     data.push_back(std::move(json));
@@ -65,6 +70,15 @@ std::string as_html(const Reports& reports, const CompareOptions& options) {
     embedded += c == '<' ? "\\u003c" : std::string(1, c);  // It can't end its element
   return fmt::format(fmt::runtime(page::index_html), fmt::arg("style", page::style_css), fmt::arg("data", embedded),
                      fmt::arg("script", std::string(page::elements_js) + page::charts_js + page::sections_js));
+}
+
+}  // namespace
+
+ExportFormat html_format() {
+  return {"html", as_html, [](std::string_view file) {
+            return file.starts_with("<!DOCTYPE html>") &&
+                   file.substr(0, 1024).find("<title>Assay report</title>") != std::string_view::npos;
+          }};
 }
 
 }  // namespace assay

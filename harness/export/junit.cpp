@@ -1,5 +1,5 @@
 #include "harness/export/exports.hpp"
-#include "harness/report/entry.hpp"
+#include "harness/support/json.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -19,33 +19,34 @@ std::string xml_text(const std::string& text) {
   return escaped;
 }
 
-std::string test_case(const Results& report, const CaseResult& result) {
+std::string test_case(const Report& report, const CaseRecord& record) {
   std::string body;
-  if (result.failed()) {
-    body = fmt::format(R"(<{0} type="{1}" message="{2}">{3}</{0}>)", result.status == "fail" ? "failure" : "error",
-                       result.status, xml_text(result.reason), xml_text(replay_command(label_of(report), result.id)));
-  } else if (!result.passed()) {
-    body = fmt::format(R"(<skipped message="{}"/>)", xml_text(result.reason));
-  } else if (result.timing) {
-    body = fmt::format(R"(<properties><property name="median_ns" value="{}"/></properties>)", result.timing->median_ns);
+  if (record.failed()) {
+    // GitLab shows only the body, so the reason is in both.
+    body = fmt::format(R"(<{0} type="{1}" message="{2}">{2}&#10;{3}</{0}>)", record.crashed() ? "error" : "failure",
+                       name_of(record.status), xml_text(record.reason),
+                       xml_text(replay_command(label_of(report), record.id)));
+  } else if (!record.passed()) {
+    body = fmt::format(R"(<skipped message="{}"/>)", xml_text(record.reason));
+  } else if (record.timing) {
+    body = fmt::format(R"(<properties><property name="median_ns" value="{}"/></properties>)", record.timing->median_ns);
   }
-  return fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.4f}\">{}</testcase>\n", xml_text(result.op),
-                     xml_text(result.id), result.seconds, body);
+  return fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.4f}\">{}</testcase>\n", xml_text(record.op),
+                     xml_text(record.id), record.seconds, body);
 }
 
-}  // namespace
+constexpr std::string_view junit_opening = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"assay\">\n";
 
-std::string as_junit(const Reports& reports) {
-  std::string text = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"assay\">\n";
-  for (const Results& report : reports) {
-    const auto count = [&](const char* status) {
-      return std::ranges::count(report.cases, status, &CaseResult::status);
-    };
+std::string as_junit(const Reports& reports, const CompareOptions& /*options*/) {
+  std::string text(junit_opening);
+  for (const Report& report : reports) {
+    const auto count = [&](CaseStatus status) { return std::ranges::count(report.cases, status, &CaseRecord::status); };
     const int unfinished = report.complete ? 0 : 1;
     text += fmt::format("  <testsuite name=\"{} on {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-                        xml_text(label_of(report)), xml_text(report.device), std::ssize(report.cases) + unfinished,
-                        count("fail"), count("error") + count("timeout") + unfinished, count("skipped"));
-    for (const CaseResult& result : report.cases) text += test_case(report, result);
+                        xml_text(label_of(report)), xml_text(report.environment.device.name),
+                        std::ssize(report.cases) + unfinished, count(CaseStatus::fail),
+                        count(CaseStatus::error) + count(CaseStatus::timeout) + unfinished, count(CaseStatus::skipped));
+    for (const CaseRecord& record : report.cases) text += test_case(report, record);
     if (!report.complete) {
       text +=
           "    <testcase classname=\"assay\" name=\"complete\"><error message=\"the report is "
@@ -54,6 +55,12 @@ std::string as_junit(const Reports& reports) {
     text += "  </testsuite>\n";
   }
   return text + "</testsuites>\n";
+}
+
+}  // namespace
+
+ExportFormat junit_format() {
+  return {"junit", as_junit, [](std::string_view file) { return file.starts_with(junit_opening); }};
 }
 
 }  // namespace assay

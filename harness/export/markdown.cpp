@@ -1,5 +1,4 @@
 #include "harness/export/exports.hpp"
-#include "harness/report/entry.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -7,6 +6,10 @@ namespace {
 
 /// GitHub refuses a comment of more than 65,536 characters.
 constexpr std::size_t comment_bytes = 60'000;
+
+/// And a job summary of more than 1 MiB, which the headings of very many reports could reach. This leaves room to say
+/// so.
+constexpr std::size_t summary_bytes = (1 << 20) - 1000;
 
 /// As entities, punctuation can't start Markdown or HTML. Within <code>, GitHub makes no mention, link or emoji.
 std::string code(const std::string& text) {
@@ -61,49 +64,60 @@ class MarkdownTable {
   std::vector<std::string> notable_, others_;
 };
 
-std::string failure_text(const Results& report, const CaseResult& result) {
-  return code(result.reason) + "<br>" + code(replay_command(label_of(report), result.id));
+std::string failure_text(const Report& report, const CaseRecord& record) {
+  return code(record.reason) + "<br>" + code(replay_command(label_of(report), record.id));
 }
 
-std::string time_and_share(const CaseResult* result) {
-  const bool has_share = result && result->timing && result->timing->share_of_ceiling;
-  return time_or_status(result) + (has_share ? " (" + percent_text(*result->timing->share_of_ceiling) + ")" : "");
+std::string time_and_share(const CaseRecord* record) {
+  const bool has_share = record && record->timing && record->timing->share_of_ceiling;
+  return time_or_status(record) + (has_share ? " (" + percent_text(*record->timing->share_of_ceiling) + ")" : "");
 }
 
-std::string report_section(const Results& report, std::size_t room) {
+std::string report_section(const Report& report, std::size_t room) {
   MarkdownTable table({"Case", "Time (share of ceiling)", "Bound used", "Note"});
-  for (const CaseResult& result : report.cases) {
-    const auto share = result.share_of_bound();
+  for (const CaseRecord& record : report.cases) {
+    const auto share = record.share_of_bound();
     table.add(
-        result.failed(),
-        {code(result.id), result.failed() ? "**" + result.status + "**" : time_and_share(&result),
-         share ? percent_text(*share) : "", result.failed() ? failure_text(report, result) : code(result.reason)});
+        record.failed(),
+        {code(record.id), record.failed() ? fmt::format("**{}**", name_of(record.status)) : time_and_share(&record),
+         share ? percent_text(*share) : "", record.failed() ? failure_text(report, record) : code(record.reason)});
   }
-  std::string text =
-      fmt::format("### Assay: {}\n\n{} on {}.", report.tally(), code(label_of(report)), code(report.device));
+  std::string text = fmt::format("### Assay: {}\n\n{} on {}.", report.tally().text(), code(label_of(report)),
+                                 code(report.environment.device.name));
   if (!report.complete) text += " **The report is incomplete.**";
   if (!report.ran_on_gpu()) text += std::string(" ") + no_gpu_notice;
   return text + "\n\n" + table.text(room);
 }
 
-std::string comparison_section(const Results& baseline, const Results& candidate, Comparison comparison,
+std::string comparison_section(const Report& baseline, const Report& candidate, Comparison comparison,
                                std::size_t room) {
   std::ranges::stable_sort(comparison.cases, {}, &CaseComparison::verdict);
   MarkdownTable table({"Verdict", "Case", "Baseline (share of ceiling)", "Candidate", "Ratio of times", "Note"});
   for (const CaseComparison& pair : comparison.cases) {
+    if (!pair.is_listed()) continue;
     table.add(pair.exit() != Exit::ok,
               {fmt::format(fmt::runtime(pair.exit() == Exit::ok ? "{}" : "**{}**"), name_of(pair.verdict)),
                code(pair.id()), time_and_share(pair.baseline), time_and_share(pair.candidate), pair.ratio_text(),
                pair.verdict == Verdict::wrong ? failure_text(candidate, *pair.candidate) : code(pair.detail)});
   }
-  std::string text =
-      fmt::format("### Assay: {}\n\n{} on {}, against {} on {}.\n\n", comparison.tally(), code(label_of(candidate)),
-                  code(candidate.device), code(label_of(baseline)), code(baseline.device));
+  std::string text = fmt::format("### Assay: {}\n\n{} on {}, against {} on {}.\n\n", comparison.tally(),
+                                 code(label_of(candidate)), code(candidate.environment.device.name),
+                                 code(label_of(baseline)), code(baseline.environment.device.name));
   for (const std::string& note : comparison.notes) text += code(note) + "\n\n";
   return text + table.text(room);
 }
 
-}  // namespace
+std::string omission(const Reports& reports, const std::vector<std::optional<Comparison>>& comparisons,
+                     std::size_t first) {
+  std::size_t troubled = 0;
+  for (std::size_t i = first; i < reports.size(); ++i) {
+    const bool sound =
+        comparisons[i] ? comparisons[i]->exit == Exit::ok : reports[i].complete && reports[i].tally().failed == 0;
+    troubled += sound ? 0 : 1;
+  }
+  return fmt::format("**{} more reports are left out, to stay within GitHub's 1 MiB. {} of them have a problem.**\n",
+                     reports.size() - first, troubled);
+}
 
 std::string as_markdown(const Reports& reports, const CompareOptions& options) {
   std::vector<std::optional<Comparison>> comparisons;
@@ -114,10 +128,18 @@ std::string as_markdown(const Reports& reports, const CompareOptions& options) {
   const std::size_t room = comment_bytes / (reports.size() - first);
   std::string text;
   for (std::size_t i = first; i < reports.size(); ++i) {
-    text += comparisons[i] ? comparison_section(reports[0], reports[i], *comparisons[i], room)
-                           : report_section(reports[i], room);
+    const std::string section = comparisons[i] ? comparison_section(reports[0], reports[i], *comparisons[i], room)
+                                               : report_section(reports[i], room);
+    if (text.size() + section.size() > summary_bytes) return text + omission(reports, comparisons, i);
+    text += section;
   }
   return text;
+}
+
+}  // namespace
+
+ExportFormat markdown_format() {
+  return {"markdown", as_markdown, [](std::string_view file) { return file.starts_with("### Assay: "); }};
 }
 
 }  // namespace assay

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "harness/measure/timer.hpp"
-#include "harness/support/json.hpp"
 
 namespace assay {
 namespace {
@@ -12,7 +11,7 @@ double median_ns(const Timer& timer, const Action& work, Mode mode) {
   return timer.measure({work}, mode, {.max_seconds = 0.01, .min_samples = 5}).median.value;
 }
 
-Json measure_ceilings(Device& device, const Timer& timer) {
+Ceilings measure_ceilings(Device& device, const Timer& timer) {
   // Smaller only where the device can't spare two buffers of this size.
   std::size_t bytes = std::size_t{1} << 30;
   while (bytes > device.free_bytes() / 3) bytes /= 2;
@@ -29,38 +28,38 @@ Json measure_ceilings(Device& device, const Timer& timer) {
   for (const Action& copy : device.copiers(target.get(), source.get(), bytes)) {
     fastest = std::min(fastest, median_ns(timer, copy, Mode::cold));
   }
-  Json ceilings{{"copy_gb_s", 2 * static_cast<double>(bytes) / fastest}, {"copy_bytes", bytes}};
+  Ceilings ceilings{.copy_gb_s = 2 * static_cast<double>(bytes) / fastest, .copy_bytes = bytes};
   for (const auto& entry :
-       {std::pair{"f32_gop_s", &Device::multiply_add_load}, {"binary_gop_s", &Device::binary_load}}) {
+       {std::pair{&Ceilings::f32_gop_s, &Device::multiply_add_load}, {&Ceilings::binary_gop_s, &Device::binary_load}}) {
     const auto load = [&] { return (device.*entry.second)(); };
     if (const double operations = load(); operations > 0)
-      ceilings[entry.first] = operations / median_ns(timer, load, Mode::hot);
+      ceilings.*entry.first = operations / median_ns(timer, load, Mode::hot);
   }
   return ceilings;
 }
 
-Json measure_timer(Device& device, const Timer& timer) {
+TimerReadings measure_timer(Device& device, const Timer& timer) {
   const auto reading = [&](std::int64_t nanoseconds) {
     return std::round(median_ns(
         timer, [&] { device.spin(nanoseconds); }, Mode::cold));
   };
-  Json json{{"empty_launch_ns", reading(0)}, {"overhead_ns", std::round(timer.overhead_ns())}};
+  TimerReadings readings{.empty_launch_ns = reading(0), .overhead_ns = std::round(timer.overhead_ns())};
   for (const std::int64_t nanoseconds : {5'000, 50'000, 500'000, 5'000'000}) {
-    json["known_durations"].push_back({{"true_ns", nanoseconds}, {"read_ns", reading(nanoseconds)}});
+    readings.known_durations.push_back({nanoseconds, reading(nanoseconds)});
   }
-  return json;
+  return readings;
 }
 
 }  // namespace
 
-Json calibrate(Device& device) {
+Calibration calibrate(Device& device) {
   const Timer timer(device);
-  return {{"ceilings", measure_ceilings(device, timer)}, {"timer", measure_timer(device, timer)}};
+  return {measure_ceilings(device, timer), measure_timer(device, timer)};
 }
 
-Json time_loads(Device& device) {
+std::map<std::string, double> time_loads(Device& device) {
   const Timer timer(device);
-  Json medians;
+  std::map<std::string, double> medians;
   for (const std::size_t mebibytes : {8, 128}) {
     const std::size_t bytes = mebibytes << 20;
     const auto source = device.allocate(bytes);

@@ -19,10 +19,10 @@ class Sampler {
   /// A hold gives up every time if the work synchronises or a profiler serialises launches, but only now and then if
   /// the host was merely slow.
   double next() {
-    constexpr int most_discarded = 3;
+    constexpr int max_discarded = 3;
     while (true) {
       if (const std::optional<double> nanoseconds = attempt(timing_.held)) return *nanoseconds;
-      if (++timing_.discarded_samples < most_discarded) continue;
+      if (++timing_.discarded_samples < max_discarded) continue;
       timing_.held = false;
       timing_.samples_ns.clear();  // They left launch latency out, and the rest won't
     }
@@ -50,7 +50,7 @@ class Sampler {
 };
 
 /// Until the medians of two windows in a row agree.
-int warm_up(Sampler& sampler, double most_seconds) {
+int warm_up(Sampler& sampler, double max_seconds) {
   constexpr std::size_t window = 3;
   constexpr double agreement = 0.01;
   const WallClock clock;
@@ -60,7 +60,7 @@ int warm_up(Sampler& sampler, double most_seconds) {
     while (recent.size() < window) {
       recent.push_back(sampler.next());
       ++samples;
-      if (clock.seconds() > most_seconds) return samples;
+      if (clock.seconds() > max_seconds) return samples;
     }
     const double median = median_of(recent).value;
     if (std::abs(median - previous) <= agreement * median) return samples;
@@ -132,11 +132,11 @@ Timing Timer::measure(const Subject& subject, Mode mode, const TimingOptions& op
   {
     // Batches are long enough to hide the timer, and short enough to fit the launch queue behind the hold.
     constexpr double batch_nanoseconds = 1e6;
-    constexpr double most_calls = 32;
+    constexpr double max_calls = 32;
     const Phase phase(Phase::warm_up);
     const double once = std::max(sampler.first_call(), 1.0);
     if (mode != Mode::cold && !subject.reset) {
-      timing.calls_per_sample = static_cast<int>(std::clamp(batch_nanoseconds / once, 1.0, most_calls));
+      timing.calls_per_sample = static_cast<int>(std::clamp(batch_nanoseconds / once, 1.0, max_calls));
     }
     timing.warm_up_samples = warm_up(sampler, options.max_seconds / 4);
   }

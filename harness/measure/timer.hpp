@@ -8,8 +8,7 @@ namespace assay {
 
 struct Subject {
   Action work;
-  // NOLINTNEXTLINE(readability-redundant-member-init): the braces let initialisers leave it out
-  Action reset{};  ///< Undoes `work` outside the timed window. Empty if calls can follow each other
+  Action reset;  ///< Undoes `work` outside the timed window. Empty if calls can follow each other
 };
 
 struct Timing {

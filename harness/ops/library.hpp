@@ -21,8 +21,10 @@
 namespace assay::ops {
 
 inline kernels::FloatType float_type(DType type) {
+  if (type == DType::f32) return kernels::FloatType::f32;
   if (type == DType::f16) return kernels::FloatType::f16;
-  return type == DType::bf16 ? kernels::FloatType::bf16 : kernels::FloatType::f32;
+  if (type == DType::bf16) return kernels::FloatType::bf16;
+  throw std::logic_error("the kernel library has no " + std::string(name_of(type)));
 }
 
 inline kernels::Workspace as_workspace(Bytes bytes) { return {bytes.data, bytes.size}; }

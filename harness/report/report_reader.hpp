@@ -1,30 +1,17 @@
 #pragma once
 
-#include <map>
-
-#include "harness/config/document.hpp"
+#include "harness/report/report.hpp"
 
 namespace assay {
 
-/// A stored report, with every field that the program relies on checked.
-class Report {
- public:
-  explicit Report(const Path& path) : Report(path.string(), read_file(path)) {}
-  Report(const std::string& name, std::string_view bytes);
+/// Refuses what is not a valid report, naming the line and column.
+Report read_report(const Path& file);
+Report parse_report(const Path& file, std::string bytes);
 
-  [[nodiscard]] Node root() const { return document_.root(); }
-  [[nodiscard]] const std::vector<Node>& cases() const { return cases_; }
+/// Several at a time, where there are cores for it.
+std::vector<Report> read_reports(const std::vector<std::string>& files);
 
-  /// The resolved experiment that a case came from.
-  [[nodiscard]] const Node& experiment_of(const Node& entry) const;
-
- private:
-  Document document_;
-  std::vector<Node> cases_;
-  std::vector<Node> experiments_;
-};
-
-/// The first of `hashes` that a case's entry records differently.
-std::optional<std::string> changed_tensor(const Json& entry, const std::map<std::string, std::string>& hashes);
+/// Whether a file's contents are meant as a report, valid or not.
+bool looks_like_report(std::string bytes);
 
 }  // namespace assay

@@ -11,19 +11,21 @@
 #include <cstring>
 #include <thread>
 
-#include "harness/support/clock.hpp"
+#include <array>
 #include "harness/support/failure.hpp"
 #include "harness/support/interruption.hpp"
 
 namespace assay {
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, int output) {
+ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, int output, Group group)
+    : group_(group) {
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(),
                          [](const std::string& word) { return const_cast<char*>(word.c_str()); });
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) throw machine_limit("can't start {}: {}", command[0], system_error_text());
+  if (group == Group::own) setpgid(pid_, pid_);  // In both processes, since either may be the first to rely on it
   if (pid_ > 0) return;
 
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -35,8 +37,22 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, i
 
 bool ChildProcess::is_running() {
   int status = 0;
-  if (!status_ && waitpid(pid_, &status, WNOHANG) != 0) status_ = status;
+  if (!status_ && waitpid(pid_, &status, WNOHANG) != 0) {
+    status_ = status;
+    if (group_ == Group::own) kill(-pid_, SIGKILL);
+  }
   return !status_;
+}
+
+bool ChildProcess::is_stopped() const {
+  siginfo_t change{};
+  return !status_ && waitid(P_PID, pid_, &change, WSTOPPED | WNOHANG | WNOWAIT) == 0 && change.si_pid == pid_;
+}
+
+bool ChildProcess::was_interrupted() const {
+  constexpr std::array from_outside{SIGKILL, SIGTERM, SIGINT,  SIGHUP,  SIGQUIT,
+                                    SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, SIGPIPE};
+  return status_ && WIFSIGNALED(*status_) && std::ranges::count(from_outside, WTERMSIG(*status_)) > 0;
 }
 
 std::optional<int> ChildProcess::exit_code() const {
@@ -44,12 +60,15 @@ std::optional<int> ChildProcess::exit_code() const {
 }
 
 std::string ChildProcess::reap(double patience_seconds) {
-  for (const WallClock clock; is_running(); std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
-    if (clock.seconds() >= patience_seconds) kill(pid_, SIGKILL);
+  // Counting pauses, unlike reading a clock, leaves out the time for which this process is suspended.
+  for (std::int64_t milliseconds = 0; is_running(); ++milliseconds) {
+    if (static_cast<double>(milliseconds) >= 1000 * patience_seconds) kill(pid_, SIGKILL);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   if (const auto code = exit_code()) return fmt::format("exited with code {}", *code);
   const int signal = WTERMSIG(status_.value_or(0));
   if (signal == SIGKILL) return "was killed, perhaps for lack of memory";
+  if (was_interrupted()) return fmt::format("was ended by signal {} ({})", signal, strsignal(signal));
   return fmt::format("crashed with signal {} ({})", signal, strsignal(signal));
 }
 

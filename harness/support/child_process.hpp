@@ -11,8 +11,11 @@ namespace assay {
 /// A program that this one started. It is killed with the object, or when the thread that started it dies.
 class ChildProcess {
  public:
+  /// In a process group of its own, whatever it starts in turn is killed once it has ended.
+  enum class Group { shared, own };
+
   /// `input` and `output` become its standard input and output. Its standard error is this program's.
-  ChildProcess(const std::vector<std::string>& command, int input, int output);
+  ChildProcess(const std::vector<std::string>& command, int input, int output, Group group = Group::shared);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess() { reap(0); }
@@ -23,8 +26,13 @@ class ChildProcess {
   /// Absent until it has exited by itself.
   [[nodiscard]] std::optional<int> exit_code() const;
   bool is_running();
+  [[nodiscard]] bool is_stopped() const;
+
+  /// Whether it was ended by a signal that comes from outside, unlike those of a crash.
+  [[nodiscard]] bool was_interrupted() const;
 
  private:
+  Group group_;
   pid_t pid_ = -1;
   std::optional<int> status_;
 };

@@ -21,17 +21,6 @@ Descriptor open_for_reading(const Path& path, int flags) {
   return file;
 }
 
-bool write_pieces(const Path& path, const std::vector<std::string_view>& pieces, bool durable) {
-  std::FILE* file = std::fopen(path.c_str(), "we");
-  if (file == nullptr) return false;
-  bool good = true;
-  for (const std::string_view piece : pieces) {
-    good = good && (piece.empty() || std::fwrite(piece.data(), 1, piece.size(), file) == piece.size());
-  }
-  good = good && std::fflush(file) == 0 && (!durable || fdatasync(fileno(file)) == 0);
-  return std::fclose(file) == 0 && good;
-}
-
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -64,39 +53,19 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
-std::string read_file(const Path& path, std::size_t most_bytes) {
+std::string read_file(const Path& path, std::size_t max_bytes) {
   const Descriptor file = open_for_reading(path, 0);
   std::string contents;
+  std::error_code not_a_file;
+  if (const auto size = fs::file_size(path, not_a_file); !not_a_file && size <= max_bytes) contents.reserve(size);
   std::array<char, 65536> block{};
-  while (contents.size() <= most_bytes) {
+  while (contents.size() <= max_bytes) {
     const ssize_t count = read(file.get(), block.data(), block.size());
     if (count == 0) break;
     if (count < 0 && errno != EINTR) throw bad_input("{}: {}", path.string(), system_error_text());
     if (count > 0) contents.append(block.data(), count);
   }
   return contents;
-}
-
-void write_atomically(const Path& path, const std::vector<std::string_view>& pieces) {
-  const auto refusal = [&] {
-    const Exit exit = errno == ENOSPC || errno == EDQUOT ? Exit::machine : Exit::bad_input;
-    return Failure(exit, fmt::format("can't write {}: {}", path.string(), system_error_text()));
-  };
-  std::error_code ignored;
-  if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
-    // Renaming would replace a device such as /dev/null.
-    if (!write_pieces(path, pieces, false)) throw refusal();
-    return;
-  }
-  const Path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path, ignored) : path;
-  if (target.has_parent_path()) fs::create_directories(target.parent_path(), ignored);
-  const Path draft = target.parent_path() / fmt::format(".assay-{}.tmp", getpid());
-  if (!write_pieces(draft, pieces, true) || std::rename(draft.c_str(), target.c_str()) != 0) {
-    const int cause = errno;
-    fs::remove(draft, ignored);
-    errno = cause;
-    throw refusal();
-  }
 }
 
 Path path_from(const Path& base, const Path& target) {

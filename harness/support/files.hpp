@@ -54,11 +54,8 @@ class TemporaryFolder {
   Path path_;
 };
 
-/// Reads a file or pipe, stopping once it holds more than `most_bytes`.
-std::string read_file(const Path& path, std::size_t most_bytes = std::string::npos);
-
-/// Readers see the old contents or all of the new, never a part. Missing folders are made.
-void write_atomically(const Path& path, const std::vector<std::string_view>& pieces);
+/// Reads a file or pipe, stopping once it holds more than `max_bytes`.
+std::string read_file(const Path& path, std::size_t max_bytes = std::string::npos);
 
 /// The path that leads from the folder `base` to `target`.
 Path path_from(const Path& base, const Path& target);

@@ -40,13 +40,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 std::string unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& valid) {
   constexpr std::size_t longest_shown = 400;
-  constexpr std::size_t most_listed = 16;
+  constexpr std::size_t max_listed = 16;
   name = name.substr(0, longest_shown);
   const std::string opening = fmt::format("unknown {} \"{}\"", what, name);
   if (valid.empty()) return opening + "; there are none";
   const auto distance = [name](const std::string& candidate) { return edit_distance(name, candidate); };
   const std::string& nearest = *std::ranges::min_element(valid, {}, distance);
-  if (2 * distance(nearest) <= std::max(name.size(), nearest.size()) || valid.size() > most_listed) {
+  if (2 * distance(nearest) <= std::max(name.size(), nearest.size()) || valid.size() > max_listed) {
     return fmt::format("{}; did you mean \"{}\"?", opening, nearest);
   }
   return fmt::format("{}; the choices are {}", opening, join(valid));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "assay/tensor.hpp"
+#include "harness/support/names.hpp"
 
 namespace assay {
 

@@ -20,7 +20,7 @@ const char* size_fault(std::int64_t m, std::int64_t n, std::int64_t k) {
 
 bool may_take_wgmma(BinaryPath path, std::int64_t m, std::int64_t k) {
   const bool wanted = path == BinaryPath::wgmma || (path == BinaryPath::automatic && m > thin_rows);
-  return wanted && k > 0 && packed_words(k) <= most_wgmma_words;
+  return wanted && k > 0 && packed_words(k) <= max_wgmma_words;
 }
 
 void reserve_for_product(Arena& arena, BinaryPath path, std::int64_t m, std::int64_t n, std::int64_t k) {

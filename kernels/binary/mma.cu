@@ -12,7 +12,7 @@ constexpr int group = 8;  ///< Rows of an operand that a warp loads at once, wit
 constexpr int chunk_words = 16;
 constexpr int warp_columns = 32;
 constexpr int column_groups = warp_columns / group;
-constexpr int most_warps = 8;
+constexpr int max_warps = 8;
 constexpr int wide_warps = 4;
 
 #define ASSAY_MMA_16X8(operation, sums, wide, narrow)               \
@@ -62,7 +62,7 @@ __device__ uint4 load_quad(const Word* matrix, int row, int rows, int chunk, int
 
 /// A block is `across` warps side by side, and as many such teams as divide k between them.
 template <int row_groups, int across, bool aligned>
-__global__ void __launch_bounds__(across == 1 ? most_warps * warp_lanes : across * warp_lanes, 2)
+__global__ void __launch_bounds__(across == 1 ? max_warps * warp_lanes : across * warp_lanes, 2)
     mma_kernel(Product product) {
   constexpr int block_rows = row_groups * group;
   constexpr int block_columns = across * warp_columns;
@@ -145,7 +145,7 @@ void launch_thin(const Product& product, Launcher& launcher) {
   const int wanted_warps = 32 * launcher.multiprocessors();
   const int useful = ceil_div(product.words, chunk_words * (row_groups <= 2 ? 2 : 1));
   const int warps = std::min(useful, ceil_div(wanted_warps, ceil_div(product.n, warp_columns)));
-  launch<row_groups, 1>(product, std::clamp(warps, 1, most_warps), launcher);
+  launch<row_groups, 1>(product, std::clamp(warps, 1, max_warps), launcher);
 }
 
 }  // namespace

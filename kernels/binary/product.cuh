@@ -59,7 +59,7 @@ inline constexpr int thin_rows = 64;
 void multiply_by_mma(const Product& product, Launcher& launcher);
 
 /// The wgmma path hands its counts on in 16 bits.
-inline constexpr int most_wgmma_words = 0xFFFF / word_bits;
+inline constexpr int max_wgmma_words = 0xFFFF / word_bits;
 
 struct WgmmaScratch {
   int pitch;     ///< Of `copies`, in words: whole cache lines

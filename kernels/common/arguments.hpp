@@ -30,11 +30,11 @@
 
 namespace assay::kernels {
 
-inline constexpr std::int64_t most_elements = std::int64_t{1} << 56;
+inline constexpr std::int64_t max_elements = std::int64_t{1} << 56;
 
 /// Whether these are the sizes of a tensor that could exist.
 inline bool addressable(std::initializer_list<std::int64_t> sizes) {
-  std::int64_t room = most_elements;
+  std::int64_t room = max_elements;
   for (const std::int64_t size : sizes) {
     if (size < 0 || size > room) return false;
     if (size > 0) room /= size;

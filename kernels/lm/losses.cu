@@ -76,7 +76,7 @@ struct ErrorsPlan {
 
 template <class Args>
 bool sizes_fit(const Args& args) {
-  return addressable({args.rows, args.columns}) && args.columns <= most_columns;
+  return addressable({args.rows, args.columns}) && args.columns <= max_columns;
 }
 
 }  // namespace

@@ -225,7 +225,7 @@ bool sizes_fit(const NgramLmArgs& args) {
   const NgramModel& model = args.model;
   const auto [least, most] =
       std::minmax({args.batch, model.vocab, model.context, model.dim, model.hidden, model.classes, model.width});
-  return least >= 0 && most <= most_columns && std::max(args.batch, model.dim) * model.context <= most_columns &&
+  return least >= 0 && most <= max_columns && std::max(args.batch, model.dim) * model.context <= max_columns &&
          addressable({args.batch, most}) && addressable({model.hidden, model.vocab, 1024});
 }
 

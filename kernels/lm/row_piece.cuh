@@ -15,9 +15,9 @@ struct Cut {
   int packs_each;  ///< In either half
 
   template <class T, class Op>
-  static Cut of(const Rows& rows, int most_in_block) {
+  static Cut of(const Rows& rows, int max_in_block) {
     const int packs = packs_in_row<T>(rows);
-    const int pieces = ceil_div(packs, 2 * most_in_block * Op::packs);
+    const int pieces = ceil_div(packs, 2 * max_in_block * Op::packs);
     const int threads = threads_to_hold<Op>(packs, 2 * pieces);
     return {pieces, threads, ceil_div(packs, 2 * pieces * threads)};
   }

@@ -14,7 +14,7 @@ namespace assay::kernels::rows {
 
 inline constexpr int held_packs = 8;
 inline constexpr int usual_threads = 256;
-inline constexpr int most_threads = 1024;
+inline constexpr int max_threads = 1024;
 
 template <bool weights, bool targets>
 struct Kind {

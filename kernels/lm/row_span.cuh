@@ -23,6 +23,6 @@ struct RowSpan {
   }
 };
 
-inline constexpr std::int64_t most_columns = (1 << 30) - 1;
+inline constexpr std::int64_t max_columns = (1 << 30) - 1;
 
 }  // namespace assay::kernels

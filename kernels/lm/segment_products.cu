@@ -110,10 +110,10 @@ __global__ __launch_bounds__(threads, resident_blocks(10)) void products_kernel(
 template <bool transposed>
 void queue_products(Launcher& launcher, const SegmentLayer& layer, const TileProduct& product,
                     const RowGroups& groups) {
-  const std::int64_t most_blocks = ceil_div(layer.batch * ceil_div(product.result_columns, warp_lanes), warps);
+  const std::int64_t max_blocks = ceil_div(layer.batch * ceil_div(product.result_columns, warp_lanes), warps);
   with_float_type(layer.type, [&](auto zero) {
     launcher.launch(products_kernel<decltype(zero), transposed>,
-                    std::min<std::int64_t>(most_blocks, 32 * launcher.multiprocessors()), threads, product, groups);
+                    std::min<std::int64_t>(max_blocks, 32 * launcher.multiprocessors()), threads, product, groups);
   });
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 bool sizes_fit(const SegmentLayer& layer) {
   const auto [least, most] = std::minmax({layer.batch, layer.inputs, layer.outputs, layer.width});
-  return least >= 0 && most <= most_columns && addressable({layer.inputs, layer.outputs, 1024});
+  return least >= 0 && most <= max_columns && addressable({layer.inputs, layer.outputs, 1024});
 }
 
 template <class Body>

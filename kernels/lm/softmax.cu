@@ -11,7 +11,7 @@ using namespace rows;
 
 /// `team` threads share a row: a power of two up to a warp, or the block.
 template <class T, class Op>
-__global__ __launch_bounds__(most_threads) void softmax_kernel(Rows rows, int team, int packs_each) {
+__global__ __launch_bounds__(max_threads) void softmax_kernel(Rows rows, int team, int packs_each) {
   __shared__ Moments of_warps[warp_lanes];
   await_previous_kernel();
   const bool in_warp = team <= warp_lanes;
@@ -40,16 +40,16 @@ void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPat
   }
   const bool writes = rows.out != nullptr;  // Without that, a row's blocks need not wait for each other
   const int threads = threads_to_hold<Op>(packs, 1);
-  const bool fills_registers = most_threads / threads * threads >= most_threads * 7 / 8;
+  const bool fills_registers = max_threads / threads * threads >= max_threads * 7 / 8;
   if (writes && !fills_registers && path == SoftmaxPath::automatic && queue_in_clusters<Op>(launcher, type, rows))
     return;
-  if (threads > (writes ? most_threads : usual_threads)) return queue_in_pieces<Op>(launcher, type, rows, workspace);
+  if (threads > (writes ? max_threads : usual_threads)) return queue_in_pieces<Op>(launcher, type, rows, workspace);
   launcher.launch(kernel, rows.count, threads, rows, threads, ceil_div(packs, threads));
 }
 
 template <class Args>
 bool sizes_fit(const Args& args) {
-  return addressable({args.rows, args.columns}) && args.columns <= most_columns;
+  return addressable({args.rows, args.columns}) && args.columns <= max_columns;
 }
 
 template <class Args>

@@ -7,14 +7,14 @@
 namespace assay::kernels::rows {
 namespace {
 
-constexpr int most_cluster_blocks = 16;
+constexpr int max_cluster_blocks = 16;
 
 template <class T, class Op>
-__global__ __launch_bounds__(most_threads) void cluster_kernel([[maybe_unused]] const __grid_constant__ Rows rows,
-                                                               [[maybe_unused]] Cut cut) {
+__global__ __launch_bounds__(max_threads) void cluster_kernel([[maybe_unused]] const __grid_constant__ Rows rows,
+                                                              [[maybe_unused]] Cut cut) {
 #if __CUDA_ARCH__ >= 900
   __shared__ Moments of_warps[warp_lanes];
-  __shared__ Moments of_blocks[most_cluster_blocks];
+  __shared__ Moments of_blocks[max_cluster_blocks];
   __shared__ hopper::Barrier arrived;
   if (threadIdx.x == 0) arrived.initialise(1);
   hopper::publish_barriers();
@@ -44,7 +44,7 @@ bool queue_in_clusters(Launcher& launcher, FloatType type, const Rows& rows) {
     using T = decltype(zero);
     const auto kernel = cluster_kernel<T, Op>;
     const Cut cut = Cut::of<T, Op>(rows, usual_threads);
-    if (cut.pieces > most_cluster_blocks ||
+    if (cut.pieces > max_cluster_blocks ||
         resident_clusters(kernel, cut.pieces, cut.threads, cut.shared_bytes()) == 0) {
       return false;
     }

@@ -9,13 +9,13 @@
 namespace assay::kernels::rows {
 namespace {
 
-constexpr int most_meeting_pieces = usual_threads;
+constexpr int max_meeting_pieces = usual_threads;
 constexpr unsigned unposted = ~0U;  // A NaN, which `top` never is
 
 struct Pieces {
   Cut cut;
   std::int64_t count;
-  int most_polls = 0;         ///< 0 if a row's blocks can't all be running
+  int max_polls = 0;          ///< 0 if a row's blocks can't all be running
   Moments* posted = nullptr;  ///< [count]
   unsigned* left_count = nullptr;
   unsigned* left = nullptr;  ///< [count]: the pieces for the second kernel
@@ -28,8 +28,8 @@ __device__ void post(Moments* place, Moments moments) {
                "f"(moments.weighted), "f"(moments.plain));
 }
 
-__device__ bool await_post(const Moments* place, int most_polls, Moments& found) {
-  for (int poll = 0; poll < most_polls; ++poll) {
+__device__ bool await_post(const Moments* place, int max_polls, Moments& found) {
+  for (int poll = 0; poll < max_polls; ++poll) {
     Moments seen;
     asm volatile("ld.volatile.global.v4.f32 {%0, %1, %2, %3}, [%4];"
                  : "=f"(seen.top), "=f"(seen.sum), "=f"(seen.weighted), "=f"(seen.plain)
@@ -50,9 +50,9 @@ __global__ void clear_kernel(Pieces pieces) {
 }
 
 template <class T, class Op>
-__global__ __launch_bounds__(most_threads) void meeting_kernel(const __grid_constant__ Rows rows, Pieces pieces) {
+__global__ __launch_bounds__(max_threads) void meeting_kernel(const __grid_constant__ Rows rows, Pieces pieces) {
   __shared__ Moments of_warps[warp_lanes];
-  __shared__ Moments of_pieces[most_meeting_pieces];
+  __shared__ Moments of_pieces[max_meeting_pieces];
   const unsigned in_row = pieces.cut.pieces;
   const unsigned rank = blockIdx.x % in_row;
   Piece<T, Op> piece(rows, blockIdx.x / in_row, rank, pieces.cut);
@@ -65,16 +65,16 @@ __global__ __launch_bounds__(most_threads) void meeting_kernel(const __grid_cons
   }
   if (rows.out == nullptr) return;
 
-  bool met = pieces.most_polls > 0;
+  bool met = pieces.max_polls > 0;
   for (unsigned i = threadIdx.x; met && i < in_row; i += blockDim.x) {
-    met = await_post(pieces.posted + (blockIdx.x - rank) + i, pieces.most_polls, of_pieces[i]);
+    met = await_post(pieces.posted + (blockIdx.x - rank) + i, pieces.max_polls, of_pieces[i]);
   }
   if (__syncthreads_and(met)) return piece.finish(Moments::of_list<Op>(of_pieces, in_row), rank == 0);
   if (threadIdx.x == 0) pieces.left[atomicAdd(pieces.left_count, 1)] = blockIdx.x;
 }
 
 template <class T, class Op>
-__global__ __launch_bounds__(most_threads) void leftovers_kernel(const __grid_constant__ Rows rows, Pieces pieces) {
+__global__ __launch_bounds__(max_threads) void leftovers_kernel(const __grid_constant__ Rows rows, Pieces pieces) {
   await_previous_kernel();
   const unsigned in_row = pieces.cut.pieces;
   // Backwards, since what was read last is still in L2.
@@ -105,9 +105,9 @@ void lay_out(Pieces& pieces, Arena& arena) {
 }  // namespace
 
 std::size_t pieces_bytes(std::int64_t rows, std::int64_t columns) {
-  const std::int64_t most_in_row = ceil_div(columns + 8, usual_threads * Backward::packs * pack_width<float>);
-  if (most_in_row == 1 || rows == 0) return 0;
-  Pieces pieces{{}, rows * most_in_row};
+  const std::int64_t max_in_row = ceil_div(columns + 8, usual_threads * Backward::packs * pack_width<float>);
+  if (max_in_row == 1 || rows == 0) return 0;
+  Pieces pieces{{}, rows * max_in_row};
   Arena arena;
   lay_out(pieces, arena);
   return arena.used();
@@ -121,7 +121,7 @@ void queue_in_pieces(Launcher& launcher, FloatType type, const Rows& rows, Works
     const Cut cut = Cut::of<T, Op>(rows, 2 * usual_threads);
     const int resident =
         Launcher::multiprocessors() * blocks_in_multiprocessor(meeting_kernel<T, Op>, cut.threads, cut.shared_bytes());
-    const bool can_meet = cut.pieces <= std::min(most_meeting_pieces, resident / 2);
+    const bool can_meet = cut.pieces <= std::min(max_meeting_pieces, resident / 2);
     Pieces pieces{cut, rows.count * cut.pieces, can_meet ? patience : 0};
     Arena arena(workspace.data);
     lay_out(pieces, arena);

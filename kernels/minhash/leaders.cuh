@@ -4,7 +4,7 @@
 
 namespace assay::kernels::minhash {
 
-inline constexpr int most_group_samples = 256;
+inline constexpr int max_group_samples = 256;
 
 /// An integer that sorts as the float does.
 __device__ inline int ordered(float value) {
@@ -17,7 +17,7 @@ class Leaders {
  public:
   __device__ void clear() {
     __syncwarp();
-    for (int sample = threadIdx.x; sample < most_group_samples; sample += warp_lanes) keys_[sample] = vacant;
+    for (int sample = threadIdx.x; sample < max_group_samples; sample += warp_lanes) keys_[sample] = vacant;
     __syncwarp();
   }
 
@@ -70,8 +70,8 @@ class Leaders {
   }
 
   static constexpr int vacant = INT_MAX;
-  int keys_[most_group_samples];
-  int2 hashes_[most_group_samples];
+  int keys_[max_group_samples];
+  int2 hashes_[max_group_samples];
 };
 
 /// Work that a warp has yet to do, in its shared memory. The whole warp calls every function.

@@ -15,8 +15,8 @@ inline constexpr int span = 1024;
 struct Groups {
   int count, width;
 
-  __host__ __device__ Groups(int samples, int most_width)
-      : count(ceil_div(samples, most_width)), width(count == 0 ? 0 : ceil_div(ceil_div(samples, count), 8) * 8) {}
+  __host__ __device__ Groups(int samples, int max_width)
+      : count(ceil_div(samples, max_width)), width(count == 0 ? 0 : ceil_div(ceil_div(samples, count), 8) * 8) {}
 };
 
 struct Piece {
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(warp_lanes, resident_blocks(32))
     hash_kernel(Matrix matrix, Search search, Pick* partial_picks) {
   __shared__ Leaders leaders;
   await_previous_kernel();
-  const Groups groups(matrix.samples, Search::most_samples);
+  const Groups groups(matrix.samples, Search::max_samples);
   const unsigned items = gridDim.x / groups.count;
   const int group = blockIdx.x / items;
   const std::int64_t item = blockIdx.x % items;
@@ -99,7 +99,7 @@ void merge_long_rows(const Matrix& matrix, const Pick* partial_picks, Launcher& 
 template <class Search>
 void hash_pieces(const Matrix& matrix, const Search& search, Pick* partial_picks, Launcher& launcher) {
   const std::int64_t items = 2 * ceil_div(matrix.nnz, span) + matrix.rows;
-  launcher.launch(hash_kernel<Search>, items * Groups(matrix.samples, Search::most_samples).count, warp_lanes, matrix,
+  launcher.launch(hash_kernel<Search>, items * Groups(matrix.samples, Search::max_samples).count, warp_lanes, matrix,
                   search, partial_picks);
   merge_long_rows(matrix, partial_picks, launcher);
 }

@@ -8,7 +8,7 @@ namespace assay::kernels::minhash {
 namespace {
 
 struct SeededSearch {
-  static constexpr int most_samples = most_group_samples / 2;  // Wider groups would spare it no work, and run slower
+  static constexpr int max_samples = max_group_samples / 2;  // Wider groups would spare it no work, and run slower
 
   PhiloxTables tables;
 

@@ -9,7 +9,7 @@ namespace assay::kernels::minhash {
 namespace {
 
 constexpr int line_slots = 8;
-constexpr int sample_mask = most_group_samples - 1;
+constexpr int sample_mask = max_group_samples - 1;
 
 struct alignas(16) Slot {
   Draw draw;
@@ -29,7 +29,7 @@ struct SortedTables {
 constexpr int block_columns = 8;  ///< One sector of each table's row
 
 __global__ void sort_kernel(PlainTables tables, int samples, SortedTables sorted) {
-  __shared__ alignas(16) int keys[block_columns][most_group_samples];
+  __shared__ alignas(16) int keys[block_columns][max_group_samples];
   await_previous_kernel();
   const int group = blockIdx.x / ceil_div(std::int64_t{tables.dim}, block_columns);
   const int first_column = blockIdx.x % ceil_div(std::int64_t{tables.dim}, block_columns) * block_columns;
@@ -60,7 +60,7 @@ __global__ void sort_kernel(PlainTables tables, int samples, SortedTables sorted
 
 /// Teams of eight lanes each read one line. An entry whose line ends within the limit goes back on the stack.
 struct SortedSearch {
-  static constexpr int most_samples = most_group_samples;  // Every group reads a line for every entry
+  static constexpr int max_samples = max_group_samples;  // Every group reads a line for every entry
 
   SortedTables tables;
 
@@ -122,7 +122,7 @@ struct SortedSearch {
   }
 };
 
-Groups groups_of(const MinHashArgs& args) { return {static_cast<int>(args.samples), SortedSearch::most_samples}; }
+Groups groups_of(const MinHashArgs& args) { return {static_cast<int>(args.samples), SortedSearch::max_samples}; }
 
 SortedTables sorted_of(const MinHashArgs& args) {
   return {static_cast<Slot*>(args.prepared.data), static_cast<int>(args.dim), groups_of(args).width / line_slots};

@@ -15,7 +15,7 @@ struct alignas(8) Weight {
 
   /// Caps what a step moves into the scale, so that 16 steps can't overflow it. The cap bites only once an exponent's
   /// ulp is larger (near 1e8, as under a mask of -1e9), where accuracy falls back to that of a plain f32 sum.
-  static constexpr float most_rounding = 6;
+  static constexpr float max_rounding = 6;
 
   __device__ static Weight zero() { return {least_exponent, 0}; }
 
@@ -24,13 +24,13 @@ struct alignas(8) Weight {
 
   /// The scale after an arc, relative to `new_exponent`.
   __device__ float scale_after(float log_prob, float new_exponent) const {
-    return scale * fast_exp2(at_most(fmaf(log_prob, log2_e, __fsub_ru(exponent, new_exponent)), most_rounding));
+    return scale * fast_exp2(at_most(fmaf(log_prob, log2_e, __fsub_ru(exponent, new_exponent)), max_rounding));
   }
 
   /// The same value with a scale near 1.
   __device__ Weight normalised() const {
     const float raised = __fadd_rd(exponent, __log2f(fmaxf(scale, 1)));
-    return {raised, at_most(scale * fast_exp2(exponent - raised), exp2f(most_rounding))};
+    return {raised, at_most(scale * fast_exp2(exponent - raised), exp2f(max_rounding))};
   }
 };
 

@@ -10,12 +10,12 @@
 namespace assay::kernels {
 namespace {
 
-constexpr int most_items = 36;
+constexpr int max_items = 36;
 constexpr int item_group = 4;  // Items are skipped in groups, within which instructions can overlap
 constexpr int digit_bits = 8;
 constexpr int digits = 1 << digit_bits;
 constexpr int counters_each = 12;  // Three packs, which threads can read side by side without bank conflicts
-constexpr int most_warp_bytes = warp_lanes * (most_items + counters_each) * 4;
+constexpr int max_warp_bytes = warp_lanes * (max_items + counters_each) * 4;
 constexpr unsigned position_mask = 0xFFFF;
 
 /// The lanes whose word has the same digit.
@@ -47,7 +47,7 @@ struct BlockSorter {
   template <class Body>
   __device__ void for_items(Body body) const {
 #pragma unroll
-    for (int first = 0; first < most_items; first += item_group) {
+    for (int first = 0; first < max_items; first += item_group) {
       if (first >= items) break;
 #pragma unroll
       for (int item = first; item < first + item_group; ++item) body(item);
@@ -94,7 +94,7 @@ struct BlockSorter {
     }
   }
 
-  __device__ void sort_by_digit(unsigned (&words)[most_items], int shift) const {
+  __device__ void sort_by_digit(unsigned (&words)[max_items], int shift) const {
     const int pitch = blockDim.x / warp_lanes | 1;
     const auto counter = [&](unsigned word) { return counters + warp() + (word >> shift & (digits - 1)) * pitch; };
 #pragma unroll
@@ -129,9 +129,9 @@ __global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int f
   const auto [line, number] = pieces.divide(blockIdx.x);
   const Ranking::Piece piece = ranking.piece(line, first_piece + static_cast<int>(number));
   const Line<const T> input = ranking.input<T>(piece);
-  unsigned words[most_items];
+  unsigned words[max_items];
 #pragma unroll
-  for (int item = 0; item < most_items; ++item) words[item] = sorter.place(item);
+  for (int item = 0; item < max_items; ++item) words[item] = sorter.place(item);
 
 #pragma unroll 1
   for (int unused_bits = sizeof(T) == 4 ? 16 : 0; unused_bits >= 0; unused_bits -= 16) {
@@ -152,13 +152,13 @@ __global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int f
   });
 }
 
-int most_warps() { return std::min(warp_lanes, (shared_memory_limit() - 1024) / most_warp_bytes); }
+int max_warps() { return std::min(warp_lanes, (shared_memory_limit() - 1024) / max_warp_bytes); }
 
 /// Some pieces of each line, none longer than `length`.
 void queue_pieces(Launcher& launcher, const Ranking& ranking, int first, int count, int length) {
   // A multiprocessor has registers for 32 warps. Those that no further block could use are given to these.
-  const int blocks_together = warp_lanes / ceil_div(length, warp_lanes * most_items);
-  const int warps = std::min(warp_lanes / blocks_together, most_warps());
+  const int blocks_together = warp_lanes / ceil_div(length, warp_lanes * max_items);
+  const int warps = std::min(warp_lanes / blocks_together, max_warps());
   const int items = ceil_div(length, warps * warp_lanes * item_group) * item_group;
   const int threads = ceil_div(length, warp_lanes * items) * warp_lanes;
   with_float_type(ranking.type, [&](auto zero) {
@@ -169,7 +169,7 @@ void queue_pieces(Launcher& launcher, const Ranking& ranking, int first, int cou
 
 }  // namespace
 
-int most_block_sort_length() { return most_warps() * warp_lanes * most_items; }
+int max_block_sort_length() { return max_warps() * warp_lanes * max_items; }
 
 void queue_block_sort(Launcher& launcher, const Ranking& ranking) {
   const auto last = static_cast<int>(ranking.pieces.value() - 1);

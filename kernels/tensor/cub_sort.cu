@@ -55,10 +55,10 @@ __global__ __launch_bounds__(threads) void decode_kernel(Ranking ranking, Batch 
 
 void queue_cub_sort(Launcher* launcher, const Ranking& ranking, Arena& arena) {
   // A segment gets one block, so a few long lines are better sorted one at a time by the whole device.
-  constexpr std::int64_t most_batch_elements = 1 << 28;
+  constexpr std::int64_t max_batch_elements = 1 << 28;
   const int length = ranking.in.length;
-  const bool few = ranking.lines * 10'000 < length || length > most_batch_elements / 128;
-  const auto batch_lines = static_cast<int>(few ? 1 : std::min(ranking.lines, most_batch_elements / length));
+  const bool few = ranking.lines * 10'000 < length || length > max_batch_elements / 128;
+  const auto batch_lines = static_cast<int>(few ? 1 : std::min(ranking.lines, max_batch_elements / length));
   const PairSort sorter(arena, batch_lines * length, ranking.type == FloatType::f32 ? 0 : 16, 32, batch_lines);
   for (std::int64_t first = 0; launcher != nullptr && first < ranking.lines; first += batch_lines) {
     const auto lines = static_cast<int>(std::min<std::int64_t>(batch_lines, ranking.lines - first));

@@ -81,15 +81,15 @@ Status split_or_merge(const char* call, const Args& args, bool splits, Stream st
 /// As many pieces as fit in a kernel's parameters.
 template <class T>
 struct ConcatRoute {
-  static constexpr int most_pieces = 128;
+  static constexpr int max_pieces = 128;
 
   T* target;
   std::int64_t target_pitch;
   Divisor row_slots;
   int count;
-  const T* sources[most_pieces];
-  std::int64_t first_slots[most_pieces];
-  std::int64_t first_columns[most_pieces + 1];
+  const T* sources[max_pieces];
+  std::int64_t first_slots[max_pieces];
+  std::int64_t first_columns[max_pieces + 1];
 
   __device__ Slot<T> find(std::int64_t slot) const {
     const auto [row, in_row] = row_slots.divide(slot);
@@ -109,8 +109,8 @@ void queue_concat(Launcher& launcher, const ConcatArgs& args, const AxisView& vi
   route.target = static_cast<T*>(args.y);
   route.target_pitch = view.length * view.inner;
   std::int64_t column = 0;
-  for (std::int64_t first = 0; first < args.count; first += route.most_pieces) {
-    route.count = static_cast<int>(std::min<std::int64_t>(args.count - first, route.most_pieces));
+  for (std::int64_t first = 0; first < args.count; first += route.max_pieces) {
+    route.count = static_cast<int>(std::min<std::int64_t>(args.count - first, route.max_pieces));
     std::int64_t slots = 0;
     for (int i = 0; i < route.count; ++i) {
       const std::int64_t length = args.pieces[first + i].length * view.inner;

@@ -22,8 +22,8 @@ struct Slot {
 /// `pitch` divides every distance from `target` to the start of a run.
 template <class T>
 std::int64_t slots_in_run(const T* target, std::int64_t length, std::int64_t pitch) {
-  const int most_skew = pitch % pack_width<T> == 0 ? skew_of(target) : pack_width<T> - 1;
-  return length == 0 ? 0 : ceil_div(length + most_skew, pack_width<T>);
+  const int max_skew = pitch % pack_width<T> == 0 ? skew_of(target) : pack_width<T> - 1;
+  return length == 0 ? 0 : ceil_div(length + max_skew, pack_width<T>);
 }
 
 namespace mover {
@@ -70,9 +70,9 @@ struct IndexedRoute {
   std::int64_t source_rows, target_rows, length;
   bool zeros_for_missing;  ///< Whether a source out of range is a row of zeros, rather than skipped
   std::int64_t runs;
-  std::int64_t most_slice_slots = INT64_MAX;  ///< All runs move one slice before any moves the next
+  std::int64_t max_slice_slots = INT64_MAX;  ///< All runs move one slice before any moves the next
   std::int64_t run_slots = slots_in_run(target, length, length);
-  Divisor slice_slots = std::min(run_slots, most_slice_slots);
+  Divisor slice_slots = std::min(run_slots, max_slice_slots);
   Divisor run_count = runs;
 
   __device__ Slot<T> find(std::int64_t slot) const {

@@ -16,9 +16,9 @@ class PairSort {
   /// Looks at the keys' bits from `first_bit` up to `end_bit`. The memory is for the current device.
   PairSort(Arena& arena, int count, int first_bit, int end_bit, int segments = 1);
 
-  /// For keys from 0 to `most_key`.
-  static PairSort up_to(Arena& arena, int count, std::int64_t most_key) {
-    return {arena, count, 0, 64 - __builtin_clzll(most_key | 1)};
+  /// For keys from 0 to `max_key`.
+  static PairSort up_to(Arena& arena, int count, std::int64_t max_key) {
+    return {arena, count, 0, 64 - __builtin_clzll(max_key | 1)};
   }
 
   /// For the caller to fill.

@@ -14,8 +14,8 @@ class Power {
       : p_(p),
         whole_(std::trunc(p) == p),
         sign_(std::fabs(std::fmod(p, 2.0F)) == 1 ? sign_bit : 0),
-        most_ordinary_(std::exp2(125 / std::max(std::fabs(p), 1.0F))),
-        least_ordinary_(1 / most_ordinary_),
+        max_ordinary_(std::exp2(125 / std::max(std::fabs(p), 1.0F))),
+        least_ordinary_(1 / max_ordinary_),
         of_zero_(p > 0 ? 0 : infinity) {}
 
   /// The error of the logarithm grows with p, and up to here leaves the result within 4 ulp.
@@ -34,7 +34,7 @@ class Power {
   /// Whether x is zero, or it and its power are both normal numbers with room to spare.
   __device__ bool is_ordinary(float x) const {
     const float size = size_if_defined(x);
-    return (size >= least_ordinary_ && size <= most_ordinary_) || x == 0;
+    return (size >= least_ordinary_ && size <= max_ordinary_) || x == 0;
   }
 
   /// For an ordinary x, the same bits as the call operator's.
@@ -99,7 +99,7 @@ class Power {
   float p_;
   bool whole_;
   unsigned sign_;
-  float most_ordinary_, least_ordinary_, of_zero_;
+  float max_ordinary_, least_ordinary_, of_zero_;
 };
 
 }  // namespace assay::kernels

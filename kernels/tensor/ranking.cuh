@@ -123,19 +123,19 @@ class Emitter {
 
 // The steps. Each takes any layout unless it says otherwise.
 
-inline constexpr int most_strided_queue_k = 128;
+inline constexpr int max_strided_queue_k = 128;
 /// For k up to `most_queue_k`, or that if the lines have a stride, and pieces of at least k.
 void queue_warp_select(Launcher& launcher, const Ranking& ranking);
 
 /// For k up to `most_radix_select_k`, pieces of at least k, and contiguous lines.
 void queue_radix_select(Launcher& launcher, const Ranking& ranking);
 
-inline constexpr int most_counted_length = 80;
-/// For whole lines up to `most_counted_length`.
+inline constexpr int max_counted_length = 80;
+/// For whole lines up to `max_counted_length`.
 void queue_counting_sort(Launcher& launcher, const Ranking& ranking);
 
 /// On the current device.
-int most_block_sort_length();
+int max_block_sort_length();
 void queue_block_sort(Launcher& launcher, const Ranking& ranking);
 
 /// Merges each two neighbours among sorted runs of contiguous lines, keeping the line's first k.

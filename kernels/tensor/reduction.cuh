@@ -35,7 +35,7 @@ inline constexpr int threads = 256;
 inline constexpr int loads_in_flight = 4;
 
 /// A long axis is cut into parts until there are enough blocks to even out the last wave.
-inline std::int64_t most_parts(const ReductionShape& shape) {
+inline std::int64_t max_parts(const ReductionShape& shape) {
   constexpr std::int64_t blocks_wanted = 8192;
   constexpr std::int64_t least_block_elements = 16384;
   const std::int64_t block_outputs = std::clamp<std::int64_t>(shape.inner, 1, 128);
@@ -239,10 +239,10 @@ void queue_columns(Launcher& launcher, const T* x, const Plan<State>& plan, cons
   const std::int64_t row_units = plan.shape.inner / n;
   const std::int64_t units = plan.shape.outer * row_units;
   const std::int64_t adjacent = plan.shape.outer_stride < plan.shape.axis_stride ? units : row_units;
-  const int most_down = threads / static_cast<int>(std::min<std::int64_t>(adjacent, warp_lanes));
+  const int max_down = threads / static_cast<int>(std::min<std::int64_t>(adjacent, warp_lanes));
   const std::int64_t rows = std::min(plan.part_length, plan.shape.length);
   const int down =
-      std::min(most_down, threads_sharing(ceil_div(rows, n == 1 ? 4 : 2), units * plan.parts.value(), threads));
+      std::min(max_down, threads_sharing(ceil_div(rows, n == 1 ? 4 : 2), units * plan.parts.value(), threads));
   int across = threads / down;
   if (row_units < across) across -= across % static_cast<int>(row_units);
   const std::int64_t tiles = ceil_div(units, across);
@@ -255,7 +255,7 @@ void queue_columns(Launcher& launcher, const T* x, const Plan<State>& plan, cons
 /// The memory that a reduction of this shape needs.
 template <class State>
 State* take_partials(Arena& arena, const ReductionShape& shape) {
-  const std::int64_t parts = reduction::most_parts(shape);
+  const std::int64_t parts = reduction::max_parts(shape);
   return arena.take<State>(parts > 1 ? parts * shape.outputs() : 0);
 }
 
@@ -270,7 +270,7 @@ void reduce(Launcher& launcher, const void* input, const ReductionShape& shape, 
   if (shape.outputs() == 0) return;
   const T* x = static_cast<const T*>(input);
   const std::int64_t part_length =
-      std::max<std::int64_t>(1, ceil_div(ceil_div(shape.length, most_parts(shape)), 32)) * 32;
+      std::max<std::int64_t>(1, ceil_div(ceil_div(shape.length, max_parts(shape)), 32)) * 32;
   const std::int64_t parts = std::max<std::int64_t>(1, ceil_div(shape.length, part_length));
   const Plan<typename Policy::State> plan{shape, part_length, parts, parts > 1 ? partials : nullptr};
   if (shape.by_rows()) {

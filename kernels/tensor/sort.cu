@@ -16,7 +16,7 @@ class Steps {
   Steps(Launcher* launcher, Arena& arena) : launcher_(launcher), arena_(arena) {}
 
   void rank(const Ranking& ranking, SortMethod method) {
-    const int counted_length = ranking.k > warp_lanes ? most_counted_length : 48;
+    const int counted_length = ranking.k > warp_lanes ? max_counted_length : 48;
     if (method == SortMethod::automatic && ranking.in.length <= counted_length)
       return queue(queue_counting_sort, ranking);
     if (method == SortMethod::automatic) method = best_method(ranking);
@@ -29,8 +29,7 @@ class Steps {
     constexpr int longest_merged = 1 << 21;
     const int length = ranking.in.length;
     const bool strided = ranking.in.inner.value() > 1;
-    const bool suits_queue =
-        ranking.k <= most_strided_queue_k && length >= 8 * ranking.k && (strided || length < 16384);
+    const bool suits_queue = ranking.k <= max_strided_queue_k && length >= 8 * ranking.k && (strided || length < 16384);
     if (ranking.k <= warp_lanes || suits_queue) return SortMethod::queue;
     if (ranking.k <= most_radix_select_k && length >= std::max(2048, 2 * ranking.k)) return SortMethod::radix_select;
     return length > longest_merged ? SortMethod::cub : SortMethod::block_sort;
@@ -72,7 +71,7 @@ class Steps {
   /// Few long lines are cut into pieces, whose winners then meet. They stand in order of position, so ties stay stable.
   void select(Ranking ranking, SortMethod method) {
     const bool by_warp = method == SortMethod::queue;
-    if (!by_warp || ranking.k > most_strided_queue_k) ranking = with_contiguous_input(ranking);
+    if (!by_warp || ranking.k > max_strided_queue_k) ranking = with_contiguous_input(ranking);
     const std::int64_t teams_wanted = by_warp ? 8192 : 1024;
     const int least_piece = std::max(by_warp ? 4096 : 16384, 16 * ranking.k);
     const auto pieces =
@@ -99,13 +98,13 @@ class Steps {
   void sort_directly(const Ranking& ranking, SortMethod method) {
     if (method == SortMethod::cub) return queue_cub_sort(launcher_, ranking, arena_);
     const int length = ranking.in.length;
-    const auto least_pieces = static_cast<int>(ceil_div(std::int64_t{length}, most_block_sort_length()));
+    const auto least_pieces = static_cast<int>(ceil_div(std::int64_t{length}, max_block_sort_length()));
     if (least_pieces == 1) return queue(queue_block_sort, ranking);
 
     // Full blocks sort the most in a given time, and equal pieces end the soonest when there are few.
     const bool many_lines = ranking.lines >= 4 * Launcher::multiprocessors();
     const int run_length =
-        many_lines ? most_block_sort_length() : static_cast<int>(ceil_div(std::int64_t{length}, least_pieces));
+        many_lines ? max_block_sort_length() : static_cast<int>(ceil_div(std::int64_t{length}, least_pieces));
     Ranking runs = into_workspace(ranking, length);
     runs.pieces = ceil_div(std::int64_t{length}, run_length);
     runs.k = runs.piece_length = run_length;

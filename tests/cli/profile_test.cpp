@@ -1,5 +1,5 @@
-#include "harness/run/profiler.hpp"
-#include "harness/run/tools.hpp"
+#include "harness/tools/locate.hpp"
+#include "harness/tools/profiler.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace assay::test {

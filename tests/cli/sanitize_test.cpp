@@ -1,4 +1,4 @@
-#include "harness/run/sanitizer.hpp"
+#include "harness/tools/sanitizer.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace assay::test {

@@ -32,7 +32,7 @@ class GatePool : public testing::Test {
         }
         return results;
       };
-      const GateResults results = run_gate(measure, options, default_most_gate_processes);
+      const GateResults results = run_gate(measure, options, default_max_gate_processes);
       ++counts[compare(results.baseline, results.candidate, options).exit];
       processes_ += drawn;
     }

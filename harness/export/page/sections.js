@@ -9,7 +9,7 @@ const cases = reports.flatMap((report) => {
   return report.cases.map((row) => ({...row, report, verdict: verdictOf.get(row.id)}));
 });
 
-const tones = new Map([['pass', 'good'], ['faster', 'good'], ['same', ''], ['new', ''], ['', ''], ['skipped', 'unsure'], ['too noisy', 'unsure']]);
+const tones = new Map([['pass', 'good'], ['faster', 'good'], ['same', ''], ['checked only', ''], ['new', ''], ['', ''], ['skipped', 'unsure'], ['too noisy', 'unsure']]);
 const toned = (word, content = word) => html('span', {class: tones.get(word) ?? 'bad'}, content);
 const idColumn = {title: 'Case', class: 'id', cell: (row) => row.id, sortBy: (row) => row.id};
 const reportColumn = {title: 'Report', cell: (row) => row.report.title, sortBy: (row) => row.report.title};

@@ -17,9 +17,9 @@ void set_magnitude_by_id(const Tensor& magnitude, const Tensor& rows, const Tens
   for (const std::int32_t id : std::span(ids.data<std::int32_t>(), ids.size())) {
     if (id >= 0) ++uses[id];
   }
-  constexpr double most_uses = 1 << 20;  // Where the bound itself stops growing
+  constexpr double max_uses = 1 << 20;  // Where the bound itself stops growing
   reference::for_each(sizes.rows(), sizes.size(), [&](std::int64_t id) {
-    sizes.row(id) = scale * (sizes.row(id) * std::min(uses[id], most_uses)).sqrt();
+    sizes.row(id) = scale * (sizes.row(id) * std::min(uses[id], max_uses)).sqrt();
   });
 }
 

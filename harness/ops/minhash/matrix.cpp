@@ -60,17 +60,29 @@ std::optional<BadValue> bad_offset(std::span<const std::int64_t> offsets, std::i
   return BadValue{rows, "the last row must end with the " + std::to_string(nnz) + " entries"};
 }
 
-void require_of_entries(const TensorRef& tensor, const TensorRef& row_ptr, double end, const std::string& rule) {
-  tensor.validate([=](const Call& call) -> std::optional<BadValue> {
-    const Tensor& values = call[tensor];
-    const auto offsets = offsets_in(call[row_ptr]);
-    for (std::int64_t i = 0; i < values.size(); ++i) {
-      if (values.at(i) >= 0 && values.at(i) < end) continue;
-      return BadValue{
-          i, rule + " (in row " + std::to_string(std::ranges::upper_bound(offsets, i) - offsets.begin() - 1) + ")"};
-    }
-    return std::nullopt;
-  });
+std::optional<BadValue> entry_out_of_range(const Tensor& values, std::span<const std::int64_t> offsets, double end,
+                                           const std::string& rule) {
+  for (std::int64_t i = 0; i < values.size(); ++i) {
+    if (values.at(i) >= 0 && values.at(i) < end) continue;
+    return BadValue{
+        i, rule + " (in row " + std::to_string(std::ranges::upper_bound(offsets, i) - offsets.begin() - 1) + ")"};
+  }
+  return std::nullopt;
+}
+
+/// SciPy reads a column that comes twice as the sum of its entries, while the kernels would take the larger.
+std::optional<BadValue> repeated_column(const std::int32_t* cols, std::span<const std::int64_t> offsets) {
+  std::vector<std::int32_t> sorted;
+  for (std::size_t row = 0; row + 1 < offsets.size(); ++row) {
+    sorted.assign(cols + offsets[row], cols + offsets[row + 1]);
+    std::ranges::sort(sorted);
+    const auto repeated = std::ranges::adjacent_find(sorted);
+    if (repeated == sorted.end()) continue;
+    return BadValue{std::find(cols + offsets[row], cols + offsets[row + 1], *repeated) - cols,
+                    "row " + std::to_string(row) +
+                        " has that column more than once; add such entries up first, as SciPy's sum_duplicates() does"};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -105,9 +117,17 @@ SparseMatrix declare_sparse_matrix(OpBuilder& op, std::int64_t example_dim) {
   const TensorRef weights = op.input("weights", {nnz}).fill([=](const Call&, const Tensor& values, Random& random) {
     std::generate_n(values.data<float>(), nnz, [&] { return draw_weight(weight_kind, random); });
   });
-  require_of_entries(cols, row_ptr, static_cast<double>(dim), "a column must be from 0 to " + std::to_string(dim - 1));
-  require_of_entries(weights, row_ptr, INFINITY, "a weight must be finite and not negative");
-  return {rows, dim, row_ptr, cols, weights};
+  cols.validate([=](const Call& call) {
+    const auto offsets = offsets_in(call[row_ptr]);
+    const auto bad = entry_out_of_range(call[cols], offsets, static_cast<double>(dim),
+                                        "a column must be from 0 to " + std::to_string(dim - 1));
+    return bad ? bad : repeated_column(call[cols].data<std::int32_t>(), offsets);
+  });
+  weights.validate([=](const Call& call) {
+    return entry_out_of_range(call[weights], offsets_in(call[row_ptr]), INFINITY,
+                              "a weight must be finite and not negative");
+  });
+  return {.rows = rows, .dim = dim, .row_ptr = row_ptr, .cols = cols, .weights = weights};
 }
 
 }  // namespace assay::ops

@@ -147,12 +147,12 @@ ASSAY_OP("merge", [](OpBuilder& op) {
 });
 
 std::vector<TensorRef> concat_inputs(OpBuilder& op, const Dims& first, int axis) {
-  constexpr std::int64_t most_parts = 4096;
+  constexpr std::int64_t max_parts = 4096;
   const auto name = [](std::int64_t part) { return "x" + std::to_string(part); };
   std::int64_t given_parts = 0;
   while (op.given(name(given_parts))) ++given_parts;
   const std::int64_t parts = op.integer("parts", given_parts > 0 ? given_parts : 3);
-  op.require(parts >= 1 && parts <= most_parts, "parts", "must be from 1 to " + std::to_string(most_parts));
+  op.require(parts >= 1 && parts <= max_parts, "parts", "must be from 1 to " + std::to_string(max_parts));
   const bool ragged = op.choice("lengths", {"equal", "ragged"}) == "ragged";
   const Shape shape = first.shape();
   std::vector<TensorRef> pieces{op.input(name(0), first)};

@@ -91,7 +91,7 @@ struct FirstK {
   /// `tuned` chooses a method, and the others each force one.
   template <class Function, class Bytes, class Arguments>
   void declare_methods(OpBuilder& op, Function function, Bytes workspace_bytes, Arguments make) const {
-    const auto declare = [&](const char* name, SortMethod method, std::int64_t most_k) {
+    const auto declare = [&](const char* name, SortMethod method, std::int64_t max_k) {
       const auto args = [=](const Call& call) {
         auto forced = make(call);
         forced.method = method;
@@ -101,8 +101,8 @@ struct FirstK {
           .deterministic()
           .forward(library_call(function, args))
           .workspace(library_bytes(workspace_bytes, args))
-          .supports([most_k, k = k](const Call&) {
-            return k <= most_k ? std::nullopt : std::optional("it takes k up to " + std::to_string(most_k));
+          .supports([max_k, k = k](const Call&) {
+            return k <= max_k ? std::nullopt : std::optional("it takes k up to " + std::to_string(max_k));
           });
     };
     declare("tuned", SortMethod::automatic, k);

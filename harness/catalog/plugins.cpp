@@ -1,0 +1,116 @@
+#include "harness/catalog/plugins.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <ranges>
+#include <set>
+
+#include "harness/catalog/catalog.hpp"
+#include "harness/catalog/plugin_scope.hpp"
+#include "harness/support/failure.hpp"
+
+namespace assay {
+namespace {
+
+std::vector<Plugin>& plugin_list() {
+  static std::vector<Plugin> loaded;
+  return loaded;
+}
+
+std::vector<std::string> shared_objects() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t /*size*/, void* list) {
+        static_cast<std::vector<std::string>*>(list)->emplace_back(object->dlpi_name);
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+/// With a second CUDA runtime in the process, the harness would never see the plugin's failed launches.
+void require_same_cuda(std::string_view text) {
+  constexpr std::string_view runtime = "libcudart.so.";
+  const std::size_t found = text.rfind(runtime);
+  if (ASSAY_CUDA_MAJOR == 0 || found == std::string_view::npos) return;
+  const int major = std::atoi(std::string(text.substr(found + runtime.size())).c_str());
+  if (major == ASSAY_CUDA_MAJOR) return;
+  throw bad_input("it was built with CUDA {}, but this Assay with CUDA {}; build both with the same major version",
+                  major, ASSAY_CUDA_MAJOR);
+}
+
+/// Lazily, so that a plugin from another version gets as far as saying which one it was built for.
+void* open_library(const Path& path) {
+  void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (handle != nullptr) return handle;
+  const std::string cause = dlerror();
+  require_same_cuda(cause);
+  throw bad_input("{}", cause);
+}
+
+/// The shared objects that `open` brings into the process.
+std::vector<std::string> objects_loaded_by(const FileVersion& plugin, const std::function<void()>& open) {
+  std::ignore = op_names();  // Takes the built-in ops' registrations, so that those that follow are the plugin's
+  const std::vector<std::string> before = shared_objects();
+  {
+    const PluginScope scope(plugin);
+    open();
+  }
+  std::vector<std::string> added = shared_objects();
+  std::erase_if(added, [&](const std::string& path) { return std::ranges::count(before, path) > 0; });
+  std::ranges::for_each(added, require_same_cuda);
+  return added;
+}
+
+void adopt_plugin(Plugin plugin) {
+  adopt_registrations(plugin.file);
+  plugin_list().push_back(std::move(plugin));
+}
+
+}  // namespace
+
+void load_plugin(const Path& library) {
+  at_place("plugin " + library.string(), [&] {
+    if (!std::filesystem::is_regular_file(library)) throw bad_input("no such file");
+    const auto is_same = [&](const Plugin& loaded) { return same_file(loaded.file.held_at, library); };
+    if (std::ranges::any_of(plugin_list(), is_same)) return;
+    Plugin plugin{pin_file(library)};
+    for (const std::string& path : objects_loaded_by(plugin.file, [&] { open_library(plugin.file.path); })) {
+      if (path != plugin.file.path) plugin.libraries.push_back(pin_file(path));
+    }
+    if (!plugin.file.is_in_place()) throw bad_input("it changed while it was being loaded");
+    adopt_plugin(std::move(plugin));
+  });
+}
+
+void load_pinned_plugin(const Plugin& plugin) {
+  at_place("plugin " + plugin.file.path, [&] {
+    std::set<std::string> stamps{plugin.file.stamp};
+    for (const FileVersion& library : plugin.libraries) stamps.insert(library.stamp);
+    const auto open = [&] {
+      // Otherwise the loader would look for the libraries by their names, and find the new builds or none.
+      if (!plugin.file.is_in_place() || !std::ranges::all_of(plugin.libraries, &FileVersion::is_in_place)) {
+        for (const FileVersion& library : std::views::reverse(plugin.libraries)) open_library(library.location());
+      }
+      open_library(plugin.file.location());
+    };
+    const std::vector<std::string> added = objects_loaded_by(plugin.file, open);
+    for (const std::string& path : added) {
+      const auto is_named = [&](const FileVersion& version) { return version.path == path; };
+      const bool pinned = is_named(plugin.file) || std::ranges::any_of(plugin.libraries, is_named);
+      if (pinned && !stamps.contains(file_stamp(path))) throw bad_input("{} was rebuilt during the run", path);
+    }
+    adopt_plugin(plugin);
+  });
+}
+
+const std::vector<Plugin>& loaded_plugins() { return plugin_list(); }
+
+std::vector<Path> loaded_plugin_paths() {
+  std::vector<Path> paths;
+  for (const Plugin& plugin : plugin_list()) paths.emplace_back(plugin.file.path);
+  return paths;
+}
+
+}  // namespace assay

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "harness/check/device_inputs.hpp"
+
+namespace assay {
+
+/// NaN in every float type, and -1 in integers.
+inline constexpr unsigned char first_poison = 0xFF;
+/// Huge but finite, for code that a NaN slips through, such as a running maximum.
+inline constexpr unsigned char second_poison = 0x7B;
+
+struct RunOptions {
+  enum class Route {
+    usual,
+    forward_only,
+    separate,  ///< Forward then backward, even where the variant can fuse them
+  };
+
+  Route route = Route::usual;
+  unsigned char poison = first_poison;
+  bool diagnostics = false;
+  bool in_place = false;
+  Action replay;  ///< A captured graph, to run in place of the variant's hooks
+};
+
+/// One case's buffers, and the means to call its variant on them.
+class Launcher {
+ public:
+  Launcher(const DeviceInputs& inputs, const VariantSpec& variant, Pass pass);
+
+  [[nodiscard]] Device& device() const { return inputs_.device(); }
+  [[nodiscard]] const DeviceInputs& inputs() const { return inputs_; }
+  [[nodiscard]] const Declaration& op() const { return inputs_.op(); }
+  [[nodiscard]] const VariantSpec& variant() const { return variant_; }
+  [[nodiscard]] Pass pass() const { return pass_; }
+  [[nodiscard]] const Tensor& output(const TensorSpec& tensor) const { return outputs_[tensor.index].tensor(); }
+  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.bytes().size; }
+
+  /// Why the variant declines the case, if it does. If it doesn't, this allocates the scratch memory that it asks for.
+  std::optional<std::string> accept();
+
+  /// The outputs that a run writes, and those among them that an in-place run lays over an input.
+  [[nodiscard]] std::vector<const TensorSpec*> written(const RunOptions& options = {}) const;
+  [[nodiscard]] std::vector<const TensorSpec*> overwriters() const;
+
+  /// Poisons, restores, prepares and calls, without waiting.
+  void queue(const RunOptions& options) const;
+  void run(const RunOptions& options = {}) const;
+
+  // The parts of a run that timing keeps apart. `bare_call` does nothing but call the variant.
+  void restore_in_outs() const;
+  void prepare() const;
+  [[nodiscard]] Action bare_call() const;
+
+  /// The sampled rows of what the last run wrote.
+  [[nodiscard]] TensorSet results(const Sample& sample, const RunOptions& options = {}) const;
+  [[nodiscard]] std::vector<std::uint64_t> hashes() const;
+
+  /// Says what was written that should not have been.
+  [[nodiscard]] std::optional<std::string> damage() const;
+
+ private:
+  [[nodiscard]] Call::State call_state(const RunOptions& options) const;
+  void launch(const Call::State& state, RunOptions::Route route, const Action& between_halves) const;
+
+  const DeviceInputs& inputs_;
+  const VariantSpec& variant_;
+  Pass pass_;
+  std::vector<GuardedBuffer> outputs_;
+  GuardedBuffer workspace_, saved_, prepared_;
+};
+
+}  // namespace assay

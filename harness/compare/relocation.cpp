@@ -1,0 +1,23 @@
+#include "harness/compare/relocation.hpp"
+
+#include "harness/data/tensor_source.hpp"
+#include "harness/support/json.hpp"
+
+namespace assay {
+
+std::string relocated(const std::string& path, const Path& from, const Path& to) {
+  return path_from(to.parent_path(), from.parent_path() / path).string();
+}
+
+void relocate_tensors(StoredExperiment& experiment, const Path& from, const Path& to) {
+  for (auto* tensors : {&experiment.inputs, &experiment.expect}) {
+    for (auto& [name, source] : *tensors) {
+      if (!source.text.starts_with('"') || source.text.find('.') == std::string::npos) continue;
+      const auto text = Json::parse(source.text).get<std::string>();
+      const std::size_t end = file_name_length(text);
+      source.text = json_text(relocated(text.substr(0, end), from, to) + text.substr(end));
+    }
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,101 @@
+#include "harness/driver/preflight.hpp"
+
+#include "harness/catalog/plugins.hpp"
+#include "harness/check/sample.hpp"
+#include "harness/support/failure.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+double elements_of(const Shape& shape) { return static_cast<double>(element_count(shape)); }
+
+double host_made_bytes(const Experiment& experiment, const Declaration& op) {
+  double bytes = 0;
+  for (const TensorSpec* input : op.inputs(experiment.widest_pass())) {
+    if (is_host_made(experiment, op, *input)) bytes += static_cast<double>(input->bytes());
+  }
+  for (const auto& entry : experiment.expect) bytes += sizeof(double) * elements_of(op.find_tensor(entry.first)->shape);
+  return bytes;
+}
+
+/// Two truths with their bounds, inputs widened or nudged, and a run's results.
+double reference_bytes(const Experiment& experiment, const Declaration& op) {
+  constexpr double bytes_per_input = 24;
+  constexpr double bytes_per_output = 40;
+  const Sample sample(experiment, op);
+  double bytes = 0;
+  for (const TensorSpec* input : op.inputs(experiment.widest_pass()))
+    bytes += bytes_per_input * elements_of(sample.shape_of(*input));
+  for (const TensorSpec* output : op.outputs(experiment.widest_pass()))
+    bytes += bytes_per_output * elements_of(sample.shape_of(*output));
+  return bytes;
+}
+
+double buffer_bytes(const Experiment& experiment, const Declaration& op, Pass pass, bool also_widened) {
+  double bytes = 0;
+  for (const auto& tensors : {op.inputs(experiment.widest_pass()), op.outputs(pass)}) {
+    for (const TensorSpec* tensor : tensors) {
+      bytes +=
+          elements_of(tensor->shape) * static_cast<double>(size_of(tensor->type) + (also_widened ? sizeof(double) : 0));
+    }
+  }
+  return bytes;
+}
+
+void require_room(const Experiment& experiment, const Declaration& op, double needed, std::size_t available,
+                  std::string_view where) {
+  if (needed <= static_cast<double>(available)) return;
+  const TensorSpec* largest = std::ranges::max(
+      op.inputs(Pass::forward).empty() ? op.outputs(Pass::forward) : op.inputs(Pass::forward), {}, &TensorSpec::bytes);
+  throw machine_limit("{}: too large for memory: with {} of shape {} it needs {} of {} memory, and there is {}",
+                      experiment.place, largest->name, shape_phrase(largest->shape), bytes_text(needed), where,
+                      bytes_text(static_cast<double>(available)));
+}
+
+}  // namespace
+
+void require_no_overwrite(const std::vector<Experiment>& experiments, const Path& report) {
+  const auto require_other = [&](const Path& file) {
+    if (same_file(file, report)) throw bad_input("the report would overwrite {}, which this run reads", file.string());
+  };
+  std::ranges::for_each(loaded_plugin_paths(), require_other);
+  for (const Experiment& experiment : experiments) {
+    for (const auto& entry : experiment.inputs) require_other(entry.second.file);
+    for (const auto& entry : experiment.expect) require_other(entry.second.file);
+  }
+}
+
+void require_dump_folder(const Path& folder) {
+  Path existing = folder;
+  while (existing.has_relative_path() && !std::filesystem::exists(existing)) existing = existing.parent_path();
+  if (existing.empty() || std::filesystem::is_directory(existing)) return;
+  throw bad_input("--dump {}: {} is a file, not a folder", folder.string(), existing.string());
+}
+
+std::vector<Hashes> validate_data(const Plan& plan) {
+  const std::size_t host_bytes = host_memory_bytes();
+  std::vector<Hashes> hashes;
+  for (const Experiment& experiment : plan.experiments) {
+    const auto op = experiment.declare();
+    require_room(experiment, *op, host_made_bytes(experiment, *op), host_bytes, "host");
+    hashes.push_back(validate_given_values(experiment, *op));
+  }
+  return hashes;
+}
+
+void require_memory(const Plan& plan, std::optional<std::size_t> gpu_bytes) {
+  const std::size_t host_bytes = host_memory_bytes();
+  for (const Case& planned : plan.cases) {
+    const Experiment& experiment = plan.experiments[planned.experiment];
+    const auto op = experiment.declare();
+    const bool on_gpu = op->find_variant(planned.variant)->on_gpu;
+    if (on_gpu && !gpu_bytes) continue;
+    const double buffers = buffer_bytes(experiment, *op, planned.pass, planned.variant == "cpu");
+    require_room(experiment, *op, buffers, on_gpu ? *gpu_bytes : host_bytes, on_gpu ? "GPU" : "host");
+    const double host = host_made_bytes(experiment, *op) + reference_bytes(experiment, *op) + (on_gpu ? 0 : buffers);
+    require_room(experiment, *op, host, host_bytes, "host");
+  }
+}
+
+}  // namespace assay

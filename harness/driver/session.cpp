@@ -1,0 +1,182 @@
+#include "harness/driver/session.hpp"
+
+#include <utility>
+
+#include "harness/driver/provenance.hpp"
+#include "harness/driver/resume.hpp"
+#include "harness/driver/shrink.hpp"
+#include "harness/export/replaceable.hpp"
+#include "harness/support/interruption.hpp"
+#include "harness/support/text.hpp"
+#include "harness/terminal/print.hpp"
+
+namespace assay {
+
+Session::Session(std::vector<Experiment> experiments, SessionOptions options) : options_(std::move(options)) {
+  require_no_overwrite(experiments, options_.report);
+  // Which variants run depends on the device. If it can't be opened, a fault in the input is still the first to report.
+  std::exception_ptr no_device;
+  try {
+    device_ = workers_.emplace(options_.devices).first().device();
+  } catch (const Failure&) {
+    no_device = std::current_exception();
+  }
+  const bool has_gpu = !workers_ || device_.is_gpu();
+  plan_ = make_plan(std::move(experiments), has_gpu);
+  if (options_.wanted) keep_cases(plan_, options_.wanted);
+  if (plan_.cases.empty()) {
+    throw bad_input("{}{}", options_.nothing_wanted, has_gpu ? "" : " (without a GPU, only the cpu variants run)");
+  }
+  if (const auto shard = options_.shard) {
+    head_.shard = shard_info(plan_, *shard);
+    keep_shard(plan_, *shard);
+  }
+  given_hashes_ = validate_data(plan_);
+  if (no_device) std::rethrow_exception(no_device);
+
+  require_memory(plan_, has_gpu ? std::optional(device_.free_bytes) : std::nullopt);
+  require_replaceable(options_.report);
+  require_dump_folder(options_.dump);
+  head_.file = options_.report;
+  head_.environment = {.device = device_.info, .software = this_software()};
+  head_.config = stored_config(plan_.experiments, head_.file.parent_path());
+  if (options_.resume && std::filesystem::is_regular_file(head_.file) && !std::filesystem::is_empty(head_.file)) {
+    EarlierRun earlier = read_earlier_run(head_, plan_, given_hashes_);
+    head_.environment = std::move(earlier.environment);
+    unshown_ = std::move(earlier.records);
+  }
+}
+
+Exit Session::run() {
+  const bool timed = std::ranges::any_of(
+      plan_.experiments, [](const Experiment& experiment) { return experiment.settings.timing.enabled; });
+  if (timed && !device_.crowding.empty()) print_warning(device_.crowding);
+  if (timed && !head_.environment.timer) {
+    const Calibration calibration = workers_->first().calibrate();
+    head_.environment.ceilings = calibration.ceilings;
+    head_.environment.timer = calibration.timer;
+  }
+  return report_on([this] {
+    workers_->work([this](Supervisor& supervisor) { take_cases(supervisor); },
+                   [this] {
+                     writer_->save_if_due();
+                     progress_.draw();
+                   });
+  });
+}
+
+Exit Session::run_with(const std::function<void(const TakeRecord&)>& run_cases) {
+  workers_.reset();  // It holds the GPU's lock
+  return report_on([&] {
+    run_cases([this](std::size_t position, CaseRecord record) {
+      keep(position, std::move(record));
+      show_finished();
+    });
+  });
+}
+
+Exit Session::report_on(const std::function<void()>& run_cases) {
+  catch_interruptions();
+  writer_.emplace(head_, plan_.cases.size());
+  head_.config.reset();
+  for (auto& [position, record] : std::exchange(unshown_, {})) keep(position, std::move(record));
+  writer_->save_if_due();
+  table_.begin(head_.environment, device_.no_gpu, head_.file);
+  progress_.begin(plan_.cases.size() * options_.repeat);
+  try {
+    run_cases();
+  } catch (...) {
+    progress_.clear();
+    writer_->save();
+    if (!head_.file.empty()) print_error(head_.file.string() + " is incomplete; --resume finishes it");
+    throw;
+  }
+  progress_.clear();
+  writer_->save();
+  return table_.end();
+}
+
+/// An experiment's cases share a reference, so they go to one worker, and their further processes to the same device.
+void Session::take_cases(Supervisor& supervisor) {
+  std::vector<std::size_t> own;
+  while (taken_ < plan_.cases.size()) {
+    const std::size_t first = taken_;
+    while (taken_ < plan_.cases.size() && plan_.cases[taken_].experiment == plan_.cases[first].experiment) ++taken_;
+    for (std::size_t position = first, end = taken_; position < end; ++position) {
+      if (position >= shown_ && !unshown_.contains(position))
+        keep(position, run_case(supervisor, plan_.cases[position]));
+      own.push_back(position);
+      progress_.advance();
+      show_finished();
+    }
+  }
+  const auto finished = [this](std::size_t position) { return writer_->is_finished(position); };
+  for (std::erase_if(own, finished); !own.empty(); std::erase_if(own, finished)) {
+    supervisor.renew();
+    for (const std::size_t position : own) time_again(supervisor, position);
+  }
+}
+
+CaseRecord Session::run_case(Supervisor& supervisor, const Case& planned) {
+  constexpr int max_shrunk = 2;
+  const Experiment& experiment = plan_.experiments[planned.experiment];
+  progress_.now_running(planned.id);
+  Request request = request_for(experiment, planned);
+  request.dump_folder = options_.dump;
+  CaseRecord record = supervisor.run(request);
+  const bool wrong =
+      record.status == CaseStatus::fail || (record.status == CaseStatus::error && !record.was_cut_short());
+  // One bug fails many edge cases, and a couple of small examples tell as much as all of them would.
+  if (wrong && experiment.from_edge_sweep &&
+      shrunk_per_variant_[experiment.op + ":" + planned.variant]++ < max_shrunk) {
+    record.shrunk_config = shrink(supervisor, experiment, planned, record.status, head_.file.parent_path());
+  }
+  return record;
+}
+
+void Session::time_again(Supervisor& supervisor, std::size_t position) {
+  const Case& planned = plan_.cases[position];
+  progress_.now_running(planned.id);
+  CaseRecord repeat = supervisor.run(request_for(plan_.experiments[planned.experiment], planned, Task::time));
+  CaseRecord record = std::move(unshown_.at(position));
+  if (repeat.skipped()) repeat.end(CaseStatus::error, "it ran in one process, but not in the next: " + repeat.reason);
+  if (const auto changed = record.changed_tensor(repeat.hashes)) {
+    repeat.end(CaseStatus::error, fmt::format("the tensor {} changed after the case was checked", *changed));
+    repeat.blame = Blame::input;
+  }
+  record.add_repeat(repeat);
+  keep(position, std::move(record));
+  progress_.advance();
+  show_finished();
+}
+
+void Session::keep(std::size_t position, CaseRecord record) {
+  const Case& planned = plan_.cases[position];
+  record.experiment = planned.experiment;
+  if (options_.shard) record.position = planned.position_in_suite;
+  record.hashes.insert(given_hashes_[planned.experiment].begin(), given_hashes_[planned.experiment].end());
+  record.add_rates(head_.environment);
+  const bool wants_more = record.timing && record.timing->process_medians_ns.size() < options_.repeat &&
+                          (!options_.repeated || options_.repeated(planned));
+  writer_->add_case(position, record, !wants_more);
+  unshown_[position] = std::move(record);
+}
+
+/// Rows keep the config's order, whichever device finishes first.
+void Session::show_finished() {
+  writer_->save_if_due();
+  for (; shown_ < plan_.cases.size() && writer_->is_finished(shown_); ++shown_) {
+    const Case& planned = plan_.cases[shown_];
+    progress_.clear();
+    if (shown_ == 0 || plan_.cases[shown_ - 1].experiment != planned.experiment) {
+      const Experiment& experiment = plan_.experiments[planned.experiment];
+      Table::heading(fmt::format("{}{}{} {} {}", experiment.name, experiment.name.empty() ? "" : ": ", experiment.op,
+                                 name_of(experiment.dtype), join(id_params(*experiment.declare()), " ")));
+    }
+    const CaseRecord record = std::move(unshown_.extract(shown_).mapped());
+    table_.row(record, planned.mode);
+    if (options_.on_case) options_.on_case(record);
+  }
+}
+
+}  // namespace assay

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "harness/driver/preflight.hpp"
+#include "harness/driver/worker_pool.hpp"
+#include "harness/report/report_writer.hpp"
+#include "harness/terminal/progress_bar.hpp"
+#include "harness/terminal/table.hpp"
+
+namespace assay {
+
+struct SessionOptions {
+  std::vector<std::string> devices{"auto"};
+  Path dump;
+  Path report;  ///< Empty for none
+  std::function<bool(const Case&)> wanted;
+  std::string nothing_wanted;  ///< The message if `wanted` accepts no case
+  std::optional<Shard> shard;
+  bool resume = false;
+  std::size_t repeat = 1;                          ///< How many processes time each case
+  std::function<bool(const Case&)> repeated;       ///< Empty for all
+  std::function<void(const CaseRecord&)> on_case;  ///< Sees each finished case, in the config's order
+};
+
+/// One run, from experiments to a report. Whatever can be refused is refused by the constructor, which writes nothing.
+class Session {
+ public:
+  Session(std::vector<Experiment> experiments, SessionOptions options);
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const Hashes& given_hashes(std::size_t experiment) const { return given_hashes_[experiment]; }
+  [[nodiscard]] const std::string& device_label() const { return device_.label; }
+
+  /// Checks and times every case that an earlier report doesn't already hold.
+  Exit run();
+
+  /// Leaves the cases to `run_cases`, which hands each record to the function that it is given.
+  Exit run_with(const std::function<void(const TakeRecord&)>& run_cases);
+
+ private:
+  Exit report_on(const std::function<void()>& run_cases);
+  void take_cases(Supervisor& supervisor);
+  CaseRecord run_case(Supervisor& supervisor, const Case& planned);
+  void time_again(Supervisor& supervisor, std::size_t position);
+  void keep(std::size_t position, CaseRecord record);
+  void show_finished();
+
+  SessionOptions options_;
+  Plan plan_;
+  std::vector<Hashes> given_hashes_;
+  std::optional<WorkerPool> workers_;
+  OpenedDevice device_;
+  Report head_;
+  std::map<std::size_t, CaseRecord> unshown_;  ///< By position. Once shown, a case is kept only as the writer's text
+  std::map<std::string, int> shrunk_per_variant_;
+  std::optional<ReportWriter> writer_;
+  Table table_;
+  ProgressBar progress_;
+  std::size_t taken_ = 0;
+  std::size_t shown_ = 0;
+};
+
+}  // namespace assay

@@ -1,0 +1,51 @@
+#include "harness/driver/shrink.hpp"
+
+#include "harness/config/config.hpp"
+#include "harness/config/edges.hpp"
+#include "harness/config/settings.hpp"
+#include "harness/support/clock.hpp"
+
+namespace assay {
+namespace {
+
+/// Only what differs from the defaults.
+Json brief_json(const Experiment& experiment, const Path& base) {
+  Json json = experiment_json(experiment, base);
+  const Json defaults = settings_json({});
+  for (const auto& entry : defaults.items()) {
+    if (json[entry.key()] == entry.value()) json.erase(entry.key());
+  }
+  return json;
+}
+
+}  // namespace
+
+Verbatim shrink(Supervisor& supervisor, Experiment experiment, const Case& planned, CaseStatus status,
+                const Path& base) {
+  constexpr double max_seconds = 20;
+  const WallClock clock;
+  experiment.variants = {planned.variant};
+  experiment.passes = {planned.pass};
+  experiment.settings.timing.modes = {planned.mode};
+
+  const auto try_params = [&](const Params& params) {
+    if (clock.seconds() > max_seconds) return false;
+    Experiment candidate = experiment;
+    candidate.params = params;
+    try {
+      resolve(candidate);
+    } catch (const ParamError&) {
+      return false;
+    }
+    if (supervisor.run(request_for(candidate, planned)).status != status) return false;
+    experiment = std::move(candidate);
+    return true;
+  };
+  while (std::ranges::any_of(simpler_params(*experiment.declare()), try_params)) {
+  }
+
+  if (!experiment.settings.timing.enabled) experiment.settings.timing = {};
+  return {json_text(config_json(Json::array({brief_json(experiment, base)}), base))};
+}
+
+}  // namespace assay

@@ -1,0 +1,122 @@
+#include "harness/driver/supervisor.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "harness/driver/watchdog.hpp"
+#include "harness/support/clock.hpp"
+#include "harness/support/interruption.hpp"
+
+namespace assay {
+
+Supervisor::Supervisor(std::string device, std::vector<std::string> wrapper)
+    : wrapper_(std::move(wrapper)), device_{.label = std::move(device)} {
+  start();
+}
+
+template <class Answer>
+Answer Supervisor::ask_or_throw(const Command& command) {
+  constexpr double timeout_seconds = 120;
+  std::variant<Reply, Loss> outcome = ask(command, timeout_seconds);
+  if (const Loss* loss = std::get_if<Loss>(&outcome)) throw machine_limit("can't use the device: {}", loss->reason);
+  auto& reply = std::get<Reply>(outcome);
+  if (auto* answer = std::get_if<Answer>(&reply)) return std::move(*answer);
+  worker_.reset();
+  const Refusal& refusal = std::get<Refusal>(reply);
+  throw Failure(refusal.exit, refusal.message);
+}
+
+void Supervisor::start() {
+  std::vector<std::string> command = wrapper_;
+  command.insert(command.end(), {pinned_program().location(), worker_command});
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw machine_limit("can't start a worker: {}", system_error_text());
+  }
+  channel_.emplace(Descriptor(ends[0]));
+  // What a plugin prints goes with the diagnostics, not into the table.
+  worker_.emplace(command, Descriptor(ends[1]).get(), STDERR_FILENO, ChildProcess::Group::own);
+  worker_is_new_ = true;
+  // The label names one device from now on, so a replacement opens the same.
+  device_ = ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins()});
+}
+
+void Supervisor::stop() {
+  const double patience_seconds = wrapper_.empty() ? 30 : 600;
+  if (!worker_) return;
+  if (std::uncaught_exceptions() == 0) {
+    channel_->send(encode_command(Stop{}));
+    worker_->reap(patience_seconds);
+  }
+  worker_.reset();
+}
+
+std::variant<Reply, Supervisor::Loss> Supervisor::ask(const Command& command, double timeout_seconds) {
+  if (!worker_) throw std::logic_error("no worker is running");
+  Channel& channel = *channel_;
+  channel.send(encode_command(command));
+  for (Watchdog watchdog(timeout_seconds);;) {
+    // A process that the worker has forked keeps the socket open, so its closing is not the only sign of an end.
+    const bool was_running = worker_->is_running();
+    std::optional<Json> message;
+    const auto wait = [&] {
+      const WallClock clock;
+      message = channel.receive(was_running ? Watchdog::tick_milliseconds : 0);
+      if (!message) watchdog.waited(clock.seconds(), worker_->is_stopped());
+    };
+    waiter_ ? waiter_(wait) : wait();
+    throw_if_interrupted();
+    if (std::optional<Reply> reply = message ? decode_reply(*message) : std::nullopt) {
+      auto* progress = std::get_if<Progress>(&*reply);
+      if (progress == nullptr) return std::move(*reply);
+      watchdog.heard(std::move(progress->phase));
+      continue;
+    }
+    const bool ended = message || channel.closed() || !was_running;
+    if (!ended && !watchdog.expired()) continue;
+
+    const std::string ending = worker_->reap(ended ? 5 : 0);
+    const std::string cause =
+        ended ? "the worker " + ending : fmt::format("no call returned for {} s", watchdog.limit());
+    Loss loss{fmt::format("{}, in the {} phase", cause, watchdog.phase()), !ended, ended && worker_->was_interrupted()};
+    worker_.reset();
+    return loss;
+  }
+}
+
+Calibration Supervisor::calibrate() { return ask_or_throw<Calibration>(Calibrate{}); }
+
+LoadTimes Supervisor::time_loads() {
+  if (!worker_) start();
+  worker_is_new_ = false;
+  return ask_or_throw<LoadTimes>(TimeLoads{});
+}
+
+void Supervisor::renew() {
+  if (!worker_is_new_) stop();
+}
+
+CaseRecord Supervisor::run(const Request& request) {
+  if (!worker_) start();
+  worker_is_new_ = false;
+  const WallClock clock;
+  std::variant<Reply, Loss> outcome = ask(request, request.experiment->settings.timeout_seconds);
+  CaseRecord record = blank_record(request);
+  record.device = device_.label;
+  if (const Loss* loss = std::get_if<Loss>(&outcome)) {
+    record.end(loss->timed_out ? CaseStatus::timeout : CaseStatus::error, loss->reason);
+    record.interrupted = loss->interrupted;
+  } else if (const auto* refusal = std::get_if<Refusal>(&std::get<Reply>(outcome))) {
+    record.end(CaseStatus::error, refusal->message);
+    record.blame = refusal->exit == Exit::machine ? Blame::machine : Blame::input;
+  } else {
+    record = std::get<CaseRecord>(std::get<Reply>(std::move(outcome)));
+  }
+  // A CUDA error sticks to its process, and a stray write may have landed anywhere in it.
+  const CheckResult* memory = record.find_check("memory");
+  if (record.status == CaseStatus::error || (memory != nullptr && memory->failed())) stop();
+  record.seconds = std::round(clock.seconds() * 1e4) / 1e4;
+  return record;
+}
+
+}  // namespace assay

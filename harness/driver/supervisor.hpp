@@ -1,0 +1,63 @@
+#pragma once
+
+#include "harness/driver/channel.hpp"
+#include "harness/driver/protocol.hpp"
+#include "harness/support/child_process.hpp"
+
+namespace assay {
+
+/// Takes the record of the case at a position in the plan.
+using TakeRecord = std::function<void(std::size_t position, CaseRecord record)>;
+
+/// Runs cases in a worker process, which it replaces after any crash, error or hang. The driver itself never opens a
+/// GPU, so nothing that a kernel does can reach it.
+class Supervisor {
+ public:
+  /// `wrapper` is the command of a tool to run the worker under. Throws if the device can't be opened.
+  explicit Supervisor(std::string device, std::vector<std::string> wrapper = {});
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor() { stop(); }  // NOLINT(bugprone-exception-escape): the JSON library's unreachable throw
+
+  [[nodiscard]] const OpenedDevice& device() const { return device_; }
+
+  /// Every wait for the worker, none longer than a moment, then goes through `waiter`.
+  using Waiter = std::function<void(const std::function<void()>& wait)>;
+  void wait_with(Waiter waiter) { waiter_ = std::move(waiter); }
+
+  Calibration calibrate();
+  LoadTimes time_loads();
+
+  /// Gives a record whatever becomes of the worker.
+  CaseRecord run(const Request& request);
+
+  /// Lets the worker end by itself, so that a tool around it can finish its output.
+  void stop();
+  void kill() { worker_.reset(); }
+
+  /// Sees to it that what is timed next is timed by a process that has timed nothing else.
+  void renew();
+
+ private:
+  /// A worker that ended, or was ended, before it answered.
+  struct Loss {
+    std::string reason;
+    bool timed_out = false;
+    bool interrupted = false;
+  };
+
+  void start();
+  std::variant<Reply, Loss> ask(const Command& command, double timeout_seconds);
+
+  template <class Answer>
+  Answer ask_or_throw(const Command& command);
+
+  std::vector<std::string> wrapper_;
+  OpenedDevice device_;
+  std::optional<Channel> channel_;
+  std::optional<ChildProcess> worker_;
+  bool worker_is_new_ = false;
+  Waiter waiter_;
+};
+
+}  // namespace assay

@@ -1,0 +1,108 @@
+#include "harness/driver/worker.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include <utility>
+#include "harness/driver/channel.hpp"
+#include "harness/driver/protocol.hpp"
+#include "harness/engine/engine.hpp"
+#include "harness/measure/calibration.hpp"
+#include "harness/support/phase.hpp"
+#include "harness/terminal/print.hpp"
+
+namespace assay {
+namespace {
+
+/// The parent-death signal would end this process alone, and doesn't reach one that a tool has started. Watching the
+/// socket instead lets it take along whatever a variant has forked.
+void die_with_driver(int socket) {
+  std::thread([watched = fcntl(socket, F_DUPFD_CLOEXEC, 0)] {
+    pollfd hang_up{watched, POLLRDHUP, 0};
+    while (poll(&hang_up, 1, -1) <= 0) {
+    }
+    kill(0, SIGKILL);
+  }).detach();
+  prctl(PR_SET_PDEATHSIG, 0);
+}
+
+class Worker {
+ public:
+  explicit Worker(Channel& channel) : channel_(channel) {}
+
+  /// Nothing once it is told to stop.
+  std::optional<Reply> answer(const Json& message) {
+    try {
+      const Command command = decoder_.decode(message);
+      if (const auto* request = std::get_if<Request>(&command)) return engine_->run(*request);
+      if (const auto* wanted = std::get_if<OpenDevice>(&command)) return open(*wanted);
+      if (std::holds_alternative<Calibrate>(command)) return calibrate(*device_);
+      if (std::holds_alternative<TimeLoads>(command)) return time_loads(*device_);
+      return std::nullopt;
+    } catch (const Failure& failure) {
+      return Refusal{failure.what(), failure.exit() == Exit::wrong ? Exit::machine : failure.exit()};
+    }
+  }
+
+ private:
+  OpenedDevice open(const OpenDevice& wanted) {
+    for (const Plugin& plugin : wanted.plugins) {
+      channel_.send(encode_reply(Progress{"loading " + plugin.file.path}));
+      load_pinned_plugin(plugin);
+    }
+    channel_.send(encode_reply(Progress{"opening"}));
+    const std::string& name = wanted.device;
+    const std::optional<std::string> obstacle = name == "auto" ? gpu_obstacle() : std::nullopt;
+    const std::size_t colon = name.find(':');
+    const auto index = colon == std::string::npos ? std::nullopt : std::optional(std::stoi(name.substr(colon + 1)));
+    device_ = name == "cpu" || obstacle ? open_cpu() : open_gpu(index, [this] {
+      print_error("waiting for another process to release the GPU");
+      channel_.send(encode_reply(Progress{waiting_for_lock}));
+    });
+    engine_.emplace(*device_);
+    return {.label = device_->label(),
+            .info = device_->describe(),
+            .free_bytes = device_->free_bytes(),
+            .no_gpu = obstacle.value_or(""),
+            .crowding = device_->crowding().value_or("")};
+  }
+
+  Channel& channel_;
+  CommandDecoder decoder_;
+  std::unique_ptr<Device> device_;
+  std::optional<Engine> engine_;
+};
+
+}  // namespace
+
+int serve_driver() {
+  std::signal(SIGINT, SIG_IGN);   // The driver decides what an interruption ends
+  std::signal(SIGTTOU, SIG_IGN);  // A terminal takes this process group for one in the background
+  const int socket = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  dup2(Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
+  keep_freed_memory();
+  Channel channel{Descriptor(socket)};
+  const auto send = [&, worker = getpid()](const Reply& reply) {
+    if (getpid() != worker) _exit(0);  // A variant's forked child has returned into the harness
+    channel.send(encode_reply(reply));
+  };
+  Phase::listen([&](const char* phase) { send(Progress{phase}); });
+  Worker worker(channel);
+  for (bool has_driver = false; !channel.closed();) {
+    const std::optional<Json> message = channel.receive(-1);
+    if (!message) continue;
+    if (!std::exchange(has_driver, true)) die_with_driver(socket);
+    const std::optional<Reply> reply = worker.answer(*message);
+    if (!reply) break;
+    send(*reply);
+  }
+  Phase::listen({});
+  return 0;
+}
+
+}  // namespace assay

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <deque>
+
+#include "harness/driver/supervisor.hpp"
+
+namespace assay {
+
+/// A supervisor for each device of a run.
+class WorkerPool {
+ public:
+  /// Throws if a device can't be opened, or if they aren't all of one model.
+  explicit WorkerPool(const std::vector<std::string>& devices);
+
+  [[nodiscard]] Supervisor& first() { return supervisors_.front(); }
+
+  /// Runs `job` for all supervisors at once. Jobs take turns, giving way only while they wait for their workers, so
+  /// they share data without locks. If one throws, the others end with the same exception.
+  void work(const std::function<void(Supervisor&)>& job, const std::function<void()>& while_waiting);
+
+ private:
+  std::deque<Supervisor> supervisors_;
+};
+
+}  // namespace assay

@@ -1,0 +1,46 @@
+#include "harness/engine/dump.hpp"
+
+#include "harness/config/config.hpp"
+#include "harness/support/output_file.hpp"
+#include "harness/support/phase.hpp"
+#include "harness/support/text.hpp"
+
+namespace assay {
+namespace {
+
+void save(Device& device, const Tensor& tensor, const Path& path) {
+  const HostTensor copy(tensor.dtype(), tensor.shape());
+  device.copy(copy.data(), tensor.data(), tensor.bytes());
+  save_npy(path, copy);
+}
+
+}  // namespace
+
+std::string dump_case(const Path& root, const std::string& id, Oracle& oracle, const Launcher& launcher) {
+  const Phase phase(Phase::generate);
+  std::string name = file_name_for(id);
+  const Path folder = root / name;
+  Experiment again = oracle.experiment();
+  again.passes = {launcher.pass()};
+  again.variants = {launcher.variant().name};
+  again.inputs.clear();
+  again.expect.clear();
+
+  for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
+    const Path file = folder / (input->name + (input->is_written() ? ".before.npy" : ".npy"));
+    save(launcher.device(), launcher.inputs()[input->index], file);
+    again.inputs[input->name].file = file;
+  }
+  for (const TensorSpec* output : launcher.written()) {
+    save(launcher.device(), launcher.output(*output), folder / (output->name + ".npy"));
+    save_npy(folder / (output->name + ".reference.npy"), oracle.truth().values[output->index]);
+  }
+  if (std::vector<std::int64_t> rows = oracle.sample().rows(); !rows.empty()) {
+    save_npy(folder / "reference.rows.npy", Tensor(rows.data(), DType::i64, {std::ssize(rows)}));
+  }
+  write_atomically(folder / "config.json",
+                   {json_text(config_json(Json::array({experiment_json(again, folder)}), folder), 2), "\n"});
+  return name;
+}
+
+}  // namespace assay

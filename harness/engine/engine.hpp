@@ -1,0 +1,25 @@
+#pragma once
+
+#include "harness/engine/request.hpp"
+#include "harness/engine/workload.hpp"
+
+namespace assay {
+
+/// Checks and times cases in this process. It keeps the last experiment's inputs and reference for the next case.
+class Engine {
+ public:
+  explicit Engine(Device& device) : device_(device), cpu_(open_cpu()) {}
+
+  /// A variant's exceptions and CUDA errors end up in the record. Only a separate process can survive its crashes.
+  CaseRecord run(const Request& request);
+
+ private:
+  void run_into(const Request& request, CaseRecord& record);
+
+  Device& device_;
+  std::unique_ptr<Device> cpu_;
+  std::shared_ptr<const Experiment> experiment_;
+  std::unique_ptr<Workload> workload_;
+};
+
+}  // namespace assay

@@ -1,0 +1,26 @@
+#include "harness/engine/request.hpp"
+
+namespace assay {
+
+Request request_for(Experiment experiment, const Case& planned, Task task) {
+  return {.experiment = std::make_shared<const Experiment>(std::move(experiment)),
+          .id = planned.id,
+          .variant = planned.variant,
+          .pass = planned.pass,
+          .mode = planned.mode,
+          .task = task};
+}
+
+CaseRecord blank_record(const Request& request) {
+  const Experiment& experiment = *request.experiment;
+  return {.id = request.id,
+          .name = experiment.name,
+          .op = experiment.op,
+          .dtype = std::string(name_of(experiment.dtype)),
+          .variant = request.variant,
+          .pass = std::string(name_of(request.pass)),
+          .params = experiment.params,
+          .threshold = experiment.settings.threshold};
+}
+
+}  // namespace assay

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "harness/config/plan.hpp"
+#include "harness/report/case_record.hpp"
+
+namespace assay {
+
+/// What is to be done with a case.
+enum class Task {
+  check,     ///< And time it, if its settings say so
+  time,      ///< Briefly: another process has checked it
+  exercise,  ///< Take each of its paths once, on exact buffers, for a sanitizer
+  profile,   ///< Call it within the measure phase and do nothing else there, for a profiler
+};
+
+/// One case for the engine.
+struct Request {
+  /// Requests that point to the same experiment, one after another, share its inputs and reference.
+  std::shared_ptr<const Experiment> experiment;
+  std::string id;
+  std::string variant;
+  Pass pass = Pass::forward;
+  Mode mode = Mode::cold;
+  Task task = Task::check;
+  std::string dump_folder;  ///< Empty for no dump
+};
+
+Request request_for(Experiment experiment, const Case& planned, Task task = Task::check);
+
+/// A record that says which case this is, and nothing yet of its outcome.
+CaseRecord blank_record(const Request& request);
+
+}  // namespace assay

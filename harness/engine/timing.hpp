@@ -1,0 +1,13 @@
+#pragma once
+
+#include "harness/check/launcher.hpp"
+#include "harness/engine/workload.hpp"
+#include "harness/report/case_record.hpp"
+
+namespace assay {
+
+/// Times the launcher's variant, or `graph` in its place if that isn't empty.
+TimingRecord time_case(const Workload& workload, const Launcher& launcher, Mode mode, const Action& graph,
+                       const TimingOptions& options);
+
+}  // namespace assay

@@ -1,0 +1,127 @@
+#pragma once
+
+// Everything that is known about one case. The engine makes it, and all else reads it.
+
+#include "harness/core/params.hpp"
+#include "harness/measure/mode.hpp"
+#include "harness/report/check_result.hpp"
+#include "harness/report/environment.hpp"
+#include "harness/support/failure.hpp"
+#include "harness/support/hash.hpp"
+
+namespace assay {
+
+struct TimingRecord {
+  Mode mode = Mode::cold;
+  double median_ns = 0;
+  std::vector<double> process_medians_ns;
+  std::vector<double> interval_ns;  ///< Its two ends
+  double noise = 0;
+  bool held = true;
+
+  // Of the first process.
+  std::vector<double> samples_ns;
+  bool converged = false;
+  std::int64_t calls_per_sample = 1, warm_up_samples = 0, discarded_samples = 0;
+  std::optional<double> prepare_ns;
+  std::optional<std::int64_t> sm_clock_mhz, memory_clock_mhz;
+  std::optional<std::vector<std::string>> throttled_by;
+
+  // The least work that the op declares, and what follows from it.
+  double bytes = 0, operations = 0;
+  std::string unit;
+  double gb_s = 0, gop_s = 0;
+  std::optional<double> share_of_ceiling;
+  std::string ceiling;
+  bool above_peak = false;
+  Leftovers leftovers;
+};
+
+struct Coverage {
+  std::int64_t rows_checked = 0, rows = 0;
+  Leftovers leftovers;
+};
+
+struct KernelCounters {
+  std::string name;
+  std::optional<double> duration_ns, dram_percent, sm_percent, occupancy_percent, registers;
+  Leftovers leftovers;
+};
+
+struct Profile {
+  std::string tool;
+  std::string file;  ///< The tool's own report, relative to this one
+  std::optional<std::vector<KernelCounters>> kernels;
+  Leftovers leftovers;
+};
+
+enum class CaseStatus { pass, fail, error, timeout, skipped };
+constexpr auto names_of(CaseStatus /*status*/) { return std::array{"pass", "fail", "error", "timeout", "skipped"}; }
+
+/// Whose fault an error is.
+enum class Blame { variant, input, machine };
+constexpr auto names_of(Blame /*blame*/) { return std::array{"variant", "input", "machine"}; }
+
+struct CaseRecord {
+  // Which case it is.
+  std::string id, name, op, dtype, variant, pass;
+  Params params;
+  Hashes hashes;
+  std::optional<std::size_t> experiment;  ///< Among those of the report's config
+  std::optional<std::size_t> position;    ///< In the whole suite, for a case of a shard
+  /// Which of the config's plugins it ran with, where a merge has joined runs that had different ones.
+  std::optional<std::vector<std::size_t>> plugins;
+  std::optional<double> threshold;
+
+  // What became of it.
+  std::string device;
+  CaseStatus status = CaseStatus::pass;
+  std::string reason;
+  Blame blame = Blame::variant;
+  bool interrupted = false;             ///< A signal from outside ended its worker
+  std::vector<std::string> sanitizers;  ///< The tools of compute-sanitizer that it ran under
+  std::vector<CheckResult> checks;
+  std::optional<Coverage> coverage;
+  std::optional<TimingRecord> timing;
+  std::optional<Profile> profile;
+  std::optional<std::size_t> workspace_bytes;
+  double seconds = 0;
+  std::string dump;
+  Verbatim shrunk_config;
+  Leftovers leftovers;
+
+  [[nodiscard]] bool passed() const { return status == CaseStatus::pass; }
+  [[nodiscard]] bool skipped() const { return status == CaseStatus::skipped; }
+  [[nodiscard]] bool failed() const { return !passed() && !skipped(); }
+  [[nodiscard]] bool crashed() const { return status == CaseStatus::error || status == CaseStatus::timeout; }
+  [[nodiscard]] bool ran_on_gpu() const { return device != "cpu" && !skipped(); }
+
+  /// Whether it ended for a cause outside the variant, so that running it again may end otherwise.
+  [[nodiscard]] bool was_cut_short() const { return crashed() && (interrupted || blame != Blame::variant); }
+
+  [[nodiscard]] Exit exit() const;
+  [[nodiscard]] const CheckResult* find_check(std::string_view wanted) const;
+
+  /// The largest over its checks.
+  [[nodiscard]] std::optional<double> share_of_bound() const;
+
+  /// The first of `others` that this record has with another hash.
+  [[nodiscard]] std::optional<std::string> changed_tensor(const Hashes& others) const;
+
+  /// Ends a case that doesn't pass, which then has no time.
+  void end(CaseStatus ending, std::string why);
+
+  /// Ends it as another run of it ended.
+  void end_like(const CaseRecord& other);
+
+  /// Adds a check, and ends the case if this is the first to fail.
+  void add_check(CheckResult check);
+
+  /// Pools another process's outcome. A failure on either side stands, and a skip gives way to what ran.
+  void add_repeat(const CaseRecord& other);
+
+  /// Sets the rates of a timed case, and their share of the ceilings.
+  void add_rates(const Environment& environment);
+};
+
+}  // namespace assay

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "harness/support/names.hpp"
+#include "harness/support/verbatim.hpp"
+
+namespace assay {
+
+struct Offender {
+  std::string element;
+  double got = 0;
+  double want = 0;
+  double bound = 0;
+  Leftovers leftovers;
+};
+
+/// How far one output lay from the truth.
+struct OutputError {
+  double share_of_bound = 0;
+  double max_abs_error = 0;
+  std::optional<double> max_bound;  ///< Lets a gate tell a smaller error from a looser bound
+  Leftovers leftovers;
+};
+
+struct CheckResult {
+  enum class Status { pass, warn, fail };
+
+  std::string name;
+  Status status = Status::pass;
+  std::string detail;
+  std::optional<double> share_of_bound;
+  std::optional<double> max_abs_error;
+  std::map<std::string, OutputError> outputs;  ///< In the checks `tolerance` and `gradient`
+  std::optional<Offender> worst;
+  std::int64_t near_ties = 0;  ///< Elements that differ, but that the op proved to be within rounding
+  Leftovers leftovers;
+
+  [[nodiscard]] bool failed() const { return status == Status::fail; }
+
+  /// Keeps the first of the gravest findings.
+  void note(Status found, const std::string& text) {
+    if (found <= status) return;
+    status = found;
+    detail = text;
+  }
+
+  void warn(const std::string& text) { note(Status::warn, text); }
+  void fail(const std::string& text) { note(Status::fail, text); }
+};
+
+constexpr auto names_of(CheckResult::Status /*status*/) { return std::array{"pass", "warn", "fail"}; }
+
+}  // namespace assay

@@ -1,0 +1,254 @@
+#include "harness/report/codec.hpp"
+
+#include "harness/support/fields.hpp"
+
+namespace assay::fields {
+
+constexpr Numbers non_negative = Numbers::non_negative;
+
+template <>
+constexpr auto layout<Offender> = std::tuple{
+    usual("element", &Offender::element),
+    usual("got", &Offender::got, Numbers::any),
+    usual("want", &Offender::want, Numbers::any),
+    usual("bound", &Offender::bound, Numbers::any),
+};
+
+template <>
+constexpr auto layout<OutputError> = std::tuple{
+    usual("share_of_bound", &OutputError::share_of_bound, Numbers::any),
+    usual("max_abs_error", &OutputError::max_abs_error, Numbers::any),
+    if_set("max_bound", &OutputError::max_bound, Numbers::any),
+};
+
+template <>
+constexpr auto layout<CheckResult> = std::tuple{
+    required("name", &CheckResult::name),
+    required("status", &CheckResult::status),
+    if_set("detail", &CheckResult::detail),
+    if_set("share_of_bound", &CheckResult::share_of_bound, Numbers::any),
+    if_set("max_abs_error", &CheckResult::max_abs_error, Numbers::any),
+    if_set("outputs", &CheckResult::outputs),
+    if_set("worst", &CheckResult::worst),
+    if_set("near_ties", &CheckResult::near_ties),
+};
+
+template <>
+constexpr auto layout<TimingRecord> = std::tuple{
+    required("mode", &TimingRecord::mode),
+    required("median_ns", &TimingRecord::median_ns, non_negative),
+    required("process_medians_ns", &TimingRecord::process_medians_ns, non_negative),
+    usual("interval_ns", &TimingRecord::interval_ns),
+    usual("noise", &TimingRecord::noise, non_negative),
+    usual("held", &TimingRecord::held),
+    usual("samples_ns", &TimingRecord::samples_ns, non_negative),
+    usual("converged", &TimingRecord::converged),
+    usual("calls_per_sample", &TimingRecord::calls_per_sample),
+    usual("warm_up_samples", &TimingRecord::warm_up_samples),
+    usual("discarded_samples", &TimingRecord::discarded_samples),
+    if_set("prepare_ns", &TimingRecord::prepare_ns),
+    if_set("sm_clock_mhz", &TimingRecord::sm_clock_mhz),
+    if_set("memory_clock_mhz", &TimingRecord::memory_clock_mhz),
+    if_set("throttled_by", &TimingRecord::throttled_by),
+    usual("bytes", &TimingRecord::bytes, non_negative),
+    usual("operations", &TimingRecord::operations, non_negative),
+    usual("unit", &TimingRecord::unit),
+    usual("gb_s", &TimingRecord::gb_s, Numbers::any),
+    usual("gop_s", &TimingRecord::gop_s, Numbers::any),
+    if_set("share_of_ceiling", &TimingRecord::share_of_ceiling, non_negative),
+    if_set("ceiling", &TimingRecord::ceiling),
+    if_set("above_peak", &TimingRecord::above_peak),
+};
+
+template <>
+constexpr auto layout<Coverage> = std::tuple{
+    required("rows_checked", &Coverage::rows_checked, non_negative),
+    required("rows", &Coverage::rows, non_negative),
+};
+
+template <>
+constexpr auto layout<KernelCounters> = std::tuple{
+    usual("name", &KernelCounters::name),
+    if_set("duration_ns", &KernelCounters::duration_ns),
+    if_set("dram_percent", &KernelCounters::dram_percent),
+    if_set("sm_percent", &KernelCounters::sm_percent),
+    if_set("occupancy_percent", &KernelCounters::occupancy_percent),
+    if_set("registers", &KernelCounters::registers),
+};
+
+template <>
+constexpr auto layout<Profile> = std::tuple{
+    usual("tool", &Profile::tool),
+    required("file", &Profile::file),
+    if_set("kernels", &Profile::kernels),
+};
+
+template <>
+constexpr auto layout<CaseRecord> = std::tuple{
+    required("id", &CaseRecord::id),
+    if_set("name", &CaseRecord::name),
+    required("op", &CaseRecord::op),
+    required("dtype", &CaseRecord::dtype),
+    required("variant", &CaseRecord::variant),
+    required("pass", &CaseRecord::pass),
+    usual("params", &CaseRecord::params),
+    if_set("hashes", &CaseRecord::hashes),
+    if_set("experiment", &CaseRecord::experiment),
+    if_set("position", &CaseRecord::position),
+    if_set("plugins", &CaseRecord::plugins),
+    if_set("threshold", &CaseRecord::threshold, non_negative),
+    required("device", &CaseRecord::device),
+    required("status", &CaseRecord::status),
+    if_set("reason", &CaseRecord::reason),
+    if_set("blame", &CaseRecord::blame),
+    if_set("interrupted", &CaseRecord::interrupted),
+    if_set("sanitizers", &CaseRecord::sanitizers),
+    required("checks", &CaseRecord::checks),
+    if_set("coverage", &CaseRecord::coverage),
+    if_set("timing", &CaseRecord::timing),
+    if_set("profile", &CaseRecord::profile),
+    if_set("workspace_bytes", &CaseRecord::workspace_bytes),
+    usual("seconds", &CaseRecord::seconds, non_negative),
+    if_set("dump", &CaseRecord::dump),
+    if_set("shrunk_config", &CaseRecord::shrunk_config),
+};
+
+template <>
+constexpr auto layout<DeviceInfo> = std::tuple{
+    if_set("kind", &DeviceInfo::kind),
+    required("name", &DeviceInfo::name),
+    if_set("memory_bytes", &DeviceInfo::memory_bytes),
+    if_set("cores", &DeviceInfo::cores),
+    if_set("multiprocessors", &DeviceInfo::multiprocessors),
+    if_set("l2_bytes", &DeviceInfo::l2_bytes),
+    if_set("max_sm_clock_mhz", &DeviceInfo::max_sm_clock_mhz),
+    if_set("memory_clock_mhz", &DeviceInfo::memory_clock_mhz),
+    if_set("compute_capability", &DeviceInfo::compute_capability),
+    if_set("driver", &DeviceInfo::driver),
+    if_set("driver_cuda", &DeviceInfo::driver_cuda),
+    if_set("toolkit", &DeviceInfo::toolkit),
+    if_set("cublas", &DeviceInfo::cublas),
+    if_set("peak_gb_s", &DeviceInfo::peak_gb_s),
+    if_set("power_limit_watts", &DeviceInfo::power_limit_watts),
+};
+
+template <>
+constexpr auto layout<PluginInfo> = std::tuple{
+    usual("file", &PluginInfo::file),
+    usual("hash", &PluginInfo::hash),
+    if_set("libraries_hash", &PluginInfo::libraries_hash),
+};
+
+template <>
+constexpr auto layout<Software> = std::tuple{
+    usual("assay", &Software::assay),
+    usual("revision", &Software::revision),
+    usual("dirty", &Software::dirty),
+    if_set("program_hash", &Software::program_hash),
+    usual("compiler", &Software::compiler),
+    usual("flags", &Software::flags),
+    if_set("cuda_compiler", &Software::cuda_compiler),
+    if_set("cuda_flags", &Software::cuda_flags),
+    if_set("plugins", &Software::plugins),
+};
+
+template <>
+constexpr auto layout<Ceilings> = std::tuple{
+    if_set("copy_gb_s", &Ceilings::copy_gb_s),
+    if_set("f32_gop_s", &Ceilings::f32_gop_s),
+    if_set("binary_gop_s", &Ceilings::binary_gop_s),
+    if_set("copy_bytes", &Ceilings::copy_bytes),
+};
+
+template <>
+constexpr auto layout<KnownDuration> = std::tuple{
+    usual("true_ns", &KnownDuration::true_ns),
+    usual("read_ns", &KnownDuration::read_ns),
+};
+
+template <>
+constexpr auto layout<TimerReadings> = std::tuple{
+    required("empty_launch_ns", &TimerReadings::empty_launch_ns),
+    usual("overhead_ns", &TimerReadings::overhead_ns),
+    usual("known_durations", &TimerReadings::known_durations),
+};
+
+template <>
+constexpr auto layout<Calibration> = std::tuple{
+    required("ceilings", &Calibration::ceilings),
+    required("timer", &Calibration::timer),
+};
+
+template <>
+constexpr auto layout<Environment> = std::tuple{
+    required("device", &Environment::device),
+    if_set("software", &Environment::software),
+    required("ceilings", &Environment::ceilings),
+    if_set("timer", &Environment::timer),
+};
+
+template <>
+constexpr auto layout<StoredTiming> = std::tuple{usual("enabled", &StoredTiming::enabled)};
+
+template <>
+constexpr auto layout<StoredExperiment> = std::tuple{
+    usual("seed", &StoredExperiment::seed),      if_set("tolerance", &StoredExperiment::tolerance),
+    if_set("timing", &StoredExperiment::timing), if_set("inputs", &StoredExperiment::inputs),
+    if_set("expect", &StoredExperiment::expect),
+};
+
+template <>
+constexpr auto layout<StoredConfig> = std::tuple{
+    if_set("plugins", &StoredConfig::plugins),
+    if_set("tensors", &StoredConfig::tensors),
+    required("experiments", &StoredConfig::experiments),
+};
+
+template <>
+constexpr auto layout<ShardInfo> = std::tuple{
+    required("index", &ShardInfo::index),
+    required("count", &ShardInfo::count),
+    required("suite", &ShardInfo::suite),
+    if_set("seeds", &ShardInfo::seeds),
+};
+
+template <>
+constexpr auto layout<Report> = std::tuple{
+    required("version", &Report::version),
+    required("complete", &Report::complete),
+    if_set("shard", &Report::shard),
+    if_set("runs", &Report::runs),
+    required("environment", &Report::environment),
+    if_set("config", &Report::config),
+    required("cases", &Report::cases),
+};
+
+}  // namespace assay::fields
+
+namespace assay {
+
+template <class Record>
+Json to_json(const Record& record) {
+  return fields::encode(record);
+}
+
+template <class Record>
+Record from_json(const Json& json) {
+  return fields::decoded<Record>(json);
+}
+
+#define ASSAY_CODEC_FOR(Record)         \
+  template Json to_json(const Record&); \
+  template Record from_json(const Json&)
+
+ASSAY_CODEC_FOR(Report);
+ASSAY_CODEC_FOR(CaseRecord);
+ASSAY_CODEC_FOR(StoredConfig);
+ASSAY_CODEC_FOR(StoredExperiment);
+ASSAY_CODEC_FOR(Environment);
+ASSAY_CODEC_FOR(DeviceInfo);
+ASSAY_CODEC_FOR(Ceilings);
+ASSAY_CODEC_FOR(Calibration);
+ASSAY_CODEC_FOR(Params);
+
+}  // namespace assay

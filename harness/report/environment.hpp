@@ -1,0 +1,81 @@
+#pragma once
+
+// Where a report's cases ran, and with what.
+
+#include <optional>
+#include <vector>
+
+#include "harness/support/verbatim.hpp"
+
+namespace assay {
+
+struct DeviceInfo {
+  std::string kind;  ///< "cpu" or "cuda"
+  std::string name;
+  std::optional<std::int64_t> memory_bytes, cores, multiprocessors, l2_bytes, max_sm_clock_mhz, memory_clock_mhz;
+  std::optional<std::string> compute_capability, driver, driver_cuda, toolkit, cublas;
+  std::optional<double> peak_gb_s, power_limit_watts;
+  Leftovers leftovers;
+
+  [[nodiscard]] bool is_cpu() const { return kind == "cpu"; }
+};
+
+/// A GPU's state just after a case was timed.
+struct Conditions {
+  std::optional<std::int64_t> sm_clock_mhz, memory_clock_mhz;
+  std::optional<std::vector<std::string>> throttled_by;
+};
+
+struct PluginInfo {
+  std::string file;
+  std::string hash;
+  std::string libraries_hash;  ///< Of the libraries that it brought along, if any
+  Leftovers leftovers;
+};
+
+struct Software {
+  std::string assay, revision;
+  bool dirty = false;
+  std::string program_hash;
+  std::string compiler, flags, cuda_compiler, cuda_flags;
+  std::vector<PluginInfo> plugins;
+  Leftovers leftovers;
+};
+
+/// The best rates that the device reached in the same run.
+struct Ceilings {
+  std::optional<double> copy_gb_s, f32_gop_s, binary_gop_s;
+  std::optional<std::int64_t> copy_bytes;
+  Leftovers leftovers;
+};
+
+struct KnownDuration {
+  std::int64_t true_ns = 0;
+  double read_ns = 0;
+  Leftovers leftovers;
+};
+
+struct TimerReadings {
+  double empty_launch_ns = 0;
+  double overhead_ns = 0;
+  std::vector<KnownDuration> known_durations;
+  Leftovers leftovers;
+};
+
+struct Calibration {
+  Ceilings ceilings;
+  TimerReadings timer;
+};
+
+struct Environment {
+  DeviceInfo device;
+  std::optional<Software> software;
+  Ceilings ceilings;
+  std::optional<TimerReadings> timer;  ///< Absent if nothing was timed
+  Leftovers leftovers;
+};
+
+/// What, if anything, shows that two builds differ.
+std::optional<std::string> build_difference(const Software& first, const Software& second);
+
+}  // namespace assay

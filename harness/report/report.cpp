@@ -1,0 +1,50 @@
+#include "harness/report/report.hpp"
+
+#include <algorithm>
+
+#include "harness/support/text.hpp"
+
+namespace assay {
+
+std::string Tally::text() const {
+  return fmt::format("{} passed, {} failed{}", passed, failed, skipped > 0 ? fmt::format(", {} skipped", skipped) : "");
+}
+
+Tally Report::tally() const {
+  Tally tally;
+  for (const CaseRecord& record : cases) tally.add(record);
+  return tally;
+}
+
+bool Report::ran_on_gpu() const { return std::ranges::any_of(cases, &CaseRecord::ran_on_gpu); }
+
+bool Report::asks_for_timing() const {
+  return std::ranges::any_of(cases, [this](const CaseRecord& record) {
+    const StoredExperiment* experiment = experiment_of(record);
+    return record.timing || (experiment != nullptr && experiment->timing && experiment->timing->enabled);
+  });
+}
+
+const StoredExperiment* Report::experiment_of(const CaseRecord& record) const {
+  const bool embedded = config && record.experiment && *record.experiment < config->experiments.size();
+  return embedded ? &config->experiments[*record.experiment] : nullptr;
+}
+
+std::map<std::string, std::string> Report::versions() const {
+  const DeviceInfo& device = environment.device;
+  std::map<std::string, std::string> known{{"driver", device.driver.value_or("")},
+                                           {"toolkit", device.toolkit.value_or("")},
+                                           {"cublas", device.cublas.value_or("")}};
+  if (device.power_limit_watts) known["power_limit_watts"] = fmt::format("{}", *device.power_limit_watts);
+  if (const auto& software = environment.software)
+    known.insert({{"compiler", software->compiler}, {"cuda_compiler", software->cuda_compiler}});
+  std::erase_if(known, [](const auto& entry) { return entry.second.empty(); });
+  return known;
+}
+
+std::string replay_command(const Path& report, const std::string& id) {
+  const bool looks_like_flag = id.starts_with('-') || report.string().starts_with('-');
+  return fmt::format("assay replay {}{} {}", looks_like_flag ? "-- " : "", shell_word(report.string()), shell_word(id));
+}
+
+}  // namespace assay

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "harness/report/case_record.hpp"
+#include "harness/support/files.hpp"
+
+namespace assay {
+
+inline constexpr int report_version = 1;
+inline constexpr const char* no_gpu_notice = "No GPU kernel ran. Results on the CPU show nothing about a kernel.";
+
+struct StoredTiming {
+  bool enabled = true;
+  Leftovers leftovers;
+};
+
+/// A resolved experiment, of which only what a report's readers need is interpreted. The rest is for replays.
+struct StoredExperiment {
+  std::int64_t seed = 0;
+  Verbatim tolerance;
+  std::optional<StoredTiming> timing;
+  std::map<std::string, Verbatim> inputs, expect;
+  Leftovers leftovers;
+};
+
+/// The config that a report came from, with paths relative to the report.
+struct StoredConfig {
+  std::vector<std::string> plugins;
+  std::map<std::string, Verbatim> tensors;  ///< Inline ones that experiments share, named by their hashes
+  std::vector<StoredExperiment> experiments;
+  Leftovers leftovers;
+};
+
+struct ShardInfo {
+  std::size_t index = 1, count = 1;
+  std::string suite;  ///< A hash of every id in the whole suite
+  std::string seeds;  ///< And one of their seeds
+  Leftovers leftovers;
+};
+
+struct Tally {
+  std::size_t passed = 0, failed = 0, skipped = 0;
+
+  void add(const CaseRecord& record) { ++(record.passed() ? passed : record.skipped() ? skipped : failed); }
+
+  /// "10 passed, 1 failed, 2 skipped"
+  [[nodiscard]] std::string text() const;
+};
+
+struct Report {
+  Path file;  ///< Where it is kept, which is not stored in it
+  std::int64_t version = report_version;
+  bool complete = true;
+  std::optional<ShardInfo> shard;
+  std::vector<std::string> runs;  ///< In a merged report, a fingerprint of each run that it holds
+  Environment environment;
+  std::optional<StoredConfig> config;
+  std::vector<CaseRecord> cases;
+  Leftovers leftovers;
+
+  [[nodiscard]] Tally tally() const;
+  [[nodiscard]] bool ran_on_gpu() const;
+  [[nodiscard]] bool asks_for_timing() const;
+
+  /// Null if the report embeds none for this case.
+  [[nodiscard]] const StoredExperiment* experiment_of(const CaseRecord& record) const;
+
+  /// Of whatever could explain a difference between two reports, by its name.
+  [[nodiscard]] std::map<std::string, std::string> versions() const;
+};
+
+std::string replay_command(const Path& report, const std::string& id);
+
+}  // namespace assay

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "harness/report/report.hpp"
+
+namespace assay {
+
+/// Prints a report's cases to standard output as they finish, and sums them up.
+class Table {
+ public:
+  /// `no_gpu` says why a GPU was looked for and not used. `report` is where failures can be replayed from, if anywhere.
+  void begin(const Environment& environment, const std::string& no_gpu, const Path& report);
+  static void heading(const std::string& text);
+  void row(const CaseRecord& record, Mode mode);
+
+  /// Prints the summary, and returns the exit code that the rows call for.
+  [[nodiscard]] Exit end() const;
+
+ private:
+  Path report_;
+  bool gpu_ran_ = false;
+  Tally tally_;
+  Exit exit_ = Exit::ok;
+};
+
+}  // namespace assay
