@@ -23,12 +23,15 @@ jobs:
       - uses: actions/checkout@v4
         with:
           path: candidate
+          fetch-depth: 2
           persist-credentials: false
-      - uses: actions/checkout@v4
-        with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: baseline
-          persist-credentials: false
+
+      # The candidate is the pull request merged into its target, so its first parent differs by that request alone.
+      # The event's `base.sha` can be older.
+      - name: Check out the baseline
+        run: |
+          rm -rf baseline && mkdir baseline
+          git -C candidate archive HEAD^1 | tar -x -C baseline
 
       # In a plugin's repository, build the plugin on both sides instead, and gate with
       # `assay gate "$CONFIG" --plugin candidate/build/libmine.so --baseline baseline/build/libmine.so`.

@@ -8,7 +8,8 @@ gpu-gate:
     CONFIG: configs/smoke.json
     CUDAARCHS: native
   script:
-    - git fetch --depth 1 origin "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
+    # A merged-results pipeline builds on the target branch's tip, and names it. Others build on the merge base.
+    - git fetch --depth 1 origin "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
     - mkdir build-baseline && git archive FETCH_HEAD | tar -x -C build-baseline
     - build-baseline/dev run --version
     - ./dev run gate "$CONFIG" --device cuda --baseline build-baseline/build/bin/assay

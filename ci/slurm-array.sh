@@ -6,6 +6,7 @@
 #   ASSAY          the program, on a file system that every node sees (assay)
 #   ASSAY_DEVICE   where the cases run (cuda)
 #   SHARD_OPTIONS  sbatch options for each shard; all must get one GPU model (--gpus=1 --cpus-per-task=8)
+#   MERGE_OPTIONS  sbatch options for the merging job (the account, QOS and cluster among SHARD_OPTIONS)
 set -euo pipefail
 (($# >= 3)) || {
   echo "usage: $0 SHARDS FOLDER CONFIG..." >&2
@@ -17,6 +18,14 @@ FOLDER=$(realpath "$2")
 export FOLDER
 shift 2
 read -ra options <<<"${SHARD_OPTIONS---gpus=1 --cpus-per-task=8}"
+merge_options=()
+for ((i = 0; i < ${#options[@]}; i++)); do
+  case ${options[i]} in
+    --account | --qos | --clusters | -[AqM]) merge_options+=("${options[@]:i:2}") ;;
+    --account=* | --qos=* | --clusters=* | -[AqM]?*) merge_options+=("${options[i]}") ;;
+  esac
+done
+[[ -z ${MERGE_OPTIONS+set} ]] || read -ra merge_options <<<"$MERGE_OPTIONS"
 if compgen -G "$FOLDER/shard-*.json" >/dev/null; then
   echo "$FOLDER holds shards of an earlier run; name another folder" >&2
   exit 2
@@ -32,7 +41,8 @@ END
 )
 
 # afterany, since a shard with a wrong kernel exits 1 and its report is the one that matters most.
-sbatch --parsable --job-name=assay-merge --dependency="afterany:${array%%;*}" --output="$FOLDER/merge.log" <<'END'
+sbatch --parsable --job-name=assay-merge --dependency="afterany:${array%%;*}" --output="$FOLDER/merge.log" \
+  "${merge_options[@]}" <<'END'
 #!/bin/sh
 cd "$FOLDER" || exit
 "$ASSAY" merge shard-*.json --out report.json

@@ -16,6 +16,7 @@ find_package(benchmark REQUIRED)
 include(GoogleTest)
 
 assay_add_plugin(faults plugins/cube.cpp plugins/faults.cu plugins/features.cpp plugins/reductions.cpp)
+assay_add_plugin(scripted plugins/scripted.cpp)
 assay_add_plugin(other_version plugins/other_version.cpp)
 foreach(name paced paced_slowed)
   assay_add_plugin(${name} plugins/paced.cpp)
@@ -32,19 +33,20 @@ assay_add_plugin(v1 compatibility/v1/plugin.cpp)
 target_include_directories(v1 BEFORE PRIVATE ${released_headers})
 add_library(v1_source OBJECT compatibility/v1/plugin.cpp)  # It also compiles against today's
 target_link_libraries(v1_source PRIVATE assay::harness)
-set(plugins faults other_version v1 paced paced_slowed)
+set(plugins faults scripted other_version v1 paced paced_slowed)
 
 add_executable(assay_tests
   cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/compare_test.cpp cli/config_test.cpp
-  cli/export_test.cpp cli/faults_test.cpp cli/isolation_test.cpp cli/profile_test.cpp cli/replay_test.cpp
-  cli/sanitize_test.cpp cli/shipped_configs_test.cpp cli/spread_test.cpp cli/timing_test.cpp
+  cli/export_test.cpp cli/faults_test.cpp cli/isolation_test.cpp cli/merge_test.cpp cli/output_test.cpp
+  cli/process_test.cpp cli/profile_test.cpp cli/replay_test.cpp cli/sanitize_test.cpp cli/shipped_configs_test.cpp
+  cli/spread_test.cpp cli/timing_test.cpp cli/typed_input_test.cpp
   compatibility/compatibility_test.cpp
   fuzz/corpus_test.cpp fuzz/readers.cpp
-  gate/gate_test.cpp gate/pool_test.cpp
+  gate/false_green_test.cpp gate/gate_test.cpp gate/pool_test.cpp
   kernels/gpu_test.cpp
   support/process.cpp support/sandbox.cpp
-  unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp unit/report_writer_test.cpp
-  unit/tensor_file_test.cpp)
+  unit/bound_test.cpp unit/codec_test.cpp unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp
+  unit/report_writer_test.cpp unit/tensor_file_test.cpp)
 if(ASSAY_HAS_CUDA)
   list(TRANSFORM ASSAY_BUILT_FAMILIES REPLACE "(.+)" "kernels/\\1_test.cpp" OUTPUT_VARIABLE family_tests)
   target_sources(assay_tests PRIVATE kernels/runtime_test.cpp ${family_tests})
@@ -79,6 +81,10 @@ install(DIRECTORY fuzz/corpus gate compatibility/v1 compatibility/3bf7aa1 DESTIN
 if(ASSAY_SANITIZE)
   return()
 endif()
+add_executable(large_reports_benchmark benchmarks/large_reports.cpp)
+target_link_libraries(large_reports_benchmark PRIVATE assay_engine benchmark::benchmark)
+add_dependencies(large_reports_benchmark assay_program)
+
 if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)
   assay_add_tests(${PROJECT_SOURCE_DIR}/configs/smoke.json)
 endif()

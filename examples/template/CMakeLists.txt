@@ -8,6 +8,14 @@ endif()
 # Without nvcc the plugin still builds, with its reference as the only variant.
 find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
 if(CMAKE_CUDA_COMPILER)
+  # Unless told otherwise, build for the GPU in this machine, or without one for each generation.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE no_gpu OUTPUT_QUIET ERROR_QUIET)
+    set(CMAKE_CUDA_ARCHITECTURES native)
+    if(no_gpu)
+      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    endif()
+  endif()
   enable_language(CUDA)
 endif()
 

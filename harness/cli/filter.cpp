@@ -20,9 +20,9 @@ std::string pcre_error_text(int code) {
 
 PCRE2_SPTR code_units(const std::string& text) { return reinterpret_cast<PCRE2_SPTR>(text.c_str()); }
 
-class Pattern {
+class IdPattern {
  public:
-  explicit Pattern(std::string text) : text_(std::move(text)) {
+  explicit IdPattern(std::string text) : text_(std::move(text)) {
     // These make it read patterns as ECMAScript does.
     constexpr std::uint32_t dialect =
         PCRE2_ALT_BSUX | PCRE2_ALLOW_EMPTY_CLASS | PCRE2_MATCH_UNSET_BACKREF | PCRE2_DOLLAR_ENDONLY;
@@ -60,7 +60,7 @@ class Pattern {
 std::function<bool(const std::string& id)> id_filter(const std::string& pattern) {
   constexpr std::size_t longest = 4096;
   if (pattern.size() > longest) throw bad_input("--filter is longer than {} characters", longest);
-  return Pattern(pattern);
+  return IdPattern(pattern);
 }
 
 }  // namespace assay

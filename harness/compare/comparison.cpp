@@ -1,6 +1,7 @@
 #include "harness/compare/comparison.hpp"
 
 #include <set>
+#include <algorithm>
 
 #include "harness/compare/accuracy.hpp"
 #include "harness/support/text.hpp"

@@ -1,6 +1,7 @@
 #include "harness/compare/pairing.hpp"
 
 #include <unordered_map>
+#include <algorithm>
 
 namespace assay {
 namespace {

@@ -30,6 +30,13 @@ std::optional<Value> query(const char* name, Arguments... arguments) {
   return call(nvml(), name, arguments..., &value) ? std::optional(value) : std::nullopt;
 }
 
+/// CUDA gives a MIG slice's UUID as it gives a card's, but NVML knows it by another prefix.
+std::optional<void*> handle_of(const std::string& uuid) {
+  const auto card = query<void*>("nvmlDeviceGetHandleByUUID", uuid.c_str());
+  if (card || !uuid.starts_with("GPU-")) return card;
+  return query<void*>("nvmlDeviceGetHandleByUUID", ("MIG" + uuid.substr(3)).c_str());
+}
+
 std::vector<std::string> throttle_names(std::uint64_t reasons) {
   constexpr std::array<std::pair<std::uint64_t, const char*>, 5> known{{{0x4, "power cap"},
                                                                         {0x8, "hardware slowdown"},
@@ -61,21 +68,23 @@ DeviceActivity device_activity(const DeviceProperties& device) {
   if (call(nvml(), "nvmlSystemGetDriverVersion", version.data(), static_cast<unsigned>(version.size()))) {
     activity.driver_version = version.data();
   }
-  const auto handle = query<void*>("nvmlDeviceGetHandleByUUID", device.uuid.c_str());
-  if (!handle) return activity;
-  if (const auto load = query<Utilization>("nvmlDeviceGetUtilizationRates", *handle)) activity.busy_percent = load->gpu;
-  if (const auto memory = query<Memory>("nvmlDeviceGetMemoryInfo_v2", *handle)) activity.used_bytes = memory->used;
+  const auto own = handle_of(device.uuid);
+  if (!own) return activity;
+  // A MIG slice has its own memory and processes, but shares its card's clocks and power.
+  void* const card = query<void*>("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", *own).value_or(*own);
+  if (const auto load = query<Utilization>("nvmlDeviceGetUtilizationRates", *own)) activity.busy_percent = load->gpu;
+  if (const auto memory = query<Memory>("nvmlDeviceGetMemoryInfo_v2", *own)) activity.used_bytes = memory->used;
   std::array<std::array<std::uint64_t, 3>, 256> entries{};
   if (unsigned count = entries.size();
-      call(nvml(), "nvmlDeviceGetComputeRunningProcesses_v3", *handle, &count, entries.data())) {
+      call(nvml(), "nvmlDeviceGetComputeRunningProcesses_v3", *own, &count, entries.data())) {
     activity.processes = count;
   }
-  activity.sm_clock_mhz = query<unsigned>("nvmlDeviceGetClockInfo", *handle, sm_clock);
-  activity.max_sm_clock_mhz = query<unsigned>("nvmlDeviceGetMaxClockInfo", *handle, sm_clock);
-  activity.memory_clock_mhz = query<unsigned>("nvmlDeviceGetClockInfo", *handle, memory_clock);
-  activity.power_limit_milliwatts = query<unsigned>("nvmlDeviceGetPowerManagementLimit", *handle);
+  activity.sm_clock_mhz = query<unsigned>("nvmlDeviceGetClockInfo", card, sm_clock);
+  activity.max_sm_clock_mhz = query<unsigned>("nvmlDeviceGetMaxClockInfo", card, sm_clock);
+  activity.memory_clock_mhz = query<unsigned>("nvmlDeviceGetClockInfo", card, memory_clock);
+  activity.power_limit_milliwatts = query<unsigned>("nvmlDeviceGetPowerManagementLimit", card);
   activity.throttled_by =
-      throttle_names(query<std::uint64_t>("nvmlDeviceGetCurrentClocksThrottleReasons", *handle).value_or(0));
+      throttle_names(query<std::uint64_t>("nvmlDeviceGetCurrentClocksThrottleReasons", card).value_or(0));
   return activity;
 }
 

@@ -6,14 +6,28 @@ namespace assay::test {
 namespace {
 
 TEST(NcuOutput, GivesEachKernelsCounters) {
-  EXPECT_EQ(kernel_counters("==PROF== hello\n"
+  const std::vector<KernelCounters> kernels = kernel_counters("==PROF== hello\n"
                             R"("ID","Kernel Name","gpu__time_duration.sum","launch__registers_per_thread")"
                             "\n"
                             R"("","","ns","register/thread")"
                             "\n"
                             R"x("0","f<""a"", 2>(int)","12,345","n/a")x"
-                            "\n"),
-            Json::array({{{"name", "f<\"a\", 2>(int)"}, {"duration_ns", 12345}}}));
+                            "\n");
+  ASSERT_EQ(kernels.size(), 1U);
+  EXPECT_EQ(kernels[0].name, "f<\"a\", 2>(int)");
+  EXPECT_EQ(kernels[0].duration_ns, 12345);
+  EXPECT_FALSE(kernels[0].registers);
+}
+
+TEST(NcuOptions, AUsersOwnReplaceAssays) {
+  for (const Words& given : {Words{"--clock-control", "base"}, {"--clock-control=base"}, {"--cache-control=none"}}) {
+    const std::string option = given[0].substr(0, given[0].find('='));
+    const Words all = ncu_options(given);
+    EXPECT_EQ(std::ranges::count_if(all, [&](const std::string& word) { return word.starts_with(option); }), 1);
+    EXPECT_EQ(all.back(), given.back());
+  }
+  EXPECT_THAT(ncu_options({"--metrics", "mine"}),
+              testing::Contains(testing::AllOf(HasSubstr("mine"), HasSubstr("gpu__time_duration"))));
 }
 
 TEST(NcuOutput, ALackOfPermissionComesWithItsCure) {
@@ -22,7 +36,7 @@ TEST(NcuOutput, ALackOfPermissionComesWithItsCure) {
   EXPECT_FALSE(ncu_obstacle("==PROF== Disconnected"));
 }
 
-class Profile : public OnGpu {
+class Profiling : public OnGpu {
  protected:
   [[nodiscard]] Json profiled(const std::string& tool) const {
     configure(R"({"name": "a/b,[c]", "op": "cube", "variants": ["right", "prepared"]})");
@@ -31,7 +45,7 @@ class Profile : public OnGpu {
   }
 };
 
-TEST_F(Profile, NcuSeesTheCasesKernelsAndNoOthers) {
+TEST_F(Profiling, NcuSeesTheCasesKernelsAndNoOthers) {
   if (!find_tool("ncu")) GTEST_SKIP() << "ncu is not installed";
   const Json entry = profiled("ncu");
   const Json& kernels = entry.at("profile").at("kernels");
@@ -44,7 +58,16 @@ TEST_F(Profile, NcuSeesTheCasesKernelsAndNoOthers) {
               ExitsSaying(0, entry.at("id").get<std::string>()));
 }
 
-TEST_F(Profile, NsysHoldsTheCasesRangeAndKernels) {
+TEST_F(Profiling, NcuTakesAUsersOptionsInAnyLocale) {
+  if (!find_tool("ncu")) GTEST_SKIP() << "ncu is not installed";
+  configure(R"({"op": "cube", "variants": "right", "passes": "forward"})");
+  ASSERT_THAT(execute({"env", "LC_ALL=de_DE.UTF-8", program(), "profile", "config.json", "--tool", "ncu",
+                       "--tool-arg=--cache-control=none", "--tool-arg=--metrics=launch__grid_size"}),
+              Exits(0));
+  EXPECT_LE(report("assay-profile.json").at("/cases/0/profile/kernels/0/occupancy_percent"_json_pointer), 100);
+}
+
+TEST_F(Profiling, NsysHoldsTheCasesRangeAndKernels) {
   if (!find_tool("nsys")) GTEST_SKIP() << "nsys is not installed";
   const Json entry = profiled("nsys");
   ASSERT_THAT(

@@ -34,6 +34,7 @@ TEST_F(OnGpu, SanitizerFindingsFailTheirOwnCases) {
               ElementsAre("fail", "pass"));
   EXPECT_THAT(statuses("racecheck", R"({"op": "total", "params": {"n": 999}, "variants": "shared_memory_race"})"),
               ElementsAre("fail"));
+  EXPECT_THAT(assay({"replay", "assay-report.json", only_case().at("id")}), ExitsSaying(1, "racecheck: "));
   EXPECT_THAT(statuses("initcheck", R"({"op": "cube", "passes": "forward",
                                         "variants": ["needs_zeroed_workspace", "untracked_needs_zeroes"]})"),
               ElementsAre("fail", "pass"));

@@ -24,14 +24,16 @@ TEST_P(Conformance, PassesOnEveryVariant) {
 }
 
 TEST_F(OnGpu, EveryEdgeConfigPasses) {
+  Words left_out;
   for (const std::string& config : configs_in("edge")) {
     const Outcome outcome = assay({"run", config, "--device", "cuda"});
-    if (outcome.err.find("too large for memory") != std::string::npos) {
-      std::cout << "Left out on this GPU: " << outcome.err;
+    if (!gpu_is_required() && outcome.err.find("too large for memory") != std::string::npos) {
+      left_out.push_back(outcome.err);
     } else {
-      EXPECT_THAT(outcome, Exits(0));
+      EXPECT_THAT(outcome, Exits(0)) << config;
     }
   }
+  if (!left_out.empty()) GTEST_SKIP() << "this GPU is too small for some: " << testing::PrintToString(left_out);
 }
 
 }  // namespace

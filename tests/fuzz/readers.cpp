@@ -6,6 +6,9 @@
 #include "harness/config/plan.hpp"
 #include "harness/data/stored_tensor.hpp"
 #include "harness/export/exports.hpp"
+#include "harness/report/codec.hpp"
+#include "harness/report/report_reader.hpp"
+#include "harness/support/json_text.hpp"
 
 namespace assay::fuzz {
 namespace {
@@ -33,7 +36,7 @@ void config(std::string_view bytes) {
 
   // Replay depends on this round trip.
   const Json resolved = experiment_json(experiment, base);
-  if (experiment_json(read_resolved_experiment(Document("again", &resolved).root(), base), base) != resolved) {
+  if (experiment_json(read_resolved_experiment(Document("again", &resolved).root(), {base}), base) != resolved) {
     throw std::logic_error("a resolved experiment reads back as another");
   }
 }
@@ -49,16 +52,19 @@ void tensor_file(std::string_view bytes) {
 }
 
 void report(std::string_view bytes) {
-  const Report stored("fuzz", bytes);
-  const Reports twice(2, results_of(stored, "fuzz"));
-  std::ignore =
-      as_markdown(twice, {}) + as_html(twice, {}) + as_junit(twice) + as_csv(twice) + as_google_benchmark(twice);
-  if (names_a_library_or_outside_file(stored.root())) return;
-  merge_reports({{"fuzz", &stored}}, "");
-  for (const Node& entry : stored.cases()) {
-    changed_tensor(entry.json(), {{"x", "0"}});
-    read_resolved_experiment(stored.experiment_of(entry), base);
-  }
+  const Reports twice(2, parse_report("fuzz", std::string(bytes)));
+  for (const ExportFormat& format : export_formats()) std::ignore = format.write(twice, {});
+  const Report& stored = twice.front();
+  std::ignore = parse_report("again", json_text(to_json(stored)));
+  if (!stored.config) return;
+  const Json config = to_json(*stored.config);
+  const Document document("config", &config);
+  if (names_a_library_or_outside_file(document.root())) return;
+  Merger merger("");
+  merger.add(stored);
+  std::ignore = std::move(merger).finish();
+  const TensorScope scope = tensor_scope(document.root(), base);
+  for (const Node& experiment : document.root().at("experiments").elements()) read_resolved_experiment(experiment, scope);
 }
 
 }  // namespace assay::fuzz

@@ -20,8 +20,8 @@ TEST(RatioInterval, HoldsTheTruthAsOftenAsItClaims) {
     int low_held = 0;
     int high_held = 0;
     for (int trial = 0; trial < 2000; ++trial) {
-      CaseTiming before;
-      CaseTiming after;
+      TimingRecord before;
+      TimingRecord after;
       for (int process = 0; process < processes; ++process) {
         before.process_medians_ns.push_back(1e5 * std::exp(0.02 * random.normal()));
         after.process_medians_ns.push_back(1.1e5 * std::exp(0.02 * random.normal()));
@@ -36,26 +36,25 @@ TEST(RatioInterval, HoldsTheTruthAsOftenAsItClaims) {
 }
 
 TEST(GateRounds, AlternateAndGoOnlyToUndecidedCases) {
-  GateResults sides;
+  GateReports sides;
   for (const char* id : {"steady", "erratic"}) {
-    CaseResult result;
+    CaseRecord result;
     result.id = id;
-    result.status = "pass";
-    result.timing = CaseTiming();
+        result.timing = TimingRecord();
     sides.baseline.cases.push_back(result);
   }
   sides.candidate = sides.baseline;
   std::string order;
   const auto measure = [&](Side side, int processes, const Words& ids) {
     order += side == Side::baseline ? 'b' : 'c';
-    Results& results = side == Side::baseline ? sides.baseline : sides.candidate;
-    for (CaseResult& result : results.cases) {
+    Report& results = side == Side::baseline ? sides.baseline : sides.candidate;
+    for (CaseRecord& result : results.cases) {
       if (processes > 1 && std::ranges::find(ids, result.id) == ids.end()) continue;
       result.timing->process_medians_ns.push_back(result.id == "steady" ? 1e5 : 1e5 * processes);
     }
     return results;
   };
-  const GateResults results = run_gate(measure, {}, 7);
+  const GateReports results = run_gate(measure, {}, 7);
   EXPECT_EQ(order, "cbbccbbccbbccb");
   EXPECT_EQ(results.candidate.cases[0].timing->process_medians_ns.size(), 5U);
   EXPECT_EQ(results.candidate.cases[1].timing->process_medians_ns.size(), 7U);

@@ -3,6 +3,8 @@
 #include "assay/op.hpp"
 #include "harness/compare/gate.hpp"
 #include "tests/support/sandbox.hpp"
+#include "harness/report/report_reader.hpp"
+#include <numeric>
 
 namespace assay::test {
 namespace {
@@ -19,20 +21,20 @@ class GatePool : public testing::Test {
     std::iota(order.begin(), order.end(), 0);
     for (int gate = 0; gate < gates; ++gate) {
       std::int64_t drawn = 0;
-      GateResults sides{without_times(), without_times()};
+      GateReports sides{without_times(), without_times()};
       const auto measure = [&](Side side, int processes, const Words& ids) {
         std::swap(order.at(drawn), order.at(random_.integer(drawn, std::ssize(order) - 1)));
         const std::size_t process = order[drawn++];
-        Results& results = side == Side::baseline ? sides.baseline : sides.candidate;
-        for (std::size_t i = 0; CaseResult & result : results.cases) {
-          const CaseTiming& recorded = *pool_.cases[i++].timing;
+        Report& results = side == Side::baseline ? sides.baseline : sides.candidate;
+        for (std::size_t i = 0; CaseRecord & result : results.cases) {
+          const TimingRecord& recorded = *pool_.cases[i++].timing;
           if (processes > 1 && std::ranges::find(ids, result.id) == ids.end()) continue;
           const bool swapped = slowed && side == Side::candidate && result.variant == "paced";
           result.timing->process_medians_ns.push_back((swapped ? slowed_ : recorded).process_medians_ns.at(process));
         }
         return results;
       };
-      const GateResults results = run_gate(measure, options, default_max_gate_processes);
+      const GateReports results = run_gate(measure, options, default_max_gate_processes);
       ++counts[compare(results.baseline, results.candidate, options).exit];
       processes_ += drawn;
     }
@@ -43,15 +45,15 @@ class GatePool : public testing::Test {
   }
 
  private:
-  [[nodiscard]] Results without_times() const {
-    Results results = pool_;
+  [[nodiscard]] Report without_times() const {
+    Report results = pool_;
     results.cases.pop_back();
-    for (CaseResult& result : results.cases) result.timing = CaseTiming();
+    for (CaseRecord& result : results.cases) result.timing = TimingRecord();
     return results;
   }
 
-  Results pool_ = read_results(installed("share/assay/gate/pool.json"));
-  CaseTiming slowed_ = pool_.cases.at(20).timing.value();
+  Report pool_ = read_report(installed("share/assay/gate/pool.json"));
+  TimingRecord slowed_ = pool_.cases.at(20).timing.value();
   Random random_{1};
   std::int64_t processes_ = 0;
 };

@@ -4,6 +4,8 @@
 
 #include "harness/support/json.hpp"
 #include "tests/support/process.hpp"
+#include "harness/support/output_file.hpp"
+#include "harness/support/json_text.hpp"
 
 namespace assay::test {
 

@@ -8,9 +8,9 @@ namespace {
 using Saving = Sandbox;
 
 TEST_F(Saving, OneSaveAloneNeverPostponesTheNext) {
-  ReportWriter writer(path("assay-report.json"), Json::object(), {{"version", 1}}, 2);
+  ReportWriter writer({.file = path("assay-report.json")}, 2);
   writer.save();
-  writer.add_case(0, {{"id", "first"}});
+  writer.add_case(0, {.id = "first"});
   writer.save_if_due();
   EXPECT_THAT(each(report(), "id"), ElementsAre("first"));
   EXPECT_EQ(report().at("complete"), false);

@@ -1,0 +1,73 @@
+// The formula of docs/checks.md, worked by hand.
+
+#include "harness/check/bound.hpp"
+
+#include "tests/support/sandbox.hpp"
+
+namespace assay::test {
+namespace {
+
+HostTensor doubles(const std::vector<double>& values, const Shape& shape) {
+  HostTensor tensor(DType::f64, shape);
+  std::ranges::copy(values, tensor.data<double>());
+  return tensor;
+}
+
+std::vector<double> bounds(DType type, std::int64_t terms, Scale scale, const HostTensor& truth,
+                           const HostTensor& magnitude = {}) {
+  TensorSpec output;
+  output.type = type;
+  output.shape = truth.shape();
+  output.terms = terms;
+  output.scale = scale;
+  const HostTensor bound = default_bound(Declaration(), output, truth, magnitude);
+  return {bound.data<double>(), bound.data<double>() + bound.size()};
+}
+
+double bound_of(DType type, std::int64_t terms, double truth, double magnitude = 0) {
+  return bounds(type, terms, Scale::element, doubles({truth}, {1}), doubles({magnitude}, {1})).at(0);
+}
+
+TEST(DefaultBound, IsOneUlpPlusEightRoundingsForEachRootOfATerm) {
+  EXPECT_DOUBLE_EQ(bound_of(DType::f32, 1, 1), 0x1p-23 + 8 * 0x1p-24);
+  EXPECT_DOUBLE_EQ(bound_of(DType::f32, 1024, -4), 4 * (0x1p-23 + 8 * 32 * 0x1p-24));
+  EXPECT_DOUBLE_EQ(bound_of(DType::f64, 16, 1), 0x1p-52 + 8 * 4 * 0x1p-53);
+}
+
+TEST(DefaultBound, HalfTypesAreSummedInFloat) {
+  EXPECT_DOUBLE_EQ(bound_of(DType::bf16, 64, 2), 2 * (0x1p-7 + 8 * 8 * 0x1p-24));
+  EXPECT_DOUBLE_EQ(bound_of(DType::f16, 64, 2), 0x1p-24 + 2 * (0x1p-10 + 8 * 8 * 0x1p-24));
+}
+
+TEST(DefaultBound, ASumThatCancelsIsHeldToTheSizeOfItsTerms) {
+  EXPECT_DOUBLE_EQ(bound_of(DType::f32, 4, 1, 1000), 0x1p-23 + 1000 * 8 * 2 * 0x1p-24);
+}
+
+TEST(DefaultBound, StaysBelowAThousandthInSumsOfAnyLength) {
+  EXPECT_DOUBLE_EQ(bound_of(DType::f32, 1'000'000'000'000, 1), 0x1p-23 + 0x1p-11);
+}
+
+TEST(DefaultBound, AZeroOrInfiniteTruthLeavesOnlyUnderflow) {
+  EXPECT_EQ(bound_of(DType::f32, 1, 0), 0x1p-126);
+  EXPECT_EQ(bound_of(DType::f32, 1, INFINITY), 0x1p-126);
+}
+
+TEST(DefaultBound, ARowSharesItsRootMeanSquare) {
+  const std::vector<double> found = bounds(DType::f32, 1, Scale::row, doubles({1, 7, 0, 0}, {2, 2}));
+  EXPECT_DOUBLE_EQ(found[0], 0x1p-23 + 5 * 8 * 0x1p-24);
+  EXPECT_DOUBLE_EQ(found[1], 7 * (0x1p-23 + 8 * 0x1p-24));
+  EXPECT_EQ(found[2], 0x1p-126);
+}
+
+TEST(DefaultBound, AnExactOutputHasNone) {
+  EXPECT_THAT(bounds(DType::f32, 9, Scale::exact, doubles({1, 2}, {2})), ElementsAre(0, 0));
+}
+
+TEST(Bound, AToleranceReplacesTheDefault) {
+  const HostTensor fallback = doubles({0.5}, {1});
+  EXPECT_EQ(Bound(fallback, std::nullopt).at(0, -8), 0.5);
+  EXPECT_EQ(Bound(fallback, Tolerance{.rtol = 0.25, .atol = 1}).at(0, -8), 3);
+}
+
+}  // namespace
+}  // namespace assay::test
