@@ -6,7 +6,7 @@ set(rna_sources
   rna/dense.cu rna/inward.cu rna/logits_gradient.cu rna/normalise.cu rna/outward.cu rna/rna.cu rna/simple.cu rna/tuned.cu)
 set(binary_sources binary/binary.cu binary/cuda_cores.cu binary/mma.cu binary/pack.cu binary/survey.cu)
 set(minhash_sources
-  minhash/datasketch.cpp minhash/host_tables.cpp minhash/lane.cpp minhash/long_rows.cu minhash/minhash.cu
+  minhash/datasketch.cpp minhash/host_tables.cpp minhash/stream_worker.cpp minhash/long_rows.cu minhash/minhash.cu
   minhash/minhasher.cpp minhash/seeded.cu minhash/simple.cu minhash/sorted_tables.cu)
 set(tensor_sources
   tensor/block_sort.cu tensor/broadcast.cu tensor/counting_sort.cu tensor/cub_sort.cu tensor/elementwise.cu

@@ -11,6 +11,8 @@ KERNEL_API, PLUGIN_API = "kernels/include/", "harness/core/include/"
 KERNEL_BASE = [KERNEL_API, "kernels/common/", "kernels/runtime/"]
 RUNTIME_API = [f"{KERNEL_API}assay/kernels/{name}.hpp" for name in ("context", "devices", "memory", "status", "types")]
 
+MODES = "harness/measure/mode.hpp"
+
 
 def harness(*folders):
     return [f"harness/{folder}/" for folder in ("core", "support", *folders)]
@@ -24,24 +26,29 @@ ALLOWED = {
     "kernels/lm/": [*KERNEL_BASE, "kernels/tensor/"],
     PLUGIN_API: [],
     "harness/core/": [],
-    "harness/support/": [PLUGIN_API],
+    "harness/support/": [PLUGIN_API, "harness/core/philox.hpp"],
     "harness/ops/": [PLUGIN_API, "harness/core/philox.hpp", "kernels/", "reference/"],
     "harness/data/": harness(),
     "harness/catalog/": harness("data"),
-    "harness/config/": harness("data", "catalog"),
-    "harness/device/": [*harness("data"), *RUNTIME_API, "kernels/common/hopper.cuh"],
-    "harness/check/": harness("data", "catalog", "config", "device"),
-    "harness/measure/": harness("config", "device"),
-    "harness/report/": [*harness(), "harness/config/document.hpp", "harness/measure/statistics.hpp"],
+    "harness/config/": [*harness("data", "catalog"), MODES],
+    "harness/report/": [*harness(), MODES, "harness/measure/statistics.hpp"],
+    "harness/device/": [*harness("data", "report"), *RUNTIME_API, "kernels/common/hopper.cuh"],
+    "harness/check/": harness("data", "catalog", "config", "device", "report"),
+    "harness/measure/": harness("config", "device", "report"),
+    "harness/engine/": harness("data", "catalog", "config", "device", "check", "measure", "report"),
     "harness/compare/": [*harness("report"), "harness/data/tensor_source.hpp"],
-    "harness/export/": harness("report", "compare"),
-    "harness/run/": harness("data", "catalog", "config", "device", "check", "measure", "report"),
-    "harness/cli/": harness("catalog", "config", "device", "report", "compare", "export", "run"),
+    "harness/export/": [*harness("report", "compare"), "harness/measure/statistics.hpp"],
+    "harness/terminal/": harness("report", "compare"),
+    "harness/driver/": [*harness("catalog", "config", "device", "measure", "engine", "report", "export", "terminal"),
+        "harness/check/sample.hpp"],
+    "harness/tools/": harness("config", "report", "driver", "terminal"),
+    "harness/cli/": harness("catalog", "config", "device", "report", "compare", "export", "terminal", "driver", "tools"),
 }
 
 # Libraries that a kind of file must not reach, even through other headers.
 UNREACHABLE = {
     r"\.cuh?$": r"Eigen/|nlohmann/json\.hpp",
+    r"^harness/(check|measure|device|terminal)/": r"nlohmann/json\.hpp",
     r"^kernels/": r"Eigen/|nlohmann/|fmt/",
     r"^reference/": r"cu[a-z]*[_/]|nlohmann/",
     r"/include/(?!assay/eigen)": r"cu[a-z]*[_/]|Eigen/|nlohmann/|fmt/",

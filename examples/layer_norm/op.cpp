@@ -21,8 +21,18 @@ ASSAY_OP("layer_norm", [](assay::OpBuilder& op) {
   const auto args = [=](const Call& call) {
     const auto f32 = [&](const char* name) { return call[name].data<float>(); };
     auto* statistics = static_cast<double*>(call.saved().data);
-    return LayerNorm{rows,       columns,  epsilon,    f32("x"),        f32("weight"), f32("bias"),
-                     f32("d_y"), f32("y"), f32("d_x"), f32("d_weight"), f32("d_bias"), statistics};
+    return LayerNorm{.rows = rows,
+                     .columns = columns,
+                     .epsilon = epsilon,
+                     .x = f32("x"),
+                     .weight = f32("weight"),
+                     .bias = f32("bias"),
+                     .d_y = f32("d_y"),
+                     .y = f32("y"),
+                     .d_x = f32("d_x"),
+                     .d_weight = f32("d_weight"),
+                     .d_bias = f32("d_bias"),
+                     .statistics = statistics};
   };
   op.variant("mine")
       .forward([=](const Call& call) { layer_norm_forward(args(call), call.stream()); })

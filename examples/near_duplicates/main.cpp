@@ -105,8 +105,11 @@ int main(int argc, char** argv) {
   assay::kernels::MinHasher hasher;
   assay::kernels::Status status = hasher.create_seeded(dim, samples, 1);
   if (status.ok()) {
-    status = hasher.hash({std::ssize(paragraphs.places), std::ssize(paragraphs.cols), paragraphs.weights.data(),
-                          paragraphs.cols.data(), paragraphs.row_ptr.data()},
+    status = hasher.hash({.rows = std::ssize(paragraphs.places),
+                          .nnz = std::ssize(paragraphs.cols),
+                          .weights = paragraphs.weights.data(),
+                          .cols = paragraphs.cols.data(),
+                          .row_ptr = paragraphs.row_ptr.data()},
                          hashes.data());
   }
   if (!status.ok()) {

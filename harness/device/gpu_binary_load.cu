@@ -18,16 +18,16 @@ __global__ void binary_load_kernel(int* sink) {
   for (int i = threadIdx.x; i < sizeof rows; i += blockDim.x) rows[i] = scramble(i);  // Zeros would draw less power
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   __syncthreads();
-  const std::uint64_t tile = swizzled_tile(rows);
+  const std::uint64_t tile = matrix_descriptor(rows);
   int sums[128] = {};
   for (int round = 0; round < rounds; ++round) {
-    begin_wgmmas();
+    wgmma_fence();
 #pragma unroll
     for (int i = 0; i < per_round; ++i) and_popcount_64x256(sums, tile + 2 * i, tile + 2 * i, true);
-    commit_wgmmas();
-    await_wgmmas<1>();
+    wgmma_commit();
+    wgmma_wait<1>();
   }
-  await_wgmmas<0>();
+  wgmma_wait<0>();
   pin(sums);
   if (sums[0] < 0) *sink = sums[0];
 }

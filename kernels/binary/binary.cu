@@ -87,16 +87,16 @@ const char* pack_fault(const SignPackArgs& args) {
 template <class Args>
 Product product_of(const Args& args, const Word* a, const Word* b) {
   const auto k = static_cast<int>(args.k);
-  return {static_cast<int>(args.m),
-          static_cast<int>(args.n),
-          k,
-          ceil_div(k, word_bits),
-          a,
-          b,
-          args.c,
-          {},
-          nullptr,
-          nullptr};
+  return {.m = static_cast<int>(args.m),
+          .n = static_cast<int>(args.n),
+          .k = k,
+          .words = ceil_div(k, word_bits),
+          .a = a,
+          .b = b,
+          .c = args.c,
+          .threshold_type = {},
+          .threshold = nullptr,
+          .bits = nullptr};
 }
 
 Status gemm(const char* call, const BinaryGemmArgs& args, bool signs, Workspace workspace, Stream stream) {
@@ -113,7 +113,8 @@ Status gemm(const char* call, const BinaryGemmArgs& args, bool signs, Workspace 
 }  // namespace
 
 bool binary_path_runs(BinaryPath path, std::int64_t k) {
-  if (path == BinaryPath::wgmma) return may_take_wgmma(path, 0, k) && compute_capability() == 90;
+  if (path == BinaryPath::wgmma)
+    return may_take_wgmma(path, 0, k) && compute_capability() == 90 && shared_memory_limit() >= wgmma_shared_bytes;
   return path != BinaryPath::mma || (compute_capability() >= 75 && compute_capability() <= 90);
 }
 

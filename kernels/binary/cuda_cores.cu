@@ -12,7 +12,7 @@ constexpr int rows_per_warp = side / warps;
 __global__ void xor_popcount_kernel(Product product) {
   __shared__ Word a[side][side];
   __shared__ Word b[side][side + 1];  // Lanes read different rows, which the extra word puts in different banks
-  await_previous_kernel();
+  grid_dependency_sync();
   const int lane = threadIdx.x % warp_lanes;
   const int own_rows = threadIdx.x / warp_lanes * rows_per_warp;
   const int first_row = blockIdx.x / ceil_div(product.n, side) * side;

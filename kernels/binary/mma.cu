@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(across == 1 ? max_warps * warp_lanes : across 
   const int first_row = blockIdx.x % ceil_div(product.m, block_rows) * block_rows;
   const int first_column = blockIdx.x / ceil_div(product.m, block_rows) * block_columns + own_columns;
   for (int i = threadIdx.x; i < block_rows * pitch && across == 1; i += blockDim.x) totals[i] = 0;
-  await_previous_kernel();
+  grid_dependency_sync();
 
   int sums[row_groups][column_groups / 2][4] = {};
   for (int chunk = warp / across * chunks_at_once; chunk * chunk_words < product.words;

@@ -17,8 +17,8 @@ __device__ bool is_plus(T x) {
 template <class T>
 __global__ void __launch_bounds__(threads)
     pack_rows_kernel(const T* x, std::int64_t columns, std::int64_t all_words, Word* bits) {
-  allow_next_kernel();
-  await_previous_kernel();
+  launch_dependent_grids();
+  grid_dependency_sync();
   const int lane = threadIdx.x % warp_lanes;
   const std::int64_t own = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   const std::int64_t words = ceil_div(columns, word_bits);
@@ -54,11 +54,11 @@ constexpr int tile_columns = 2 * warp_lanes;
 
 /// A thread packs 32 rows of a column. A block's words go out through shared memory, a whole sector to a column.
 template <class T>
-__global__ void __launch_bounds__(threads, resident_blocks(5))
+__global__ void __launch_bounds__(threads, min_blocks_per_sm(5))
     pack_columns_kernel(const T* x, std::int64_t rows, std::int64_t columns, Word* bits) {
   __shared__ Word tile[tile_columns][warps + 1];
-  allow_next_kernel();
-  await_previous_kernel();
+  launch_dependent_grids();
+  grid_dependency_sync();
   const int warp = threadIdx.x / warp_lanes;
   const auto tiles_across = static_cast<unsigned>(ceil_div(columns, tile_columns));
   const std::int64_t first_column = std::int64_t{blockIdx.x % tiles_across} * tile_columns;

@@ -2,6 +2,7 @@
 
 // What the paths of a binary product share. docs/binary.md explains the design.
 
+#include "kernels/binary/tuning.hpp"
 #include "kernels/common/arena.hpp"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/math.cuh"
@@ -54,17 +55,18 @@ void pack_columns(FloatType type, const void* x, std::int64_t rows, std::int64_t
 
 void multiply_on_cuda_cores(const Product& product, Launcher& launcher);
 
-/// Up to this many rows of `a`, the mma path reads `b` from memory once.
-inline constexpr int thin_rows = 64;
+inline constexpr int thin_rows = tuning.max_thin_rows;
 void multiply_by_mma(const Product& product, Launcher& launcher);
 
 /// The wgmma path hands its counts on in 16 bits.
 inline constexpr int max_wgmma_words = 0xFFFF / word_bits;
 
+inline constexpr int wgmma_shared_bytes = 227 * 1024;
+
 struct WgmmaScratch {
   int pitch;     ///< Of `copies`, in words: whole cache lines
   int* ones;     ///< [m + n]: each row's popcount
-  Word* copies;  ///< [m + n, pitch]: the rows of an operand that the copy engine can't read where they are
+  Word* copies;  ///< [m + n, pitch]: the rows of an operand that TMA can't read where they are
 
   WgmmaScratch(Arena& arena, std::int64_t rows, int words)
       : pitch(ceil_div(words, 32) * 32), ones(arena.take<int>(rows)), copies(arena.take<Word>(rows * pitch)) {}

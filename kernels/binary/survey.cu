@@ -1,17 +1,18 @@
 // One pass over both operands before the wgmma kernel: it counts each row's ones, and copies rows that aren't aligned.
 
 #include "kernels/binary/product.cuh"
+#include "kernels/binary/tuning.hpp"
 
 namespace assay::kernels::binary {
 namespace {
 
 constexpr int warps = 8;
-constexpr int loads_in_flight = 8;
+constexpr int loads_in_flight = tuning.survey_loads_in_flight;
 
 __global__ void survey_kernel(Product product, WgmmaScratch scratch, bool copy_a, bool copy_b) {
   // In this order, the next kernel can read the operands at once, even if an earlier one of this call wrote them.
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   const int lane = threadIdx.x % warp_lanes;
   const std::int64_t row = std::int64_t{blockIdx.x} * warps + threadIdx.x / warp_lanes;
   if (row - product.m >= product.n) return;

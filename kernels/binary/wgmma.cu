@@ -1,12 +1,13 @@
 // The product on Hopper's 1-bit wgmma, which can only AND:  a . b = k - 2 ones(a) - 2 ones(b) + 4 ones(a and b).
 //
-// A block stays resident and works through tiles in three roles. One thread has the copy engine fill a ring of operand
-// stages. Two warpgroups multiply, then drop their counts into shared memory in 16 bits and go straight on to the next
-// tile. Three more warps turn those counts into results and store them meanwhile.
+// A persistent, warp-specialised kernel. The producer warp fills a ring of operand stages by TMA. Two consumer
+// warpgroups multiply, then drop their counts into shared memory in 16 bits and go straight on to the next tile. Three
+// epilogue warps turn those counts into results and store them meanwhile.
 
 #include <algorithm>
 
 #include "kernels/binary/tile_writers.cuh"
+#include "kernels/binary/tuning.hpp"
 #include "kernels/common/hopper.cuh"
 #include "kernels/common/tensor_map.cuh"
 
@@ -17,25 +18,25 @@ using namespace hopper;
 
 constexpr int tile_rows = 128;
 constexpr int step_bytes = 128;  // The width of the swizzle
-constexpr int stages = 3;
+constexpr int stages = tuning.pipeline_stages;
 constexpr int cluster_blocks = 2;  ///< One above the other. Each loads its part of their common `b` for all
 constexpr int half_rows = 64;      ///< What one warpgroup multiplies
-constexpr int multiplying_warps = 8;
-constexpr int storing_warps = 3;  ///< With the loading warp, all that there are registers for
-constexpr int threads = (multiplying_warps + storing_warps + 1) * warp_lanes;
+constexpr int consumer_warps = 8;
+constexpr int epilogue_warps = 3;  ///< With the producer warp, all that there are registers for
+constexpr int threads = (consumer_warps + epilogue_warps + 1) * warp_lanes;
 
 struct Shared {
   std::uint8_t a[stages][tile_rows * step_bytes];
   std::uint8_t b[stages][tile_columns * step_bytes];
-  std::uint16_t counts[tile_rows][tile_columns + 8];               // The padding puts eight rows in different banks
-  alignas(16) int terms[storing_warps][tile_rows + tile_columns];  // Each warp's own copy
-  Barrier loaded[stages], consumed[stages];
+  std::uint16_t counts[tile_rows][tile_columns + 8];                // The padding puts eight rows in different banks
+  alignas(16) int terms[epilogue_warps][tile_rows + tile_columns];  // Each warp's own copy
+  Barrier full_barriers[stages], empty_barriers[stages];
   Barrier counted[2], stored[2];
 };
 
 constexpr int swizzle_alignment = 1024;
 constexpr int shared_bytes = sizeof(Shared) + swizzle_alignment;
-static_assert(shared_bytes <= 227 * 1024);
+static_assert(shared_bytes <= wgmma_shared_bytes);
 
 struct Work {
   CUtensorMap a, b;
@@ -49,7 +50,7 @@ struct Work {
 /// before they go across, so that the tiles in progress share their operands in L2.
 template <class Body>
 __device__ void for_each_tile(const Work& work, Body body) {
-  constexpr unsigned band = 8;
+  constexpr unsigned band = tuning.band_clusters;
   const unsigned down = ceil_div(work.product.m, cluster_blocks * tile_rows);
   const unsigned across = ceil_div(work.product.n, tile_columns);
   for (unsigned tile = blockIdx.x / cluster_blocks; tile < down * across; tile += gridDim.x / cluster_blocks) {
@@ -65,29 +66,29 @@ __device__ int steps_of(const Work& work) {
   return ceil_div(work.product.words * static_cast<int>(sizeof(Word)), step_bytes);
 }
 
-__device__ void load(const Work& work, Shared& shared) {
+__device__ void produce(const Work& work, Shared& shared) {
   constexpr int part_rows = tile_columns / cluster_blocks;
   const int part = blockIdx.x % cluster_blocks * part_rows;
-  if (work.operands_are_copies) await_previous_kernel();
+  if (work.operands_are_copies) grid_dependency_sync();
   RingPosition<stages> ring;
   for_each_tile(work, [&](int first_row, int first_column, bool) {
     for (int step = 0; step < steps_of(work); ++step, ring.advance()) {
-      Barrier& loaded = shared.loaded[ring.stage];
-      shared.consumed[ring.stage].wait(ring.parity ^ 1);
-      loaded.arrive_expecting(sizeof shared.a[0] + sizeof shared.b[0]);
-      load_box(shared.a[ring.stage], work.a, step * step_bytes, first_row, loaded);
-      broadcast_box(shared.b[ring.stage] + part * step_bytes, work.b, step * step_bytes, first_column + part, loaded,
-                    (1 << cluster_blocks) - 1);
+      Barrier& full = shared.full_barriers[ring.stage];
+      shared.empty_barriers[ring.stage].wait(ring.parity ^ 1);
+      full.arrive_expect_tx(sizeof shared.a[0] + sizeof shared.b[0]);
+      tma_load(shared.a[ring.stage], work.a, step * step_bytes, first_row, full);
+      tma_load_multicast(shared.b[ring.stage] + part * step_bytes, work.b, step * step_bytes, first_column + part, full,
+                         (1 << cluster_blocks) - 1);
     }
   });
 }
 
-__device__ void multiply(const Work& work, Shared& shared, int warp) {
+__device__ void consume(const Work& work, Shared& shared, int warp) {
   constexpr int wgmma_bytes = 32;
   const int lane = threadIdx.x % warp_lanes;
   const int half = warp / 4;
   const auto release = [&](int stage) {
-    if (lane < cluster_blocks) shared.consumed[stage].arrive_in_block(lane);
+    if (lane < cluster_blocks) shared.empty_barriers[stage].arrive_in_block(lane);
   };
   RingPosition<stages> ring;
   int parity = 0;
@@ -95,39 +96,39 @@ __device__ void multiply(const Work& work, Shared& shared, int warp) {
   for_each_tile(work, [&](int, int, bool) {
     int previous = 0;
     for (int step = 0; step < steps_of(work); ++step, ring.advance()) {
-      const std::uint64_t a = swizzled_tile(shared.a[ring.stage] + half * half_rows * step_bytes);
-      const std::uint64_t b = swizzled_tile(shared.b[ring.stage]);
-      shared.loaded[ring.stage].wait(ring.parity);
-      begin_wgmmas();
+      const std::uint64_t a = matrix_descriptor(shared.a[ring.stage] + half * half_rows * step_bytes);
+      const std::uint64_t b = matrix_descriptor(shared.b[ring.stage]);
+      shared.full_barriers[ring.stage].wait(ring.parity);
+      wgmma_fence();
 #pragma unroll
       for (int offset = 0; offset < step_bytes; offset += wgmma_bytes) {
         and_popcount_64x256(sums, a + offset / 16, b + offset / 16, step > 0 || offset > 0);
       }
-      commit_wgmmas();
-      await_wgmmas<1>();
+      wgmma_commit();
+      wgmma_wait<1>();
       if (step > 0) release(previous);
       previous = ring.stage;
     }
     shared.stored[half].wait(parity ^= 1);
-    await_wgmmas<0>();
+    wgmma_wait<0>();
     pin(sums);
     release(previous);
 
     const auto pair = [&](int i) { return __byte_perm(sums[i], sums[i + 1], 0x5410); };
     std::uint16_t* row = &shared.counts[warp * 16 + lane % 16][lane / 16 * 8];
 #pragma unroll
-    for (int i = 0; i < 128; i += 8) store_matrices(row + 2 * i, {pair(i), pair(i + 2), pair(i + 4), pair(i + 6)});
+    for (int i = 0; i < 128; i += 8) stmatrix_x4(row + 2 * i, {pair(i), pair(i + 2), pair(i + 4), pair(i + 6)});
     shared.counted[half].arrive();
   });
 }
 
 template <class Writer>
-__device__ void store(const Work& work, Shared& shared, int warp) {
+__device__ void run_epilogue(const Work& work, Shared& shared, int warp) {
   constexpr int batch = 4;
   const Product& product = work.product;
   const int lane = threadIdx.x % warp_lanes;
   int* terms = shared.terms[warp];
-  await_previous_kernel();
+  grid_dependency_sync();
   int parity = 0;
   for_each_tile(work, [&](int first_row, int first_column, bool is_last) {
     const int rows = product.m - first_row;
@@ -147,7 +148,7 @@ __device__ void store(const Work& work, Shared& shared, int warp) {
     for (int half = 0; half < 2; ++half) {
       shared.counted[half].wait(parity);
       unsigned due = clock();
-      for (; row < min(rows, (half + 1) * half_rows); row += storing_warps * batch) {
+      for (; row < min(rows, (half + 1) * half_rows); row += epilogue_warps * batch) {
         typename Writer::Counts counts[batch];
         const int4 four_terms = *reinterpret_cast<const int4*>(terms + row);
         const int row_terms[batch]{four_terms.x, four_terms.y, four_terms.z, four_terms.w};
@@ -174,31 +175,29 @@ __global__ void __cluster_dims__(cluster_blocks, 1, 1) __launch_bounds__(threads
   if (threadIdx.x == 0) {
     prefetch(work.a);
     prefetch(work.b);
-    for (Barrier& barrier : shared.loaded) barrier.initialise(1);
-    for (Barrier& barrier : shared.consumed) barrier.initialise(cluster_blocks * multiplying_warps);
+    for (Barrier& barrier : shared.full_barriers) barrier.initialise(1);
+    for (Barrier& barrier : shared.empty_barriers) barrier.initialise(cluster_blocks * consumer_warps);
     for (Barrier& barrier : shared.counted) barrier.initialise(warpgroup_threads);
-    for (Barrier& barrier : shared.stored) barrier.initialise(storing_warps * warp_lanes);
-    publish_barriers();
+    for (Barrier& barrier : shared.stored) barrier.initialise(epilogue_warps * warp_lanes);
+    fence_barrier_init();
   }
-  sync_cluster();
+  cluster_sync();
 
-  if (warp < multiplying_warps) {
-    multiply(work, shared, warp);
-  } else if (warp < multiplying_warps + storing_warps) {
-    store<Writer>(work, shared, warp - multiplying_warps);
+  if (warp < consumer_warps) {
+    consume(work, shared, warp);
+  } else if (warp < consumer_warps + epilogue_warps) {
+    run_epilogue<Writer>(work, shared, warp - consumer_warps);
   } else if (threadIdx.x % warp_lanes == 0) {
-    load(work, shared);
+    produce(work, shared);
   }
-  sync_cluster();  // A block's barriers must outlast its neighbour's arrivals
+  cluster_sync();  // A block's barriers must outlast its neighbour's arrivals
 }
 
 /// Stores in a burst fill the memory system's queues, and the operands' loads then wait behind them. So a warp spreads
 /// its rows over most of the time that the next tile takes anyway.
 int cycles_per_row(const Product& product) {
-  constexpr int for_memory = 110;
-  constexpr int per_step = 15;
-  return product.bits ? 0
-                      : for_memory + per_step * ceil_div(product.words * static_cast<int>(sizeof(Word)), step_bytes);
+  const int steps = ceil_div(product.words * static_cast<int>(sizeof(Word)), step_bytes);
+  return product.bits ? 0 : tuning.store_cycles_per_row + tuning.store_cycles_per_step * steps;
 }
 
 }  // namespace
@@ -209,16 +208,16 @@ void multiply_by_wgmma(const Product& product, const WgmmaScratch& scratch, Laun
   const auto map = [&](const Word* matrix, int rows, const Word* copy, int box_rows) {
     const ByteMatrix bytes{copy ? copy : matrix, static_cast<std::uint64_t>(rows),
                            (copy ? scratch.pitch : product.words) * sizeof(Word)};
-    return swizzled_boxes(bytes, box_rows, launcher);
+    return swizzled_tensor_map(bytes, box_rows, launcher);
   };
   const Work work{
-      map(product.a, product.m, copied_a ? scratch.copies : nullptr, tile_rows),
-      map(product.b, product.n, copied_b ? scratch.copies + std::int64_t{product.m} * scratch.pitch : nullptr,
-          tile_columns / cluster_blocks),
-      product,
-      scratch.ones,
-      copied_a || copied_b,
-      cycles_per_row(product)};
+      .a = map(product.a, product.m, copied_a ? scratch.copies : nullptr, tile_rows),
+      .b = map(product.b, product.n, copied_b ? scratch.copies + std::int64_t{product.m} * scratch.pitch : nullptr,
+               tile_columns / cluster_blocks),
+      .product = product,
+      .ones = scratch.ones,
+      .operands_are_copies = copied_a || copied_b,
+      .cycles_per_row = cycles_per_row(product)};
 
   auto* kernel = wgmma_kernel<ElementWriter>;
   if (product.n % 4 == 0 && reinterpret_cast<std::uintptr_t>(product.c) % 16 == 0) kernel = wgmma_kernel<VectorWriter>;

@@ -1,10 +1,12 @@
 #pragma once
 
-// Hopper's asynchronous instructions. Those for wgmma need a file that is built for sm_90a.
+// Hopper's asynchronous instructions. Those for wgmma need a file that is built for sm_90a. Inline PTX stands only
+// where the `cuda::ptx` of CUDA 12.4 lacks the instruction, as it does for TMA.
 
 #include <cuda.h>
 
 #include <cstdint>
+#include <cuda/ptx>
 
 namespace assay::kernels::hopper {
 
@@ -21,16 +23,14 @@ class Barrier {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals));
   }
 
-  __device__ void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  __device__ void arrive() { cuda::ptx::mbarrier_arrive(&state_); }
+
+  __device__ void arrive_expect_tx(int bytes) {
+    cuda::ptx::mbarrier_arrive_expect_tx(cuda::ptx::sem_release, cuda::ptx::scope_cta, cuda::ptx::space_shared, &state_,
+                                         bytes);
   }
 
-  __device__ void arrive_expecting(int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
-                 : "memory");
-  }
-
-  /// At the same barrier in another block of the cluster.
+  /// At the same barrier in another block of the cluster, without the cluster-wide fence of `cuda::ptx`'s form.
   __device__ void arrive_in_block(int rank) {
     asm volatile(
         "{.reg .b32 there; mapa.shared::cluster.u32 there, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [there];}" ::
@@ -41,12 +41,19 @@ class Barrier {
 
   /// Until the phase of this parity has ended. The one before the first counts as ended, with parity 1.
   __device__ void wait(int parity) {
-    for (unsigned ended = 0; !ended;) {
-      asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-                   : "=r"(ended)
-                   : "r"(shared_address(this)), "r"(parity)
-                   : "memory");
+    while (!cuda::ptx::mbarrier_try_wait_parity(&state_, parity)) {
     }
+  }
+
+  /// Stores to the same place in another block of the cluster, and counts the bytes at that block's copy of this
+  /// barrier.
+  __device__ void send_to_block([[maybe_unused]] int rank, [[maybe_unused]] void* target,
+                                [[maybe_unused]] uint4 value) {
+#if __CUDA_ARCH__ >= 900
+    const std::uint32_t words[]{value.x, value.y, value.z, value.w};
+    cuda::ptx::st_async(static_cast<std::uint32_t*>(__cluster_map_shared_rank(target, rank)), words,
+                        static_cast<std::uint64_t*>(__cluster_map_shared_rank(&state_, rank)));
+#endif
   }
 
  private:
@@ -65,29 +72,19 @@ struct RingPosition {
   }
 };
 
-__device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
-__device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+__device__ inline void fence_barrier_init() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+__device__ inline void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
-/// The two halves of `sync_cluster`. They order no memory but the barriers that were published before.
-__device__ inline void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
-__device__ inline void await_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
-
-/// To the same place in another block of the cluster, counting the bytes at its `barrier`.
-__device__ inline void send_to_block(int rank, void* target, uint4 value, Barrier& barrier) {
-  asm volatile(
-      "{.reg .b32 there, counter; mapa.shared::cluster.u32 there, %0, %2; mapa.shared::cluster.u32 counter, %1, %2;"
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [there], {%3, %4, %5, %6}, [counter];}" ::"r"(
-          shared_address(target)),
-      "r"(shared_address(&barrier)), "r"(rank), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
-      : "memory");
-}
+/// The two halves of `cluster_sync`. They order no memory but the barriers that were published before.
+__device__ inline void cluster_arrive_relaxed() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+__device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 __device__ inline void prefetch(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
 /// Copies the map's box at (column, row), with zeros outside the tensor, and counts its bytes at `barrier`.
-__device__ inline void load_box(void* target, const CUtensorMap& map, int column, int row, Barrier& barrier) {
+__device__ inline void tma_load(void* target, const CUtensorMap& map, int column, int row, Barrier& barrier) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
           shared_address(target)),
@@ -96,8 +93,8 @@ __device__ inline void load_box(void* target, const CUtensorMap& map, int column
 }
 
 /// The same, to the same place and barrier in each block of the mask.
-__device__ inline void broadcast_box(void* target, const CUtensorMap& map, int column, int row, Barrier& barrier,
-                                     std::uint16_t blocks) {
+__device__ inline void tma_load_multicast(void* target, const CUtensorMap& map, int column, int row, Barrier& barrier,
+                                          std::uint16_t blocks) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
       " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(target)),
@@ -106,24 +103,24 @@ __device__ inline void broadcast_box(void* target, const CUtensorMap& map, int c
 }
 
 /// Four 8x8 matrices of 16-bit values. Each lane gives its fragments, and the address of one of the 32 rows.
-__device__ inline void store_matrices(void* row, uint4 fragments) {
+__device__ inline void stmatrix_x4(void* row, uint4 fragments) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
                "r"(fragments.x), "r"(fragments.y), "r"(fragments.z), "r"(fragments.w)
                : "memory");
 }
 
-/// Describes to wgmma a tile that the copy engine swizzled over rows of 128 bytes.
-__device__ inline std::uint64_t swizzled_tile(const void* start) {
+/// Describes to wgmma a tile that TMA swizzled over rows of 128 bytes.
+__device__ inline std::uint64_t matrix_descriptor(const void* start) {
   constexpr std::uint64_t eight_rows = 8 * 128 / 16;
   constexpr std::uint64_t swizzle = 1;
   return (shared_address(start) & 0x3FFFF) / 16 | std::uint64_t{1} << 16 | eight_rows << 32 | swizzle << 62;
 }
 
-__device__ inline void begin_wgmmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-__device__ inline void commit_wgmmas() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 template <int still_running>
-__device__ void await_wgmmas() {
+__device__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(still_running) : "memory");
 }
 

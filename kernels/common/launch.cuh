@@ -2,31 +2,33 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdint>
+#include <cstdlib>
 
 #include "assay/kernels/status.hpp"
 
 namespace assay::kernels {
 
-// On Hopper a call's kernels overlap: the next one starts once every block of this one has allowed it to. So every
-// kernel that a `Launcher` starts must await the previous one, and until then may touch only the call's inputs, and
-// outputs that no earlier kernel of the call uses.
+// On Hopper a call's kernels overlap, by programmatic dependent launch: the next one starts once every block of this
+// one has called `launch_dependent_grids`. So every kernel that a `Launcher` starts must call `grid_dependency_sync`,
+// and until then may touch only the call's inputs, and outputs that no earlier kernel of the call uses.
 
-__device__ inline void allow_next_kernel() {
+__device__ inline void launch_dependent_grids() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
-__device__ inline void await_previous_kernel() {
+__device__ inline void grid_dependency_sync() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
 /// For `__launch_bounds__`. Only the data-centre cards hold 32 blocks and 2,048 threads, and others refuse to be asked.
-__host__ __device__ constexpr int resident_blocks([[maybe_unused]] int wanted) {
+__host__ __device__ constexpr int min_blocks_per_sm([[maybe_unused]] int wanted) {
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900
   return wanted;
 #else
@@ -42,13 +44,28 @@ inline int device_attribute(cudaDeviceAttr attribute, int without_device) {
   return value;
 }
 
-/// The most that a block can ask for.
-inline int shared_memory_limit() { return device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, 48 << 10); }
+/// The most that a block can ask for. ASSAY_MAX_SHARED_BYTES lowers it, to try a smaller card's paths on a larger one.
+inline int shared_memory_limit() {
+  constexpr int smallest_card = 64 << 10;
+  static const int forced = [] {
+    const char* text = std::getenv("ASSAY_MAX_SHARED_BYTES");
+    return text != nullptr && *text != 0 ? std::max(std::atoi(text), smallest_card) : INT_MAX;
+  }();
+  return std::min(forced, device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, smallest_card));
+}
 
 /// 90 for 9.0, and 0 if there is no device.
 inline int compute_capability() {
   return 10 * device_attribute(cudaDevAttrComputeCapabilityMajor, 0) +
          device_attribute(cudaDevAttrComputeCapabilityMinor, 0);
+}
+
+/// What a kernel's own `__shared__` variables leave of that.
+template <class Kernel>
+int dynamic_shared_memory_limit(Kernel kernel) {
+  cudaFuncAttributes compiled{};
+  cudaFuncGetAttributes(&compiled, kernel);  // The launch reports any failure
+  return shared_memory_limit() - static_cast<int>(compiled.sharedSizeBytes);
 }
 
 /// Raises the kernel's limit all the way, so that no thread can lower it under another's launch.
@@ -79,12 +96,16 @@ inline cudaLaunchAttribute cluster_of(int blocks) {
 
 /// How many clusters of this kernel the current device holds at once. None, if it or its code is older than Hopper.
 template <class Kernel>
-int resident_clusters(Kernel kernel, int cluster_blocks, int threads, int shared_bytes) {
+int max_active_clusters(Kernel kernel, int cluster_blocks, int threads, int shared_bytes) {
   cudaFuncAttributes compiled{};
   if (cudaFuncGetAttributes(&compiled, kernel) != cudaSuccess || compiled.ptxVersion < 90) return 0;
   cudaLaunchAttribute attribute = cluster_of(cluster_blocks);
-  const cudaLaunchConfig_t config{
-      dim3(cluster_blocks), dim3(threads), static_cast<std::size_t>(shared_bytes), nullptr, &attribute, 1};
+  const cudaLaunchConfig_t config{.gridDim = dim3(cluster_blocks),
+                                  .blockDim = dim3(threads),
+                                  .dynamicSmemBytes = static_cast<std::size_t>(shared_bytes),
+                                  .stream = nullptr,
+                                  .attrs = &attribute,
+                                  .numAttrs = 1};
   int clusters = 0;
   if (cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) != cudaSuccess ||
       allow_shared(kernel, compiled, shared_bytes) != cudaSuccess ||

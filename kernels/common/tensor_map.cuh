@@ -13,8 +13,8 @@ struct ByteMatrix {
   std::uint64_t row_bytes;
 };
 
-/// For Hopper's copy engine: boxes of `box_rows` by 128 bytes, swizzled over that width.
-inline CUtensorMap swizzled_boxes(const ByteMatrix& matrix, unsigned box_rows, Launcher& launcher) {
+/// For TMA: boxes of `box_rows` by 128 bytes, swizzled over that width.
+inline CUtensorMap swizzled_tensor_map(const ByteMatrix& matrix, unsigned box_rows, Launcher& launcher) {
   // Through the runtime, so that programs need not link the driver.
   static const auto encode = [] {
     void* function = nullptr;

@@ -7,6 +7,7 @@
 #include "assay/kernels/embedding.hpp"
 #include "kernels/common/access.cuh"
 #include "kernels/common/arguments.hpp"
+#include "kernels/lm/tuning.hpp"
 #include "kernels/tensor/mover.cuh"
 #include "kernels/tensor/pair_sort.cuh"
 
@@ -16,7 +17,7 @@ namespace {
 constexpr int threads = 256;
 constexpr int group_bits = 6;
 constexpr int levels = 2;
-constexpr int bytes_ahead = 2 << 20;
+constexpr int bytes_ahead = layer_tuning.embedding_prefetch_bytes;
 
 struct alignas(16) Run {
   int id, begin, end;
@@ -46,7 +47,7 @@ struct Scatter {
 __device__ std::int64_t thread_number() { return std::int64_t{blockIdx.x} * threads + threadIdx.x; }
 
 __global__ void keys_kernel(Scatter scatter, PairSort::Pairs pairs) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t i = thread_number();
   if (i < scatter.run_count()) scatter.runs[i] = {static_cast<int>(i), 0, 0};
   if (i >= scatter.batch) return;
@@ -55,8 +56,8 @@ __global__ void keys_kernel(Scatter scatter, PairSort::Pairs pairs) {
 }
 
 __global__ void runs_kernel(Scatter scatter) {
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   if (thread_number() >= scatter.batch) return;
   const auto i = static_cast<int>(thread_number());
   const auto key = [&](int at) {
@@ -77,7 +78,7 @@ __global__ void runs_kernel(Scatter scatter) {
 template <class T>
 struct PackSum {
   static constexpr int n = pack_width<T>;
-  static constexpr int in_flight = 4;
+  static constexpr int in_flight = layer_tuning.embedding_rows_in_flight;
 
   const Scatter& scatter;
   std::int64_t column;
@@ -147,8 +148,8 @@ struct PackSum {
 
 template <class T>
 __global__ __launch_bounds__(threads) void groups_kernel(const __grid_constant__ Scatter scatter, int level) {
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   const auto [number, pack] = scatter.row_packs.divide(thread_number());
   const int bits = (level + 1) * group_bits;
   if (number >= scatter.batch >> bits) return;
@@ -164,9 +165,9 @@ __global__ __launch_bounds__(threads) void groups_kernel(const __grid_constant__
 }
 
 template <class T>
-__global__ __launch_bounds__(threads, resident_blocks(sizeof(T) == 4 ? 5 : 4)) void table_kernel(
+__global__ __launch_bounds__(threads, min_blocks_per_sm(sizeof(T) == 4 ? 5 : 4)) void table_kernel(
     const __grid_constant__ Scatter scatter) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const auto [number, pack] = scatter.row_packs.divide(thread_number());
   if (number >= scatter.run_count()) return;
   const Run run = scatter.runs[number];
@@ -239,29 +240,29 @@ std::int64_t slice_slots(const EmbeddingArgs& args) {
 }
 
 Scatter scatter_of(const EmbeddingArgs& args) {
-  return {args.type,
-          static_cast<int>(args.vocab),
-          static_cast<int>(args.batch),
-          args.dim,
-          args.ids,
-          args.d_y,
-          args.d_table,
-          false,
-          0,
-          0};
+  return {.type = args.type,
+          .vocab = static_cast<int>(args.vocab),
+          .batch = static_cast<int>(args.batch),
+          .dim = args.dim,
+          .ids = args.ids,
+          .rows = args.d_y,
+          .table = args.d_table,
+          .updates = false,
+          .rate = 0,
+          .decay = 0};
 }
 
 Scatter scatter_of(const EmbeddingUpdateArgs& args) {
-  return {args.type,
-          static_cast<int>(args.vocab),
-          static_cast<int>(args.batch),
-          args.dim,
-          args.ids,
-          args.grad,
-          args.table,
-          true,
-          args.rate,
-          args.decay};
+  return {.type = args.type,
+          .vocab = static_cast<int>(args.vocab),
+          .batch = static_cast<int>(args.batch),
+          .dim = args.dim,
+          .ids = args.ids,
+          .rows = args.grad,
+          .table = args.table,
+          .updates = true,
+          .rate = args.rate,
+          .decay = args.decay};
 }
 
 }  // namespace
@@ -273,16 +274,16 @@ Status embedding(const EmbeddingArgs& args, Workspace, Stream stream) {
   Launcher launcher(__func__, stream);
   with_bits_type(args.type, [&](auto zero) {
     using T = decltype(zero);
-    IndexedRoute<T>{static_cast<const T*>(args.table),
-                    static_cast<T*>(args.y),
-                    args.ids,
-                    nullptr,
-                    args.vocab,
-                    args.batch,
-                    args.dim,
-                    true,
-                    args.batch,
-                    slice_slots(args)}
+    IndexedRoute<T>{.source = static_cast<const T*>(args.table),
+                    .target = static_cast<T*>(args.y),
+                    .source_index = args.ids,
+                    .target_index = nullptr,
+                    .source_rows = args.vocab,
+                    .target_rows = args.batch,
+                    .length = args.dim,
+                    .zeros_for_missing = true,
+                    .runs = args.batch,
+                    .max_slice_slots = slice_slots(args)}
         .move(launcher);
   });
   return launcher.status();

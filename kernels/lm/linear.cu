@@ -11,7 +11,14 @@ namespace assay::kernels {
 namespace {
 
 ReduceSumArgs bias_gradient(const LinearArgs& args) {
-  return {args.type, {args.batch, args.outputs}, 0, 1, false, args.d_y, nullptr, args.d_bias};
+  return {.type = args.type,
+          .shape = {args.batch, args.outputs},
+          .axis = 0,
+          .power = 1,
+          .exp = false,
+          .x = args.d_y,
+          .shift = nullptr,
+          .y = args.d_bias};
 }
 
 bool sizes_fit(const LinearArgs& args) {
@@ -22,8 +29,10 @@ bool sizes_fit(const LinearArgs& args) {
 std::int64_t pitch_of(const BatchedAxpyArgs& args) { return args.ldx == 0 ? args.count * args.inc_x : args.ldx; }
 
 ReductionShape shape_of(const BatchedAxpyArgs& args) {
-  if (args.inc_x == 1) return {1, args.batch, args.count, 0, pitch_of(args)};
-  return {args.count, args.batch, 1, args.inc_x, pitch_of(args)};
+  if (args.inc_x == 1)
+    return {.outer = 1, .length = args.batch, .inner = args.count, .outer_stride = 0, .axis_stride = pitch_of(args)};
+  return {
+      .outer = args.count, .length = args.batch, .inner = 1, .outer_stride = args.inc_x, .axis_stride = pitch_of(args)};
 }
 
 bool sizes_fit(const BatchedAxpyArgs& args) {
@@ -43,7 +52,16 @@ Status linear(const LinearArgs& args, Workspace workspace, Context& context) {
   ASSAY_REQUIRE_TENSOR(weight, args.inputs * args.outputs);
   ASSAY_REQUIRE_TENSOR(y, args.batch * args.outputs);
   ASSAY_REQUIRE_WORKSPACE(linear_workspace_bytes(args));
-  return matmul({{args.type, args.batch, args.outputs, args.inputs, false, false, 1, 0, args.x, args.y},
+  return matmul({{.type = args.type,
+                  .m = args.batch,
+                  .n = args.outputs,
+                  .k = args.inputs,
+                  .transpose_a = false,
+                  .transpose_b = false,
+                  .alpha = 1,
+                  .beta = 0,
+                  .a = args.x,
+                  .c = args.y},
                  args.weight,
                  0,
                  0,
@@ -59,14 +77,32 @@ Status linear_backward(const LinearArgs& args, Workspace workspace, Context& con
   ASSAY_REQUIRE_TENSOR(weight, args.d_x != nullptr ? args.inputs * args.outputs : 0);
   ASSAY_REQUIRE_WORKSPACE(linear_workspace_bytes(args));
   if (args.d_x != nullptr) {
-    ASSAY_TRY(
-        matmul({{args.type, args.batch, args.inputs, args.outputs, false, true, 1, 0, args.d_y, args.d_x}, args.weight},
-               workspace, context));
+    ASSAY_TRY(matmul({{.type = args.type,
+                       .m = args.batch,
+                       .n = args.inputs,
+                       .k = args.outputs,
+                       .transpose_a = false,
+                       .transpose_b = true,
+                       .alpha = 1,
+                       .beta = 0,
+                       .a = args.d_y,
+                       .c = args.d_x},
+                      args.weight},
+                     workspace, context));
   }
   if (args.d_weight != nullptr) {
-    ASSAY_TRY(
-        matmul({{args.type, args.inputs, args.outputs, args.batch, true, false, 1, 0, args.x, args.d_weight}, args.d_y},
-               workspace, context));
+    ASSAY_TRY(matmul({{.type = args.type,
+                       .m = args.inputs,
+                       .n = args.outputs,
+                       .k = args.batch,
+                       .transpose_a = true,
+                       .transpose_b = false,
+                       .alpha = 1,
+                       .beta = 0,
+                       .a = args.x,
+                       .c = args.d_weight},
+                      args.d_y},
+                     workspace, context));
   }
   return args.d_bias != nullptr ? reduce_sum(bias_gradient(args), workspace, context.stream()) : Status();
 }
@@ -74,7 +110,8 @@ Status linear_backward(const LinearArgs& args, Workspace workspace, Context& con
 Status broadcast_rows(const BroadcastRowsArgs& args, Workspace workspace, Stream stream) {
   ASSAY_REQUIRE(addressable({args.rows, args.count}), "a size is negative or too large");
   ASSAY_REQUIRE_TENSORS(args.rows * args.count, x, y);
-  return unsqueeze({args.type, {args.rows, args.count}, 0, args.x, args.y}, workspace, stream);
+  return unsqueeze({.type = args.type, .shape = {args.rows, args.count}, .axis = 0, .x = args.x, .y = args.y},
+                   workspace, stream);
 }
 
 std::size_t batched_axpy_workspace_bytes(const BatchedAxpyArgs& args) {
@@ -92,7 +129,12 @@ Status batched_axpy(const BatchedAxpyArgs& args, Workspace workspace, Stream str
   ASSAY_REQUIRE_WORKSPACE(batched_axpy_workspace_bytes(args));
   Launcher launcher(__func__, stream);
   queue_sum(launcher, args.type, args.x, shape_of(args), static_cast<float*>(workspace.data),
-            {args.type, args.y, args.alpha, args.y, 1, args.inc_y});
+            {.type = args.type,
+             .y = args.y,
+             .scale = args.alpha,
+             .addend = args.y,
+             .addend_scale = 1,
+             .increment = args.inc_y});
   return launcher.status();
 }
 

@@ -13,7 +13,7 @@ constexpr int threads = 256;
 constexpr float least_probability = 2.35099e-38F;
 
 __global__ void losses_kernel(NgramLossArgs args) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t row = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (row >= args.rows) return;
   const RowSpan span = RowSpan::with_target(args.segments, args.targets, row, static_cast<int>(args.columns));
@@ -58,7 +58,7 @@ struct MinusOneHot {
 };
 
 __global__ void count_kernel(ClassErrorsArgs args, const int* firsts) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t row = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   const int target = row < args.rows ? args.targets[row] : -1;
   const int errors = __syncthreads_count(target >= 0 && target < args.columns && firsts[row] != target);
@@ -70,7 +70,12 @@ struct ErrorsPlan {
   Workspace scratch;
 
   ErrorsPlan(const ClassErrorsArgs& args, Arena& arena)
-      : maxima{args.type, {args.rows, args.columns}, 1, args.scores, nullptr, arena.take<int>(args.rows)},
+      : maxima{.type = args.type,
+               .shape = {args.rows, args.columns},
+               .axis = 1,
+               .x = args.scores,
+               .values = nullptr,
+               .indices = arena.take<int>(args.rows)},
         scratch(arena.take_workspace(reduce_max_workspace_bytes(maxima))) {}
 };
 
@@ -99,7 +104,7 @@ Status ngram_loss(const NgramLossArgs& args, Workspace workspace, Stream stream)
     }
     if (args.total == nullptr) return;
     queue_sum(launcher, FloatType::f32, args.losses, {1, args.rows, 1}, static_cast<float*>(workspace.data),
-              {FloatType::f32, args.total, 1, args.total, 1});
+              {.type = FloatType::f32, .y = args.total, .scale = 1, .addend = args.total, .addend_scale = 1});
   });
 }
 

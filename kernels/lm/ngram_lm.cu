@@ -35,8 +35,8 @@ __device__ T sum_block(T value) {
 }
 
 __global__ void classes_kernel(NgramLmArgs args, Targets targets) {
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   const int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= args.batch) return;
   const NgramModel& model = args.model;
@@ -56,7 +56,7 @@ __global__ void classes_kernel(NgramLmArgs args, Targets targets) {
 }
 
 __global__ __launch_bounds__(threads) void shares_kernel(int batch, Targets targets) {
-  await_previous_kernel();
+  grid_dependency_sync();
   int count = 0;
   for (int row = threadIdx.x; row < batch; row += threads) count += targets.words[row] >= 0;
   count = sum_block(count);
@@ -65,7 +65,7 @@ __global__ __launch_bounds__(threads) void shares_kernel(int batch, Targets targ
 }
 
 __global__ __launch_bounds__(threads) void mean_kernel(NgramLmArgs args, Targets targets, std::int64_t* step) {
-  await_previous_kernel();
+  grid_dependency_sync();
   float sum = 0;
   for (int row = threadIdx.x; row < args.batch; row += threads) {
     sum += targets.shares[row] * (targets.word_losses[row] + (args.model.classes > 0 ? targets.class_losses[row] : 0));
@@ -81,13 +81,45 @@ struct Dense {
   std::int64_t batch, inputs, outputs;
   float *x, *weight, *bias, *y;
 
-  LinearArgs forward() const { return {f32, batch, inputs, outputs, x, weight, bias, y}; }
-  BatchedAxpyArgs bias_step(float rate) const { return {f32, batch, outputs, -rate, y, bias}; }
+  LinearArgs forward() const {
+    return {.type = f32,
+            .batch = batch,
+            .inputs = inputs,
+            .outputs = outputs,
+            .x = x,
+            .weight = weight,
+            .bias = bias,
+            .y = y};
+  }
+  BatchedAxpyArgs bias_step(float rate) const {
+    return {.type = f32, .batch = batch, .count = outputs, .alpha = -rate, .x = y, .y = bias};
+  }
 
   /// Adds `kept` times what d_x holds to the input's gradient, and then updates the layer.
   Status descend(float* d_x, float kept, const NgramLmArgs& args, Workspace scratch, Context& context) const {
-    ASSAY_TRY(matmul({{f32, batch, inputs, outputs, false, true, 1, kept, y, d_x}, weight}, scratch, context));
-    ASSAY_TRY(matmul({{f32, inputs, outputs, batch, true, false, -args.rate, 1 - args.rate * args.decay, x, weight}, y},
+    ASSAY_TRY(matmul({{.type = f32,
+                       .m = batch,
+                       .n = inputs,
+                       .k = outputs,
+                       .transpose_a = false,
+                       .transpose_b = true,
+                       .alpha = 1,
+                       .beta = kept,
+                       .a = y,
+                       .c = d_x},
+                      weight},
+                     scratch, context));
+    ASSAY_TRY(matmul({{.type = f32,
+                       .m = inputs,
+                       .n = outputs,
+                       .k = batch,
+                       .transpose_a = true,
+                       .transpose_b = false,
+                       .alpha = -args.rate,
+                       .beta = 1 - args.rate * args.decay,
+                       .a = x,
+                       .c = weight},
+                      y},
                      scratch, context));
     return batched_axpy(bias_step(args.rate), scratch, context.stream());
   }
@@ -101,24 +133,30 @@ class Network {
     const std::int64_t embedded = model_.context * model_.dim;
     targets_ = {
         arena.take<int>(batch), arena.take<int>(batch), arena.take<int>(2 * batch), rows_of(1), rows_of(1), rows_of(1)};
-    hidden_ = {batch,
-               embedded,
-               model_.hidden,
-               rows_of(embedded),
-               model_.hidden_weight,
-               model_.hidden_bias,
-               rows_of(model_.hidden)};
+    hidden_ = {.batch = batch,
+               .inputs = embedded,
+               .outputs = model_.hidden,
+               .x = rows_of(embedded),
+               .weight = model_.hidden_weight,
+               .bias = model_.hidden_bias,
+               .y = rows_of(model_.hidden)};
     const std::int64_t choices = factored_ ? model_.classes : model_.vocab;
-    top_ = {batch,
-            model_.hidden,
-            choices,
-            rows_of(model_.hidden),
-            factored_ ? model_.class_weight : model_.word_weight,
-            factored_ ? model_.class_bias : model_.word_bias,
-            rows_of(choices)};
+    top_ = {.batch = batch,
+            .inputs = model_.hidden,
+            .outputs = choices,
+            .x = rows_of(model_.hidden),
+            .weight = factored_ ? model_.class_weight : model_.word_weight,
+            .bias = factored_ ? model_.class_bias : model_.word_bias,
+            .y = rows_of(choices)};
     d_embedded_ = rows_of(embedded);
     d_hidden_ = rows_of(model_.hidden);
-    words_ = {f32, batch, model_.hidden, model_.vocab, factored_ ? model_.width : 0, targets_.segments, top_.x};
+    words_ = {.type = f32,
+              .batch = batch,
+              .inputs = model_.hidden,
+              .outputs = model_.vocab,
+              .width = factored_ ? model_.width : 0,
+              .segments = targets_.segments,
+              .x = top_.x};
     word_logits_ = rows_of(words_.width);
     grouping_ = arena.take_workspace(factored_ ? segment_workspace_bytes(words_) : 0);
     scratch_ = arena.take_workspace(
@@ -145,8 +183,14 @@ class Network {
   Status forward(bool trains, Launcher& launcher, Context& context) const {
     const Stream stream = context.stream();
     const UnaryArgs activate{f32, units(), hidden_.y, top_.x};
-    ASSAY_TRY(
-        embedding({f32, model_.vocab, model_.dim, lookups(), args_.contexts, model_.embedding, hidden_.x}, {}, stream));
+    ASSAY_TRY(embedding({.type = f32,
+                         .vocab = model_.vocab,
+                         .dim = model_.dim,
+                         .batch = lookups(),
+                         .ids = args_.contexts,
+                         .table = model_.embedding,
+                         .y = hidden_.x},
+                        {}, stream));
     ASSAY_TRY(linear(hidden_.forward(), scratch_, context));
     ASSAY_TRY((model_.activation == Activation::relu ? relu : hyperbolic_tangent)(activate, {}, stream));
     if (trains) ASSAY_TRY(drop(top_.x, stream));
@@ -168,7 +212,7 @@ class Network {
     }
     ASSAY_TRY(top_.descend(d_hidden_, factored_ ? 1 : 0, args_, scratch_, context));
     ASSAY_TRY(drop(d_hidden_, stream));
-    const UnaryBackwardArgs activate{f32, units(), hidden_.y, d_hidden_, hidden_.y};
+    const UnaryBackwardArgs activate{.type = f32, .count = units(), .x = hidden_.y, .d_y = d_hidden_, .d_x = hidden_.y};
     ASSAY_TRY(
         (model_.activation == Activation::relu ? relu_backward : hyperbolic_tangent_backward)(activate, {}, stream));
     ASSAY_TRY(hidden_.descend(d_embedded_, 0, args_, scratch_, context));
@@ -187,26 +231,41 @@ class Network {
   }
 
   EmbeddingUpdateArgs embedding_step() const {
-    return {f32,         model_.vocab,   model_.dim,  lookups(),       args_.rate,
-            args_.decay, args_.contexts, d_embedded_, model_.embedding};
+    return {.type = f32,
+            .vocab = model_.vocab,
+            .dim = model_.dim,
+            .batch = lookups(),
+            .rate = args_.rate,
+            .decay = args_.decay,
+            .ids = args_.contexts,
+            .grad = d_embedded_,
+            .table = model_.embedding};
   }
 
   CrossEntropyArgs top_loss() const {
-    return {f32,
-            args_.batch,
-            top_.outputs,
-            SoftmaxPath::automatic,
-            nullptr,
-            top_.y,
-            factored_ ? targets_.classes : targets_.words,
-            factored_ ? targets_.class_losses : targets_.word_losses,
-            targets_.shares,
-            top_.y};
+    return {.type = f32,
+            .rows = args_.batch,
+            .columns = top_.outputs,
+            .path = SoftmaxPath::automatic,
+            .segments = nullptr,
+            .logits = top_.y,
+            .targets = factored_ ? targets_.classes : targets_.words,
+            .losses = factored_ ? targets_.class_losses : targets_.word_losses,
+            .d_losses = targets_.shares,
+            .d_logits = top_.y};
   }
 
   CrossEntropyArgs word_loss() const {
-    return {f32,          args_.batch,    words_.width,         SoftmaxPath::automatic, targets_.segments,
-            word_logits_, targets_.words, targets_.word_losses, targets_.shares,        word_logits_};
+    return {.type = f32,
+            .rows = args_.batch,
+            .columns = words_.width,
+            .path = SoftmaxPath::automatic,
+            .segments = targets_.segments,
+            .logits = word_logits_,
+            .targets = targets_.words,
+            .losses = targets_.word_losses,
+            .d_losses = targets_.shares,
+            .d_logits = word_logits_};
   }
 
   const NgramLmArgs& args_;
@@ -238,17 +297,18 @@ const char* objection_to(const NgramLmArgs& args, Workspace workspace) {
     std::int64_t count;
     const char* cause;
   };
-  for (const Needed& needed : {Needed{args.loss, 1, "loss is null"},
-                               {args.contexts, args.batch * model.context, "contexts is null"},
-                               {args.targets, args.batch, "targets is null"},
-                               {model.class_starts, model.classes, "class_starts is null"},
-                               {model.embedding, model.vocab * model.dim, "embedding is null"},
-                               {model.hidden_weight, model.context * model.dim * model.hidden, "hidden_weight is null"},
-                               {model.hidden_bias, model.hidden, "hidden_bias is null"},
-                               {model.class_weight, model.hidden * model.classes, "class_weight is null"},
-                               {model.class_bias, model.classes, "class_bias is null"},
-                               {model.word_weight, model.hidden * model.vocab, "word_weight is null"},
-                               {model.word_bias, model.vocab, "word_bias is null"}}) {
+  const Needed all[]{{args.loss, 1, "loss is null"},
+                     {args.contexts, args.batch * model.context, "contexts is null"},
+                     {args.targets, args.batch, "targets is null"},
+                     {model.class_starts, model.classes, "class_starts is null"},
+                     {model.embedding, model.vocab * model.dim, "embedding is null"},
+                     {model.hidden_weight, model.context * model.dim * model.hidden, "hidden_weight is null"},
+                     {model.hidden_bias, model.hidden, "hidden_bias is null"},
+                     {model.class_weight, model.hidden * model.classes, "class_weight is null"},
+                     {model.class_bias, model.classes, "class_bias is null"},
+                     {model.word_weight, model.hidden * model.vocab, "word_weight is null"},
+                     {model.word_bias, model.vocab, "word_bias is null"}};
+  for (const Needed& needed : all) {
     if (needed.count > 0 && needed.tensor == nullptr) return needed.cause;
   }
   return holds(workspace, ngram_lm_workspace_bytes(args)) ? nullptr : "the workspace is too small or misaligned";

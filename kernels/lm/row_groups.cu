@@ -21,7 +21,7 @@ __device__ SortedRow segment_of(const SegmentLayer& layer, int row) {
 }
 
 __global__ void keys_kernel(SegmentLayer layer, PairSort::Pairs pairs, int* tile_count) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const int row = blockIdx.x * threads + threadIdx.x;
   if (row == 0) *tile_count = 0;
   if (row >= layer.batch) return;
@@ -30,8 +30,8 @@ __global__ void keys_kernel(SegmentLayer layer, PairSort::Pairs pairs, int* tile
 }
 
 __global__ void groups_kernel(SegmentLayer layer, PairSort::Pairs sorted, RowGroups groups) {
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   const int i = blockIdx.x * threads + threadIdx.x;
   const auto first_from = [&](std::int64_t column) {
     return lower_bound(static_cast<int>(layer.batch), column, [&](int at) { return std::int64_t{sorted.keys[at]}; });
@@ -51,8 +51,11 @@ __global__ void groups_kernel(SegmentLayer layer, PairSort::Pairs sorted, RowGro
 RowGrouper::RowGrouper(const SegmentLayer& layer, Arena& arena)
     : layer_(layer),
       sorter_(PairSort::up_to(arena, static_cast<int>(layer.batch), layer.outputs)),
-      groups_{arena.take<SortedRow>(layer.batch), arena.take<RowRange>(layer.batch), arena.take<int>(1),
-              arena.take<RowRange>(stripe_count(layer)), arena.take<float>(chunk_sum_count(layer))} {}
+      groups_{.rows = arena.take<SortedRow>(layer.batch),
+              .tiles = arena.take<RowRange>(layer.batch),
+              .tile_count = arena.take<int>(1),
+              .stripes = arena.take<RowRange>(stripe_count(layer)),
+              .chunk_sums = arena.take<float>(chunk_sum_count(layer))} {}
 
 RowGroups RowGrouper::queue(Launcher& launcher) const {
   launcher.launch(keys_kernel, layer_.batch / threads + 1, threads, layer_, sorter_.input(), groups_.tile_count);

@@ -49,17 +49,17 @@ class Piece {
   }
 
   /// Of this warp's part.
-  __device__ Moments moments() {
-    const Moments upper = share_.moments(task_);
+  __device__ SoftmaxState softmax_state() {
+    const SoftmaxState upper = share_.softmax_state(task_);
     await_copies_to_shared();
     change_halves<true>();
     share_.first -= half();
     share_.drop_padding(task_);
-    return share_.moments(task_).with(upper).template over_lanes<Op>(warp_lanes);
+    return share_.softmax_state(task_).with(upper).template over_lanes<Op>(warp_lanes);
   }
 
   /// After `moments`. One block of each row is its `leader`.
-  __device__ void finish(const Moments& all, bool leader) {
+  __device__ void finish(const SoftmaxState& all, bool leader) {
     share_.finish(rows_, row_, all, task_, leader && threadIdx.x == 0);
     change_halves<false>();
     share_.first += half();

@@ -7,13 +7,14 @@
 
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pack.cuh"
-#include "kernels/lm/row_moments.cuh"
+#include "kernels/lm/online_softmax.cuh"
 #include "kernels/lm/row_span.cuh"
+#include "kernels/lm/tuning.hpp"
 
 namespace assay::kernels::rows {
 
-inline constexpr int held_packs = 8;
-inline constexpr int usual_threads = 256;
+inline constexpr int held_packs = layer_tuning.softmax_packs_per_thread;
+inline constexpr int usual_threads = layer_tuning.softmax_block_threads;
 inline constexpr int max_threads = 1024;
 
 template <bool weights, bool targets>
@@ -51,8 +52,8 @@ struct RowTask {
     return {span, span.count > 0 ? upstream : 0};
   }
 
-  __device__ float loss(const Moments& all) const {
-    return span.count == 0 ? 0 : all.sum == 0 ? infinity : all.top - all.plain + logf(all.sum);
+  __device__ float loss(const SoftmaxState& all) const {
+    return span.count == 0 ? 0 : all.sum == 0 ? infinity : all.max - all.target_logit + logf(all.sum);
   }
 };
 
@@ -103,20 +104,21 @@ struct Share {
   }
 
   /// One thread of each row is its `leader`.
-  __device__ void finish(const Rows& rows, std::int64_t row, const Moments& all, const RowTask& task, bool leader) {
+  __device__ void finish(const Rows& rows, std::int64_t row, const SoftmaxState& all, const RowTask& task,
+                         bool leader) {
     if (Op::has_targets && leader && rows.losses != nullptr) rows.losses[row] = task.loss(all);
     if (rows.out != nullptr) store(static_cast<T*>(rows.out) + row * rows.columns, rows.columns, all, task);
   }
 
-  __device__ Moments moments(const RowTask& task) {
-    Moments mine;
+  __device__ SoftmaxState softmax_state(const RowTask& task) {
+    SoftmaxState mine;
     for_packs([&](int i, int column) {
 #pragma unroll
-      for (int j = 0; j < n; ++j) mine.top = fmaxf(mine.top, x[i][j]);
+      for (int j = 0; j < n; ++j) mine.max = fmaxf(mine.max, x[i][j]);
       x[i].forget_unpacked();
       if (Op::has_targets && static_cast<unsigned>(task.span.target - column) < n) {
 #pragma unroll
-        for (int j = 0; j < n; ++j) mine.plain = column + j == task.span.target ? x[i][j] : mine.plain;
+        for (int j = 0; j < n; ++j) mine.target_logit = column + j == task.span.target ? x[i][j] : mine.target_logit;
         x[i].forget_unpacked();
       }
     });
@@ -133,7 +135,7 @@ struct Share {
     return mine;
   }
 
-  __device__ void store(T* row, int columns, const Moments& all, const RowTask& task) {
+  __device__ void store(T* row, int columns, const SoftmaxState& all, const RowTask& task) {
     const int target = task.span.target;
     const float upstream = task.upstream;
     const float scale = all.reciprocal_sum() * upstream;

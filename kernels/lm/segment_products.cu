@@ -90,9 +90,10 @@ __device__ void multiply_tile(const TileProduct& product, const SortedRow* rows,
 
 /// Only the device knows how many tiles there are, so warps go through them in turns.
 template <class T, bool transposed>
-__global__ __launch_bounds__(threads, resident_blocks(10)) void products_kernel(TileProduct product, RowGroups groups) {
+__global__ __launch_bounds__(threads, min_blocks_per_sm(10)) void products_kernel(TileProduct product,
+                                                                                  RowGroups groups) {
   __shared__ SortedRow rows[warps][tile_rows];
-  await_previous_kernel();
+  grid_dependency_sync();
   const int warp = threadIdx.x / warp_lanes;
   const int lane = threadIdx.x % warp_lanes;
   const int bands = ceil_div(product.result_columns, warp_lanes);
@@ -121,15 +122,25 @@ void queue_products(Launcher& launcher, const SegmentLayer& layer, const TilePro
 
 void queue_segment_outputs(Launcher& launcher, const SegmentLinearArgs& args, const RowGroups& groups) {
   queue_products<false>(launcher, args,
-                        {args.x, args.weight, args.bias, args.y, static_cast<int>(args.inputs),
-                         static_cast<int>(args.width), args.outputs},
+                        {.left = args.x,
+                         .weight = args.weight,
+                         .bias = args.bias,
+                         .result = args.y,
+                         .left_columns = static_cast<int>(args.inputs),
+                         .result_columns = static_cast<int>(args.width),
+                         .outputs = args.outputs},
                         groups);
 }
 
 void queue_segment_input_gradient(Launcher& launcher, const SegmentLinearArgs& args, const RowGroups& groups) {
   queue_products<true>(launcher, args,
-                       {args.d_y, args.weight, nullptr, args.d_x, static_cast<int>(args.width),
-                        static_cast<int>(args.inputs), args.outputs},
+                       {.left = args.d_y,
+                        .weight = args.weight,
+                        .bias = nullptr,
+                        .result = args.d_x,
+                        .left_columns = static_cast<int>(args.width),
+                        .result_columns = static_cast<int>(args.inputs),
+                        .outputs = args.outputs},
                        groups);
 }
 

@@ -173,7 +173,7 @@ __device__ Staged& start_staging() {
 template <class T>
 __global__ __launch_bounds__(threads) void chunks_kernel(SegmentUpdateArgs args, RowGroups groups, Chunks chunks) {
   Staged& staged = start_staging();
-  await_previous_kernel();
+  grid_dependency_sync();
   const auto [chunk_stripe, input_block] = chunks.input_blocks.divide(blockIdx.x);
   const auto [number, later_stripes] = chunks.stripes_each.divide(chunk_stripe);
   const auto chunk = static_cast<int>(number);
@@ -188,10 +188,10 @@ __global__ __launch_bounds__(threads) void chunks_kernel(SegmentUpdateArgs args,
 }
 
 template <class T>
-__global__ __launch_bounds__(threads, resident_blocks(3)) void stripes_kernel(SegmentUpdateArgs args, bool updates,
-                                                                              RowGroups groups, Chunks chunks) {
+__global__ __launch_bounds__(threads, min_blocks_per_sm(3)) void stripes_kernel(SegmentUpdateArgs args, bool updates,
+                                                                                RowGroups groups, Chunks chunks) {
   Staged& staged = start_staging();
-  await_previous_kernel();
+  grid_dependency_sync();
   const auto [number, input_block] = chunks.input_blocks.divide(blockIdx.x);
   const auto stripe = static_cast<int>(number);
   const RowRange range = groups.stripes[stripe];

@@ -12,8 +12,8 @@ using namespace rows;
 /// `team` threads share a row: a power of two up to a warp, or the block.
 template <class T, class Op>
 __global__ __launch_bounds__(max_threads) void softmax_kernel(Rows rows, int team, int packs_each) {
-  __shared__ Moments of_warps[warp_lanes];
-  await_previous_kernel();
+  __shared__ SoftmaxState of_warps[warp_lanes];
+  grid_dependency_sync();
   const bool in_warp = team <= warp_lanes;
   const int rank = in_warp ? threadIdx.x & (team - 1) : threadIdx.x;
   const std::int64_t row =
@@ -21,10 +21,10 @@ __global__ __launch_bounds__(max_threads) void softmax_kernel(Rows rows, int tea
   const bool active = row < rows.count;
   Share<T, Op> share(static_cast<const T*>(rows.x) + row * rows.columns, 0, rank, team, packs_each);
   const RowTask task = share.take(rows, row, active);
-  Moments all = share.moments(task).template over_lanes<Op>(min(team, warp_lanes));
+  SoftmaxState all = share.softmax_state(task).template over_lanes<Op>(min(team, warp_lanes));
   if (!in_warp) {
     all.post_by_warp(of_warps);
-    all = Moments::of_list<Op>(of_warps, team / warp_lanes);
+    all = SoftmaxState::of_list<Op>(of_warps, team / warp_lanes);
   }
   if (active) share.finish(rows, row, all, task, rank == 0);
 }
@@ -74,8 +74,14 @@ Status cross_entropy(const char* call, const CrossEntropyArgs& args, float* loss
   if (args.rows > 0 && args.targets == nullptr) return refuse("targets is null");
   if (args.rows * args.columns > 0 && args.logits == nullptr) return refuse("logits is null");
   return run<CrossEntropy>(call, args,
-                           {args.rows, static_cast<int>(args.columns), args.segments, args.logits, d_logits, nullptr,
-                            args.targets, losses, args.d_losses},
+                           {.count = args.rows,
+                            .columns = static_cast<int>(args.columns),
+                            .segments = args.segments,
+                            .x = args.logits,
+                            .out = d_logits,
+                            .targets = args.targets,
+                            .losses = losses,
+                            .d_losses = args.d_losses},
                            workspace, stream);
 }
 
@@ -87,7 +93,12 @@ std::size_t softmax_cross_entropy_workspace_bytes(const CrossEntropyArgs& args) 
 Status softmax(const SoftmaxArgs& args, Workspace workspace, Stream stream) {
   ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
   ASSAY_REQUIRE_TENSORS(args.rows * args.columns, x, y);
-  return run<Forward>(__func__, args, {args.rows, static_cast<int>(args.columns), args.segments, args.x, args.y},
+  return run<Forward>(__func__, args,
+                      {.count = args.rows,
+                       .columns = static_cast<int>(args.columns),
+                       .segments = args.segments,
+                       .x = args.x,
+                       .out = args.y},
                       workspace, stream);
 }
 
@@ -96,7 +107,12 @@ Status softmax_backward(const SoftmaxArgs& args, Workspace workspace, Stream str
   ASSAY_REQUIRE_TENSORS(args.rows * args.columns, x, d_y);
   if (args.d_x == nullptr) return {};
   return run<Backward>(__func__, args,
-                       {args.rows, static_cast<int>(args.columns), args.segments, args.x, args.d_x, args.d_y},
+                       {.count = args.rows,
+                        .columns = static_cast<int>(args.columns),
+                        .segments = args.segments,
+                        .x = args.x,
+                        .out = args.d_x,
+                        .d_y = args.d_y},
                        workspace, stream);
 }
 

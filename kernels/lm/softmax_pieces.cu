@@ -1,7 +1,9 @@
 // Rows that are too wide for a cluster, or for one block on a GPU without clusters. Each block holds a piece, posts its
-// moments in global memory and waits for those of the row's other pieces. Nothing promises that those blocks are
+// state in global memory and waits for those of the row's other pieces. Nothing promises that those blocks are
 // running, so one that waits too long leaves its piece to a second kernel, which reads it again. The results are the
 // same either way.
+
+#include <cuda/atomic>
 
 #include "kernels/common/arena.hpp"
 #include "kernels/lm/row_piece.cuh"
@@ -10,94 +12,92 @@ namespace assay::kernels::rows {
 namespace {
 
 constexpr int max_meeting_pieces = usual_threads;
-constexpr unsigned unposted = ~0U;  // A NaN, which `top` never is
 
 struct Pieces {
   Cut cut;
   std::int64_t count;
-  int max_polls = 0;          ///< 0 if a row's blocks can't all be running
-  Moments* posted = nullptr;  ///< [count]
+  int max_polls = 0;                ///< 0 if a row's blocks can't all be running
+  SoftmaxState* posted = nullptr;   ///< [count]
+  unsigned* ready_flags = nullptr;  ///< [count]
   unsigned* left_count = nullptr;
   unsigned* left = nullptr;  ///< [count]: the pieces for the second kernel
 };
 
-// An aligned access of 16 bytes is seen whole or not at all, so a post needs no flag and no fence.
+using Flag = cuda::atomic_ref<unsigned, cuda::thread_scope_device>;
 
-__device__ void post(Moments* place, Moments moments) {
-  asm volatile("st.volatile.global.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(place), "f"(moments.top), "f"(moments.sum),
-               "f"(moments.weighted), "f"(moments.plain));
+__device__ void post(const Pieces& pieces, unsigned piece, const SoftmaxState& state) {
+  pieces.posted[piece] = state;
+  // Without polling, only later kernels read the state.
+  if (pieces.max_polls > 0) Flag(pieces.ready_flags[piece]).store(1, cuda::memory_order_release);
 }
 
-__device__ bool await_post(const Moments* place, int max_polls, Moments& found) {
-  for (int poll = 0; poll < max_polls; ++poll) {
-    Moments seen;
-    asm volatile("ld.volatile.global.v4.f32 {%0, %1, %2, %3}, [%4];"
-                 : "=f"(seen.top), "=f"(seen.sum), "=f"(seen.weighted), "=f"(seen.plain)
-                 : "l"(place));
-    if (__float_as_uint(seen.top) == unposted) continue;
-    found = seen;
+__device__ bool await_post(const Pieces& pieces, unsigned piece, SoftmaxState& found) {
+  for (int poll = 0; poll < pieces.max_polls; ++poll) {
+    if (Flag(pieces.ready_flags[piece]).load(cuda::memory_order_acquire) == 0) continue;
+    found = pieces.posted[piece];
     return true;
   }
   return false;
 }
 
 __global__ void clear_kernel(Pieces pieces) {
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   const std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (i < pieces.count) pieces.posted[i] = {__uint_as_float(unposted)};
+  if (i < pieces.count) pieces.ready_flags[i] = 0;
   if (i == 0) *pieces.left_count = 0;
 }
 
 template <class T, class Op>
 __global__ __launch_bounds__(max_threads) void meeting_kernel(const __grid_constant__ Rows rows, Pieces pieces) {
-  __shared__ Moments of_warps[warp_lanes];
-  __shared__ Moments of_pieces[max_meeting_pieces];
+  __shared__ SoftmaxState of_warps[warp_lanes];
+  __shared__ SoftmaxState of_pieces[max_meeting_pieces];
   const unsigned in_row = pieces.cut.pieces;
   const unsigned rank = blockIdx.x % in_row;
   Piece<T, Op> piece(rows, blockIdx.x / in_row, rank, pieces.cut);
-  piece.moments().post_by_warp(of_warps);
-  await_previous_kernel();
-  allow_next_kernel();
+  piece.softmax_state().post_by_warp(of_warps);
+  grid_dependency_sync();
+  launch_dependent_grids();
   if (threadIdx.x < warp_lanes) {
-    const Moments mine = Moments::of_list<Op>(of_warps, blockDim.x / warp_lanes);
-    if (threadIdx.x == 0) post(pieces.posted + blockIdx.x, mine);
+    const SoftmaxState mine = SoftmaxState::of_list<Op>(of_warps, blockDim.x / warp_lanes);
+    if (threadIdx.x == 0) post(pieces, blockIdx.x, mine);
   }
   if (rows.out == nullptr) return;
 
   bool met = pieces.max_polls > 0;
   for (unsigned i = threadIdx.x; met && i < in_row; i += blockDim.x) {
-    met = await_post(pieces.posted + (blockIdx.x - rank) + i, pieces.max_polls, of_pieces[i]);
+    met = await_post(pieces, blockIdx.x - rank + i, of_pieces[i]);
   }
-  if (__syncthreads_and(met)) return piece.finish(Moments::of_list<Op>(of_pieces, in_row), rank == 0);
+  if (__syncthreads_and(met)) return piece.finish(SoftmaxState::of_list<Op>(of_pieces, in_row), rank == 0);
   if (threadIdx.x == 0) pieces.left[atomicAdd(pieces.left_count, 1)] = blockIdx.x;
 }
 
 template <class T, class Op>
 __global__ __launch_bounds__(max_threads) void leftovers_kernel(const __grid_constant__ Rows rows, Pieces pieces) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const unsigned in_row = pieces.cut.pieces;
   // Backwards, since what was read last is still in L2.
   for (std::int64_t i = std::int64_t{*pieces.left_count} - 1 - blockIdx.x; i >= 0; i -= gridDim.x) {
     const unsigned number = pieces.left[i];
     const unsigned rank = number % in_row;
     Piece<T, Op> piece(rows, number / in_row, rank, pieces.cut);
-    piece.moments();
-    piece.finish(Moments::of_list<Op>(pieces.posted + (number - rank), in_row), rank == 0);
+    piece.softmax_state();
+    piece.finish(SoftmaxState::of_list<Op>(pieces.posted + (number - rank), in_row), rank == 0);
   }
 }
 
 /// A warp for each row.
 __global__ void losses_kernel(Rows rows, Pieces pieces) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t row = blockIdx.x;
   const int in_row = pieces.cut.pieces;
-  const Moments all = Moments::of_list<CrossEntropy>(pieces.posted + row * in_row, in_row);
+  const SoftmaxState all = SoftmaxState::of_list<CrossEntropy>(pieces.posted + row * in_row, in_row);
   if (threadIdx.x == 0) rows.losses[row] = RowTask::of<CrossEntropy>(rows, row).loss(all);
 }
 
 void lay_out(Pieces& pieces, Arena& arena) {
-  pieces.posted = arena.take<Moments>(pieces.count);
+  pieces.posted = arena.take<SoftmaxState>(pieces.count);
+  pieces.ready_flags = arena.take<unsigned>(pieces.count);
   pieces.left = arena.take<unsigned>(pieces.count);
   pieces.left_count = arena.take<unsigned>(1);
 }
@@ -117,12 +117,13 @@ template <class Op>
 void queue_in_pieces(Launcher& launcher, FloatType type, const Rows& rows, Workspace workspace) {
   with_float_type(type, [&](auto zero) {
     using T = decltype(zero);
-    constexpr int patience = 64;  // Polls, of about half a microsecond each
-    const Cut cut = Cut::of<T, Op>(rows, 2 * usual_threads);
+    Cut cut = Cut::of<T, Op>(rows, 2 * usual_threads);
+    if (cut.shared_bytes() > dynamic_shared_memory_limit(meeting_kernel<T, Op>))
+      cut = Cut::of<T, Op>(rows, usual_threads);
     const int resident =
         Launcher::multiprocessors() * blocks_in_multiprocessor(meeting_kernel<T, Op>, cut.threads, cut.shared_bytes());
-    const bool can_meet = cut.pieces <= std::min(max_meeting_pieces, resident / 2);
-    Pieces pieces{cut, rows.count * cut.pieces, can_meet ? patience : 0};
+    const bool can_meet = rows.out != nullptr && cut.pieces <= std::min(max_meeting_pieces, resident / 2);
+    Pieces pieces{cut, rows.count * cut.pieces, can_meet ? layer_tuning.softmax_max_polls : 0};
     Arena arena(workspace.data);
     lay_out(pieces, arena);
     launcher.launch(clear_kernel, ceil_div(pieces.count, usual_threads), usual_threads, pieces);

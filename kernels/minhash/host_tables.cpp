@@ -34,7 +34,12 @@ Status make_room(const char* call, MinHashTables& tables) {
 
 MinHashTablesArgs arguments_for(const MinHashTables& tables, std::uint64_t seed, float* values) {
   const std::int64_t count = tables.samples * tables.dim;
-  return {tables.dim, tables.samples, seed, values, values + count, values + 2 * count};
+  return {.dim = tables.dim,
+          .samples = tables.samples,
+          .seed = seed,
+          .r = values,
+          .ln_c = values + count,
+          .beta = values + 2 * count};
 }
 
 }  // namespace

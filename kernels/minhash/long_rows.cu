@@ -1,10 +1,11 @@
 #include "kernels/minhash/pieces.cuh"
+#include "kernels/minhash/tuning.hpp"
 
 namespace assay::kernels::minhash {
 namespace {
 
 constexpr int threads = 128;
-constexpr int loads = 16;
+constexpr int loads = tuning.merge_loads_in_flight;
 
 /// A long row falls to the span in which it begins, whose last entry it must hold.
 __global__ void merge_kernel(Matrix matrix, const Pick* partial_picks) {
@@ -13,7 +14,7 @@ __global__ void merge_kernel(Matrix matrix, const Pick* partial_picks) {
   const int sample = blockIdx.x % blocks_per_span * threads + threadIdx.x;
   const std::int64_t row = row_holding(matrix, min(first * span + span, matrix.nnz) - 1);
   const Range range = matrix.range(row);
-  await_previous_kernel();
+  grid_dependency_sync();
   if (range.end - range.begin <= span || range.begin / span != first || sample >= matrix.samples) return;
 
   Pick best = partial_picks[(2 * first + (range.begin % span != 0)) * matrix.samples + sample];

@@ -1,17 +1,17 @@
-// Divides a matrix between devices by its non-zeros, and each device's rows between its lanes as they come free.
+// Divides a matrix between devices by its non-zeros, and each device's rows between its workers as they come free.
 
 #include <mutex>
 #include <thread>
 
-#include "kernels/minhash/lane.hpp"
 #include "kernels/minhash/sizes.hpp"
+#include "kernels/minhash/stream_worker.hpp"
 #include "kernels/runtime/cuda_status.hpp"
 
 namespace assay::kernels {
 namespace {
 
-using minhash::Lane;
 using minhash::RowStatus;
+using minhash::StreamWorker;
 
 Status prepare_on(int device, const MinHashTables& tables, MinHashArgs& setting, DeviceBuffer& prepared) {
   Context context;
@@ -61,13 +61,13 @@ class Job {
     ends_.push_back(matrix.rows);
   }
 
-  void serve(std::size_t shard, Lane& lane) {
+  void serve(std::size_t shard, StreamWorker& worker) {
     std::unique_lock lock(mutex_);
     while (next_[shard] < std::min(ends_[shard], limit_)) {
       const std::int64_t first = next_[shard];
-      const std::int64_t end = next_[shard] = lane.chunk_end(matrix_, first, ends_[shard]);
+      const std::int64_t end = next_[shard] = worker.chunk_end(matrix_, first, ends_[shard]);
       lock.unlock();
-      const RowStatus chunk = lane.hash(matrix_, first, end, hashes_);
+      const RowStatus chunk = worker.hash(matrix_, first, end, hashes_);
       lock.lock();
       if (chunk.status.ok() || chunk.row >= limit_) continue;
       result_ = chunk;
@@ -90,7 +90,7 @@ class Job {
 
 struct MinHasher::Shard {
   DeviceBuffer prepared;
-  std::vector<Lane> lanes;
+  std::vector<StreamWorker> workers;
 };
 
 MinHasher::MinHasher() = default;
@@ -121,8 +121,9 @@ Status MinHasher::create(const MinHashArgs& setting, const MinHashTables* tables
     Shard& shard = shards.emplace_back();
     MinHashArgs own = setting;
     if (tables) ASSAY_TRY(prepare_on(device, *tables, own, shard.prepared));
-    shard.lanes.resize(options.lanes_per_device);
-    for (Lane& lane : shard.lanes) ASSAY_TRY(lane.create(device, own, tables == nullptr, options.chunk_entries));
+    shard.workers.resize(options.lanes_per_device);
+    for (StreamWorker& worker : shard.workers)
+      ASSAY_TRY(worker.create(device, own, tables == nullptr, options.chunk_entries));
   }
   shards_ = std::move(shards);
   return {};
@@ -136,7 +137,8 @@ Status MinHasher::hash(const HostCsr& matrix, std::int32_t* hashes) {
     try {
       std::vector<std::jthread> threads;
       for (std::size_t shard = 0; shard < shards_.size(); ++shard) {
-        for (Lane& lane : shards_[shard].lanes) threads.emplace_back(&Job::serve, &job, shard, std::ref(lane));
+        for (StreamWorker& worker : shards_[shard].workers)
+          threads.emplace_back(&Job::serve, &job, shard, std::ref(worker));
       }
     } catch (const std::system_error&) {
       result = {{Status::Code::system_error, "MinHasher::hash", "can't start a thread"}};

@@ -6,10 +6,11 @@
 // a multiple of `span`, which needs no sorting: each span holds parts of at most two, at its first and its last entry.
 
 #include "kernels/minhash/leaders.cuh"
+#include "kernels/minhash/tuning.hpp"
 
 namespace assay::kernels::minhash {
 
-inline constexpr int span = 1024;
+inline constexpr int span = tuning.span_entries;
 
 /// Samples in groups of equal width, a multiple of 8.
 struct Groups {
@@ -45,7 +46,7 @@ __device__ inline std::int64_t row_holding(const Matrix& matrix, std::int64_t in
 /// Where it doesn't, a higher limit follows, and at last none: the result never depends on the guess.
 template <class Search>
 __device__ void hash_piece(const Matrix& matrix, const Piece& piece, const Search& search, Leaders& leaders) {
-  constexpr float margin = 3.3F;  // The first limit fails one piece in exp(margin)
+  constexpr float margin = tuning.first_limit_margin;
   float total = 0;
 #pragma unroll 4
   for (std::int64_t i = piece.range.begin + threadIdx.x; i < piece.range.end; i += warp_lanes)
@@ -65,10 +66,10 @@ __device__ void hash_piece(const Matrix& matrix, const Piece& piece, const Searc
 /// A block is one warp, so that a long piece holds up no others. `Search::run` must offer the leaders every pick whose
 /// ln_a is at most the limit, and no other.
 template <class Search>
-__global__ void __launch_bounds__(warp_lanes, resident_blocks(32))
+__global__ void __launch_bounds__(warp_lanes, min_blocks_per_sm(32))
     hash_kernel(Matrix matrix, Search search, Pick* partial_picks) {
   __shared__ Leaders leaders;
-  await_previous_kernel();
+  grid_dependency_sync();
   const Groups groups(matrix.samples, Search::max_samples);
   const unsigned items = gridDim.x / groups.count;
   const int group = blockIdx.x / items;

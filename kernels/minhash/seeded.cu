@@ -3,6 +3,7 @@
 
 #include "kernels/minhash/philox_tables.cuh"
 #include "kernels/minhash/pieces.cuh"
+#include "kernels/minhash/tuning.hpp"
 
 namespace assay::kernels::minhash {
 namespace {
@@ -29,7 +30,7 @@ struct SeededSearch {
   /// Lanes hold entries while the samples go by, so any number of samples keeps them busy. A tail of few entries is
   /// spread over several lanes each.
   __device__ void run(const Matrix& matrix, const Piece& piece, float limit, Leaders& leaders) const {
-    constexpr int together = 4;
+    constexpr int together = tuning.seeded_draws_in_flight;
     constexpr float roundings = 2e-3F;
     constexpr float fast_log_error = 1e-6F;
     __shared__ Survivor storage[(together + 1) * warp_lanes];

@@ -8,7 +8,7 @@ namespace {
 constexpr int threads = 128;
 
 __global__ void tables_kernel(MinHashTablesArgs args) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t index = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (index >= args.samples * args.dim) return;
   const Draw draw = PhiloxTables{args.seed}.draw(index / args.dim, index % args.dim);
@@ -19,7 +19,7 @@ __global__ void tables_kernel(MinHashTablesArgs args) {
 
 template <class Tables>
 __global__ void simple_kernel(Matrix matrix, Tables tables) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t index = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   const std::int64_t row = index / matrix.samples;
   const int sample = index % matrix.samples;

@@ -4,6 +4,7 @@
 #include <cfloat>
 
 #include "kernels/minhash/pieces.cuh"
+#include "kernels/minhash/tuning.hpp"
 
 namespace assay::kernels::minhash {
 namespace {
@@ -30,7 +31,7 @@ constexpr int block_columns = 8;  ///< One sector of each table's row
 
 __global__ void sort_kernel(PlainTables tables, int samples, SortedTables sorted) {
   __shared__ alignas(16) int keys[block_columns][max_group_samples];
-  await_previous_kernel();
+  grid_dependency_sync();
   const int group = blockIdx.x / ceil_div(std::int64_t{tables.dim}, block_columns);
   const int first_column = blockIdx.x % ceil_div(std::int64_t{tables.dim}, block_columns) * block_columns;
   const int columns = min(block_columns, tables.dim - first_column);
@@ -71,7 +72,7 @@ struct SortedSearch {
   };
 
   __device__ void run(const Matrix& matrix, const Piece& piece, float limit, Leaders& leaders) const {
-    constexpr int loads = 4;
+    constexpr int loads = tuning.table_loads_in_flight;
     constexpr int teams = warp_lanes / line_slots;
     constexpr int batch = loads * teams;
     constexpr float roundings = 1e-3F;  // Of terms as large as ln(w) can be

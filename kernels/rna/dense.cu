@@ -3,6 +3,7 @@
 #include "kernels/common/pack_split.cuh"
 #include "kernels/rna/stages.cuh"
 #include "kernels/rna/tile.cuh"
+#include "kernels/rna/tuning.hpp"
 
 namespace assay::kernels::rna {
 namespace {
@@ -11,8 +12,8 @@ constexpr int threads = 256;
 
 template <class T>
 __global__ void gather_kernel(Lattice lattice, const T* log_probs, Arcs<float>* arcs) {
-  allow_next_kernel();
-  await_previous_kernel();
+  launch_dependent_grids();
+  grid_dependency_sync();
   const std::int64_t index = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (index >= lattice.cells()) return;
   const Cell cell = lattice.cell(index);
@@ -27,7 +28,7 @@ template <class T>
 __global__ void scatter_kernel(Lattice lattice, const Arcs<float>* d_arcs, T* d_log_probs, int block_cells) {
   const Tile tile(lattice, block_cells);
   fill_zero(d_log_probs + tile.first * lattice.vocab, tile.cells * lattice.vocab, threadIdx.x, tile_threads);
-  await_previous_kernel();
+  grid_dependency_sync();
   const Arcs<float> gradient = tile.in_band ? d_arcs[tile.own] : Arcs<float>{0, 0};
   __syncthreads();
   T* row = d_log_probs + tile.own * lattice.vocab;
@@ -50,10 +51,10 @@ void scatter_gradient(const Lattice& lattice, const Arcs<float>* d_arcs, Typed<v
     using T = decltype(element);
     // A small gradient's blocks all start at once, and its lines stay in L2. A large one takes small tiles, so that the
     // arcs follow their zeros before L2 has written those back.
-    constexpr int blocks_per_multiprocessor = 8;
-    const int large_tile = tile_cells<T>(lattice.vocab, 32768);
-    const bool small = ceil_div(lattice.cells(), large_tile) <= blocks_per_multiprocessor * launcher.multiprocessors();
-    const int block_cells = small ? large_tile : tile_cells<T>(lattice.vocab, 8192);
+    const int large_tile = tile_cells<T>(lattice.vocab, tuning.large_tile_bytes);
+    const bool small =
+        ceil_div(lattice.cells(), large_tile) <= tuning.max_large_tiles_per_sm * launcher.multiprocessors();
+    const int block_cells = small ? large_tile : tile_cells<T>(lattice.vocab, tuning.small_tile_bytes);
     launcher.launch(scatter_kernel<T>, ceil_div(lattice.cells(), block_cells), tile_threads, lattice, d_arcs,
                     static_cast<T*>(d_log_probs.data), block_cells);
   });

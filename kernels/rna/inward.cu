@@ -123,8 +123,8 @@ __global__ __launch_bounds__(max_strip_threads, 1) void inward_kernel(Lattice la
   const Band band = lattice.band(sample);
   const Walk walk = whole ? Walk{band, false, band.frames} : Walk::half(band, block % 2 == 0);
   float* whole_cost = whole ? backward_costs + sample : nullptr;
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   if (whole && band.blanks() < 0 && threadIdx.x == 0) *whole_cost = band.valid ? infinity : not_a_number;
 
   InwardWalker<T> walker(lattice, walk, sample, log_probs, trail, whole_cost);

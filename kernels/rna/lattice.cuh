@@ -40,19 +40,28 @@ struct Lattice {
   static constexpr int invalid_label = -1;
 
   static Lattice of(const RnaArgs& args) {
-    const Lattice lattice{static_cast<int>(args.batch),
-                          static_cast<int>(args.max_frames),
-                          static_cast<int>(args.max_labels) + 1,
-                          static_cast<int>(args.vocab),
-                          static_cast<int>(args.blank),
-                          args.labels,
-                          args.frame_lengths,
-                          args.label_lengths};
+    const Lattice lattice{.batch = static_cast<int>(args.batch),
+                          .max_frames = static_cast<int>(args.max_frames),
+                          .positions = static_cast<int>(args.max_labels) + 1,
+                          .vocab = static_cast<int>(args.vocab),
+                          .blank = static_cast<int>(args.blank),
+                          .labels = args.labels,
+                          .frame_lengths = args.frame_lengths,
+                          .label_lengths = args.label_lengths};
     return args.kind == RnaScores::gathered ? lattice.gathered() : lattice;
   }
 
   /// The same lattice over scores that hold only (blank, next label).
-  Lattice gathered() const { return {batch, max_frames, positions, 2, 0, nullptr, frame_lengths, label_lengths}; }
+  Lattice gathered() const {
+    return {.batch = batch,
+            .max_frames = max_frames,
+            .positions = positions,
+            .vocab = 2,
+            .blank = 0,
+            .labels = nullptr,
+            .frame_lengths = frame_lengths,
+            .label_lengths = label_lengths};
+  }
 
   __host__ __device__ std::int64_t cells() const { return std::int64_t{batch} * max_frames * positions; }
 

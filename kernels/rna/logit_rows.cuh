@@ -4,11 +4,12 @@
 
 #include "kernels/common/pack_split.cuh"
 #include "kernels/rna/lattice.cuh"
+#include "kernels/rna/tuning.hpp"
 
 namespace assay::kernels::rna {
 
 inline constexpr int team_block_threads = 256;
-inline constexpr int loads_in_flight = 4;
+inline constexpr int loads_in_flight = tuning.loads_in_flight;
 
 /// The lanes that share one cell's row of logits.
 struct Team {

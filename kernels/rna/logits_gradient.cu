@@ -3,6 +3,7 @@
 #include "kernels/rna/logit_rows.cuh"
 #include "kernels/rna/stages.cuh"
 #include "kernels/rna/tile.cuh"
+#include "kernels/rna/tuning.hpp"
 
 namespace assay::kernels::rna {
 namespace {
@@ -14,7 +15,7 @@ template <class T>
 __global__ void long_rows_kernel(Lattice lattice, const T* logits, const Normaliser* normalisers,
                                  const Arcs<float>* d_arcs, T* d_logits) {
   const Team team(lattice, log2_warp_lanes);
-  await_previous_kernel();
+  grid_dependency_sync();
   if (team.index >= lattice.cells()) return;
   const T* row = logits + team.index * lattice.vocab;
   T* d_row = d_logits + team.index * lattice.vocab;
@@ -108,7 +109,7 @@ __global__ void short_rows_kernel(Lattice lattice, const T* logits, const Normal
                                   const Arcs<float>* d_arcs, T* d_logits, int block_cells) {
   __shared__ Softmax cells[tile_threads];
   const Tile tile(lattice, block_cells);
-  await_previous_kernel();
+  grid_dependency_sync();
   const Arcs<float> d_arc = tile.in_band ? d_arcs[tile.own] : Arcs<float>{0, 0};
   const Normaliser normaliser = tile.in_band ? normalisers[tile.own] : Normaliser{0, 0};
   const bool visited = d_arc.blank != 0 || d_arc.label != 0;
@@ -138,14 +139,12 @@ void logits_gradient(const Lattice& lattice, const void* logits, const Normalise
     using T = decltype(element);
     const auto* from = static_cast<const T*>(logits);
     auto* to = static_cast<T*>(d_logits.data);
-    constexpr int long_row_packs = 128;
-    if (lattice.vocab >= long_row_packs * pack_width<T>) {
+    if (lattice.vocab >= tuning.min_long_row_packs * pack_width<T>) {
       launcher.launch(long_rows_kernel<T>, ceil_div(lattice.cells() * warp_lanes, team_block_threads),
                       team_block_threads, lattice, from, normalisers, d_arcs, to);
       return;
     }
-    constexpr int tile_bytes = 32768;
-    const int block_cells = tile_cells<T>(lattice.vocab, tile_bytes);
+    const int block_cells = tile_cells<T>(lattice.vocab, tuning.large_tile_bytes);
     launcher.launch(short_rows_kernel<T>, ceil_div(lattice.cells(), block_cells), tile_threads, lattice, from,
                     normalisers, d_arcs, to, block_cells);
   });

@@ -49,8 +49,8 @@ struct RunningSum {
 template <class T>
 __global__ void normalise_kernel(Lattice lattice, const T* logits, Arcs<float>* arcs, Normaliser* normalisers,
                                  int log2_lanes) {
-  allow_next_kernel();
-  await_previous_kernel();
+  launch_dependent_grids();
+  grid_dependency_sync();
   const Team team(lattice, log2_lanes);
   const T* row = logits + team.index * lattice.vocab;
   RunningSum total;

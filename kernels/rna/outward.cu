@@ -155,7 +155,7 @@ __device__ void clear_off_band(const Lattice& lattice, std::int64_t warp, Arcs<T
 template <class T>
 __global__ __launch_bounds__(max_strip_threads, 1) void outward_kernel(Lattice lattice, Trail trail, StripEdges edges,
                                                                        OutwardTargets targets) {
-  allow_next_kernel();
+  launch_dependent_grids();
   auto* d_arcs = static_cast<Arcs<T>*>(targets.d_arcs.data);
   const std::int64_t clearing_block = std::int64_t{blockIdx.x} - 2 * lattice.batch;
   if (clearing_block >= 0) {
@@ -165,7 +165,7 @@ __global__ __launch_bounds__(max_strip_threads, 1) void outward_kernel(Lattice l
   const int sample = blockIdx.x / 2;
   const float d_cost = targets.d_costs ? targets.d_costs[sample] : 1;
   const Walk walk = Walk::half(lattice.band(sample), blockIdx.x % 2 == 0);
-  await_previous_kernel();
+  grid_dependency_sync();
   const Meeting meeting(walk.band, trail, sample);
   OutwardWalker<T> walker(lattice, walk, sample, trail, meeting, d_cost, d_arcs);
   run_wavefront(walk, walker, reinterpret_cast<float*>(edges.of_block()));
@@ -174,7 +174,7 @@ __global__ __launch_bounds__(max_strip_threads, 1) void outward_kernel(Lattice l
 
 /// One warp per sample.
 __global__ void costs_kernel(Lattice lattice, Trail trail, float* costs) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const Meeting meeting(lattice.band(blockIdx.x), trail, blockIdx.x);
   if (threadIdx.x == 0) costs[blockIdx.x] = meeting.cost();
 }

@@ -60,7 +60,7 @@ __device__ double log_add(double a, double b) {
 /// One warp per cell.
 template <class T>
 __global__ void log_sums(Problem<T> problem) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const Lattice& lattice = problem.lattice;
   const std::int64_t index = (std::int64_t{blockIdx.x} * threads + threadIdx.x) / warp_lanes;
   if (index >= lattice.cells()) return;
@@ -114,7 +114,7 @@ __device__ double backward_recursion(const Problem<T>& problem, Band band, int s
 /// One block per sample and direction.
 template <class T>
 __global__ void recursions(Problem<T> problem, float* costs, float* backward_costs) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const int sample = blockIdx.x / 2;
   const bool forward = blockIdx.x % 2 == 0;
   const Band band = problem.lattice.band(sample);
@@ -147,7 +147,7 @@ __device__ double gradient_entry(const Problem<T>& problem, Cell cell, int symbo
 /// Each thread reads only the score that it overwrites, so the gradient may take the scores' place.
 template <class T>
 __global__ void gradient(Problem<T> problem, const float* d_costs, T* d_scores) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const Lattice& lattice = problem.lattice;
   const std::int64_t entry = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (entry >= lattice.cells() * lattice.vocab) return;

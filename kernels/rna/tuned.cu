@@ -3,6 +3,7 @@
 #include "kernels/common/arena.hpp"
 #include "kernels/rna/algorithm.cuh"
 #include "kernels/rna/stages.cuh"
+#include "kernels/rna/tuning.hpp"
 
 namespace assay::kernels::rna {
 namespace {
@@ -44,9 +45,8 @@ std::size_t bytes_of(const RnaArgs& args) {
 /// The walks can pick their arcs out of dense scores themselves. That saves a pass, unless it leaves a few
 /// multiprocessors to make all the scattered reads.
 bool walks_can_gather(const Lattice& lattice, int multiprocessors) {
-  constexpr int few_positions = 128;
   const bool stride_fits = std::int64_t{lattice.positions} * lattice.vocab * sizeof(float) <= INT_MAX;
-  return stride_fits && (lattice.positions <= few_positions || 2 * lattice.batch >= multiprocessors);
+  return stride_fits && (lattice.positions <= tuning.max_gathered_positions || 2 * lattice.batch >= multiprocessors);
 }
 
 void forward(const RnaArgs& args, const Saved& saved, const Scratch& scratch, Launcher& launcher) {

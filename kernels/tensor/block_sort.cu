@@ -125,7 +125,7 @@ __global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int f
   __shared__ int warp_totals[warp_lanes];
   auto* staged = reinterpret_cast<unsigned*>(sorter_memory);
   const BlockSorter sorter{staged, reinterpret_cast<int*>(staged + blockDim.x * items), warp_totals, items};
-  await_previous_kernel();
+  grid_dependency_sync();
   const auto [line, number] = pieces.divide(blockIdx.x);
   const Ranking::Piece piece = ranking.piece(line, first_piece + static_cast<int>(number));
   const Line<const T> input = ranking.input<T>(piece);

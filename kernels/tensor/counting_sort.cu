@@ -11,7 +11,7 @@ constexpr int threads = 256;
 template <class T>
 __global__ __launch_bounds__(threads) void counting_sort_kernel(Ranking ranking, int block_lines) {
   __shared__ Candidate held[2 * threads];
-  await_previous_kernel();
+  grid_dependency_sync();
   const int length = ranking.in.length;
   const bool contiguous = ranking.in.inner.value() == 1;
   const int line = contiguous ? threadIdx.x / length : threadIdx.x % block_lines;

@@ -31,7 +31,7 @@ struct Batch {
 
 template <class T>
 __global__ __launch_bounds__(threads) void encode_kernel(Ranking ranking, Batch batch, PairSort::Pairs pairs) {
-  await_previous_kernel();
+  grid_dependency_sync();
   batch.visit(ranking, [&](const Ranking::Piece& piece, int position, std::int64_t place) {
     pairs.keys[place] = ascending(key_of(__ldg(&ranking.input<T>(piece)[position]), ranking.direction));
     pairs.values[place] = position;
@@ -41,7 +41,7 @@ __global__ __launch_bounds__(threads) void encode_kernel(Ranking ranking, Batch 
 /// A key tells the value, and so saves a scattered read, except for the sign of a zero and the bits of a NaN.
 template <class T>
 __global__ __launch_bounds__(threads) void decode_kernel(Ranking ranking, Batch batch, PairSort::Pairs pairs) {
-  await_previous_kernel();
+  grid_dependency_sync();
   batch.visit(ranking, [&](const Ranking::Piece& piece, int rank, std::int64_t place) {
     const int key = static_cast<int>(__ldg(pairs.keys + place) ^ INT_MAX) * ranking.direction;
     const int position = __ldg(pairs.values + place);

@@ -32,12 +32,12 @@ __device__ int left_share(const T* left, int left_length, int right_length, int 
 }
 
 template <class T>
-__global__ __launch_bounds__(threads, resident_blocks(6)) void merge_kernel(Ranking ranking, int run_length,
-                                                                            Divisor pair_tiles, Divisor pairs) {
+__global__ __launch_bounds__(threads, min_blocks_per_sm(6)) void merge_kernel(Ranking ranking, int run_length,
+                                                                              Divisor pair_tiles, Divisor pairs) {
   __shared__ int keys[tile_length + 1];
   __shared__ short order[tile_length];
   __shared__ int shares[2];
-  await_previous_kernel();
+  grid_dependency_sync();
   const auto [line_pair, tile] = pair_tiles.divide(blockIdx.x);
   const auto [line, pair] = pairs.divide(line_pair);
   const int pair_start = static_cast<int>(2 * pair * run_length);

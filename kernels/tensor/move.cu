@@ -50,8 +50,15 @@ struct StridedCopy {
       const bool rows_adjoin = to.row == length && slots > 0;
       const int band = rows_adjoin ? power_of_two_for(std::min(rows, 256 / slots), 64) : 1;
       move_slots<T>(launcher,
-                    StridedRoute<T>{static_cast<const T*>(source), start, from, to, rows, length, __builtin_ctz(band),
-                                    parts, slots},
+                    StridedRoute<T>{.source = static_cast<const T*>(source),
+                                    .target = start,
+                                    .from = from,
+                                    .to = to,
+                                    .rows = rows,
+                                    .length = length,
+                                    .band_bits = __builtin_ctz(band),
+                                    .parts = parts,
+                                    .run_slots = slots},
                     ceil_div(rows, band) * band * parts * slots);
     });
     return launcher.status();
@@ -74,7 +81,13 @@ Status split_or_merge(const char* call, const Args& args, bool splits, Stream st
   }
   const Strides whole{view.length * view.inner, length};
   const Strides pieces{length, view.outer * length};
-  return StridedCopy{args.x, splits ? whole : pieces, args.y, splits ? pieces : whole, view.outer, args.parts, length}
+  return StridedCopy{.source = args.x,
+                     .from = splits ? whole : pieces,
+                     .target = args.y,
+                     .to = splits ? pieces : whole,
+                     .rows = view.outer,
+                     .parts = args.parts,
+                     .length = length}
       .run(call, args.type, stream);
 }
 
@@ -138,15 +151,15 @@ Status copy_blocks(const CopyBlocksArgs& args, Workspace, Stream stream) {
   Launcher launcher(__func__, stream);
   with_bits_type(args.type, [&](auto zero) {
     using T = decltype(zero);
-    IndexedRoute<T>{static_cast<const T*>(args.source),
-                    static_cast<T*>(args.target),
-                    args.source_index,
-                    args.target_index,
-                    args.source_blocks,
-                    args.target_blocks,
-                    args.length,
-                    false,
-                    args.count}
+    IndexedRoute<T>{.source = static_cast<const T*>(args.source),
+                    .target = static_cast<T*>(args.target),
+                    .source_index = args.source_index,
+                    .target_index = args.target_index,
+                    .source_rows = args.source_blocks,
+                    .target_rows = args.target_blocks,
+                    .length = args.length,
+                    .zeros_for_missing = false,
+                    .runs = args.count}
         .move(launcher);
   });
   return launcher.status();
@@ -158,8 +171,13 @@ Status copy_strided(const CopyStridedArgs& args, Workspace, Stream stream) {
   ASSAY_REQUIRE(args.cols >= 0 && addressable({args.rows, std::max(args.source_stride, args.target_stride)}),
                 "a size is negative or too large");
   ASSAY_REQUIRE_TENSORS(args.rows * args.cols, source, target);
-  return StridedCopy{args.source, {args.source_stride, 0}, args.target, {args.target_stride, 0}, args.rows, 1,
-                     args.cols}
+  return StridedCopy{.source = args.source,
+                     .from = {args.source_stride, 0},
+                     .target = args.target,
+                     .to = {args.target_stride, 0},
+                     .rows = args.rows,
+                     .parts = 1,
+                     .length = args.cols}
       .run(__func__, args.type, stream);
 }
 

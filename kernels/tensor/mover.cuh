@@ -33,7 +33,7 @@ inline constexpr int slots_each = 2;
 
 template <class T, class Route>
 __global__ __launch_bounds__(threads) void kernel(const __grid_constant__ Route route, std::int64_t slots) {
-  await_previous_kernel();
+  grid_dependency_sync();
   Slot<T> found[slots_each];
   std::int64_t first[slots_each];
   Pack<T> packs[slots_each];

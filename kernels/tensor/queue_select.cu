@@ -129,9 +129,9 @@ class Sieve {
 extern __shared__ Candidate queues[];
 
 template <class T, int items>
-__global__ __launch_bounds__(threads, resident_blocks(4)) void rows_kernel(Ranking ranking) {
+__global__ __launch_bounds__(threads, min_blocks_per_sm(4)) void rows_kernel(Ranking ranking) {
   using Stretch = RowStretch<T, items>;
-  await_previous_kernel();
+  grid_dependency_sync();
   const Ranking::Piece piece = ranking.piece(std::int64_t{blockIdx.x} * warps + threadIdx.x / warp_lanes);
   if (piece.line >= ranking.lines) return;
   const T* row = ranking.input<T>(piece).start;
@@ -168,12 +168,12 @@ struct ColumnStretch {
 /// For an axis with a stride. The block reads its lines together, and deals them to its warps.
 template <class T, class Stretch = ColumnStretch<T>>
 __global__ __launch_bounds__(Stretch::lines* warp_lanes,
-                             resident_blocks(32 / Stretch::lines)) void columns_kernel(Ranking ranking,
-                                                                                       Divisor line_groups) {
+                             min_blocks_per_sm(32 / Stretch::lines)) void columns_kernel(Ranking ranking,
+                                                                                         Divisor line_groups) {
   constexpr int items = Stretch::items;
   constexpr int lines = Stretch::lines;
   __shared__ int tile[lines][Stretch::length + warp_lanes / lines];
-  await_previous_kernel();
+  grid_dependency_sync();
   const auto [number, group] = line_groups.divide(blockIdx.x);
   const int warp = threadIdx.x / warp_lanes;
   const int read_line = threadIdx.x % lines;

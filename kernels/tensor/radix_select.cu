@@ -193,10 +193,10 @@ __device__ void gather(const Ranking& ranking, const T* row, int length, const R
 extern __shared__ Candidate pool_memory[];
 
 template <class T>
-__global__ __launch_bounds__(threads, resident_blocks(4)) void radix_select_kernel(Ranking ranking, Rounds rounds) {
+__global__ __launch_bounds__(threads, min_blocks_per_sm(4)) void radix_select_kernel(Ranking ranking, Rounds rounds) {
   __shared__ Tallies tallies;
   const Pool pool{pool_memory, tallies};
-  await_previous_kernel();
+  grid_dependency_sync();
   const int k = ranking.k;
   const Ranking::Piece piece = ranking.piece(blockIdx.x);
   const T* row = ranking.input<T>(piece).start;

@@ -6,6 +6,7 @@
 #include "kernels/common/divisor.cuh"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pack.cuh"
+#include "kernels/tensor/tuning.hpp"
 
 namespace assay::kernels {
 
@@ -130,7 +131,7 @@ void queue_warp_select(Launcher& launcher, const Ranking& ranking);
 /// For k up to `most_radix_select_k`, pieces of at least k, and contiguous lines.
 void queue_radix_select(Launcher& launcher, const Ranking& ranking);
 
-inline constexpr int max_counted_length = 80;
+inline constexpr int max_counted_length = ranking_tuning.max_counted_length;
 /// For whole lines up to `max_counted_length`.
 void queue_counting_sort(Launcher& launcher, const Ranking& ranking);
 

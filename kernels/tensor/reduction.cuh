@@ -17,6 +17,7 @@
 #include "kernels/common/divisor.cuh"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pack.cuh"
+#include "kernels/tensor/tuning.hpp"
 
 namespace assay::kernels {
 
@@ -32,16 +33,14 @@ struct ReductionShape {
 namespace reduction {
 
 inline constexpr int threads = 256;
-inline constexpr int loads_in_flight = 4;
+inline constexpr int loads_in_flight = reduction_tuning.loads_in_flight;
 
 /// A long axis is cut into parts until there are enough blocks to even out the last wave.
 inline std::int64_t max_parts(const ReductionShape& shape) {
-  constexpr std::int64_t blocks_wanted = 8192;
-  constexpr std::int64_t least_block_elements = 16384;
   const std::int64_t block_outputs = std::clamp<std::int64_t>(shape.inner, 1, 128);
   const std::int64_t blocks = std::max<std::int64_t>(1, ceil_div(shape.outputs(), block_outputs));
-  return std::max<std::int64_t>(1,
-                                std::min(blocks_wanted / blocks, shape.length * block_outputs / least_block_elements));
+  return std::max<std::int64_t>(1, std::min(reduction_tuning.blocks_wanted / blocks,
+                                            shape.length * block_outputs / reduction_tuning.min_block_elements));
 }
 
 template <class State>
@@ -118,12 +117,12 @@ __device__ State reduce_run(const Policy& policy, std::int64_t output, const T* 
 /// For a contiguous axis. A team of 2^team_bits threads takes one part of one row. With a state of two words, the
 /// compiler would save registers by using each load before it issues the next, unless it is told how many it has.
 template <class T, class Policy, class State = typename Policy::State>
-__global__ __launch_bounds__(threads, sizeof(State) > 4 ? resident_blocks(5)
+__global__ __launch_bounds__(threads, sizeof(State) > 4 ? min_blocks_per_sm(5)
                                                         : 0) void rows_kernel(const T* x, Plan<State> plan,
                                                                               int team_bits, Policy policy) {
   __shared__ State warp_states[threads / warp_lanes];
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   const int team = 1 << team_bits;
   const int rank = threadIdx.x & (team - 1);
   const auto [row, part] = plan.parts.divide((std::int64_t{blockIdx.x} * threads + threadIdx.x) >> team_bits);
@@ -154,8 +153,8 @@ __global__ __launch_bounds__(threads) void columns_kernel(const T* x, Plan<State
                                                           Policy policy) {
   constexpr int loads = n == 1 ? 4 * loads_in_flight : loads_in_flight;
   __shared__ State shared[threads * n];
-  await_previous_kernel();
-  allow_next_kernel();
+  grid_dependency_sync();
+  launch_dependent_grids();
   const auto [part, tile] = tiling.tiles.divide(blockIdx.x);
   const int rank = threadIdx.x / tiling.across;
   const std::int64_t unit = tile * tiling.across + threadIdx.x % tiling.across;
@@ -202,7 +201,7 @@ __global__ __launch_bounds__(threads) void columns_kernel(const T* x, Plan<State
 template <class Ending, class State = typename Ending::State>
 __global__ __launch_bounds__(threads) void partials_kernel(Plan<State> plan, int across, Ending ending) {
   __shared__ State shared[threads];
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t outputs = plan.shape.outputs();
   const std::int64_t output = std::int64_t{blockIdx.x} * across + threadIdx.x % across;
   const int parts = output < outputs ? static_cast<int>(plan.parts.value()) : 0;
@@ -216,8 +215,8 @@ __global__ __launch_bounds__(threads) void partials_kernel(Plan<State> plan, int
   if (threadIdx.x < across && output < outputs) ending.finish(output, shared[threadIdx.x]);
 }
 
-inline constexpr int loads_each = 8;
-inline constexpr std::int64_t threads_wanted = 1 << 17;
+inline constexpr int loads_each = reduction_tuning.loads_per_thread;
+inline constexpr std::int64_t threads_wanted = reduction_tuning.threads_wanted;
 
 /// How many threads share `loads`: few enough to keep each busy, unless that would leave the device idle.
 inline int threads_sharing(std::int64_t loads, std::int64_t teams, int most) {

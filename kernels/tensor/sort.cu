@@ -6,9 +6,12 @@
 #include "kernels/common/arguments.hpp"
 #include "kernels/tensor/ranking.cuh"
 #include "kernels/tensor/transpose.cuh"
+#include "kernels/tensor/tuning.hpp"
 
 namespace assay::kernels {
 namespace {
+
+constexpr RankingTuning tuning = ranking_tuning;
 
 /// With no launcher, it only takes the memory that the steps would need.
 class Steps {
@@ -16,7 +19,7 @@ class Steps {
   Steps(Launcher* launcher, Arena& arena) : launcher_(launcher), arena_(arena) {}
 
   void rank(const Ranking& ranking, SortMethod method) {
-    const int counted_length = ranking.k > warp_lanes ? max_counted_length : 48;
+    const int counted_length = ranking.k > warp_lanes ? max_counted_length : tuning.max_counted_length_for_small_k;
     if (method == SortMethod::automatic && ranking.in.length <= counted_length)
       return queue(queue_counting_sort, ranking);
     if (method == SortMethod::automatic) method = best_method(ranking);
@@ -26,13 +29,14 @@ class Steps {
 
  private:
   static SortMethod best_method(const Ranking& ranking) {
-    constexpr int longest_merged = 1 << 21;
     const int length = ranking.in.length;
     const bool strided = ranking.in.inner.value() > 1;
-    const bool suits_queue = ranking.k <= max_strided_queue_k && length >= 8 * ranking.k && (strided || length < 16384);
+    const bool suits_queue = ranking.k <= max_strided_queue_k && length >= tuning.min_queue_length_per_k * ranking.k &&
+                             (strided || length < tuning.queue_length_limit);
     if (ranking.k <= warp_lanes || suits_queue) return SortMethod::queue;
-    if (ranking.k <= most_radix_select_k && length >= std::max(2048, 2 * ranking.k)) return SortMethod::radix_select;
-    return length > longest_merged ? SortMethod::cub : SortMethod::block_sort;
+    if (ranking.k <= most_radix_select_k && length >= std::max(tuning.min_radix_select_length, 2 * ranking.k))
+      return SortMethod::radix_select;
+    return length > tuning.max_merged_length ? SortMethod::cub : SortMethod::block_sort;
   }
 
   template <class Step, class... Arguments>
@@ -68,21 +72,23 @@ class Steps {
     return next;
   }
 
-  /// Few long lines are cut into pieces, whose winners then meet. They stand in order of position, so ties stay stable.
+  /// Few long lines are cut into pieces, whose winners a second pass ranks. They stand in order of position, so ties
+  /// stay stable.
   void select(Ranking ranking, SortMethod method) {
     const bool by_warp = method == SortMethod::queue;
     if (!by_warp || ranking.k > max_strided_queue_k) ranking = with_contiguous_input(ranking);
-    const std::int64_t teams_wanted = by_warp ? 8192 : 1024;
-    const int least_piece = std::max(by_warp ? 4096 : 16384, 16 * ranking.k);
+    const std::int64_t teams_wanted = by_warp ? tuning.queue_warps_wanted : tuning.radix_select_blocks_wanted;
+    const int least_piece =
+        std::max(by_warp ? tuning.min_queue_piece : tuning.min_radix_select_piece, tuning.min_piece_per_k * ranking.k);
     const auto pieces =
         static_cast<int>(std::min<std::int64_t>(teams_wanted / ranking.lines, ranking.in.length / least_piece));
     const auto step = by_warp ? queue_warp_select : queue_radix_select;
     if (pieces <= 1) return queue(step, ranking);
-    Ranking heats = into_workspace(ranking, pieces * ranking.k);
-    heats.pieces = pieces;
-    heats.piece_length = ranking.in.length / pieces / 8 * 8;  // Keeps every piece aligned as its line is
-    queue(step, heats);
-    select(after(heats, ranking), method);
+    Ranking first_pass = into_workspace(ranking, pieces * ranking.k);
+    first_pass.pieces = pieces;
+    first_pass.piece_length = ranking.in.length / pieces / 8 * 8;  // Keeps every piece aligned as its line is
+    queue(step, first_pass);
+    select(after(first_pass, ranking), method);
   }
 
   /// Lines with a short stride share their sectors with the blocks beside them, and need no transposing.
@@ -143,17 +149,17 @@ std::size_t plan(const SortArgs& args, Launcher* launcher, void* memory) {
   const LineLayout in{static_cast<int>(view.length), view.inner};
   Arena arena(memory);
   Steps(launcher, arena)
-      .rank({args.type,
-             args.descending ? 1 : -1,
-             view.lines(),
-             k,
-             args.x,
-             in,
-             args.payload,
-             in,
-             args.values,
-             args.indices,
-             {k, view.inner}},
+      .rank({.type = args.type,
+             .direction = args.descending ? 1 : -1,
+             .lines = view.lines(),
+             .k = k,
+             .x = args.x,
+             .in = in,
+             .payload = args.payload,
+             .payload_layout = in,
+             .values = args.values,
+             .indices = args.indices,
+             .out = {k, view.inner}},
             args.method);
   return arena.used();
 }
@@ -171,8 +177,16 @@ Status run(const char* call, const SortArgs& args, Workspace workspace, Stream s
 }
 
 SortArgs as_sort(const TopkArgs& args) {
-  return {args.type,   args.shape, args.axis, true,        args.k < 0 ? -2 : args.k,
-          args.method, args.x,     nullptr,   args.values, args.indices};
+  return {.type = args.type,
+          .shape = args.shape,
+          .axis = args.axis,
+          .descending = true,
+          .k = args.k < 0 ? -2 : args.k,
+          .method = args.method,
+          .x = args.x,
+          .payload = nullptr,
+          .values = args.values,
+          .indices = args.indices};
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ struct Plan {
 __device__ std::int64_t thread_number() { return std::int64_t{blockIdx.x} * threads + threadIdx.x; }
 
 __global__ void columns_kernel(SparseMatmulArgs args, Divisor n, PairSort::Pairs pairs) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t i = thread_number();
   if (i >= args.entries) return;
   const std::int64_t key = args.b_keys[i];
@@ -50,7 +50,7 @@ __global__ void columns_kernel(SparseMatmulArgs args, Divisor n, PairSort::Pairs
 
 __global__ void group_kernel(SparseMatmulArgs args, Divisor b_columns, PairSort::Pairs sorted, int* starts,
                              Entry* entries) {
-  await_previous_kernel();
+  grid_dependency_sync();
   const std::int64_t i = thread_number();
   const auto count = static_cast<int>(args.entries);
   if (i <= args.n) {
@@ -70,7 +70,7 @@ __global__ __launch_bounds__(threads) void product_kernel(Product product, const
   constexpr int n = pack_width<T>;
   constexpr int batch = 4;
   __shared__ float tile[warps][warp_lanes * n + 4];
-  await_previous_kernel();
+  grid_dependency_sync();
   const auto [row_tile, column_tile] = column_tiles.divide(blockIdx.x);  // Neighbours share a slice of a in L2
   const int warp = threadIdx.x / warp_lanes;
   const int lane = threadIdx.x % warp_lanes;

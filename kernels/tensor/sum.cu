@@ -112,7 +112,7 @@ Status add_row_sums(const AddRowSumsArgs& args, Workspace workspace, Stream stre
   ASSAY_REQUIRE_WORKSPACE(add_row_sums_workspace_bytes(args));
   Arena arena(workspace.data);
   const RowSumsPlan plan(view, arena);
-  const SumEnding ending{args.type, args.c, args.beta, args.a, 1};
+  const SumEnding ending{.type = args.type, .y = args.c, .scale = args.beta, .addend = args.a, .addend_scale = 1};
   Launcher launcher(__func__, stream);
   queue_sum(launcher, args.type, args.b, plan.first, plan.first_partials,
             plan.one_step ? ending : SumEnding{FloatType::f32, plan.between});

@@ -79,7 +79,7 @@ template <class T, class Function, class... Operands>
 __global__ __launch_bounds__(threads) void dense_kernel(T* output, int head, std::int64_t packs, int loose,
                                                         Function function, Operands... operands) {
   constexpr int n = pack_width<T>;
-  await_previous_kernel();
+  grid_dependency_sync();
   transform_units<T, n, packs_each<Function, Operands...>>([=](std::int64_t i) { return output + i; }, head, packs,
                                                            function, operands...);
   if (const int rank = threadIdx.x; blockIdx.x == 0 && rank < loose) {
@@ -91,7 +91,7 @@ __global__ __launch_bounds__(threads) void dense_kernel(T* output, int head, std
 template <class T, class Function, class... Operands>
 __global__ __launch_bounds__(threads) void pitched_kernel(Pitched<T> output, std::int64_t count, Function function,
                                                           Operands... operands) {
-  await_previous_kernel();
+  grid_dependency_sync();
   transform_units<T, 1, pitched_each>([&](std::int64_t i) { return output.address(i); }, 0, count, function,
                                       operands...);
 }

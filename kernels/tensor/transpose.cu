@@ -19,7 +19,7 @@ template <class T>
 __global__ __launch_bounds__(threads) void transpose_kernel(const T* source, T* target, Tiling tiling) {
   constexpr int each = tile_elements / threads;
   __shared__ unsigned tile[2 * tile_elements];
-  await_previous_kernel();
+  grid_dependency_sync();
   const auto [band, across] = tiling.tiles_across.divide(blockIdx.x);
   const auto [matrix, down] = tiling.tiles_down.divide(band);
   const int tile_rows = 1 << tiling.row_bits;
@@ -63,7 +63,12 @@ void queue_transpose(Launcher& launcher, FloatType type, const void* source, voi
     using T = decltype(zero);
     launcher.launch(transpose_kernel<T>, matrices * down * across, threads, static_cast<const T*>(source),
                     static_cast<T*>(target),
-                    Tiling{rows, columns, __builtin_ctz(tile_rows), __builtin_ctz(tile_columns), down, across});
+                    Tiling{.rows = rows,
+                           .columns = columns,
+                           .row_bits = __builtin_ctz(tile_rows),
+                           .column_bits = __builtin_ctz(tile_columns),
+                           .tiles_down = down,
+                           .tiles_across = across});
   });
 }
 

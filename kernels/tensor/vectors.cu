@@ -34,7 +34,9 @@ struct AddProduct {
   __device__ float operator()(float a, float x, float y) const { return fmaf(alpha * x, y, a); }
 };
 
-ReductionShape shape_of(const AsumArgs& args) { return {1, args.count, 1, 0, args.inc_x}; }
+ReductionShape shape_of(const AsumArgs& args) {
+  return {.outer = 1, .length = args.count, .inner = 1, .outer_stride = 0, .axis_stride = args.inc_x};
+}
 
 template <class Args>
 std::int64_t pitch_of(const Args& args) {
@@ -42,8 +44,9 @@ std::int64_t pitch_of(const Args& args) {
 }
 
 ReductionShape shape_of(const GemvArgs& args) {
-  if (args.transpose_a) return {1, args.rows, args.cols, 0, pitch_of(args)};
-  return {args.rows, args.cols, 1, pitch_of(args), 1};
+  if (args.transpose_a)
+    return {.outer = 1, .length = args.rows, .inner = args.cols, .outer_stride = 0, .axis_stride = pitch_of(args)};
+  return {.outer = args.rows, .length = args.cols, .inner = 1, .outer_stride = pitch_of(args), .axis_stride = 1};
 }
 
 std::size_t partials_bytes(const ReductionShape& shape) {
@@ -92,7 +95,14 @@ Status gemv(const GemvArgs& args, Workspace workspace, Stream stream) {
   ASSAY_REQUIRE_WORKSPACE(gemv_workspace_bytes(args));
   Launcher launcher(__func__, stream);
   reduce<float>(launcher, args.a, shape, static_cast<float*>(workspace.data),
-                WeightedSum{{FloatType::f32, args.y, args.alpha, args.y, args.beta, args.inc_y}, args.x, args.inc_x});
+                WeightedSum{{.type = FloatType::f32,
+                             .y = args.y,
+                             .scale = args.alpha,
+                             .addend = args.y,
+                             .addend_scale = args.beta,
+                             .increment = args.inc_y},
+                            args.x,
+                            args.inc_x});
   return launcher.status();
 }
 

@@ -68,7 +68,9 @@ TEST_F(Export, GoogleBenchmarksOwnComparerReadsIt) {
   if (!std::filesystem::exists(comparer)) GTEST_SKIP() << "libbenchmark-tools is not installed";
   write("a.json", exported("gbench", {"base.json"}));
   write("b.json", exported("gbench", {"new.json"}));
-  EXPECT_EQ(report("b.json").at("benchmarks").size(), 5U);
+  EXPECT_EQ(report("b.json").at("benchmarks").size(), 8U);
+  EXPECT_THAT(execute({"/usr/bin/python3", comparer, "--no-color", "-a", "benchmarks", "a.json", "b.json"}).out,
+              testing::AllOf(HasSubstr("_mean"), HasSubstr("_median"), HasSubstr("_stddev")));
   EXPECT_THAT(execute({"/usr/bin/python3", comparer, "--no-color", "benchmarks", "a.json", "b.json"}),
               ExitsSaying(0, "+1.0000"));
 }

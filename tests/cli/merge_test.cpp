@@ -7,8 +7,8 @@ class Merging : public Scripted {
  protected:
   void record(const std::string& name, const std::string& script, Words more = {},
               const std::string& config = "untimed.json") const {
-    more.insert(more.begin(), {"run", config, "--device", "cpu", "--plugin", build(name + "/p.so", script), "--out",
-                               name + ".json"});
+    more.insert(more.begin(),
+                {"run", config, "--device", "cpu", "--plugin", build(name + "/p.so", script), "--out", name + ".json"});
     std::ignore = assay(more);
   }
 
@@ -34,7 +34,7 @@ TEST_F(Merging, NoRunCountsTwice) {
 TEST_F(Merging, ShardsMayComeFromTheirOwnBuildsButNotFromOtherSeeds) {
   for (const std::string seed : {"1", "2"}) {
     write("seed" + seed, R"({"seed": )" + seed + R"(, "timing": {"enabled": false},
-                             "experiments": [{"op": "twice", "params": {"tile": [1, 2]}}]})");
+                             "experiments": [{"op": "twice", "variants": "mine", "params": {"tile": [1, 2]}}]})");
   }
   record("a", "", {"--shard", "1/2"}, "seed1");
   record("b", "ms=1", {"--shard", "2/2"}, "seed1");
@@ -54,7 +54,7 @@ TEST_F(Merging, ASkipErasesNoPass) {
 }
 
 TEST_F(Merging, EveryCaseKeepsItsPlugin) {
-  write("other", R"({"timing": {"enabled": false}, "experiments": [{"op": "thrice"}]})");
+  write("other", R"({"timing": {"enabled": false}, "experiments": [{"op": "thrice", "variants": "mine"}]})");
   record("a", "");
   record("b", "op=thrice", {}, "other");
   ASSERT_THAT(merged("a", "b"), Exits(0));

@@ -37,7 +37,7 @@ TEST_F(Output, AnAppendedLogKeepsItsLines) {
   write("log", "earlier\n");
   EXPECT_THAT(execute({"sh", "-c", R"("$0" export assay-report.json --format csv --out /dev/stdout >>log)", program()}),
               Exits(0));
-  EXPECT_THAT(read("log"), testing::StartsWith("earlier\nid,"));
+  EXPECT_THAT(read("log"), testing::StartsWith("earlier\nreport,"));
 }
 
 TEST_F(Output, AFullDiskIsTheMachinesFault) {
@@ -66,7 +66,7 @@ TEST_F(Output, MarkdownFitsGitHubsLimitAndSaysWhatItLeftOut) {
 
 TEST_F(Output, AnInlineTensorIsStoredOnceForAWholeSweep) {
   write("sweep.json", R"({"timing": {"enabled": false}, "experiments": [
-      {"op": "twice", "inputs": {"x": [1, 2, 3, 4, 5, 6, 7, 123456]}, "params": {"tile": [1, 2, 3]}}]})");
+      {"op": "twice", "variants": "mine", "inputs": {"x": [1, 2, 3, 4, 5, 6, 7, 123456]}, "params": {"tile": [1, 2, 3]}}]})");
   ASSERT_THAT(run_with("", "sweep.json"), ExitsSaying(0, "3 passed"));
   const std::string config = report().at("config").dump();
   EXPECT_NE(config.find("123456"), std::string::npos);

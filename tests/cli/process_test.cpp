@@ -63,7 +63,9 @@ TEST_F(Processes, ClosedStandardStreamsCostNoCase) {
 }
 
 TEST_F(Processes, TimeSpentSuspendedIsNoTimeOut) {
-  write("brief.json", R"({"timeout_seconds": 2, "timing": {"enabled": false}, "experiments": [{"op": "twice"}]})");
+  write(
+      "brief.json",
+      R"({"timeout_seconds": 2, "timing": {"enabled": false}, "experiments": [{"op": "twice", "variants": "mine"}]})");
   Process driver(waiting_run("brief.json"), path(""));
   const std::array both{driver.pid(), waiting_worker()};
   for (const pid_t pid : both) kill(pid, SIGSTOP);

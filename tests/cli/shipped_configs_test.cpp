@@ -36,5 +36,15 @@ TEST_F(OnGpu, EveryEdgeConfigPasses) {
   if (!left_out.empty()) GTEST_SKIP() << "this GPU is too small for some: " << testing::PrintToString(left_out);
 }
 
+// Compute capability 7.5 gives a block 64 KiB.
+TEST_F(OnGpu, EveryKernelFitsTheSmallestCardsSharedMemory) {
+  for (const std::string& config : configs_in("edge")) {
+    if (config.ends_with("-large.json") || config.ends_with("-accuracy.json")) continue;
+    EXPECT_THAT(execute({"env", "ASSAY_MAX_SHARED_BYTES=65536", program(), "run", config, "--device", "cuda"}),
+                Exits(0))
+        << config;
+  }
+}
+
 }  // namespace
 }  // namespace assay::test

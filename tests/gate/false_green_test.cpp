@@ -15,9 +15,10 @@ TEST_F(GateVerdict, ACrashedBaselineLeavesNothingToCompareWith) {
 TEST_F(GateVerdict, ARenamedVariantIsNotCompared) {
   write("mixed.json", R"({"timing": {"mode": "hot", "max_samples": 5}, "experiments": [
       {"op": "twice", "variants": "renamed"}, {"op": "cube", "variants": "cpu_right", "timing": {"enabled": false}}],
-      "plugins": [)" + json_text(faults_plugin()) + "]}");
-  const Outcome outcome = assay({"gate", "mixed.json", "--device", "cpu", "--plugin", build("new/p.so", "variant=renamed"),
-                                 "--baseline", build("old/p.so")});
+      "plugins": [)" + json_text(faults_plugin()) +
+                          "]}");
+  const Outcome outcome = assay({"gate", "mixed.json", "--device", "cpu", "--plugin",
+                                 build("new/p.so", "variant=renamed"), "--baseline", build("old/p.so")});
   EXPECT_THAT(outcome, ExitsSaying(6, "no case was timed on both sides"));
 }
 
@@ -28,7 +29,8 @@ TEST_F(GateVerdict, UntimedCasesAreCheckedOnlyAndPass) {
 }
 
 TEST_F(GateVerdict, AThresholdMeantAsAPercentageOpensWithAWarning) {
-  write("lax.json", R"({"threshold": 5, "timing": {"enabled": false}, "experiments": [{"op": "twice"}]})");
+  write("lax.json",
+        R"({"threshold": 5, "timing": {"enabled": false}, "experiments": [{"op": "twice", "variants": "mine"}]})");
   EXPECT_THAT(run_with("", "lax.json"), ExitsSaying(0, "write 0.05"));
   EXPECT_THAT(gate_with("", "", "lax.json").out, HasSubstr("write 0.05"));
   EXPECT_THAT(assay({"export", "assay-baseline.json", "assay-report.json", "--format", "markdown"}),
@@ -40,7 +42,7 @@ TEST_F(GateVerdict, AWrongCandidateFailsWhateverTheBaselineRan) {
     ASSERT_THAT(gate_with("", "", "untimed.json"), Exits(0));
     EXPECT_THAT(gate_with(baseline, "error_ppm=1000", "untimed.json"), ExitsSaying(1, "1 wrong")) << baseline;
     EXPECT_THAT(each(report(), "status"), ElementsAre("fail")) << baseline;
-    EXPECT_THAT(each(report("assay-baseline.json"), "status"), Not(ElementsAre("pass", "pass"))) << baseline;
+    EXPECT_THAT(each(report("assay-baseline.json"), "status"), Not(testing::Contains("pass"))) << baseline;
   }
 }
 
@@ -57,7 +59,9 @@ TEST_F(GateVerdict, ALooserBoundHidesNoGrowthOfTheError) {
 }
 
 TEST_F(GateVerdict, AChangedDefaultStillComparesLikeWithLike) {
-  write("tiles.json", R"({"timing": {"enabled": false}, "experiments": [{"op": "twice", "params": {"tile": [64, 128]}}]})");
+  write(
+      "tiles.json",
+      R"({"timing": {"enabled": false}, "experiments": [{"op": "twice", "variants": "mine", "params": {"tile": [64, 128]}}]})");
   EXPECT_THAT(gate_with("tile=64", "tile=128", "tiles.json"), ExitsSaying(0, "2 checked only"));
   EXPECT_THAT(gate_with("tile=64", "tile=128"), ExitsSaying(6, "a default differs"));
 }
@@ -65,7 +69,8 @@ TEST_F(GateVerdict, AChangedDefaultStillComparesLikeWithLike) {
 TEST_F(GateVerdict, OtherInputsGetNoSpeedVerdict) {
   const auto compared_with = [this](const std::string& setting) {
     write("other.json",
-          R"({"timing": {"mode": "hot", "max_samples": 5}, "experiments": [{"op": "twice", )" + setting + "}]}");
+          R"({"timing": {"mode": "hot", "max_samples": 5}, "experiments": [{"op": "twice", "variants": "mine", )" +
+              setting + "}]}");
     EXPECT_THAT(run_with("", "other.json", {"--out", "second.json"}), Exits(0));
     return assay({"compare", "assay-report.json", "second.json"});
   };

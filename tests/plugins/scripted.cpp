@@ -31,7 +31,9 @@ std::optional<std::string> setting(const std::string& key) {
   return std::nullopt;
 }
 
-double number(const std::string& key, double fallback) { return std::stod(setting(key).value_or(std::to_string(fallback))); }
+double number(const std::string& key, double fallback) {
+  return std::stod(setting(key).value_or(std::to_string(fallback)));
+}
 
 [[maybe_unused]] const bool loaded = [] {
   if (setting("exit_on_load")) std::exit(0);
@@ -60,7 +62,7 @@ ASSAY_OP(op_name.c_str(), [](assay::OpBuilder& op) {
   if (setting("exit_on_declare")) std::exit(0);
   op.dtypes({assay::DType::f32});
   const assay::Dims shape = op.shape("shape", {8, 16});
-  op.size("tile", static_cast<std::int64_t>(number("tile", 64)));
+  op.integer("tile", static_cast<std::int64_t>(number("tile", 64)));
   const auto x = op.input("x", shape);
   const auto y = op.output("y", shape).terms(static_cast<std::int64_t>(number("terms", 1)));
   op.reference([=](const Call& call) {

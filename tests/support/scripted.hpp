@@ -8,8 +8,9 @@ namespace assay::test {
 class Scripted : public Sandbox {
  protected:
   void SetUp() override {
-    write("timed.json", R"({"timing": {"mode": "hot", "max_samples": 5}, "experiments": [{"op": "twice"}]})");
-    write("untimed.json", R"({"timing": {"enabled": false}, "experiments": [{"op": "twice"}]})");
+    write("timed.json",
+          R"({"timing": {"mode": "hot", "max_samples": 5}, "experiments": [{"op": "twice", "variants": "mine"}]})");
+    write("untimed.json", R"({"timing": {"enabled": false}, "experiments": [{"op": "twice", "variants": "mine"}]})");
   }
 
   /// Gives `name` back.

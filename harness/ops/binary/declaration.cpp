@@ -126,8 +126,12 @@ ASSAY_OP("sign_pack", [](OpBuilder& op) {
     if (along == 0) reference::pack_rows(as_rows(call[x]).transpose() >= 0, as_words(call[bits]));
   });
   op.variant("tuned").deterministic().forward(library_call(ASSAY_KERNEL(sign_pack), [=](const Call& call) {
-    return kernels::SignPackArgs{float_type(call[x].dtype()), shape[0],       shape[1],
-                                 static_cast<int>(axis),      call[x].data(), call[bits].data<std::uint32_t>()};
+    return kernels::SignPackArgs{.type = float_type(call[x].dtype()),
+                                 .rows = shape[0],
+                                 .columns = shape[1],
+                                 .axis = static_cast<int>(axis),
+                                 .x = call[x].data(),
+                                 .bits = call[bits].data<std::uint32_t>()};
   }));
 });
 

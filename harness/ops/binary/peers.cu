@@ -74,7 +74,13 @@ struct Layout {
   std::size_t prepared_bytes, workspace_bytes;
 
   Layout(const Call& call, CublasType type, std::int64_t k) : m(call["c"].dim(0)), n(call["c"].dim(1)) {
-    product = {type, padded(m), padded(n), padded(k), nullptr, nullptr, call["c"].data()};
+    product = {.type = type,
+               .m = padded(m),
+               .n = padded(n),
+               .k = padded(k),
+               .a = nullptr,
+               .b = nullptr,
+               .c = call["c"].data()};
     const std::int64_t row_bytes = product.k * (type == CublasType::f32 ? sizeof(float) : 1);
     kernels::Arena prepared(call.prepared().data);
     product.a = prepared.take<std::byte>(product.m * row_bytes);

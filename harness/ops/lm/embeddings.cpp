@@ -48,15 +48,15 @@ ASSAY_OP("embedding", [](OpBuilder& op) {
     return Work{row_bytes * static_cast<double>(forward_rows + (call.pass() == Pass::train ? batch + vocab : 0))};
   });
   const auto args = [=](const Call& call) {
-    return kernels::EmbeddingArgs{float_type(call[y].dtype()),
-                                  vocab,
-                                  dim,
-                                  batch,
-                                  call[ids].data<std::int32_t>(),
-                                  call[table].data(),
-                                  call[y].data(),
-                                  call[y.grad()].data(),
-                                  call[d_table].data()};
+    return kernels::EmbeddingArgs{.type = float_type(call[y].dtype()),
+                                  .vocab = vocab,
+                                  .dim = dim,
+                                  .batch = batch,
+                                  .ids = call[ids].data<std::int32_t>(),
+                                  .table = call[table].data(),
+                                  .y = call[y].data(),
+                                  .d_y = call[y.grad()].data(),
+                                  .d_table = call[d_table].data()};
   };
   tuned(op, ASSAY_KERNEL(embedding), ASSAY_KERNEL(embedding_backward_workspace_bytes), args)
       .backward(library_call(ASSAY_KERNEL(embedding_backward), args));
@@ -86,15 +86,15 @@ ASSAY_OP("embedding_update", [](OpBuilder& op) {
     return Work{row_bytes * static_cast<double>(batch + 2 * std::ssize(distinct))};
   });
   tuned(op, ASSAY_KERNEL_AND_BYTES(embedding_update), [=](const Call& call) {
-    return kernels::EmbeddingUpdateArgs{float_type(call[table].dtype()),
-                                        vocab,
-                                        dim,
-                                        batch,
-                                        rate,
-                                        decay,
-                                        call[ids].data<std::int32_t>(),
-                                        call[grad].data(),
-                                        call[table].data()};
+    return kernels::EmbeddingUpdateArgs{.type = float_type(call[table].dtype()),
+                                        .vocab = vocab,
+                                        .dim = dim,
+                                        .batch = batch,
+                                        .rate = rate,
+                                        .decay = decay,
+                                        .ids = call[ids].data<std::int32_t>(),
+                                        .grad = call[grad].data(),
+                                        .table = call[table].data()};
   });
 });
 

@@ -44,18 +44,18 @@ ASSAY_OP("linear", [](OpBuilder& op) {
     return call.pass() == Pass::train ? Work{2 * bytes, 3 * operations} : Work{bytes, operations};
   });
   const auto args = [=](const Call& call) {
-    return kernels::LinearArgs{float_type(call[x].dtype()),
-                               batch,
-                               inputs,
-                               outputs,
-                               call[x].data(),
-                               call[weight].data(),
-                               call[bias].data(),
-                               call[y].data(),
-                               call[y.grad()].data(),
-                               call[x.grad()].data(),
-                               call[weight.grad()].data(),
-                               call[bias.grad()].data()};
+    return kernels::LinearArgs{.type = float_type(call[x].dtype()),
+                               .batch = batch,
+                               .inputs = inputs,
+                               .outputs = outputs,
+                               .x = call[x].data(),
+                               .weight = call[weight].data(),
+                               .bias = call[bias].data(),
+                               .y = call[y].data(),
+                               .d_y = call[y.grad()].data(),
+                               .d_x = call[x.grad()].data(),
+                               .d_weight = call[weight.grad()].data(),
+                               .d_bias = call[bias.grad()].data()};
   };
   tuned(op, ASSAY_KERNEL_AND_BYTES(linear), args)
       .backward(library_call(ASSAY_KERNEL(linear_backward), args))
@@ -70,8 +70,11 @@ ASSAY_OP("broadcast_rows", [](OpBuilder& op) {
   op.independent_rows({y});
   op.reference([=](const Call& call) { as_rows(call[y]).rowwise() = as_row(call[x]); });
   tuned(op, ASSAY_KERNEL(broadcast_rows), [=](const Call& call) {
-    return kernels::BroadcastRowsArgs{float_type(call[x].dtype()), call[y].dim(0), call[y].dim(1), call[x].data(),
-                                      call[y].data()};
+    return kernels::BroadcastRowsArgs{.type = float_type(call[x].dtype()),
+                                      .rows = call[y].dim(0),
+                                      .count = call[y].dim(1),
+                                      .x = call[x].data(),
+                                      .y = call[y].data()};
   });
 });
 
@@ -107,8 +110,11 @@ void declare_activation(OpBuilder& op, const Unary& io, Gradient gradient, Forwa
     as_row(call[io.x.grad()]) = as_row(call[io.x]).binaryExpr(as_row(call[io.y.grad()]), gradient);
   });
   tuned(op, forward, io).backward(library_call(backward, [=](const Call& call) {
-    return kernels::UnaryBackwardArgs{float_type(call[io.x].dtype()), call[io.x].size(), call[io.x].data(),
-                                      call[io.y.grad()].data(), call[io.x.grad()].data()};
+    return kernels::UnaryBackwardArgs{.type = float_type(call[io.x].dtype()),
+                                      .count = call[io.x].size(),
+                                      .x = call[io.x].data(),
+                                      .d_y = call[io.y.grad()].data(),
+                                      .d_x = call[io.x.grad()].data()};
   }));
 }
 

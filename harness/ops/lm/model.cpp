@@ -84,14 +84,14 @@ ASSAY_OP("ngram_lm_step", [](OpBuilder& op) {
       return std::vector(call[tensor].data<std::int32_t>(), call[tensor].data<std::int32_t>() + count);
     };
     std::int64_t& steps = *call[step].data<std::int64_t>();
-    reference::NgramStep<double> model{rows(0),
-                                       {rows(1), rows(2)},
-                                       {rows(3), rows(4)},
-                                       {rows(5), rows(6)},
-                                       integers(starts, classes > 0 ? call[starts].size() : 0),
-                                       relu,
-                                       rate,
-                                       decay};
+    reference::NgramStep<double> model{.table = rows(0),
+                                       .hidden = {rows(1), rows(2)},
+                                       .classes = {rows(3), rows(4)},
+                                       .words = {rows(5), rows(6)},
+                                       .class_starts = integers(starts, classes > 0 ? call[starts].size() : 0),
+                                       .relu = relu,
+                                       .rate = rate,
+                                       .decay = decay};
     as_row(call[loss]) =
         model.run(call[contexts].data<std::int32_t>(), context, integers(targets, batch),
                   [&](std::int64_t i) { return dropout_noise(seed, steps, i) < dropout ? 0 : 1 / (1.0 - dropout); });
@@ -107,18 +107,30 @@ ASSAY_OP("ngram_lm_step", [](OpBuilder& op) {
 
   tuned(op, ASSAY_KERNEL(ngram_lm_step), ASSAY_KERNEL(ngram_lm_workspace_bytes), [=](const Call& call) {
     const auto data = [&](int i) { return call[parameters.at(i)].data<float>(); };
-    return kernels::NgramLmArgs{
-        {vocab, context, dim, hidden, classes, width, relu ? kernels::Activation::relu : kernels::Activation::tanh,
-         call[starts].data<std::int32_t>(), data(0), data(1), data(2), data(3), data(4), data(5), data(6)},
-        batch,
-        call[contexts].data<std::int32_t>(),
-        call[targets].data<std::int32_t>(),
-        call[loss].data<float>(),
-        rate,
-        decay,
-        dropout,
-        seed,
-        call[step].data<std::int64_t>()};
+    return kernels::NgramLmArgs{{.vocab = vocab,
+                                 .context = context,
+                                 .dim = dim,
+                                 .hidden = hidden,
+                                 .classes = classes,
+                                 .width = width,
+                                 .activation = relu ? kernels::Activation::relu : kernels::Activation::tanh,
+                                 .class_starts = call[starts].data<std::int32_t>(),
+                                 .embedding = data(0),
+                                 .hidden_weight = data(1),
+                                 .hidden_bias = data(2),
+                                 .class_weight = data(3),
+                                 .class_bias = data(4),
+                                 .word_weight = data(5),
+                                 .word_bias = data(6)},
+                                batch,
+                                call[contexts].data<std::int32_t>(),
+                                call[targets].data<std::int32_t>(),
+                                call[loss].data<float>(),
+                                rate,
+                                decay,
+                                dropout,
+                                seed,
+                                call[step].data<std::int64_t>()};
   });
 });
 

@@ -57,7 +57,14 @@ std::size_t full_product_workspace_bytes(const SegmentLayer& layer) {
 Status segment_linear(const SegmentLinearArgs& args, Workspace workspace, Context& context) {
   Arena arena(workspace.data);
   const FullRows full(args, arena);
-  ASSAY_TRY(linear({args.type, args.batch, args.inputs, args.outputs, args.x, args.weight, args.bias, full.values},
+  ASSAY_TRY(linear({.type = args.type,
+                    .batch = args.batch,
+                    .inputs = args.inputs,
+                    .outputs = args.outputs,
+                    .x = args.x,
+                    .weight = args.weight,
+                    .bias = args.bias,
+                    .y = full.values},
                    full.scratch, context));
   if (args.batch > 0)
     pick_kernel<<<args.batch, threads, 0, context.stream()>>>(args, full.values, static_cast<float*>(args.y));
@@ -66,18 +73,42 @@ Status segment_linear(const SegmentLinearArgs& args, Workspace workspace, Contex
 
 Status segment_linear_backward(const SegmentLinearArgs& args, Workspace workspace, Context& context) {
   const FullRows d_y = spread(args, args.d_y, workspace, context.stream());
-  return linear_backward({args.type, args.batch, args.inputs, args.outputs, args.x, args.weight, nullptr, nullptr,
-                          d_y.values, args.d_x, args.d_weight, args.d_bias},
+  return linear_backward({.type = args.type,
+                          .batch = args.batch,
+                          .inputs = args.inputs,
+                          .outputs = args.outputs,
+                          .x = args.x,
+                          .weight = args.weight,
+                          .bias = nullptr,
+                          .y = nullptr,
+                          .d_y = d_y.values,
+                          .d_x = args.d_x,
+                          .d_weight = args.d_weight,
+                          .d_bias = args.d_bias},
                          d_y.scratch, context);
 }
 
 Status segment_update(const SegmentUpdateArgs& args, Workspace workspace, Context& context) {
   const FullRows grad = spread(args, args.grad, workspace, context.stream());
-  ASSAY_TRY(matmul({{args.type, args.inputs, args.outputs, args.batch, true, false, -args.rate, 1, args.x, args.weight},
+  ASSAY_TRY(matmul({{.type = args.type,
+                     .m = args.inputs,
+                     .n = args.outputs,
+                     .k = args.batch,
+                     .transpose_a = true,
+                     .transpose_b = false,
+                     .alpha = -args.rate,
+                     .beta = 1,
+                     .a = args.x,
+                     .c = args.weight},
                     grad.values},
                    grad.scratch, context));
-  return batched_axpy({args.type, args.batch, args.outputs, -args.rate, grad.values, args.bias}, grad.scratch,
-                      context.stream());
+  return batched_axpy({.type = args.type,
+                       .batch = args.batch,
+                       .count = args.outputs,
+                       .alpha = -args.rate,
+                       .x = grad.values,
+                       .y = args.bias},
+                      grad.scratch, context.stream());
 }
 
 }  // namespace assay::ops::peers

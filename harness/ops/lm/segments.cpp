@@ -26,8 +26,13 @@ struct Layer {
   }
 
   [[nodiscard]] kernels::SegmentLayer operator()(const Call& call) const {
-    return {float_type(call[x].dtype()),         batch,         inputs, outputs, width,
-            call[segments].data<std::int32_t>(), call[x].data()};
+    return {.type = float_type(call[x].dtype()),
+            .batch = batch,
+            .inputs = inputs,
+            .outputs = outputs,
+            .width = width,
+            .segments = call[segments].data<std::int32_t>(),
+            .x = call[x].data()};
   }
 
   /// One product that moves each reached weight `weight_moves` times. It counts what the segments cost.
@@ -61,7 +66,12 @@ ASSAY_OP("segment_linear", [](OpBuilder& op) {
   const Size width = op.size("width", 40);
   const auto weight = op.input("weight", {inputs, outputs});
   const auto bias = op.input("bias", {outputs});
-  const Layer layer{batch, inputs, outputs, width, x, segments_input(op, batch, outputs, width)};
+  const Layer layer{.batch = batch,
+                    .inputs = inputs,
+                    .outputs = outputs,
+                    .width = width,
+                    .x = x,
+                    .segments = segments_input(op, batch, outputs, width)};
   layer.require_sizes(op);
   const auto y = op.output("y", {batch, width}).terms(inputs + 1).scale(Scale::reference);
   x.grad().terms(width).scale(Scale::reference);
@@ -110,7 +120,12 @@ ASSAY_OP("segment_update", [](OpBuilder& op) {
   const auto bias = op.in_out("bias", {outputs});
   const auto x = op.input("x", {batch, inputs});
   const auto grad = op.input("grad", {batch, width});
-  const Layer layer{batch, inputs, outputs, width, x, segments_input(op, batch, outputs, width)};
+  const Layer layer{.batch = batch,
+                    .inputs = inputs,
+                    .outputs = outputs,
+                    .width = width,
+                    .x = x,
+                    .segments = segments_input(op, batch, outputs, width)};
   layer.require_sizes(op);
   for (const TensorRef& updated : {weight, bias}) updated.terms(batch + 1).scale(Scale::reference);
   op.reference([=](const Call& call) {

@@ -61,15 +61,15 @@ struct Hashing {
   }
 
   [[nodiscard]] kernels::MinHashArgs arguments(const Call& call, kernels::MinHashAlgorithm algorithm) const {
-    return {algorithm,
-            matrix.rows,
-            call[matrix.cols].size(),
-            matrix.dim,
-            samples,
-            call[matrix.weights].data<float>(),
-            call[matrix.cols].data<std::int32_t>(),
-            call[matrix.row_ptr].data<std::int64_t>(),
-            call[hashes].data<std::int32_t>()};
+    return {.algorithm = algorithm,
+            .rows = matrix.rows,
+            .nnz = call[matrix.cols].size(),
+            .dim = matrix.dim,
+            .samples = samples,
+            .weights = call[matrix.weights].data<float>(),
+            .cols = call[matrix.cols].data<std::int32_t>(),
+            .row_ptr = call[matrix.row_ptr].data<std::int64_t>(),
+            .hashes = call[hashes].data<std::int32_t>()};
   }
 
   /// Pruning can skip almost all of the tables and the arithmetic, so only the matrix and the hashes must move.

@@ -28,8 +28,12 @@ void declare_from_host(const VariantRef& variant, const Tables& tables, const ke
   variant.prepare(
       [=](const Call& call) {
         std::vector<float> values(3 * count);
-        throw_unless_ok(generate(
-            {sizes.dim, sizes.samples, sizes.seed, values.data(), values.data() + count, values.data() + 2 * count}));
+        throw_unless_ok(generate({.dim = sizes.dim,
+                                  .samples = sizes.samples,
+                                  .seed = sizes.seed,
+                                  .r = values.data(),
+                                  .ln_c = values.data() + count,
+                                  .beta = values.data() + 2 * count}));
         throw_unless_ok(copy(call.prepared().data, values.data(), call.prepared().size, call.stream()));
       },
       [=](const Call&) { return 3 * count * sizeof(float); });
@@ -59,12 +63,12 @@ ASSAY_OP("minhash_tables", [](OpBuilder& op) {
   const VariantRef tuned = op.variant("tuned").deterministic();
   if (!philox) return declare_from_host(tuned, tables, {dim, samples, static_cast<std::uint64_t>(seed)});
   tuned.forward(library_call(ASSAY_KERNEL(minhash_tables), [=](const Call& call) {
-    return kernels::MinHashTablesArgs{dim,
-                                      samples,
-                                      static_cast<std::uint64_t>(seed),
-                                      call[tables[0]].data<float>(),
-                                      call[tables[1]].data<float>(),
-                                      call[tables[2]].data<float>()};
+    return kernels::MinHashTablesArgs{.dim = dim,
+                                      .samples = samples,
+                                      .seed = static_cast<std::uint64_t>(seed),
+                                      .r = call[tables[0]].data<float>(),
+                                      .ln_c = call[tables[1]].data<float>(),
+                                      .beta = call[tables[2]].data<float>()};
   }));
 });
 

@@ -67,7 +67,14 @@ Rna declare_tensors(OpBuilder& op, RnaScores kind) {
   scores.grad().scale(Scale::reference).terms(frames);
   if (kind == RnaScores::logits) scores.grad().may_overwrite(scores);
   op.independent_rows({scores, frame_lengths, label_lengths, labels.value_or(scores), costs, backward_costs});
-  return {kind, blank, scores, frame_lengths, label_lengths, labels, costs, backward_costs};
+  return {.kind = kind,
+          .blank = blank,
+          .scores = scores,
+          .frame_lengths = frame_lengths,
+          .label_lengths = label_lengths,
+          .labels = labels,
+          .costs = costs,
+          .backward_costs = backward_costs};
 }
 
 /// Only the band is read: two scores a cell, or all its logits. The gradient is written whole.

@@ -135,15 +135,15 @@ ASSAY_OP("multiply", [](OpBuilder& op) {
                                 call.magnitude(c).data<double>());
   });
   tuned(op, ASSAY_KERNEL(multiply), [=](const Call& call) {
-    return kernels::MultiplyArgs{float_type(call[a].dtype()),
-                                 extents_of(call[c]),
-                                 axis,
-                                 a_length,
-                                 b_length,
-                                 alpha,
-                                 call[a].data(),
-                                 call[b].data(),
-                                 call[c].data()};
+    return kernels::MultiplyArgs{.type = float_type(call[a].dtype()),
+                                 .shape = extents_of(call[c]),
+                                 .axis = axis,
+                                 .a_length = a_length,
+                                 .b_length = b_length,
+                                 .alpha = alpha,
+                                 .a = call[a].data(),
+                                 .b = call[b].data(),
+                                 .c = call[c].data()};
   });
 });
 
@@ -167,16 +167,16 @@ ASSAY_OP("normalize", [](OpBuilder& op) {
                                  call.magnitude(y).data<double>());
   });
   tuned(op, ASSAY_KERNEL(normalize), [=](const Call& call) {
-    return kernels::NormalizeArgs{float_type(call[x].dtype()),
-                                  extents_of(call[x]),
-                                  axis,
-                                  epsilon,
-                                  call[x].data(),
-                                  call[mean].data(),
-                                  call[var].data(),
-                                  call[gain].data(),
-                                  call[bias].data(),
-                                  call[y].data()};
+    return kernels::NormalizeArgs{.type = float_type(call[x].dtype()),
+                                  .shape = extents_of(call[x]),
+                                  .axis = axis,
+                                  .epsilon = epsilon,
+                                  .x = call[x].data(),
+                                  .mean = call[mean].data(),
+                                  .var = call[var].data(),
+                                  .gain = call[gain].data(),
+                                  .bias = call[bias].data(),
+                                  .y = call[y].data()};
   });
 });
 

@@ -57,15 +57,15 @@ ASSAY_OP("copy_blocks", [](OpBuilder& op) {
   });
   declare_work(op, {2 * bytes_of(op, shape[1]) * static_cast<double>(count)});
   tuned(op, ASSAY_KERNEL(copy_blocks), [=](const Call& call) {
-    return kernels::CopyBlocksArgs{float_type(call[source].dtype()),
-                                   count,
-                                   shape[0],
-                                   targets,
-                                   shape[1],
-                                   call[source].data(),
-                                   call[from].data<std::int32_t>(),
-                                   call[to].data<std::int32_t>(),
-                                   call[target].data()};
+    return kernels::CopyBlocksArgs{.type = float_type(call[source].dtype()),
+                                   .count = count,
+                                   .source_blocks = shape[0],
+                                   .target_blocks = targets,
+                                   .length = shape[1],
+                                   .source = call[source].data(),
+                                   .source_index = call[from].data<std::int32_t>(),
+                                   .target_index = call[to].data<std::int32_t>(),
+                                   .target = call[target].data()};
   });
 });
 
@@ -141,8 +141,12 @@ ASSAY_OP("merge", [](OpBuilder& op) {
       reference::put_piece(as_cube(call[y], axis), stacked_piece(call[x], i, axis), i * piece[axis]);
   });
   tuned(op, ASSAY_KERNEL(merge), [=](const Call& call) {
-    return kernels::MergeArgs{float_type(call[x].dtype()),      extents_of(call[y]), axis,
-                              std::max<std::int64_t>(parts, 1), call[x].data(),      call[y].data()};
+    return kernels::MergeArgs{.type = float_type(call[x].dtype()),
+                              .shape = extents_of(call[y]),
+                              .axis = axis,
+                              .parts = std::max<std::int64_t>(parts, 1),
+                              .x = call[x].data(),
+                              .y = call[y].data()};
   });
 });
 
@@ -188,9 +192,13 @@ ASSAY_OP("concat", [](OpBuilder& op) {
     std::vector<kernels::ConcatPiece> list;
     list.reserve(pieces.size());
     for (const TensorRef& piece : pieces) list.push_back({call[piece].data(), call[piece].dim(axis)});
-    throw_unless_ok(
-        concat({float_type(call[y].dtype()), extents_of(call[y]), axis, list.data(), std::ssize(list), call[y].data()},
-               {}, call.stream()));
+    throw_unless_ok(concat({.type = float_type(call[y].dtype()),
+                            .shape = extents_of(call[y]),
+                            .axis = axis,
+                            .pieces = list.data(),
+                            .count = std::ssize(list),
+                            .y = call[y].data()},
+                           {}, call.stream()));
   });
 });
 
@@ -209,8 +217,11 @@ ASSAY_OP("unsqueeze", [](OpBuilder& op) {
     });
   });
   tuned(op, ASSAY_KERNEL(unsqueeze), [=](const Call& call) {
-    return kernels::UnsqueezeArgs{float_type(call[x].dtype()), extents_of(call[y]), axis, call[x].data(),
-                                  call[y].data()};
+    return kernels::UnsqueezeArgs{.type = float_type(call[x].dtype()),
+                                  .shape = extents_of(call[y]),
+                                  .axis = axis,
+                                  .x = call[x].data(),
+                                  .y = call[y].data()};
   });
 });
 

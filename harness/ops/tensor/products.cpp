@@ -44,16 +44,16 @@ struct LeftOperand {
   }
 
   [[nodiscard]] kernels::Product arguments(const Call& call, const TensorRef& c) const {
-    return {float_type(call[a].dtype()),
-            m,
-            call[c].dim(1),
-            k,
-            transpose_a,
-            transpose_b,
-            alpha,
-            beta,
-            call[a].data(),
-            call[c].data()};
+    return {.type = float_type(call[a].dtype()),
+            .m = m,
+            .n = call[c].dim(1),
+            .k = k,
+            .transpose_a = transpose_a,
+            .transpose_b = transpose_b,
+            .alpha = alpha,
+            .beta = beta,
+            .a = call[a].data(),
+            .c = call[c].data()};
   }
 
   void count_work(OpBuilder& op, std::int64_t n, double b_bytes, double b_entries) const {
@@ -115,8 +115,11 @@ ASSAY_OP("sparse_matmul", [](OpBuilder& op) {
   const auto values = op.input("b_values", {entries});
   const auto c = left.declare_result(op, n).terms(std::min<std::int64_t>(left.k, entries));
   op.reference([=](const Call& call) {
-    const reference::SparseEntries<double> b{call[keys].data<std::int64_t>(), call[values].data<double>(), entries,
-                                             b_shape[1], left.transpose_b};
+    const reference::SparseEntries<double> b{.keys = call[keys].data<std::int64_t>(),
+                                             .values = call[values].data<double>(),
+                                             .count = entries,
+                                             .columns = b_shape[1],
+                                             .transposed = left.transpose_b};
     left.evaluate(
         call, c, [&](const Matrix& a) { return reference::sparse_product(a, b, n, std::identity()); },
         [&](const Matrix& a) -> Matrix {

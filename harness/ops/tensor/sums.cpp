@@ -22,8 +22,14 @@ ASSAY_OP("reduce_sum", [](OpBuilder& op) {
                                   call[y].data<double>(), call.magnitude(y).data<double>());
   });
   const auto args = [=](const Call& call) {
-    return kernels::ReduceSumArgs{float_type(call[x].dtype()), extents_of(call[x]), axis, power, exp, call[x].data(),
-                                  call[shift].data(),          call[y].data()};
+    return kernels::ReduceSumArgs{.type = float_type(call[x].dtype()),
+                                  .shape = extents_of(call[x]),
+                                  .axis = axis,
+                                  .power = power,
+                                  .exp = exp,
+                                  .x = call[x].data(),
+                                  .shift = call[shift].data(),
+                                  .y = call[y].data()};
   };
   tuned(op, ASSAY_KERNEL_AND_BYTES(reduce_sum), args);
   const bool plain = op.dtype() == DType::f32 && power == 1 && !exp && !shifted && axis + 1 == std::ssize(x.shape());

@@ -75,8 +75,12 @@ ASSAY_OP("axpy", [](OpBuilder& op) {
   });
   declare_work(op, {3 * bytes_of(op, x.count())});
   const auto args = [=](const Call& call) {
-    return kernels::AxpyArgs{x.count(), alpha, call[x.tensor].data<float>(), x.increment, call[y.tensor].data<float>(),
-                             inc_y};
+    return kernels::AxpyArgs{.count = x.count(),
+                             .alpha = alpha,
+                             .x = call[x.tensor].data<float>(),
+                             .inc_x = x.increment,
+                             .y = call[y.tensor].data<float>(),
+                             .inc_y = inc_y};
   };
   tuned(op, ASSAY_KERNEL(axpy), args);
   declare_cublas(op, x.tensor, ASSAY_ON_GPU(peers::axpy), args);

@@ -1,4 +1,4 @@
-#include "kernels/minhash/lane.hpp"
+#include "kernels/minhash/stream_worker.hpp"
 
 #include <algorithm>
 #include <cfloat>
@@ -9,38 +9,42 @@
 
 namespace assay::kernels::minhash {
 
-Status Lane::create(int device, const MinHashArgs& setting, bool seeded, std::int64_t chunk_entries) {
+Status StreamWorker::create(int device, const MinHashArgs& setting, bool seeded, std::int64_t chunk_entries) {
   seeded_ = seeded;
-  most_ = setting;
-  most_.nnz = std::max(chunk_entries, 2 * setting.samples + 1);
-  most_.rows = std::max<std::int64_t>(1, most_.nnz * 5 / 8 / (setting.samples + 1));
+  largest_chunk_ = setting;
+  largest_chunk_.nnz = std::max(chunk_entries, 2 * setting.samples + 1);
+  largest_chunk_.rows = std::max<std::int64_t>(1, largest_chunk_.nnz * 5 / 8 / (setting.samples + 1));
   ASSAY_TRY(context_.create(device));
   ASSAY_TRY(pinned_.allocate(arrays_in(nullptr).bytes));
   ASSAY_TRY(device_.allocate(device, pinned_.bytes()));
   staged_ = arrays_in(pinned_.data());
-  return workspace_.allocate(device, minhash_workspace_bytes(most_));
+  return workspace_.allocate(device, minhash_workspace_bytes(largest_chunk_));
 }
 
-Lane::Arrays Lane::arrays_in(void* memory) const {
+StreamWorker::Arrays StreamWorker::arrays_in(void* memory) const {
   Arena arena(memory);
-  return {arena.take<std::int64_t>(most_.rows + 1), arena.take<float>(most_.nnz), arena.take<std::int32_t>(most_.nnz),
-          arena.take<std::int32_t>(2 * most_.rows * most_.samples), arena.used()};
+  return {.row_ptr = arena.take<std::int64_t>(largest_chunk_.rows + 1),
+          .weights = arena.take<float>(largest_chunk_.nnz),
+          .cols = arena.take<std::int32_t>(largest_chunk_.nnz),
+          .hashes = arena.take<std::int32_t>(2 * largest_chunk_.rows * largest_chunk_.samples),
+          .bytes = arena.used()};
 }
 
-std::int64_t Lane::chunk_end(const HostCsr& matrix, std::int64_t first, std::int64_t end) const {
+std::int64_t StreamWorker::chunk_end(const HostCsr& matrix, std::int64_t first, std::int64_t end) const {
   const std::int64_t* ends = matrix.row_ptr + first + 1;
-  const std::int64_t fitting =
-      std::upper_bound(ends, ends + std::min(most_.rows, end - first), matrix.row_ptr[first] + most_.nnz) - ends;
+  const std::int64_t fitting = std::upper_bound(ends, ends + std::min(largest_chunk_.rows, end - first),
+                                                matrix.row_ptr[first] + largest_chunk_.nnz) -
+                               ends;
   return first + std::max<std::int64_t>(fitting, 1);
 }
 
 /// Checks entries as it copies them, so that they are read from memory once.
-RowStatus Lane::stage(const HostCsr& matrix, std::int64_t first, std::int64_t count, std::int64_t place) {
+RowStatus StreamWorker::stage(const HostCsr& matrix, std::int64_t first, std::int64_t count, std::int64_t place) {
   const float* __restrict weights = matrix.weights + first;
   const std::int32_t* __restrict cols = matrix.cols + first;
   float* __restrict staged_weights = staged_.weights + place;
   std::int32_t* __restrict staged_cols = staged_.cols + place;
-  const auto column_is_bad = [dim = static_cast<std::uint32_t>(most_.dim)](std::int32_t column) {
+  const auto column_is_bad = [dim = static_cast<std::uint32_t>(largest_chunk_.dim)](std::int32_t column) {
     return static_cast<std::uint32_t>(column) >= dim;
   };
   const auto weight_is_bad = [](float weight) {
@@ -61,9 +65,9 @@ RowStatus Lane::stage(const HostCsr& matrix, std::int64_t first, std::int64_t co
   return {};
 }
 
-Status Lane::hash_staged(std::int64_t rows) {
+Status StreamWorker::hash_staged(std::int64_t rows) {
   const Arrays there = arrays_in(device_.data());
-  MinHashArgs args = most_;
+  MinHashArgs args = largest_chunk_;
   args.rows = rows;
   args.nnz = staged_.row_ptr[rows];
   args.row_ptr = there.row_ptr;
@@ -81,9 +85,9 @@ Status Lane::hash_staged(std::int64_t rows) {
 }
 
 /// Leaves staged only the entries that some sample picked, and says how many they are.
-std::int64_t Lane::keep_winners(std::int64_t count) {
+std::int64_t StreamWorker::keep_winners(std::int64_t count) {
   std::map<std::int32_t, float> winners;
-  for (std::int64_t sample = 0; sample < most_.samples; ++sample) winners[staged_.hashes[2 * sample]] = 0;
+  for (std::int64_t sample = 0; sample < largest_chunk_.samples; ++sample) winners[staged_.hashes[2 * sample]] = 0;
   winners.erase(-1);
   for (std::int64_t i = 0; i < count; ++i) {
     const auto winner = winners.find(staged_.cols[i]);
@@ -98,11 +102,11 @@ std::int64_t Lane::keep_winners(std::int64_t count) {
 }
 
 /// A row's picks are among the picks of its parts, so each part is hashed together with the winners so far.
-RowStatus Lane::hash_huge_row(const HostCsr& matrix, std::int64_t row) {
+RowStatus StreamWorker::hash_huge_row(const HostCsr& matrix, std::int64_t row) {
   std::int64_t held = 0;
   for (std::int64_t next = matrix.row_ptr[row]; next < matrix.row_ptr[row + 1];) {
     if (held > 0) held = keep_winners(held);
-    const std::int64_t count = std::min(most_.nnz - held, matrix.row_ptr[row + 1] - next);
+    const std::int64_t count = std::min(largest_chunk_.nnz - held, matrix.row_ptr[row + 1] - next);
     if (const RowStatus staging = stage(matrix, next, count, held); !staging.status.ok()) return staging;
     next += count;
     held += count;
@@ -113,17 +117,18 @@ RowStatus Lane::hash_huge_row(const HostCsr& matrix, std::int64_t row) {
   return {};
 }
 
-RowStatus Lane::hash(const HostCsr& matrix, std::int64_t first, std::int64_t end, std::int32_t* hashes) {
+RowStatus StreamWorker::hash(const HostCsr& matrix, std::int64_t first, std::int64_t end, std::int32_t* hashes) {
   const std::int64_t start = matrix.row_ptr[first];
   const std::int64_t count = matrix.row_ptr[end] - start;
-  RowStatus result = count > most_.nnz ? hash_huge_row(matrix, first) : stage(matrix, start, count, 0);
-  if (result.status.ok() && count <= most_.nnz) {
+  RowStatus result = count > largest_chunk_.nnz ? hash_huge_row(matrix, first) : stage(matrix, start, count, 0);
+  if (result.status.ok() && count <= largest_chunk_.nnz) {
     std::transform(matrix.row_ptr + first, matrix.row_ptr + end + 1, staged_.row_ptr,
                    [=](std::int64_t offset) { return offset - start; });
     result.status = hash_staged(end - first);
   }
   if (result.status.ok())
-    std::copy_n(staged_.hashes, 2 * (end - first) * most_.samples, hashes + 2 * first * most_.samples);
+    std::copy_n(staged_.hashes, 2 * (end - first) * largest_chunk_.samples,
+                hashes + 2 * first * largest_chunk_.samples);
   return result;
 }
 

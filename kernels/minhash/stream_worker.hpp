@@ -12,7 +12,7 @@ struct RowStatus {
 };
 
 /// A stream with buffers of a fixed size, through which one thread hashes a chunk of rows at a time.
-class Lane {
+class StreamWorker {
  public:
   /// `setting` holds the sizes of the tables, and either `prepared` or the seed.
   Status create(int device, const MinHashArgs& setting, bool seeded, std::int64_t chunk_entries);
@@ -37,7 +37,7 @@ class Lane {
   RowStatus hash_huge_row(const HostCsr& matrix, std::int64_t row);
   std::int64_t keep_winners(std::int64_t count);
 
-  MinHashArgs most_;  ///< With the largest chunk's sizes
+  MinHashArgs largest_chunk_;
   bool seeded_ = false;
   Context context_;
   PinnedBuffer pinned_;

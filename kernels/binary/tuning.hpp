@@ -1,0 +1,15 @@
+#pragma once
+
+namespace assay::kernels::binary {
+
+/// Measured on an H100 SXM.
+inline constexpr struct Tuning {
+  int max_thin_rows = 64;  ///< Up to this many rows of `a`, the mma path reads `b` from memory once
+  int pipeline_stages = 3;
+  int band_clusters = 8;  ///< Down a band of tiles, whose operands stay in L2
+  int store_cycles_per_row = 110;
+  int store_cycles_per_step = 15;  ///< Added for each step along k
+  int survey_loads_in_flight = 8;
+} tuning;
+
+}  // namespace assay::kernels::binary
