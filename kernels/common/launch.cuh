@@ -46,7 +46,7 @@ inline int device_attribute(cudaDeviceAttr attribute, int without_device) {
 
 /// The most that a block can ask for. ASSAY_MAX_SHARED_BYTES lowers it, to try a smaller card's paths on a larger one.
 inline int shared_memory_limit() {
-  constexpr int smallest_card = 64 << 10;
+  static constexpr int smallest_card = 64 << 10;
   static const int forced = [] {
     const char* text = std::getenv("ASSAY_MAX_SHARED_BYTES");
     return text != nullptr && *text != 0 ? std::max(std::atoi(text), smallest_card) : INT_MAX;

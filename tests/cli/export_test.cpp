@@ -45,7 +45,7 @@ TEST_F(Export, MarkdownFitsInAComment) {
   const std::string text = exported("markdown", {"many.json"});
   EXPECT_LT(text.size(), 65'536U);
   EXPECT_THAT(text, HasSubstr("last:op"));
-  EXPECT_THAT(text, HasSubstr("more are in the report"));
+  EXPECT_THAT(text, HasSubstr("more cases are left out"));
 }
 
 TEST_F(Export, JunitIsWellFormedAndHoldsTheFailure) {
