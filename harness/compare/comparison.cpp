@@ -1,7 +1,7 @@
 #include "harness/compare/comparison.hpp"
 
-#include <set>
 #include <algorithm>
+#include <set>
 
 #include "harness/compare/accuracy.hpp"
 #include "harness/support/text.hpp"

@@ -1,7 +1,7 @@
 #include "harness/compare/merge.hpp"
 
-#include <set>
 #include <algorithm>
+#include <set>
 
 #include "harness/compare/pairing.hpp"
 #include "harness/compare/relocation.hpp"

@@ -1,7 +1,7 @@
 #include "harness/compare/pairing.hpp"
 
-#include <unordered_map>
 #include <algorithm>
+#include <unordered_map>
 
 namespace assay {
 namespace {

@@ -38,12 +38,14 @@ Call::State host_call(const Declaration& op, Pass pass, const TensorSet& tensors
   return state;
 }
 
-TensorSet make_host_inputs(const Experiment& experiment, const Declaration& op) {
+HostInputs make_host_inputs(const Experiment& experiment, const Declaration& op) {
   const Pass pass = experiment.widest_pass();
   TensorSet tensors(op.tensors.size());
+  Hashes given;
   for (const auto& [name, source] : experiment.inputs) {
     const TensorSpec& input = *op.find_tensor(name);
     tensors[input.index] = source.load(name, input.type, input.shape);
+    given[name] = hash_text(hash_of(tensors[input.index]));
   }
   // Each is validated before the next is made, so that hooks may rely on the inputs declared before theirs.
   for (const TensorSpec* input : op.inputs(pass)) {
@@ -62,15 +64,15 @@ TensorSet make_host_inputs(const Experiment& experiment, const Declaration& op) 
       }
     }
   }
-  return tensors;
+  if (op.canonicalise && !given.empty()) {
+    if (const auto objection = op.canonicalise(Call(host_call(op, pass, tensors))))
+      throw bad_input("{}: {}", experiment.place, *objection);
+  }
+  return {std::move(tensors), std::move(given)};
 }
 
 Hashes validate_given_values(const Experiment& experiment, const Declaration& op) {
-  Hashes hashes;
-  const TensorSet inputs = experiment.inputs.empty() ? TensorSet() : make_host_inputs(experiment, op);
-  for (const auto& entry : experiment.inputs) {
-    hashes[entry.first] = hash_text(hash_of(inputs[op.find_tensor(entry.first)->index]));
-  }
+  Hashes hashes = experiment.inputs.empty() ? Hashes() : make_host_inputs(experiment, op).given;
   for (const auto& [name, source] : experiment.expect) {
     const TensorSpec& output = *op.find_tensor(name);
     hashes["expect." + name] = hash_text(hash_of(source.load(name, widened(output.type), output.shape)));

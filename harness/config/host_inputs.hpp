@@ -8,8 +8,13 @@ namespace assay {
 /// Whether an input is made on the host. The rest are generated where they are used, and may be too large to move.
 bool is_host_made(const Experiment& experiment, const Declaration& op, const TensorSpec& input);
 
+struct HostInputs {
+  TensorSet tensors;
+  Hashes given;  ///< Of the config's own, as it gave them
+};
+
 /// Loads or generates the inputs that are made on the host.
-TensorSet make_host_inputs(const Experiment& experiment, const Declaration& op);
+HostInputs make_host_inputs(const Experiment& experiment, const Declaration& op);
 
 /// Refuses a config's tensors if the op's types can't hold their values, or the op objects to them. Returns a hash of
 /// each, under "expect.NAME" for expected values.

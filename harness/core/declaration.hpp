@@ -114,6 +114,7 @@ struct Declaration {
   std::vector<ParamSpec> params;
   std::deque<TensorSpec> tensors;
   std::deque<VariantSpec> variants;
+  Objection canonicalise;
   Hook reference, backward_reference;
   std::vector<std::pair<std::string, Objection>> invariants;
   std::function<Work(const Call&)> work;

@@ -173,6 +173,7 @@ void OpBuilder::independent_rows(const std::vector<TensorRef>& tensors) {
   }
 }
 
+void OpBuilder::canonicalise(Objection rewrite) { op_->canonicalise = std::move(rewrite); }
 void OpBuilder::reference(Hook hook) { op_->reference = std::move(hook); }
 void OpBuilder::backward_reference(Hook hook) { op_->backward_reference = std::move(hook); }
 void OpBuilder::work(std::function<Work(const Call&)> count) { op_->work = std::move(count); }

@@ -95,8 +95,9 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
   const Guarding guarding = request.task == Task::exercise ? Guarding::bare : Guarding::guarded;
   const DeviceInputs& inputs = workload_->inputs_on(device, guarding);
   Launcher launcher(inputs, *variant, request.pass);
+  record.hashes = workload_->given_hashes();
   for (const TensorSpec* input : launcher.op().inputs(request.pass))
-    record.hashes[input->name] = hash_text(inputs.hash(input->index));
+    record.hashes.try_emplace(input->name, hash_text(inputs.hash(input->index)));
   if (const auto objection = launcher.accept()) throw Skipped{*objection};
   record.workspace_bytes = launcher.workspace_bytes();
   generating.reset();

@@ -1,22 +1,20 @@
 #include "harness/engine/workload.hpp"
 
-#include "harness/config/host_inputs.hpp"
-
 namespace assay {
 
 Workload::Workload(Experiment experiment)
     : experiment_(std::move(experiment)),
       op_(experiment_.declare()),
       host_inputs_(make_host_inputs(experiment_, *op_)),
-      oracle_(experiment_, *op_, host_inputs_) {}
+      oracle_(experiment_, *op_, host_inputs_.tensors) {}
 
 const DeviceInputs& Workload::inputs_on(Device& device, Guarding guarding) {
   if (inputs_ && &inputs_->device() == &device) return *inputs_;
-  return inputs_.emplace(device, guarding, experiment_, *op_, host_inputs_);
+  return inputs_.emplace(device, guarding, experiment_, *op_, host_inputs_.tensors);
 }
 
 Work Workload::least_work(Pass pass) const {
-  if (op_->work) return op_->work(Call(host_call(*op_, pass, host_inputs_)));
+  if (op_->work) return op_->work(Call(host_call(*op_, pass, host_inputs_.tensors)));
   Work work;
   for (const TensorSpec* tensor : op_->inputs(pass)) work.bytes += static_cast<double>(tensor->bytes());
   for (const TensorSpec* tensor : op_->outputs(pass)) work.bytes += static_cast<double>(tensor->bytes());

@@ -2,6 +2,7 @@
 
 #include "harness/check/device_inputs.hpp"
 #include "harness/check/oracle.hpp"
+#include "harness/config/host_inputs.hpp"
 
 namespace assay {
 
@@ -15,6 +16,7 @@ class Workload {
 
   [[nodiscard]] const Experiment& experiment() const { return experiment_; }
   [[nodiscard]] const Declaration& op() const { return *op_; }
+  [[nodiscard]] const Hashes& given_hashes() const { return host_inputs_.given; }
   Oracle& oracle() { return oracle_; }
 
   const DeviceInputs& inputs_on(Device& device, Guarding guarding);
@@ -27,7 +29,7 @@ class Workload {
  private:
   Experiment experiment_;
   std::unique_ptr<const Declaration> op_;
-  TensorSet host_inputs_;
+  HostInputs host_inputs_;
   Oracle oracle_;
   std::optional<DeviceInputs> inputs_;
 };

@@ -57,7 +57,10 @@ class MarkdownTable {
     std::string text = header_;
     std::size_t shown = 0;
     for (; shown < rows.size() && text.size() + rows[shown].size() < room; ++shown) text += rows[shown];
-    return text + (shown < rows.size() ? fmt::format("\n{} more cases are left out here for lack of room; the report has them.\n\n", rows.size() - shown) : "\n");
+    return text + (shown < rows.size()
+                       ? fmt::format("\n{} more cases are left out here for lack of room; the report has them.\n\n",
+                                     rows.size() - shown)
+                       : "\n");
   }
 
   std::string header_;

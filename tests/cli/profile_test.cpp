@@ -6,13 +6,14 @@ namespace assay::test {
 namespace {
 
 TEST(NcuOutput, GivesEachKernelsCounters) {
-  const std::vector<KernelCounters> kernels = kernel_counters("==PROF== hello\n"
-                            R"("ID","Kernel Name","gpu__time_duration.sum","launch__registers_per_thread")"
-                            "\n"
-                            R"("","","ns","register/thread")"
-                            "\n"
-                            R"x("0","f<""a"", 2>(int)","12,345","n/a")x"
-                            "\n");
+  const std::vector<KernelCounters> kernels = kernel_counters(
+      "==PROF== hello\n"
+      R"("ID","Kernel Name","gpu__time_duration.sum","launch__registers_per_thread")"
+      "\n"
+      R"("","","ns","register/thread")"
+      "\n"
+      R"x("0","f<""a"", 2>(int)","12,345","n/a")x"
+      "\n");
   ASSERT_EQ(kernels.size(), 1U);
   EXPECT_EQ(kernels[0].name, "f<\"a\", 2>(int)");
   EXPECT_EQ(kernels[0].duration_ns, 12345);

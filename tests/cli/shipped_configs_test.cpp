@@ -1,3 +1,5 @@
+#include "harness/config/config.hpp"
+#include "harness/driver/preflight.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace assay::test {
@@ -12,6 +14,13 @@ Words configs_in(const std::string& folder) {
   }
   std::ranges::sort(names);
   return names;
+}
+
+TEST_F(Sandbox, EveryShippedConfigIsAccepted) {
+  for (const char* folder : {"edge", "perf"}) {
+    for (const std::string& config : configs_in(folder))
+      EXPECT_NO_THROW(validate_data(make_plan(read_config(config), true))) << config;
+  }
 }
 
 ON_EACH_DEVICE(Conformance);

@@ -49,13 +49,23 @@ TEST_F(TypedInput, OneWeightSettlesTheSizesThatItHolds) {
 TEST_F(TypedInput, NumpysTwoByteVoidIsReadAsBfloat16) {
   std::string header = npy_header(DType::f16, {2});
   write("x.npy", header.replace(header.find("<f2"), 3, "<V2") + "\xC0\x3F\x20\xC0");
-  EXPECT_THAT(run(R"({"op": "copy", "dtype": "bf16", "inputs": {"x": "x.npy"}, "expect": {"y": [1.5, -2.5]}})"), Exits(0));
+  EXPECT_THAT(run(R"({"op": "copy", "dtype": "bf16", "inputs": {"x": "x.npy"}, "expect": {"y": [1.5, -2.5]}})"),
+              Exits(0));
 }
 
-TEST_F(TypedInput, ARepeatedColumnIsRefusedByItsRow) {
-  EXPECT_THAT(run(R"({"op": "weighted_minhash_seeded",
-                      "inputs": {"weights": [1, 1, 1, 2], "cols": [3, 7, 3, 7], "row_ptr": [0, 1, 4]}})"),
-              ExitsSaying(2, "row 1"));
+TEST_F(TypedInput, ARepeatedColumnIsSummedAsSciPyDoes) {
+  const auto hashes_of = [this](const std::string& matrix) {
+    std::filesystem::remove_all(path("dump"));
+    EXPECT_THAT(
+        run(R"({"op": "weighted_minhash_seeded", "inputs": {)" + matrix + "}}", {"--device", "cpu", "--dump", "dump"}),
+        Exits(0));
+    return read(Path("dump") / only_case().at("dump") / "hashes.npy");
+  };
+  EXPECT_EQ(hashes_of(R"("weights": [1, 1, 2, 1, 3], "cols": [7, 7, 3, 7, 7], "row_ptr": [0, 1, 5])"),
+            hashes_of(R"("weights": [1, 5, 2], "cols": [7, 7, 3], "row_ptr": [0, 1, 3])"));
+  EXPECT_THAT(
+      run(R"({"op": "weighted_minhash_seeded", "inputs": {"weights": [3e38, 3e38], "cols": [1, 1], "row_ptr": [0, 2]}})"),
+      ExitsSaying(2, "row 0"));
 }
 
 TEST_F(TypedInput, AnExpectedGradientThatNoPassGivesIsPointedOut) {

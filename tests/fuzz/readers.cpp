@@ -64,7 +64,8 @@ void report(std::string_view bytes) {
   merger.add(stored);
   std::ignore = std::move(merger).finish();
   const TensorScope scope = tensor_scope(document.root(), base);
-  for (const Node& experiment : document.root().at("experiments").elements()) read_resolved_experiment(experiment, scope);
+  for (const Node& experiment : document.root().at("experiments").elements())
+    read_resolved_experiment(experiment, scope);
 }
 
 }  // namespace assay::fuzz

@@ -40,7 +40,7 @@ TEST(GateRounds, AlternateAndGoOnlyToUndecidedCases) {
   for (const char* id : {"steady", "erratic"}) {
     CaseRecord result;
     result.id = id;
-        result.timing = TimingRecord();
+    result.timing = TimingRecord();
     sides.baseline.cases.push_back(result);
   }
   sides.candidate = sides.baseline;

@@ -1,10 +1,10 @@
 // The gate's error rates, by resampling the medians that a real GPU gave. docs/gating.md has the method.
 
+#include <numeric>
 #include "assay/op.hpp"
 #include "harness/compare/gate.hpp"
-#include "tests/support/sandbox.hpp"
 #include "harness/report/report_reader.hpp"
-#include <numeric>
+#include "tests/support/sandbox.hpp"
 
 namespace assay::test {
 namespace {

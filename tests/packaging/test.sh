@@ -30,7 +30,7 @@ archive() {
   cpack --config "$build/CPackConfig.cmake" -G TGZ -B .
   tar xf assay-*.tar.gz --strip-components=1
   runs_without_the_checkout bin/assay
-  if ldd bin/assay | grep -e libbenchmark -e libfmt | grep -vF "$work"; then exit 1; fi
+  if ldd bin/assay | grep -e libbenchmark -e libfmt -e libzip | grep -vF "$work"; then exit 1; fi
   bin/assay run smoke --filter logits
 }
 
@@ -101,6 +101,34 @@ ngram_lm() {
   else
     [[ ${ASSAY_REQUIRE_GPU:-} != 1 ]] && grep -i "driver\|device" log
   fi
+}
+
+other_cuda_is_refused() {
+  install_assay
+  [[ -e "moved here/lib/libassay_kernels.a" ]] || exit 77
+  build_project "$source/tests/packaging/consumer" -DCMAKE_CUDA_COMPILER_VERSION=99.1 2>log && exit 1
+  tr -s ' \n' ' ' <log | grep "uses CUDA 99.1"
+}
+
+# Prints the architectures that Assay takes as a part of a project that has enabled CUDA.
+architectures_under_parent() {
+  rm -rf project
+  cmake -S parent -B project -G Ninja -DASSAY_HARNESS=OFF -DCMAKE_CUDA_COMPILER="$nvcc" "$@" 2>warnings |
+    sed -n 's/.*building the kernels for //p'
+}
+
+architectures() {
+  nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' "$build/CMakeCache.txt")
+  [[ -x $nvcc ]] || exit 77
+  mkdir parent
+  printf 'cmake_minimum_required(VERSION 3.25)\nproject(parent CXX CUDA)\nadd_subdirectory("%s" assay)\n' "$source" \
+    >parent/CMakeLists.txt
+  [[ $(CUDAARCHS=80 architectures_under_parent -DCMAKE_CUDA_ARCHITECTURES=90) == 90 ]]
+  [[ ! -s warnings ]]
+  [[ $(CUDAARCHS=80 architectures_under_parent) == 80 ]]
+  grep Hopper warnings
+  unset CUDAARCHS
+  [[ $(architectures_under_parent) == "75-real;80-real;90" ]]
 }
 
 installed_library() {

@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "harness/support/json.hpp"
-#include "tests/support/process.hpp"
-#include "harness/support/output_file.hpp"
 #include "harness/support/json_text.hpp"
+#include "harness/support/output_file.hpp"
+#include "tests/support/process.hpp"
 
 namespace assay::test {
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <utility>
 
 namespace assay::ops {
 namespace {
@@ -70,17 +71,22 @@ std::optional<BadValue> entry_out_of_range(const Tensor& values, std::span<const
   return std::nullopt;
 }
 
-/// SciPy reads a column that comes twice as the sum of its entries, while the kernels would take the larger.
-std::optional<BadValue> repeated_column(const std::int32_t* cols, std::span<const std::int64_t> offsets) {
-  std::vector<std::int32_t> sorted;
+/// SciPy reads a column that comes twice as the sum of its entries, while the kernels would take the larger. The first
+/// entry gets the sum, and the others a weight of 0, which counts as absent.
+std::optional<std::string> sum_repeated_columns(const std::int32_t* cols, float* weights,
+                                                std::span<const std::int64_t> offsets) {
+  std::vector<std::int64_t> order;
   for (std::size_t row = 0; row + 1 < offsets.size(); ++row) {
-    sorted.assign(cols + offsets[row], cols + offsets[row + 1]);
-    std::ranges::sort(sorted);
-    const auto repeated = std::ranges::adjacent_find(sorted);
-    if (repeated == sorted.end()) continue;
-    return BadValue{std::find(cols + offsets[row], cols + offsets[row + 1], *repeated) - cols,
-                    "row " + std::to_string(row) +
-                        " has that column more than once; add such entries up first, as SciPy's sum_duplicates() does"};
+    order.resize(offsets[row + 1] - offsets[row]);
+    std::iota(order.begin(), order.end(), offsets[row]);
+    std::ranges::stable_sort(order, {}, [&](std::int64_t entry) { return cols[entry]; });
+    for (std::size_t first = 0, next = 1; next < order.size(); ++next) {
+      if (cols[order[next]] != cols[order[first]]) {
+        first = next;
+      } else if (std::isinf(weights[order[first]] += std::exchange(weights[order[next]], 0))) {
+        return "row " + std::to_string(row) + " repeats a column, whose weights add up to more than f32 holds";
+      }
+    }
   }
   return std::nullopt;
 }
@@ -118,10 +124,12 @@ SparseMatrix declare_sparse_matrix(OpBuilder& op, std::int64_t example_dim) {
     std::generate_n(values.data<float>(), nnz, [&] { return draw_weight(weight_kind, random); });
   });
   cols.validate([=](const Call& call) {
-    const auto offsets = offsets_in(call[row_ptr]);
-    const auto bad = entry_out_of_range(call[cols], offsets, static_cast<double>(dim),
-                                        "a column must be from 0 to " + std::to_string(dim - 1));
-    return bad ? bad : repeated_column(call[cols].data<std::int32_t>(), offsets);
+    return entry_out_of_range(call[cols], offsets_in(call[row_ptr]), static_cast<double>(dim),
+                              "a column must be from 0 to " + std::to_string(dim - 1));
+  });
+  op.canonicalise([=](const Call& call) {
+    return sum_repeated_columns(call[cols].data<std::int32_t>(), call[weights].data<float>(),
+                                offsets_in(call[row_ptr]));
   });
   weights.validate([=](const Call& call) {
     return entry_out_of_range(call[weights], offsets_in(call[row_ptr]), INFINITY,

@@ -211,6 +211,10 @@ class OpBuilder {
   /// over cores, and check a sample of a large case.
   void independent_rows(const std::vector<TensorRef>& tensors);
 
+  /// Rewrites a user's inputs in place, where one value has several forms and variants need to see only one. It sees
+  /// what `validate` sees, and may refuse.
+  void canonicalise(Objection rewrite);
+
   void reference(Hook hook);
   /// Gives the op a `train` pass. It runs after `reference`, whose outputs it may read.
   void backward_reference(Hook hook);

@@ -40,8 +40,8 @@ struct MinHasherOptions {
   /// Each lane is a thread and a stream, so that some copy while others compute.
   int lanes_per_device = 8;
 
-  /// The entries that a lane takes at once, at least twice the samples. Beside the tables, a lane holds about
-  /// (13 + samples / 43) bytes of device memory for each, and 13 of pinned memory.
+  /// The entries that a stream worker, or lane, takes at once, at least twice the samples. Beside the tables, a lane
+  /// holds about (13 + samples / 43) bytes of device memory for each, and 13 of pinned memory.
   std::int64_t chunk_entries = 1 << 19;
 };
 
