@@ -104,7 +104,7 @@ TEST_P(Training, TheLossFollowsTheReferenceForTwoHundredSteps) {
                        {"decay", 1e-4},
                        {"rate", 1.0}};
   const auto op = experiment.declare();
-  const TensorSet inputs = make_host_inputs(experiment, *op);
+  const TensorSet inputs = make_host_inputs(experiment, *op).tensors;
   TensorSet exact(op->tensors.size());
   Call::State device(*op, Pass::forward);
   for (const TensorSpec& tensor : op->tensors) {
