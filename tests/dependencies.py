@@ -39,10 +39,14 @@ ALLOWED = {
     "harness/compare/": [*harness("report"), "harness/data/tensor_source.hpp"],
     "harness/export/": [*harness("report", "compare"), "harness/measure/statistics.hpp"],
     "harness/terminal/": harness("report", "compare"),
-    "harness/driver/": [*harness("catalog", "config", "device", "measure", "engine", "report", "export", "terminal"),
-        "harness/check/sample.hpp"],
+    "harness/driver/": [
+        *harness("catalog", "config", "device", "measure", "engine", "report", "export", "terminal"),
+        "harness/check/sample.hpp",
+    ],
     "harness/tools/": harness("config", "report", "driver", "terminal"),
-    "harness/cli/": harness("catalog", "config", "device", "report", "compare", "export", "terminal", "driver", "tools"),
+    "harness/cli/": harness(
+        "catalog", "config", "device", "report", "compare", "export", "terminal", "driver", "tools"
+    ),
 }
 
 # Libraries that a kind of file must not reach, even through other headers.
