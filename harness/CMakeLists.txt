@@ -41,7 +41,7 @@ add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
   engine/dump.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp engine/workload.cpp
   measure/calibration.cpp measure/statistics.cpp measure/timer.cpp
   report/case_record.cpp report/codec.cpp report/environment.cpp report/report.cpp report/report_reader.cpp
-  report/report_writer.cpp
+  report/report_writer.cpp report/streaming_decoder.cpp
   support/child_process.cpp support/document.cpp support/fields.cpp support/files.cpp support/interruption.cpp
   support/json_text.cpp support/output_file.cpp support/phase.cpp support/pinned_file.cpp support/text.cpp)
 assay_compile_folders_whole(assay_engine)

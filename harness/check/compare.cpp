@@ -80,7 +80,7 @@ OutputError compare(const Oracle& oracle, const Truth& truth, const TensorSpec& 
                        .got = got.at(errors.worst),
                        .want = wanted,
                        .bound = floats && std::isfinite(wanted) ? bound.at(errors.worst, wanted) : 0};
-  result.worst = worst;
+  result.worst = std::make_shared<Offender>(worst);
   result.fail(fmt::format("{}{} is {:.10g} but should be {:.10g} (bound {:.3g}); {} of {} elements are off", context,
                           worst.element, worst.got, worst.want, worst.bound, errors.failures, got.size()));
   return error;

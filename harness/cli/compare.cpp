@@ -7,7 +7,7 @@ namespace assay {
 
 Exit execute(const CompareCommand& command) {
   const CompareOptions options{command.threshold, command.across_devices};
-  const std::vector<Report> reports = read_reports(command.reports);
+  const std::vector<Report> reports = read_reports(command.reports, Samples::skip);
   Exit exit = Exit::ok;
   for (std::size_t later = 1; later < reports.size(); ++later) {
     if (later > 1) print_line("");

@@ -144,6 +144,10 @@ void Merger::add_new(Report part) {
     std::ranges::move(more, std::back_inserter(all));
   };
   append(merged_.cases, part.cases);
+  // Growing by steps would briefly hold the cases twice.
+  constexpr std::size_t max_reserved = 1 << 18;
+  if (part.shard && sources_.empty())
+    merged_.cases.reserve(std::min(2 * merged_.cases.size() * part.shard->count, max_reserved));
   if (!part.config) return;
   append(merged_.config->experiments, part.config->experiments);
   merged_.config->tensors.merge(part.config->tensors);

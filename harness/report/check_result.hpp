@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -36,8 +37,8 @@ struct CheckResult {
   std::optional<double> share_of_bound;
   std::optional<double> max_abs_error;
   std::map<std::string, OutputError> outputs;  ///< In the checks `tolerance` and `gradient`
-  std::optional<Offender> worst;
-  std::int64_t near_ties = 0;  ///< Elements that differ, but that the op proved to be within rounding
+  std::shared_ptr<const Offender> worst;       ///< Out of line, since few of a large report's checks have one
+  std::int64_t near_ties = 0;                  ///< Elements that differ, but that the op proved to be within rounding
   Leftovers leftovers;
 
   [[nodiscard]] bool failed() const { return status == Status::fail; }

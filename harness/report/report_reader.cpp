@@ -1,8 +1,10 @@
 #include "harness/report/report_reader.hpp"
 
+#include <cstring>
 #include <unordered_set>
 
 #include "harness/report/codec.hpp"
+#include "harness/report/streaming_decoder.hpp"
 #include "harness/support/fields.hpp"
 #include "harness/support/json_text.hpp"
 
@@ -11,45 +13,6 @@ namespace {
 
 using fields::Mismatch;
 using Event = Json::parse_event_t;
-
-/// Decodes each case and experiment as soon as it is parsed, since their JSON takes ten times the memory of the text.
-class StreamingDecoder {
- public:
-  /// Throws at any fault, without saying where it is.
-  Report decode(std::string_view text) {
-    const auto listener = [this](int depth, Event event, Json& value) { return keeps(depth, event, value); };
-    Report report = from_json<Report>(Json::parse(text, listener, true, true));
-    if (!report.cases.empty() || (report.config && !report.config->experiments.empty())) throw Mismatch{};
-    report.cases = std::move(cases_);
-    if (report.config) report.config->experiments = std::move(experiments_);
-    return report;
-  }
-
- private:
-  bool keeps(int depth, Event event, const Json& value) {
-    if (depth >= static_cast<int>(max_nesting) && (event == Event::object_start || event == Event::array_start))
-      throw Mismatch{};
-    if (event == Event::object_start) key_counts_.push_back(0);
-    if (event == Event::key) {
-      ++key_counts_.back();
-      if (depth == 1) section_ = value.get<std::string>();
-      if (depth == 2 && section_ == "config") config_key_ = value.get<std::string>();
-    }
-    if (event != Event::object_end) return true;
-    if (key_counts_.back() != value.size()) throw Mismatch{};  // A key is repeated
-    key_counts_.pop_back();
-    const bool is_case = depth == 2 && section_ == "cases";
-    const bool is_experiment = depth == 3 && section_ == "config" && config_key_ == "experiments";
-    if (is_case) cases_.push_back(from_json<CaseRecord>(value));
-    if (is_experiment) experiments_.push_back(from_json<StoredExperiment>(value));
-    return !is_case && !is_experiment;
-  }
-
-  std::string section_, config_key_;
-  std::vector<std::size_t> key_counts_;  ///< Of each object that is open
-  std::vector<CaseRecord> cases_;
-  std::vector<StoredExperiment> experiments_;
-};
 
 void require_consistent(const Report& report) {
   constexpr std::size_t max_shards = 100'000;
@@ -86,21 +49,38 @@ Report decode_naming_faults(const Path& file, std::string_view text) {
   }
 }
 
-Report decode_report(const Path& file, std::string_view text) {
-  try {
-    Report report = StreamingDecoder().decode(text);
-    require_consistent(report);
-    return report;
-  } catch (const Mismatch&) {
-  } catch (const Json::exception&) {
+/// Parsing the samples' numbers would take as long as everything else. Spaces keep every line and column in place.
+void blank_samples(std::string& text) {
+  constexpr std::string_view opening = R"("samples_ns":[)";
+  char* const end = text.data() + text.size();
+  for (char* next = text.data(); void* found = memmem(next, end - next, opening.data(), opening.size());) {
+    char* const first = static_cast<char*>(found) + opening.size();
+    next = std::find_if(first, end, [](char letter) { return letter < ',' || letter > '9'; });
+    if (next != end && *next == ']') std::fill(first, next, ' ');
   }
-  return decode_naming_faults(file, text);
+}
+
+std::optional<Report> decode_quickly(std::string_view text) {
+  std::optional<Report> report = decode_streaming(text);
+  try {
+    if (report) require_consistent(*report);
+  } catch (const Mismatch&) {
+    report.reset();
+  }
+  return report;
 }
 
 }  // namespace
 
-Report parse_report(const Path& file, std::string bytes) {
-  Report report = decode_report(file, parsable_text(file.string(), std::move(bytes)));
+Report parse_report(const Path& file, std::string bytes, Samples samples) {
+  if (samples == Samples::skip) blank_samples(bytes);
+  // Assay's own files need none of the allowances that typed ones get.
+  std::optional<Report> quick = bytes.find('\0') == std::string::npos ? decode_quickly(bytes) : std::nullopt;
+  if (!quick) {
+    bytes = parsable_text(file.string(), std::move(bytes));
+    quick = decode_quickly(bytes);
+  }
+  Report report = quick ? std::move(*quick) : decode_naming_faults(file, bytes);
   report.file = file;
   for (CaseRecord& record : report.cases) {
     if (!record.passed()) record.timing.reset();
@@ -110,13 +90,13 @@ Report parse_report(const Path& file, std::string bytes) {
 
 Report read_report(const Path& file) { return parse_report(file, read_file(file)); }
 
-std::vector<Report> read_reports(const std::vector<std::string>& files) {
+std::vector<Report> read_reports(const std::vector<std::string>& files, Samples samples) {
   std::vector<Report> reports(files.size());
   std::vector<std::exception_ptr> errors(files.size());
 #pragma omp parallel for schedule(dynamic) if (files.size() > 1)
   for (std::size_t index = 0; index < files.size(); ++index) {
     try {
-      reports[index] = read_report(files[index]);
+      reports[index] = parse_report(files[index], read_file(files[index]), samples);
     } catch (...) {
       errors[index] = std::current_exception();
     }

@@ -4,12 +4,15 @@
 
 namespace assay {
 
+/// Whether a reader needs each timing's `samples_ns`.
+enum class Samples { read, skip };
+
 /// Refuses what is not a valid report, naming the line and column.
 Report read_report(const Path& file);
-Report parse_report(const Path& file, std::string bytes);
+Report parse_report(const Path& file, std::string bytes, Samples samples = Samples::read);
 
 /// Several at a time, where there are cores for it.
-std::vector<Report> read_reports(const std::vector<std::string>& files);
+std::vector<Report> read_reports(const std::vector<std::string>& files, Samples samples = Samples::read);
 
 /// Whether a file's contents are meant as a report, valid or not.
 bool looks_like_report(std::string bytes);

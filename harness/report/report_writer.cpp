@@ -34,6 +34,24 @@ std::string members_text(Report head) {
   return text;
 }
 
+/// `line` gives the text of each case, or nothing to leave it out.
+void write_lines(const Path& path, bool complete, std::string_view members, std::size_t case_count,
+                 const std::function<std::string_view(std::size_t)>& line) {
+  stream_atomically(path, [&](const TakePiece& take) {
+    take(fmt::format("{{\n\"version\": {},\n\"complete\": {},\n", report_version, complete));
+    take(members);
+    take("\"cases\": [");
+    std::string_view separator = "\n";
+    for (std::size_t position = 0; position < case_count; ++position) {
+      const std::string_view text = line(position);
+      if (text.empty()) continue;
+      take(std::exchange(separator, ",\n"));
+      take(text);
+    }
+    take("\n]\n}\n");
+  });
+}
+
 }  // namespace
 
 ReportWriter::ReportWriter(Report head, std::size_t case_count)
@@ -55,13 +73,8 @@ void ReportWriter::save() {
   if (!unsaved_ || path_.empty()) return;
   const WallClock clock;
   const bool complete = may_be_complete_ && std::count(finished_.begin(), finished_.end(), false) == 0;
-  const std::string opening = fmt::format("{{\n\"version\": {},\n\"complete\": {},\n", report_version, complete);
-  std::vector<std::string_view> pieces{opening, members_, "\"cases\": ["};
-  for (std::string_view separator = "\n"; const std::string& line : cases_) {
-    if (!line.empty()) pieces.insert(pieces.end(), {std::exchange(separator, ",\n"), line});
-  }
-  pieces.emplace_back("\n]\n}\n");
-  write_atomically(path_, pieces);
+  write_lines(path_, complete, members_, cases_.size(),
+              [this](std::size_t position) -> std::string_view { return cases_[position]; });
   unsaved_ = false;
   earlier_save_seconds_ = std::exchange(last_save_seconds_, clock.seconds());
   since_save_ = {};
@@ -74,11 +87,13 @@ void ReportWriter::save_if_due() {
 }
 
 void write_report(Report report) {
-  std::vector<CaseRecord> cases = std::exchange(report.cases, {});
-  ReportWriter writer(std::move(report), cases.size());
-  // Each record is freed as its text is made, so that the two are never both held whole.
-  for (std::size_t position = 0; CaseRecord & record : cases) writer.add_case(position++, std::exchange(record, {}));
-  writer.save();
+  const std::vector<CaseRecord> cases = std::exchange(report.cases, {});
+  const Path path = report.file;
+  const bool complete = report.complete;
+  if (path.empty()) return;
+  std::string line;
+  write_lines(path, complete, members_text(std::move(report)), cases.size(),
+              [&](std::size_t position) -> std::string_view { return line = json_text(to_json(cases[position])); });
 }
 
 }  // namespace assay

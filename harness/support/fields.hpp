@@ -80,7 +80,7 @@ void decode(const Json& json, Value& value, Numbers numbers = Numbers::finite);
 
 template <class Value>
 bool is_default(const Value& value, const Value& initial) {
-  if constexpr (is_a<Value, std::optional>) {
+  if constexpr (is_a<Value, std::optional> || is_a<Value, std::shared_ptr>) {
     return !value;
   } else if constexpr (requires { value.empty(); }) {
     return value.empty();
@@ -119,7 +119,7 @@ Json encode(const Value& value) {
     return Json::parse(value.text);
   } else if constexpr (std::is_same_v<Value, double>) {
     return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", std::isnan(value) ? NAN : value));
-  } else if constexpr (is_a<Value, std::optional>) {
+  } else if constexpr (is_a<Value, std::optional> || is_a<Value, std::shared_ptr>) {
     return value ? encode(*value) : Json();
   } else if constexpr (is_a<Value, std::variant>) {
     return std::visit([](const auto& held) { return Json(held); }, value);
@@ -225,6 +225,10 @@ void decode(const Json& json, Value& value, Numbers numbers) {
     value = json.get_ref<const std::string&>();
   } else if constexpr (is_a<Value, std::optional>) {
     decode(json, value.emplace(), numbers);
+  } else if constexpr (is_a<Value, std::shared_ptr>) {
+    const auto made = std::make_shared<std::remove_const_t<typename Value::element_type>>();
+    decode(json, *made, numbers);
+    value = made;
   } else if constexpr (is_a<Value, std::variant>) {
     value = decode_scalar<Value>(json);
   } else {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <optional>
@@ -26,12 +27,12 @@ std::optional<int> own_descriptor(Path path) {
 }
 
 /// Closes the file. If the result is false, `errno` has the cause.
-bool write_pieces(std::FILE* file, const std::vector<std::string_view>& pieces, bool durable) {
+bool write_pieces(std::FILE* file, const std::function<void(const TakePiece&)>& produce, bool durable) {
   if (file == nullptr) return false;
   bool good = true;
-  for (const std::string_view piece : pieces) {
+  produce([&](std::string_view piece) {
     good = good && (piece.empty() || std::fwrite(piece.data(), 1, piece.size(), file) == piece.size());
-  }
+  });
   good = good && std::fflush(file) == 0 && (!durable || fdatasync(fileno(file)) == 0);
   return std::fclose(file) == 0 && good;
 }
@@ -50,10 +51,14 @@ bool is_stream(const Path& path) {
 }
 
 void write_atomically(const Path& path, const std::vector<std::string_view>& pieces) {
+  stream_atomically(path, [&](const TakePiece& take) { std::ranges::for_each(pieces, take); });
+}
+
+void stream_atomically(const Path& path, const std::function<void(const TakePiece&)>& produce) {
   if (is_stream(path)) {
     const std::optional<int> descriptor = own_descriptor(path);
     std::FILE* stream = descriptor ? fdopen(dup(*descriptor), "w") : std::fopen(path.c_str(), "we");
-    if (!write_pieces(stream, pieces, false)) throw write_failure(path);
+    if (!write_pieces(stream, produce, false)) throw write_failure(path);
     return;
   }
   std::error_code error;
@@ -63,7 +68,8 @@ void write_atomically(const Path& path, const std::vector<std::string_view>& pie
     throw write_failure(path);
   }
   const Path draft = target.parent_path() / fmt::format(".assay-{}.tmp", getpid());
-  if (!write_pieces(std::fopen(draft.c_str(), "we"), pieces, true) || std::rename(draft.c_str(), target.c_str()) != 0) {
+  if (!write_pieces(std::fopen(draft.c_str(), "we"), produce, true) ||
+      std::rename(draft.c_str(), target.c_str()) != 0) {
     const int cause = errno;
     fs::remove(draft, error);
     errno = cause;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "harness/support/failure.hpp"
 #include "harness/support/files.hpp"
 
@@ -11,6 +13,10 @@ bool is_stream(const Path& path);
 
 /// Readers see the old contents or all of the new, never a part. Missing folders are made.
 void write_atomically(const Path& path, const std::vector<std::string_view>& pieces);
+
+/// The same for contents too large to hold, which `produce` hands over piece by piece.
+using TakePiece = std::function<void(std::string_view piece)>;
+void stream_atomically(const Path& path, const std::function<void(const TakePiece&)>& produce);
 
 /// For a command whose product is what it prints. Throws unless all of it was written.
 void write_standard_output(std::string_view text);

@@ -17,11 +17,13 @@ TEST(Codec, KeepsWhatALaterVersionAddsAtAnyDepth) {
 
 TEST(Codec, CarriesNumbersThatJsonLacks) {
   CaseRecord record;
-  record.add_check({.name = "tolerance", .share_of_bound = INFINITY, .worst = Offender{"y[0]", NAN, -INFINITY, 1}});
+  record.add_check({.name = "tolerance",
+                    .share_of_bound = INFINITY,
+                    .worst = std::make_shared<Offender>(Offender{"y[0]", NAN, -INFINITY, 1})});
   const CheckResult check = from_json<CaseRecord>(Json::parse(json_text(to_json(record)))).checks.at(0);
   EXPECT_EQ(check.share_of_bound, INFINITY);
-  EXPECT_TRUE(std::isnan(check.worst.value().got));
-  EXPECT_EQ(check.worst.value().want, -INFINITY);
+  EXPECT_TRUE(std::isnan(check.worst->got));
+  EXPECT_EQ(check.worst->want, -INFINITY);
 }
 
 }  // namespace
