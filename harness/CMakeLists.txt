@@ -12,8 +12,8 @@ find_path(ASSAY_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIR
 
 # The public API. It is a shared library so that the program and its plugins see one registry.
 add_library(assay_harness SHARED
-  core/call.cpp core/declaration.cpp core/op_builder.cpp core/random.cpp core/refs.cpp core/registrations.cpp
-  core/tensor.cpp core/types.cpp)
+  core/arithmetic.cpp core/call.cpp core/declaration.cpp core/layout.cpp core/op_builder.cpp core/random.cpp
+  core/refs.cpp core/registrations.cpp core/tensor.cpp core/types.cpp)
 assay_compile_folders_whole(assay_harness)
 add_library(assay::harness ALIAS assay_harness)
 set_target_properties(assay_harness PROPERTIES
@@ -31,17 +31,20 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed-page.cmake)
 # A Request in, a CaseRecord out.
 add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
   catalog/catalog.cpp catalog/plugin_scope.cpp catalog/plugins.cpp catalog/reference_call.cpp
-  check/accuracy.cpp check/behaviour.cpp check/bound.cpp check/checks.cpp check/compare.cpp check/consistency.cpp
-  check/derivatives.cpp check/device_inputs.cpp check/guarded_buffer.cpp check/launcher.cpp check/oracle.cpp
-  check/sample.cpp
+  catalog/universal_params.cpp
+  check/accuracy.cpp check/behaviour.cpp check/bias.cpp check/bound.cpp check/checks.cpp check/compare.cpp
+  check/consistency.cpp check/derivatives.cpp check/device_inputs.cpp check/every_row.cpp check/footprint.cpp
+  check/guarded_buffer.cpp check/launcher.cpp check/noise.cpp check/oracle.cpp check/other_calls.cpp
+  check/rounding_model.cpp check/sample.cpp check/sensitivity.cpp check/strided_mirror.cpp check/structure.cpp
+  config/accuracy_settings.cpp config/resizer.cpp config/targeted_edges.cpp
   config/config.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp config/host_inputs.cpp
   config/plan.cpp config/settings.cpp config/sizes.cpp config/sweep.cpp
   data/host_tensor.cpp data/npy.cpp data/npz.cpp data/safetensors.cpp data/stored_tensor.cpp data/tensor_source.cpp
   device/cpu_device.cpp
-  engine/dump.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp engine/workload.cpp
+  engine/dump.cpp engine/edge_size.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp engine/workload.cpp
   measure/calibration.cpp measure/statistics.cpp measure/timer.cpp
   report/case_record.cpp report/codec.cpp report/environment.cpp report/report.cpp report/report_reader.cpp
-  report/report_writer.cpp report/streaming_decoder.cpp
+  report/report_writer.cpp report/streaming_decoder.cpp report/timing_record.cpp
   support/child_process.cpp support/document.cpp support/fields.cpp support/files.cpp support/interruption.cpp
   support/json_text.cpp support/output_file.cpp support/phase.cpp support/pinned_file.cpp support/text.cpp)
 assay_compile_folders_whole(assay_engine)
@@ -51,8 +54,8 @@ target_link_libraries(assay_engine
   PUBLIC assay::harness nlohmann_json::nlohmann_json fmt::fmt OpenMP::OpenMP_CXX
   PRIVATE benchmark::benchmark Threads::Threads PkgConfig::libzip ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
-  target_sources(assay_engine PRIVATE device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu)
-  assay_add_hopper_source(assay_engine device/gpu_binary_load.cu)
+  target_sources(assay_engine PRIVATE device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu)
+  assay_add_hopper_source(assay_engine device/gpu_hopper_loads.cu)
   set_source_files_properties(device/gpu_data.cu PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
   target_link_libraries(assay_engine PUBLIC assay::kernels PRIVATE CUDA::cublas)
   target_compile_definitions(assay_engine PRIVATE ASSAY_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})

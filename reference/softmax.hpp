@@ -51,15 +51,15 @@ void softmax(const RowsOf<Scalar>& x, Segments segments, RowsOf<Scalar> y, RowsO
 }
 
 template <class Scalar>
-void softmax_backward(const RowsOf<Scalar>& x, Segments segments, const RowsOf<Scalar>& d_y, RowsOf<Scalar> d_x,
-                      RowsOf<Scalar> magnitude) {
+void softmax_backward(const RowsOf<Scalar>& x, Segments segments, const RowsOf<Scalar>& y, const RowsOf<Scalar>& d_y,
+                      RowsOf<Scalar> d_x, RowsOf<Scalar> magnitude) {
   for_each(x.rows(), x.size(), [&](Index i) {
     const Index count = segments.count(i, x.cols());
-    const RowSoftmax<Scalar> row(x.row(i).head(count));
+    const auto p = y.row(i).head(count);
     const auto upstream = d_y.row(i).head(count);
-    d_x.row(i).head(count) = row.p * (upstream - (row.p * upstream).sum());
+    d_x.row(i).head(count) = p * (upstream - (p * upstream).sum());
     if (magnitude.size() == 0) return;
-    const auto size = row.magnitude();
+    const auto size = RowSoftmax<Scalar>(x.row(i).head(count)).magnitude();
     magnitude.row(i).head(count) = size * (upstream.abs() + (size * upstream.abs()).sum());
   });
 }

@@ -41,7 +41,7 @@ ALLOWED = {
     "harness/terminal/": harness("report", "compare"),
     "harness/driver/": [
         *harness("catalog", "config", "device", "measure", "engine", "report", "export", "terminal"),
-        "harness/check/sample.hpp",
+        "harness/check/footprint.hpp",
     ],
     "harness/tools/": harness("config", "report", "driver", "terminal"),
     "harness/cli/": harness(

@@ -2,8 +2,8 @@
 
 #include "harness/catalog/plugin_scope.hpp"
 #include "harness/catalog/reference_call.hpp"
+#include "harness/catalog/universal_params.hpp"
 #include "harness/core/registrations.hpp"
-#include "harness/core/types.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/text.hpp"
 
@@ -60,24 +60,6 @@ Entry& entry_of(const std::string& op) {
   return found->second;
 }
 
-void add_universal_params(Declaration& op, OpBuilder& builder) {
-  const std::vector<std::string> styles{"plain", "wide", "ties", "tiny", "infinities"};
-  if (op.find_param("data") != nullptr || op.find_param("misalign") != nullptr) {
-    throw std::logic_error(R"(the parameter names "data" and "misalign" are the harness's own)");
-  }
-  const auto style = std::ranges::find(styles, builder.choice("data", styles)) - styles.begin();
-  op.params.back().universal = true;
-  op.misalign = builder.integer("misalign", 0);
-  op.params.back().universal = true;
-  builder.require(op.misalign >= 0 && op.misalign < 256, "misalign", "must be from 0 to 255");
-
-  for (TensorSpec& tensor : op.tensors) {
-    if (tensor.is_backward()) continue;
-    tensor.distribution.style = static_cast<DataStyle>(style);
-    if (is_float(tensor.type)) tensor.distribution.tiny = rounding_of(tensor.type).tiny_magnitude;
-  }
-}
-
 void require_whole(const Declaration& op) {
   if (!op.reference) throw std::logic_error("it has no reference");
   if (op.dtypes.empty()) throw std::logic_error("it accepts no dtype");
@@ -110,7 +92,7 @@ std::unique_ptr<const Declaration> declare(const std::string& op, DeclarationReq
   OpBuilder builder(*declaration);
   try {
     for (const Declarer& run : entry.declarations) run(builder);
-    add_universal_params(*declaration, builder);
+    add_universal_params(*declaration);
     require_whole(*declaration);
   } catch (const ParamError&) {
     throw;

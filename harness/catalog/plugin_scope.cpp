@@ -1,4 +1,5 @@
 #include "harness/catalog/plugin_scope.hpp"
+#include "harness/support/floating_point_mode.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -29,6 +30,7 @@ PluginScope::PluginScope(const FileVersion& plugin) {
 }
 
 PluginScope::~PluginScope() {
+  reset_floating_point_mode();
   flush_standard_output();
   dup2(standard_output_.get(), STDOUT_FILENO);
 }

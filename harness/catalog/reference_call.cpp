@@ -9,9 +9,15 @@
 namespace assay {
 namespace {
 
-void run_hooks(const Call::State& state) {
+void run_hooks(Call::State state, const ReferenceOptions& options) {
   state.op->reference(Call(state));
-  if (state.pass == Pass::train) state.op->backward_reference(Call(state));
+  if (state.pass == Pass::forward) return;
+  TensorSet stored;
+  for (const TensorSpec* output : state.op->outputs(Pass::forward)) {
+    Tensor& values = state.tensors[output->index];
+    if (options.as_stored && is_float(output->type)) values = stored.emplace_back(options.as_stored(*output, values));
+  }
+  state.op->backward_reference(Call(state));
 }
 
 Call::State slice(const Call::State& whole, std::int64_t first, std::int64_t count) {
@@ -24,7 +30,7 @@ Call::State slice(const Call::State& whole, std::int64_t first, std::int64_t cou
   return part;
 }
 
-void run_by_rows(const Call::State& state, std::int64_t rows) {
+void run_by_rows(const Call::State& state, std::int64_t rows, const ReferenceOptions& options) {
   const std::int64_t cores = omp_get_max_threads();
   const std::int64_t parts = std::min(rows, 4 * cores);
   const auto threads = static_cast<int>(std::min(rows, cores));
@@ -35,7 +41,7 @@ void run_by_rows(const Call::State& state, std::int64_t rows) {
     omp_set_num_threads(static_cast<int>(cores / threads));  // Spare cores go to a reference that threads within a row
     try {
       const std::int64_t first = rows * part / parts;
-      run_hooks(slice(state, first, rows * (part + 1) / parts - first));
+      run_hooks(slice(state, first, rows * (part + 1) / parts - first), options);
     } catch (...) {
       errors[part] = std::current_exception();
     }
@@ -85,9 +91,9 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
   }
 
   if (op.splits_by_row(pass) && rows > 1 && elements > parallel_block) {
-    run_by_rows(state, rows);
+    run_by_rows(state, rows, options);
   } else {
-    run_hooks(state);
+    run_hooks(state, options);
   }
   return result;
 }

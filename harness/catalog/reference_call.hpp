@@ -14,6 +14,8 @@ struct ReferenceOptions {
   std::optional<std::int64_t> rows;  ///< How many independent rows the inputs hold, if not all
   bool magnitudes = false;
   bool diagnostics = false;
+  /// Gives what the backward half reads in place of a forward output. It is called from several threads.
+  std::function<HostTensor(const TensorSpec& output, const Tensor& values)> as_stored;
 };
 
 /// Runs the op's reference in double, on all cores where its rows allow. `inputs` are host tensors of any type.

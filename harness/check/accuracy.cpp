@@ -1,58 +1,94 @@
-// The checks that hold one run's values to the truth, and the check of the bound itself.
+// The checks that hold one run's values to the truth.
 
 #include <fmt/format.h>
 
+#include "harness/check/bias.hpp"
 #include "harness/check/checks.hpp"
 #include "harness/check/compare.hpp"
+#include "harness/support/clock.hpp"
 
 namespace assay {
 namespace {
 
-CheckResult check_half(const char* name, Oracle& oracle, const FirstRun& first, bool backward) {
+void hold_to_no_bias(Oracle& oracle, const TensorSpec& output, const Tensor& got, CheckResult& result) {
+  if (output.scale == Scale::exact || oracle.experiment().settings.tolerance.of(output.name)) return;
+  const Truth& truth = oracle.truth();
+  const bool independent = oracle.arithmetic().is_declared() && oracle.op().style == DataStyle::plain;
+  const Bias bias = measure_bias(output, got, truth.values[output.index], oracle.bound(truth, output),
+                                 independent ? std::optional(oracle.allowance(truth, output).slope) : std::nullopt);
+  result.outputs[output.name].slope = bias.slope;
+  result.outputs[output.name].rms_share = bias.rms_share;
+  if (bias.fault) result.fail(fmt::format("each element of {} is within its bound, but {}", output.name, *bias.fault));
+}
+
+CheckResult check_half(const char* name, Oracle& oracle, const TensorSet& results, bool backward) {
   CheckResult result{name};
   const Truth& truth = oracle.truth();
   for (const TensorSpec& output : oracle.op().tensors) {
     const int i = output.index;
-    if (output.is_backward() != backward || !first.results[i] || !truth.values[i]) continue;
-    result.outputs[output.name] = compare(oracle, truth, output, first.results[i], truth.values[i], "", result);
+    if (output.is_backward() != backward || !results[i] || !truth.values[i]) continue;
+    result.outputs[output.name] = compare(oracle, truth, output, results[i], truth.values[i], "", result);
+    if (!result.failed()) hold_to_no_bias(oracle, output, results[i], result);
   }
   return result;
 }
 
-struct Reach {
-  std::int64_t non_zero = 0;
-  bool rejects_zeros = false;
-  bool rejects_scaled = false;
-
-  void merge(const Reach& part) {
-    non_zero += part.non_zero;
-    rejects_zeros = rejects_zeros || part.rejects_zeros;
-    rejects_scaled = rejects_scaled || part.rejects_scaled;
-  }
-};
-
-Reach reach_of(const Tensor& truth, const Bound& bound, double change) {
-  const double* values = truth.data<double>();
-  return parallel_fold<Reach>(truth.size(), [&](Reach& reach, std::int64_t i) {
-    const double size = std::abs(values[i]);
-    if (size == 0 || !std::isfinite(size)) return;
-    const double allowed = bound.at(i, size);
-    reach.merge({1, size > allowed, size * change > allowed});
-  });
+std::vector<CheckResult> check_halves(Oracle& oracle, Pass pass, const TensorSet& results) {
+  std::vector<CheckResult> halves{check_half("tolerance", oracle, results, false)};
+  if (pass == Pass::train) halves.push_back(check_half("gradient", oracle, results, true));
+  return halves;
 }
 
-bool on_default_data(const Experiment& experiment, const Declaration& op) {
-  return experiment.inputs.empty() &&
-         std::ranges::all_of(op.params, [](const ParamSpec& param) { return param.value == param.fallback; });
+/// The declarations that allow more than `declared` does, the strictest first.
+std::vector<Arithmetic> looser_than(Arithmetic declared) {
+  std::vector<Arithmetic> looser;
+  for (const Compute compute : {Compute::f32, Compute::tf32, Compute::f16, Compute::bf16}) {
+    if (declared.compute < compute) looser.push_back({compute, declared.accumulate});
+  }
+  for (const Compute sums : {Compute::f16, Compute::bf16}) {
+    if (declared.compute >= Compute::f16 && declared.accumulate < sums) looser.push_back({declared.compute, sums});
+  }
+  if (declared.compute < Compute::fp8) looser.push_back({Compute::fp8, declared.accumulate});
+  return looser;
+}
+
+/// An error of this size is no rounding, and isn't worth more runs of the reference.
+bool is_beyond_rounding(const CheckResult& half) {
+  return half.failed() && !std::isfinite(half.max_abs_error.value_or(0));
+}
+
+std::optional<Arithmetic> arithmetic_that_explains(Oracle& oracle, Pass pass, const TensorSet& results) {
+  constexpr double max_seconds = 20;
+  const WallClock clock;
+  const Arithmetic declared = oracle.arithmetic();
+  std::optional<Arithmetic> found;
+  for (const Arithmetic& arithmetic : looser_than(declared)) {
+    if (found || clock.seconds() > max_seconds) break;
+    oracle.judge_by(arithmetic);
+    if (std::ranges::none_of(check_halves(oracle, pass, results), &CheckResult::failed) && !blind_spot(oracle, pass))
+      found = arithmetic;
+  }
+  oracle.judge_by(declared);
+  return found;
+}
+
+std::string advice(Arithmetic declared, Arithmetic explaining) {
+  const bool sums = explaining.accumulate != declared.accumulate;
+  return fmt::format(
+      R"(. This is within what {1} {2} allows. If the kernel uses that, say "{0}": "{1}" in the experiment, or .{0}("{1}") on the variant)",
+      sums ? "accumulate" : "compute", name_of((sums ? explaining.accumulate : explaining.compute).value()),
+      sums ? "accumulation" : "arithmetic");
 }
 
 }  // namespace
 
-CheckResult check_tolerance(Oracle& oracle, const FirstRun& first) {
-  return check_half("tolerance", oracle, first, false);
-}
-CheckResult check_gradient(Oracle& oracle, const FirstRun& first) {
-  return check_half("gradient", oracle, first, true);
+std::vector<CheckResult> check_values(Oracle& oracle, Pass pass, const FirstRun& first) {
+  std::vector<CheckResult> halves = check_halves(oracle, pass, first.results);
+  const auto failed = std::ranges::find_if(halves, &CheckResult::failed);
+  if (failed == halves.end() || std::ranges::any_of(halves, is_beyond_rounding)) return halves;
+  if (const auto explaining = arithmetic_that_explains(oracle, pass, first.results))
+    failed->detail += advice(oracle.arithmetic(), *explaining);
+  return halves;
 }
 
 CheckResult check_expected(Oracle& oracle, const FirstRun& first) {
@@ -70,36 +106,6 @@ CheckResult check_expected(Oracle& oracle, const FirstRun& first) {
     }
     compare(oracle, truth, output, truth.values[output.index], expected, "the reference's ", result);
     compare(oracle, truth, output, first.results[output.index], expected, "the variant's ", result);
-  }
-  return result;
-}
-
-CheckResult check_sensitivity(Oracle& oracle, Pass pass) {
-  // A few values can all cancel to near zero by chance. This many can't.
-  constexpr std::int64_t beyond_chance = 16;
-  CheckResult result{"sensitivity"};
-  const Truth& truth = oracle.truth();
-  const bool overridden = oracle.experiment().settings.tolerance.has_value();
-  for (const TensorSpec* output : oracle.op().outputs(pass)) {
-    if (!is_float(output->type)) continue;
-    const Tensor& values = truth.values[output->index];
-    const double change = rounding_of(output->type).sensitivity;
-    const Reach reach = reach_of(values, oracle.bound(truth, *output), change);
-    if (reach.non_zero == 0 || reach.rejects_scaled) continue;
-
-    const std::string accepted =
-        fmt::format("{} for {}", reach.rejects_zeros ? fmt::format("the truth scaled by {}", 1 + change) : "all zeros",
-                    output->name);
-    if (overridden) {
-      const bool blinds =
-          !reach.rejects_zeros && reach_of(values, {truth.bounds[output->index], {}}, change).rejects_zeros;
-      result.note(blinds ? CheckResult::Status::fail : CheckResult::Status::warn,
-                  "the config's tolerance accepts " + accepted);
-    } else if (reach.non_zero >= beyond_chance && on_default_data(oracle.experiment(), oracle.op())) {
-      result.fail("the op's bound is too loose: on its default data it accepts " + accepted);
-    } else {
-      result.note(CheckResult::Status::warn, "the data is ill-conditioned: the bound accepts " + accepted);
-    }
   }
   return result;
 }

@@ -25,18 +25,17 @@ std::vector<Suspect> find_suspects(const Launcher& launcher) {
   return suspects;
 }
 
-/// A run with the first one's bits is as right as that was, and needs no download.
-void require_still_right(Oracle& oracle, const Launcher& launcher, const FirstRun& first, std::string_view context,
-                         CheckResult& result) {
-  if (!first.right || launcher.hashes() == first.hashes) return;
-  compare_all(oracle, launcher.results(oracle.sample()), oracle.truth(), context, result);
-}
-
 void require_no_damage(const Launcher& launcher, CheckResult& result) {
   if (const auto damage = launcher.damage()) result.fail(*damage);
 }
 
 }  // namespace
+
+void require_still_right(Oracle& oracle, const Launcher& launcher, const FirstRun& first, std::string_view context,
+                         CheckResult& result) {
+  if (!first.right || launcher.hashes() == first.hashes) return;
+  compare_all(oracle, launcher.results(oracle.sample()), oracle.truth(), context, result);
+}
 
 CheckResult check_memory(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
   CheckResult result{"memory"};
@@ -49,10 +48,12 @@ CheckResult check_memory(Oracle& oracle, const Launcher& launcher, const FirstRu
     const Matches unwritten =
         launcher.device().find({launcher.output(*output), second_poison}, {earlier, first_poison});
     if (unwritten.count == 0) continue;
-    result.fail(fmt::format("{} of {} elements were never written, the first being {}", unwritten.count, earlier.size(),
-                            element_text(output->name, output->shape, unwritten.first)));
+    const std::int64_t per_unit = earlier.size() / in_whole_bytes(earlier).size();
+    result.fail(fmt::format("{} of {} elements were never written, the first being {}", per_unit * unwritten.count,
+                            earlier.size(), element_text(output->name, output->shape, per_unit * unwritten.first)));
   }
-  require_still_right(oracle, launcher, first, "on a second call, with other contents in the outputs and workspace, ",
+  require_still_right(oracle, launcher, first,
+                      "on a second call, with other contents in the outputs, the workspace and around the inputs, ",
                       result);
   return result;
 }
@@ -101,24 +102,6 @@ CheckResult check_stream(Oracle& oracle, const Launcher& launcher, const FirstRu
                     *version));
   }
   launcher.device().finish();
-  return result;
-}
-
-CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const FirstRun& first, const Action& replay) {
-  CheckResult result{"after_timing"};
-  launcher.run({.replay = replay});
-  require_still_right(oracle, launcher, first, "after many calls, ", result);
-  require_no_damage(launcher, result);
-
-  const auto put_inputs = [&](const Truth& truth) {
-    for (const TensorSpec* input : launcher.op().inputs(launcher.pass()))
-      launcher.inputs().put(oracle.sample(), *input, truth.inputs[input->index]);
-  };
-  put_inputs(oracle.second_truth());
-  launcher.run({.replay = replay});
-  compare_all(oracle, launcher.results(oracle.sample()), oracle.second_truth(),
-              "with new values at the same addresses, ", result);
-  put_inputs(oracle.truth());
   return result;
 }
 

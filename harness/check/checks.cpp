@@ -4,12 +4,12 @@ namespace assay {
 
 FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& inspect, CaseRecord& record) {
   const bool train = launcher.pass() == Pass::train;
+  const VariantSpec& variant = launcher.variant();
   launcher.run();
   FirstRun first{launcher.results(oracle.sample()), launcher.hashes()};
   inspect();
 
-  record.add_check(check_tolerance(oracle, first));
-  if (train) record.add_check(check_gradient(oracle, first));
+  for (CheckResult& half : check_values(oracle, launcher.pass(), first)) record.add_check(std::move(half));
   first.right = record.passed();
   if (!oracle.experiment().expect.empty()) record.add_check(check_expected(oracle, first));
   record.add_check(check_sensitivity(oracle, launcher.pass()));
@@ -21,9 +21,15 @@ FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& insp
   if (train) record.add_check(check_forward_backward(oracle, launcher, first));
   if (!launcher.op().backward_reference && !launcher.op().invariants.empty())
     record.add_check(check_invariants(oracle, launcher));
-  if (launcher.variant().deterministic) record.add_check(check_determinism(launcher, first));
-  if (first.right && !launcher.overwriters().empty()) record.add_check(check_in_place(oracle, launcher));
-  if (first.right && launcher.device().is_gpu()) record.add_check(check_stream(oracle, launcher, first));
+  if (variant.deterministic) record.add_check(check_determinism(launcher, first));
+  if (!first.right) return first;
+
+  if (train && variant.backward && !variant.consumes_saved)
+    record.add_check(check_second_backward(oracle, launcher, first));
+  if (!launcher.overwriters().empty()) record.add_check(check_in_place(oracle, launcher));
+  if (launcher.device().is_gpu()) record.add_check(check_stream(oracle, launcher, first));
+  if (oracle.has_coarse_doubles()) record.add_check(check_full_precision(oracle, launcher));
+  if (oracle.sample().row_count()) record.add_check(check_every_row(oracle, launcher, first));
   return first;
 }
 

@@ -14,13 +14,18 @@ struct FirstRun {
 };
 
 // accuracy.cpp
-CheckResult check_tolerance(Oracle& oracle, const FirstRun& first);
-CheckResult check_gradient(Oracle& oracle, const FirstRun& first);
+/// `tolerance`, and in the train pass `gradient`.
+std::vector<CheckResult> check_values(Oracle& oracle, Pass pass, const FirstRun& first);
 CheckResult check_expected(Oracle& oracle, const FirstRun& first);
+
+// sensitivity.cpp
 CheckResult check_sensitivity(Oracle& oracle, Pass pass);
+/// Why a plainly wrong result would pass, if one would.
+std::optional<std::string> blind_spot(Oracle& oracle, Pass pass);
 
 // consistency.cpp
 CheckResult check_forward_backward(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
+CheckResult check_second_backward(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
 CheckResult check_invariants(Oracle& oracle, const Launcher& launcher);
 
 // behaviour.cpp
@@ -29,6 +34,16 @@ CheckResult check_memory(Oracle& oracle, const Launcher& launcher, const FirstRu
 CheckResult check_in_place(Oracle& oracle, const Launcher& launcher);
 CheckResult check_determinism(const Launcher& launcher, const FirstRun& first);
 CheckResult check_stream(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
+/// Compares the last run, unless it has the first one's bits and so is as right as that was.
+void require_still_right(Oracle& oracle, const Launcher& launcher, const FirstRun& first, std::string_view context,
+                         CheckResult& result);
+
+// every_row.cpp
+CheckResult check_every_row(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
+
+// other_calls.cpp
+CheckResult check_full_precision(Oracle& oracle, const Launcher& launcher);
+CheckResult check_other_addresses(Oracle& oracle, const Launcher& launcher);
 /// `replay` is the graph that was timed, if one was. That is then what must still be right.
 CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const FirstRun& first, const Action& replay);
 

@@ -13,4 +13,13 @@ OutputError compare(const Oracle& oracle, const Truth& truth, const TensorSpec& 
 void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& truth, std::string_view context,
                  CheckResult& result);
 
+/// A row of a large case that was given the inputs of a sampled one.
+struct CopiedRow {
+  std::int64_t in_sample, in_whole;
+};
+
+/// The same for one row, which `got` holds at its place in the sample.
+void compare_row(Oracle& oracle, const TensorSpec& output, const Tensor& got, CopiedRow row, std::string_view context,
+                 CheckResult& result);
+
 }  // namespace assay

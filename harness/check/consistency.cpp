@@ -13,6 +13,7 @@ using Route = RunOptions::Route;
 
 void follow_probe(Oracle& oracle, const Launcher& launcher, const Probe& probe, const FirstRun& first,
                   CheckResult& result) {
+  if (!std::isfinite(probe.noise)) return;
   const TensorSpec& input = *probe.input;
   const auto forward_at = [&](const Tensor& value) {
     const RunOptions forward{.route = Route::forward_only};
@@ -39,12 +40,8 @@ void follow_probe(Oracle& oracle, const Launcher& launcher, const Probe& probe, 
 /// The bound in force, spelt out for each element.
 HostTensor bound_tensor(Oracle& oracle, const TensorSpec& output) {
   const Truth& truth = oracle.truth();
-  if (!oracle.experiment().settings.tolerance) return truth.bounds[output.index];
-  const Tensor& values = truth.values[output.index];
   const Bound bound = oracle.bound(truth, output);
-  HostTensor bounds(DType::f64, values.shape());
-  parallel_for(values.size(), [&](std::int64_t i) { bounds.set(i, bound.at(i, values.at(i))); });
-  return bounds;
+  return changed(truth.values[output.index], [&](double value, std::int64_t i) { return bound.at(i, value); });
 }
 
 void hold_to_invariants(Oracle& oracle, const Launcher& launcher, CheckResult& result) {
@@ -61,8 +58,8 @@ void hold_to_invariants(Oracle& oracle, const Launcher& launcher, CheckResult& r
   for (const TensorSpec* output : launcher.written(options)) {
     const int i = output->index;
     const bool untouched =
-        output->diagnostic &&
-        launcher.device().find({launcher.output(*output), first_poison}, {}).count == launcher.output(*output).size();
+        output->diagnostic && launcher.device().find({launcher.output(*output), first_poison}, {}).count ==
+                                  in_whole_bytes(launcher.output(*output)).size();
     if (!untouched) state.tensors[i] = results[i];
     if (!output->diagnostic && is_float(output->type)) state.bounds[i] = bounds[i] = bound_tensor(oracle, *output);
   }
@@ -85,6 +82,20 @@ CheckResult check_forward_backward(Oracle& oracle, const Launcher& launcher, con
   }
   if (const auto damage = launcher.damage()) result.fail(*damage);  // Before the probes put the inputs back
   for (const Probe& probe : oracle.probes()) follow_probe(oracle, launcher, probe, first, result);
+  return result;
+}
+
+CheckResult check_second_backward(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
+  CheckResult found;
+  launcher.run({.route = Route::separate});
+  launcher.run({.route = Route::backward_again});
+  require_still_right(oracle, launcher, first, "", found);
+  CheckResult result{"second_backward"};
+  if (!found.failed()) return result;
+  result.warn(
+      fmt::format("a second backward call after one forward call is wrong: {}. If it is meant to use up what forward "
+                  "left, say .consumes_saved() on the variant",
+                  found.detail));
   return result;
 }
 

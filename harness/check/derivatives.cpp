@@ -46,7 +46,7 @@ class CentralDifference {
     constexpr double step = 0x1p-20;
     const Tensor& values = truth_.inputs[input.index];
     const double* gradient = truth_.values[input.partner].data<double>();
-    const double* gradient_bound = truth_.bounds[input.partner].data<double>();
+    const Bound gradient_bound = strict_bound(oracle_.op().tensors[input.partner]);
     const auto shifted = [&](std::int64_t i, double side) {
       const double sign = combine_keys(~key, i) % 2 == 0 ? side : -side;
       return values.at(i) + sign * step * half_to_one(key, i) * step_scale(values.at(i), gradient[i], 1e300);
@@ -63,12 +63,18 @@ class CentralDifference {
       const double distance = shifted(i, 1) - shifted(i, -1);
       if (distance == 0 || std::isnan(distance)) return;
       sum.predicted += gradient[i] * distance;
-      sum.allowed += (1e-7 * std::abs(gradient[i]) + bound_to_double * gradient_bound[i]) * std::abs(distance);
+      sum.allowed +=
+          (1e-7 * std::abs(gradient[i]) + bound_to_double * gradient_bound.at(i, gradient[i])) * std::abs(distance);
     }));
     return total;
   }
 
  private:
+  /// Whatever a variant or the config declares, the reference computes in double.
+  [[nodiscard]] Bound strict_bound(const TensorSpec& output) const {
+    return {output, truth_.magnitudes[output.index], oracle_.allowance(truth_, output, {})};
+  }
+
   [[nodiscard]] TensorSet forward(const std::vector<Tensor>& inputs) const {
     Phase::progress();
     return evaluate_reference(oracle_.op(), Pass::forward, inputs, {.rows = oracle_.sample().row_count()}).values;
@@ -79,11 +85,12 @@ class CentralDifference {
     Disagreement total;
     for (const TensorSpec* output : with_partner(oracle_.op(), oracle_.op().outputs(Pass::forward))) {
       const int y = output->index;
+      const Bound bound = strict_bound(*output);
       total.merge(parallel_fold<Disagreement>(centre_[y].size(), [&](Disagreement& sum, std::int64_t i) {
         const double weight = truth_.inputs[output->partner].at(i);
         const double bend = above[y].at(i) - 2 * centre_[y].at(i) + below[y].at(i);
         if (!std::isfinite(bend * weight)) return;
-        const double rounding = 0x1p-50 * std::abs(centre_[y].at(i)) + bound_to_double * truth_.bounds[y].at(i);
+        const double rounding = 0x1p-50 * std::abs(centre_[y].at(i)) + bound_to_double * bound.at(i, centre_[y].at(i));
         sum.change += weight * (above[y].at(i) - below[y].at(i));
         sum.allowed += std::abs(weight) * (std::abs(bend) + rounding);
       }));
@@ -108,7 +115,10 @@ Truth without_infinite_outputs(const Oracle& oracle, const Truth& truth) {
     parallel_for(kept.size(), [&](std::int64_t i) { kept.set(i, std::isfinite(values[i]) ? upstream.at(i) : 0); });
     changed = true;
   }
-  return changed ? oracle.evaluate(std::move(inputs), Pass::train) : truth;
+  if (!changed) return truth;
+  Truth finite = oracle.evaluate(std::move(inputs), Pass::train);
+  finite.allowances = truth.allowances;
+  return finite;
 }
 
 /// Steps uphill in every element, so that the signal adds up as fast as the variant's rounding can.
@@ -140,7 +150,9 @@ void weigh_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
   const auto truth_at = [&](const HostTensor& value) {
     TensorSet inputs = truth.inputs;
     inputs[probe.input->index] = value;
-    return oracle.evaluate(std::move(inputs), Pass::forward);
+    Truth nearby = oracle.evaluate(std::move(inputs), Pass::forward);
+    nearby.allowances = truth.allowances;
+    return nearby;
   };
   const Truth above = truth_at(probe.above);
   const Truth below = truth_at(probe.below);
@@ -175,8 +187,10 @@ double weighted_change(const Tensor& weights, const Tensor& above, const Tensor&
 }
 
 CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth) {
-  constexpr int directions = 3;
+  // One direction through millions of elements shows a wrong formula as surely as three, which take seconds there.
+  const int directions = oracle.op().max_elements() > (1 << 20) ? 1 : 3;
   CheckResult result{"finite_difference"};
+  std::ignore = oracle.allowance(truth, *oracle.op().outputs(Pass::forward).front(), {});  // Before the truth is copied
   const Truth finite = without_infinite_outputs(oracle, truth);
   const CentralDifference difference(oracle, finite);
   for (const TensorSpec* input : with_partner(oracle.op(), oracle.op().inputs(Pass::forward))) {

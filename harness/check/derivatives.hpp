@@ -7,11 +7,6 @@
 
 namespace assay {
 
-/// A cheap seeded number in [0.5, 1).
-inline double half_to_one(std::uint64_t key, std::int64_t index) {
-  return 0.5 + static_cast<double>(combine_keys(key, index) >> 11) * 0x1p-54;
-}
-
 CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth);
 
 std::vector<Probe> make_probes(const Oracle& oracle, const Truth& truth);

@@ -12,7 +12,7 @@ DeviceInputs::DeviceInputs(Device& device, Guarding guarding, const Experiment& 
       buffers_(op.tensors.size()),
       hashes_(op.tensors.size()) {
   const auto inputs = op.inputs(experiment.widest_pass());
-  for (const TensorSpec* input : inputs) buffers_[input->index] = GuardedBuffer(device, guarding, op, *input, false);
+  for (const TensorSpec* input : inputs) buffers_[input->index] = GuardedBuffer(device, guarding, *input, false);
   load();
   for (const TensorSpec* input : inputs) hashes_[input->index] = device.hash((*this)[input->index]);
 }

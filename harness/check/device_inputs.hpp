@@ -17,6 +17,13 @@ class DeviceInputs {
   [[nodiscard]] const Tensor& operator[](int index) const { return buffers_[index].tensor(); }
   [[nodiscard]] std::uint64_t hash(int index) const { return hashes_[index]; }
 
+  /// The same inputs in other memory.
+  [[nodiscard]] DeviceInputs second_copy() const { return {device_, guarding_, experiment_, op_, host_inputs_}; }
+
+  void set_read_zones(ReadZones zones) const {
+    for (const GuardedBuffer& buffer : buffers_) buffer.set_read_zones(zones);
+  }
+
   /// Gives every input its original values.
   void load() const;
 

@@ -1,16 +1,18 @@
 #include "harness/check/guarded_buffer.hpp"
 
 #include <fmt/format.h>
+#include <utility>
 
 namespace assay {
 namespace {
 
 constexpr std::size_t guard_bytes = 4096;
 
-// As floats, the zones around inputs are huge, so a stray read spoils the result, and those around outputs are tiny, so
+// As floats, the first is huge, so a stray read spoils the result, and the second is tiny, so
 // even a stray addition changes them. Each tensor's differ, so copying one zone onto another shows too.
 constexpr unsigned char read_zone_byte = 0x71;
 constexpr unsigned char write_zone_byte = 0x11;
+constexpr unsigned char nan_byte = 0xFF;
 
 }  // namespace
 
@@ -19,13 +21,13 @@ GuardedBuffer::GuardedBuffer(Device& device, Guarding guarding, std::string name
   allocate(guarding, 0);
 }
 
-GuardedBuffer::GuardedBuffer(Device& device, Guarding guarding, const Declaration& op, const TensorSpec& tensor,
-                             bool for_writing)
+GuardedBuffer::GuardedBuffer(Device& device, Guarding guarding, const TensorSpec& tensor, bool for_writing)
     : device_(&device),
       name_(tensor.name),
       bytes_(tensor.bytes()),
       zone_byte_((for_writing ? write_zone_byte : read_zone_byte) + tensor.index % 9) {
-  allocate(guarding, op.misalign * size_of(tensor.type));
+  if (!for_writing && is_float(tensor.type)) huge_byte_ = std::exchange(zone_byte_, nan_byte);
+  allocate(guarding, tensor.misalign * size_of(tensor.type));
   tensor_ = Tensor(start_, tensor.type, tensor.shape);
 }
 
@@ -33,6 +35,16 @@ void GuardedBuffer::allocate(Guarding guarding, std::size_t offset) {
   zone_bytes_ = guarding == Guarding::guarded ? guard_bytes : 0;
   memory_ = device_->allocate(std::max<std::size_t>(offset + zone_bytes_ + bytes_ + zone_bytes_, 1));
   start_ = memory_.get() + offset + zone_bytes_;
+  fill_zones();
+}
+
+void GuardedBuffer::set_read_zones(ReadZones zones) const {
+  if (!huge_byte_) return;
+  const unsigned char wanted = zones == ReadZones::nan ? nan_byte : *huge_byte_;
+  if (std::exchange(zone_byte_, wanted) != wanted) fill_zones();
+}
+
+void GuardedBuffer::fill_zones() const {
   device_->fill(start_ - zone_bytes_, zone_byte_, zone_bytes_);
   device_->fill(start_ + bytes_, zone_byte_, zone_bytes_);
 }

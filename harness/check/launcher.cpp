@@ -1,5 +1,8 @@
 #include "harness/check/launcher.hpp"
 
+#include <fmt/format.h>
+#include "harness/core/layout.hpp"
+#include "harness/support/names.hpp"
 #include "harness/support/phase.hpp"
 
 namespace assay {
@@ -9,12 +12,19 @@ using Route = RunOptions::Route;
 Launcher::Launcher(const DeviceInputs& inputs, const VariantSpec& variant, Pass pass)
     : inputs_(inputs), variant_(variant), pass_(pass), outputs_(op().tensors.size()) {
   for (const TensorSpec* tensor : written({.diagnostics = true})) {
-    outputs_[tensor->index] = GuardedBuffer(device(), inputs.guarding(), op(), *tensor, true);
+    outputs_[tensor->index] = GuardedBuffer(device(), inputs.guarding(), *tensor, true);
+  }
+  for (const TensorSpec& tensor : op().tensors) {
+    if (!tensor.in(pass) || tensor.layout == Layout::contiguous) continue;
+    mirrors_.try_emplace(tensor.index, device(), inputs.guarding(), tensor,
+                         tensor.is_written() ? output(tensor) : inputs[tensor.index]);
   }
 }
 
 std::optional<std::string> Launcher::accept() {
   if (!variant_.offers(pass_)) return "the variant has no backward pass";
+  if (const TensorSpec* tensor = op().refused_layout(variant_, pass_))
+    return fmt::format("the variant doesn't declare that it takes a {} {}", name_of(tensor->layout), tensor->name);
   const Call::State usual = call_state({});
   const Call::State forward = call_state({.route = Route::forward_only});
   if (auto objection = variant_.supports ? variant_.supports(Call(usual)) : std::nullopt) return objection;
@@ -40,7 +50,8 @@ std::vector<const TensorSpec*> Launcher::written(const RunOptions& options) cons
 std::vector<const TensorSpec*> Launcher::overwriters() const {
   std::vector<const TensorSpec*> tensors = written();
   std::erase_if(tensors, [&](const TensorSpec* tensor) {
-    return tensor->overwrites < 0 || tensor->is_backward() != (pass_ == Pass::train) || !inputs_[tensor->overwrites];
+    return tensor->overwrites < 0 || tensor->is_backward() != (pass_ == Pass::train) || !inputs_[tensor->overwrites] ||
+           mirrors_.contains(tensor->index) || mirrors_.contains(tensor->overwrites);
   });
   return tensors;
 }
@@ -53,6 +64,10 @@ Call::State Launcher::call_state(const RunOptions& options) const {
     const Tensor& input = inputs_[tensor->overwrites];
     state.tensors[tensor->overwrites] = Tensor(output(*tensor).data(), input.dtype(), input.shape());
   }
+  for (const auto& [index, mirror] : mirrors_) {
+    if (state.tensors[index]) state.tensors[index] = mirror.tensor();
+  }
+  state.laid_out = true;
   state.workspace = workspace_.bytes();
   state.saved = saved_.bytes();
   state.prepared = prepared_.bytes();
@@ -62,6 +77,7 @@ Call::State Launcher::call_state(const RunOptions& options) const {
 
 void Launcher::launch(const Call::State& state, Route route, const Action& between_halves) const {
   const Call call(state);
+  if (route == Route::backward_again) return variant_.backward(call);
   if (state.pass == Pass::train && variant_.fused && route != Route::separate) {
     variant_.fused(call);
     return;
@@ -72,22 +88,41 @@ void Launcher::launch(const Call::State& state, Route route, const Action& betwe
   variant_.backward(call);
 }
 
-void Launcher::queue(const RunOptions& options) const {
-  const auto poison = [&](const GuardedBuffer& buffer) {
-    if (inputs_.guarding() == Guarding::guarded || variant_.untracked_stores) buffer.fill(options.poison);
-  };
-  for (const TensorSpec* tensor : written(options)) poison(outputs_[tensor->index]);
-  for (const GuardedBuffer* buffer : {&workspace_, &saved_, &prepared_}) poison(*buffer);
-  restore_in_outs();
+void Launcher::poison(const GuardedBuffer& buffer, const RunOptions& options) const {
+  if (inputs_.guarding() == Guarding::guarded || variant_.untracked_stores) buffer.fill(options.poison);
+}
+
+void Launcher::set_up(const RunOptions& options) const {
+  const bool afresh = options.route != Route::backward_again;
+  for (const TensorSpec* tensor : written(options)) {
+    if (afresh || tensor->is_backward()) poison(outputs_[tensor->index], options);
+  }
+  poison(workspace_, options);
+  if (afresh) {
+    poison(saved_, options);
+    poison(prepared_, options);
+    restore_in_outs();
+  }
   for (const TensorSpec* tensor : options.in_place ? overwriters() : std::vector<const TensorSpec*>()) {
     device().copy(output(*tensor).data(), inputs_[tensor->overwrites].data(), tensor->bytes());
   }
-  if (variant_.prepare) {
+  const ReadZones zones = options.poison == first_poison ? ReadZones::nan : ReadZones::huge;
+  inputs_.set_read_zones(zones);
+  for (const auto& entry : mirrors_) entry.second.load(zones);
+  if (afresh && variant_.prepare) {
     prepare();
-    poison(workspace_);
+    poison(workspace_, options);
   }
-  if (options.replay) return options.replay();
-  launch(call_state(options), options.route, [&] { poison(workspace_); });
+}
+
+void Launcher::queue(const RunOptions& options) const {
+  set_up(options);
+  if (options.replay) {
+    options.replay();
+  } else {
+    launch(call_state(options), options.route, [&] { poison(workspace_, options); });
+  }
+  for (const auto& entry : mirrors_) entry.second.copy_back();
 }
 
 void Launcher::run(const RunOptions& options) const {
@@ -100,6 +135,7 @@ void Launcher::run(const RunOptions& options) const {
 void Launcher::restore_in_outs() const {
   for (const TensorSpec* tensor : written()) {
     if (tensor->is_read()) device().copy(output(*tensor).data(), inputs_[tensor->index].data(), tensor->bytes());
+    if (tensor->is_read() && mirrors_.contains(tensor->index)) mirrors_.at(tensor->index).load(ReadZones::nan);
   }
 }
 
@@ -135,6 +171,9 @@ std::optional<std::string> Launcher::damage() const {
   }
   for (const GuardedBuffer* buffer : {&workspace_, &saved_, &prepared_}) {
     if (auto breach = buffer->breach()) return breach;
+  }
+  for (const auto& entry : mirrors_) {
+    if (auto breach = entry.second.breach()) return breach;
   }
   return inputs_.damage();
 }

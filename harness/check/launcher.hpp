@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/check/device_inputs.hpp"
+#include "harness/check/strided_mirror.hpp"
 
 namespace assay {
 
@@ -13,7 +14,8 @@ struct RunOptions {
   enum class Route {
     usual,
     forward_only,
-    separate,  ///< Forward then backward, even where the variant can fuse them
+    separate,        ///< Forward then backward, even where the variant can fuse them
+    backward_again,  ///< On what the last run left
   };
 
   Route route = Route::usual;
@@ -35,6 +37,10 @@ class Launcher {
   [[nodiscard]] Pass pass() const { return pass_; }
   [[nodiscard]] const Tensor& output(const TensorSpec& tensor) const { return outputs_[tensor.index].tensor(); }
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.bytes().size; }
+
+  [[nodiscard]] std::size_t scratch_bytes() const {
+    return workspace_bytes() + saved_.bytes().size + prepared_.bytes().size;
+  }
 
   /// Why the variant declines the case, if it does. If it doesn't, this allocates the scratch memory that it asks for.
   std::optional<std::string> accept();
@@ -61,12 +67,15 @@ class Launcher {
 
  private:
   [[nodiscard]] Call::State call_state(const RunOptions& options) const;
+  void set_up(const RunOptions& options) const;
+  void poison(const GuardedBuffer& buffer, const RunOptions& options) const;
   void launch(const Call::State& state, RunOptions::Route route, const Action& between_halves) const;
 
   const DeviceInputs& inputs_;
   const VariantSpec& variant_;
   Pass pass_;
   std::vector<GuardedBuffer> outputs_;
+  std::map<int, StridedMirror> mirrors_;  ///< By tensor
   GuardedBuffer workspace_, saved_, prepared_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "harness/catalog/reference_call.hpp"
 #include "harness/check/derivatives.hpp"
+#include "harness/config/host_inputs.hpp"
 #include "harness/support/parallel.hpp"
 #include "harness/support/phase.hpp"
 
@@ -34,15 +35,12 @@ HostTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
   return values;
 }
 
-/// A user's or an op's own values may obey rules that the harness doesn't know, so they only shrink a little, and
-/// integers stay as they are.
-HostTensor Oracle::second_value(const TensorSpec& input, const HostTensor& first) const {
+/// A user's or an op's own values may obey rules that the harness doesn't know, so they only shrink a little.
+HostTensor Oracle::second_floats(const TensorSpec& input, const HostTensor& first) const {
   const std::uint64_t key = combine_keys(stream_key(experiment_.settings.seed, input.name), 1);
   if (!input.fill && !experiment_.inputs.contains(input.name)) return generated(input, key);
-  if (!is_float(input.type)) return first;
-  HostTensor values(input.type, first.shape());
-  parallel_for(values.size(), [&](std::int64_t i) { values.set(i, first.at(i) * half_to_one(key, i)); });
-  return values;
+  return converted(changed(first, [key](double value, std::int64_t i) { return value * half_to_one(key, i); }),
+                   input.type);
 }
 
 Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
@@ -53,13 +51,14 @@ Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
     if (!is_float(output->type)) continue;
     HostTensor& magnitude = result.magnitudes[output->index];
     round_if_exact(*output, result.values[output->index]);
-    magnitude = default_bound(op_, *output, result.values[output->index], magnitude);
+    if (output->scale == Scale::row) magnitude = row_sizes(result.values[output->index]);
   }
   return {std::move(inputs), std::move(result.values), std::move(result.magnitudes)};
 }
 
 const Truth& Oracle::truth() {
-  return once(truth_, [&] {
+  if (model_) return truth_.value();
+  const Truth& first = once(truth_, [&] {
     TensorSet inputs(op_.tensors.size());
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
       const HostTensor& made = host_inputs_[input->index];
@@ -68,13 +67,56 @@ const Truth& Oracle::truth() {
     }
     return evaluate(std::move(inputs), experiment_.widest_pass());
   });
+  const Phase phase(Phase::reference);
+  const auto seed = static_cast<std::uint64_t>(experiment_.settings.seed);
+  model_ = std::make_unique<RoundingModel>(Reference{op_, experiment_.widest_pass(), sample_.row_count(), seed}, first);
+  return first;
+}
+
+const Allowance& Oracle::allowance(const Truth& truth, const TensorSpec& output, Arithmetic arithmetic) const {
+  if (!truth.allowances.contains(arithmetic)) {
+    const Phase phase(Phase::reference);
+    truth.allowances.emplace(arithmetic, model_->allowances(truth, arithmetic));
+  }
+  return truth.allowances.at(arithmetic)[output.index];
+}
+
+const TensorSet& Oracle::second_host_inputs() {
+  return once(second_host_inputs_, [&] { return with_other_integers(experiment_, op_, host_inputs_); });
 }
 
 const Truth& Oracle::second_truth() {
   TensorSet inputs = truth().inputs;
   return once(second_truth_, [&] {
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
-      inputs[input->index] = second_value(*input, inputs[input->index]);
+      HostTensor& values = inputs[input->index];
+      values = is_float(input->type) ? second_floats(*input, values)
+                                     : sample_.cut(*input, second_host_inputs()[input->index]);
+    }
+    return evaluate(inputs, experiment_.widest_pass());
+  });
+}
+
+bool Oracle::is_coarse_double(const TensorSpec& input) const {
+  return input.type == DType::f64 && !experiment_.inputs.contains(input.name);
+}
+
+bool Oracle::has_coarse_doubles() const {
+  return std::ranges::any_of(op_.inputs(experiment_.widest_pass()),
+                             [this](const TensorSpec* input) { return is_coarse_double(*input); });
+}
+
+const Truth& Oracle::full_precision_truth() {
+  TensorSet inputs = truth().inputs;
+  return once(full_precision_truth_, [&] {
+    for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
+      if (!is_coarse_double(*input)) continue;
+      const std::uint64_t key = stream_key(experiment_.settings.seed, "bits " + input->name);
+      // Towards the distribution's origin, which keeps a uniform input within its range.
+      inputs[input->index] = changed(inputs[input->index], [&](double value, std::int64_t i) {
+        return std::isfinite(value) ? value - (value - input->distribution.offset) * 0x1p-23 * half_to_one(key, i)
+                                    : value;
+      });
     }
     return evaluate(inputs, experiment_.widest_pass());
   });
@@ -99,7 +141,7 @@ const CheckResult& Oracle::finite_difference() {
 
 const std::vector<Probe>& Oracle::probes() {
   const Truth& known = truth();
-  return once(probes_, [&] { return make_probes(*this, known); });
+  return once(probes_[arithmetic_], [&] { return make_probes(*this, known); });
 }
 
 }  // namespace assay

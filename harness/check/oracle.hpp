@@ -1,17 +1,11 @@
 #pragma once
 
 #include "harness/check/bound.hpp"
+#include "harness/check/rounding_model.hpp"
 #include "harness/check/sample.hpp"
 #include "harness/report/check_result.hpp"
 
 namespace assay {
-
-/// Some inputs with the right results for them. All tensors hold the sampled rows.
-struct Truth {
-  TensorSet inputs;  ///< In their storage types
-  TensorSet values;  ///< Floats as f64
-  TensorSet bounds;  ///< The default ones, for floats
-};
 
 /// Two nearby values of one input, for holding a variant's forward pass against its backward pass.
 struct Probe {
@@ -31,31 +25,52 @@ class Oracle {
   [[nodiscard]] const Declaration& op() const { return op_; }
   [[nodiscard]] const Sample& sample() const { return sample_; }
 
+  /// Sets the arithmetic that bounds are for, unless one is named.
+  void judge_by(Arithmetic arithmetic) { arithmetic_ = arithmetic; }
+  [[nodiscard]] Arithmetic arithmetic() const { return arithmetic_; }
+
   const Truth& truth();
-  /// For other values of the inputs.
+  /// For other values of the inputs, and those of them that are made on the host, whole.
   const Truth& second_truth();
+  const TensorSet& second_host_inputs();
+  /// Generated values are those of f32. This is for f64 inputs that use all their bits.
+  const Truth& full_precision_truth();
+  [[nodiscard]] bool has_coarse_doubles() const;
   /// What the config's `expect` gives.
   const TensorSet& expected();
   const CheckResult& finite_difference();
   const std::vector<Probe>& probes();
 
   [[nodiscard]] Truth evaluate(TensorSet inputs, Pass pass) const;
+
+  /// These need `truth()` to have been called.
+  [[nodiscard]] const Allowance& allowance(const Truth& truth, const TensorSpec& output, Arithmetic arithmetic) const;
+  [[nodiscard]] const Allowance& allowance(const Truth& truth, const TensorSpec& output) const {
+    return allowance(truth, output, arithmetic_);
+  }
+  [[nodiscard]] Bound bound(const Truth& truth, const TensorSpec& output, Arithmetic arithmetic) const {
+    return {output, truth.magnitudes[output.index], allowance(truth, output, arithmetic),
+            experiment_.settings.tolerance.of(output.name)};
+  }
   [[nodiscard]] Bound bound(const Truth& truth, const TensorSpec& output) const {
-    return {truth.bounds[output.index], experiment_.settings.tolerance};
+    return bound(truth, output, arithmetic_);
   }
 
  private:
   [[nodiscard]] HostTensor generated(const TensorSpec& input, std::uint64_t key) const;
-  [[nodiscard]] HostTensor second_value(const TensorSpec& input, const HostTensor& first) const;
+  [[nodiscard]] HostTensor second_floats(const TensorSpec& input, const HostTensor& first) const;
+  [[nodiscard]] bool is_coarse_double(const TensorSpec& input) const;
 
   const Experiment& experiment_;
   const Declaration& op_;
   const TensorSet& host_inputs_;
   Sample sample_;
-  std::optional<Truth> truth_, second_truth_;
-  std::optional<TensorSet> expected_;
+  Arithmetic arithmetic_;
+  std::optional<Truth> truth_, second_truth_, full_precision_truth_;
+  std::unique_ptr<RoundingModel> model_;
+  std::optional<TensorSet> expected_, second_host_inputs_;
   std::optional<CheckResult> finite_difference_;
-  std::optional<std::vector<Probe>> probes_;
+  std::map<Arithmetic, std::optional<std::vector<Probe>>> probes_;
 };
 
 }  // namespace assay

@@ -29,8 +29,4 @@ class Sample {
   std::vector<std::int64_t> rows_;
 };
 
-inline std::byte* element_address(const Tensor& tensor, std::int64_t index) {
-  return static_cast<std::byte*>(tensor.data()) + index * static_cast<std::int64_t>(size_of(tensor.dtype()));
-}
-
 }  // namespace assay

@@ -24,6 +24,7 @@ struct RunCommand {
   SelectionOptions selection;
   std::string dump;
   bool no_timing = false;
+  bool time_failures = false;
   bool resume = false;
   int repeat = 1;
   std::string repeat_only;
@@ -78,6 +79,7 @@ struct ReplayCommand {
   std::string device;
   std::string dump;
   bool no_timing = false;
+  bool time_failures = false;
 };
 
 struct ListCommand {

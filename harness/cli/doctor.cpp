@@ -37,9 +37,10 @@ void print_device(const OpenedDevice& device) {
 void print_calibration(const Calibration& calibration) {
   const Ceilings& ceilings = calibration.ceilings;
   print_fact("Copy ceiling", fmt::format("{:.0f} GB/s, read plus written", ceilings.copy_gb_s.value_or(0)));
-  if (ceilings.f32_gop_s) print_fact("f32 ceiling", fmt::format("{:.0f} G operations/s", *ceilings.f32_gop_s));
-  if (ceilings.binary_gop_s)
-    print_fact("1-bit ceiling", fmt::format("{:.0f} T operations/s", *ceilings.binary_gop_s / 1000));
+  for (const auto& [unit, gop_s] : arithmetic_ceilings) {
+    if (const std::optional<double> rate = ceilings.*gop_s)
+      print_fact(fmt::format("{} ceiling", name_of(unit)), fmt::format("{:.1f} T operations/s", *rate / 1000));
+  }
   print_fact("Empty launch", duration_text(calibration.timer.empty_launch_ns));
   for (const KnownDuration& known : calibration.timer.known_durations) {
     const auto truth = static_cast<double>(known.true_ns);

@@ -84,6 +84,8 @@ class CommandLine {
   template <class Command>
   static void add_case_options(CLI::App& parser, Command& command) {
     parser.add_flag("--no-timing", command.no_timing, "Only check");
+    parser.add_flag("--time-failures", command.time_failures,
+                    "Also time variants whose results are wrong; they still fail");
     parser.add_option("--dump", command.dump, "Save inputs, outputs and the reference as .npy files")->type_name("DIR");
   }
 

@@ -25,6 +25,26 @@ std::vector<std::string> sanitizers_to_replay(const CaseRecord& record) {
   return tools;
 }
 
+std::vector<const CaseRecord*> earlier_in_its_process(const Report& report, const CaseRecord& record) {
+  std::vector<const CaseRecord*> earlier;
+  for (const CaseRecord* each = report.cases.data(); each != &record && !record.worker.empty(); ++each) {
+    if (each->worker == record.worker && !each->skipped()) earlier.push_back(each);
+  }
+  return earlier;
+}
+
+std::vector<Request> requests_for(const Report& report, const std::vector<const CaseRecord*>& records) {
+  std::vector<Request> requests;
+  for (const CaseRecord* record : records) {
+    Experiment experiment = experiment_to_replay(report, *record);
+    experiment.variants = {record->variant};
+    const Plan plan = make_plan({std::move(experiment)}, true);
+    const auto planned = std::ranges::find(plan.cases, record->id, &Case::id);
+    if (planned != plan.cases.end()) requests.push_back(request_for(plan.experiments.front(), *planned));
+  }
+  return requests;
+}
+
 }  // namespace
 
 Exit execute(const ReplayCommand& command) {
@@ -38,6 +58,7 @@ Exit execute(const ReplayCommand& command) {
   Experiment experiment = experiment_to_replay(report, stored);
   experiment.variants = {stored.variant};
   experiment.settings.timing.enabled &= !command.no_timing;
+  experiment.settings.timing.failures |= command.time_failures;
   const auto op = experiment.declare();
   if (op->find_variant(stored.variant) == nullptr)
     throw bad_input("{}: {}", command.report, unknown_name("variant", stored.variant, names_in(op->variants)));
@@ -46,6 +67,8 @@ Exit execute(const ReplayCommand& command) {
     if (const auto changed = stored.changed_tensor(hashes))
       throw bad_input("{}: the tensor {} is not what it was when the report was made", command.report, *changed);
   };
+  const std::vector<const CaseRecord*> earlier = earlier_in_its_process(report, stored);
+  const std::function<std::vector<Request>()> history = [&] { return requests_for(report, earlier); };
   Hashes replayed;
   const char* as_before = stored.device == "cpu" && tools.empty() ? "cpu" : "cuda";
   Session session({std::move(experiment)},
@@ -54,7 +77,9 @@ Exit execute(const ReplayCommand& command) {
                    .report = command.out,
                    .wanted = [&](const Case& planned) { return planned.id == command.id; },
                    .nothing_wanted = fmt::format("{}: the report's config no longer yields this case", command.report),
-                   .on_case = [&](const CaseRecord& record) { replayed = record.hashes; }});
+                   .on_case = [&](const CaseRecord& record) { replayed = record.hashes; },
+                   .shrink = false,
+                   .history = stored.failed() && !earlier.empty() ? history : nullptr});
   require_same_bytes(session.given_hashes(0));
   const auto under_tools = [&](const TakeRecord& take) {
     Sanitizer(tools, session.device_label()).run(session.plan(), take);

@@ -22,7 +22,10 @@ Exit execute(const RunCommand& command) {
   options.repeat = command.repeat;
   if (!command.repeat_only.empty()) options.repeated = listed_in(command.repeat_only);
   std::vector<Experiment> experiments = read_experiments(command.selection);
-  for (Experiment& experiment : experiments) experiment.settings.timing.enabled &= !command.no_timing;
+  for (Experiment& experiment : experiments) {
+    experiment.settings.timing.enabled &= !command.no_timing;
+    experiment.settings.timing.failures |= command.time_failures;
+  }
   return Session(std::move(experiments), std::move(options)).run();
 }
 

@@ -36,6 +36,7 @@ class Judge {
   [[nodiscard]] CaseComparison operator()(const CasePair& pair) const {
     if (!pair.candidate) return {pair, Verdict::missing};
     const CaseRecord& after = *pair.candidate;
+    if (after.status == CaseStatus::cant_judge) return with(pair, Verdict::cant_judge, after.reason);
     if (after.failed()) return with(pair, Verdict::wrong, after.reason);
     if (after.skipped()) return with(pair, Verdict::missing, "skipped: " + after.reason);
     if (!pair.baseline) return {pair, Verdict::added};
@@ -60,6 +61,13 @@ class Judge {
       result.detail = result.detail.empty() ? text : text + "; " + result.detail;
     };
 
+    if (const auto stalls = after.timing ? after.timing->stall_warning() : std::nullopt) remark("warning: " + *stalls);
+    if (before.arithmetic_text() != after.arithmetic_text()) {
+      const auto text = [](const CaseRecord& side) {
+        return side.arithmetic_text().empty() ? "none" : side.arithmetic_text();
+      };
+      remark(fmt::format("the declared arithmetic differs: {}, then {}", text(before), text(after)));
+    }
     if (const auto difference = input_difference(pair)) {
       if (pair.both_timed()) result.verdict = options_.across_devices ? Verdict::unjudged : Verdict::other_inputs;
       remark(*difference);
@@ -135,13 +143,19 @@ void add_notes(const Report& baseline, const Report& candidate, Comparison& comp
                     "`run --repeat 5` measures it.",
                     percent_text(assumed_process_noise)));
   }
+  const auto stalls = [](const CaseRecord& record) { return record.timing && !record.timing->slow_samples_ns.empty(); };
+  if (const auto first = std::ranges::find_if(candidate.cases, stalls); first != candidate.cases.end()) {
+    note(fmt::format("Warning: verdicts compare medians, but {} of the candidate's cases had slow samples. In {}, {}.",
+                     std::ranges::count_if(candidate.cases, stalls), first->id,
+                     first->timing->stall_warning().value_or("")));
+  }
   if (!candidate.ran_on_gpu()) note(no_gpu_notice);
 }
 
 }  // namespace
 
 Exit CaseComparison::exit() const {
-  if (verdict == Verdict::wrong) return candidate->exit();
+  if (verdict <= Verdict::cant_judge) return candidate->exit();
   if (verdict <= Verdict::less_accurate) return Exit::regression;
   if (verdict <= Verdict::other_inputs) return Exit::incomparable;
   return verdict == Verdict::too_noisy ? Exit::noisy : Exit::ok;
@@ -190,7 +204,7 @@ Comparison compare(const Report& baseline, const Report& candidate, const Compar
 
 std::string time_or_status(const CaseRecord* record) {
   if (!record) return "";
-  return record->timing ? duration_text(record->timing->median_ns) : std::string(name_of(record->status));
+  return record->timing ? duration_text(record->timing->median_ns) : record->status_text();
 }
 
 std::optional<std::string> threshold_warning(std::optional<double> threshold) {

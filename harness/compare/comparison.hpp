@@ -9,6 +9,7 @@ namespace assay {
 /// The gravest first.
 enum class Verdict {
   wrong,
+  cant_judge,
   slower,
   less_accurate,
   missing,
@@ -23,8 +24,9 @@ enum class Verdict {
 };
 
 constexpr auto names_of(Verdict /*verdict*/) {
-  return std::array{"wrong",     "slower", "less accurate", "missing", "no baseline",  "other inputs",
-                    "too noisy", "faster", "new",           "same",    "checked only", ""};
+  return std::array{"wrong",       "can't judge",  "slower",    "less accurate", "missing",
+                    "no baseline", "other inputs", "too noisy", "faster",        "new",
+                    "same",        "checked only", ""};
 }
 
 struct CompareOptions {

@@ -2,6 +2,7 @@
 
 #include "harness/catalog/catalog.hpp"
 #include "harness/catalog/plugins.hpp"
+#include "harness/config/accuracy_settings.hpp"
 #include "harness/config/edges.hpp"
 #include "harness/config/given_tensors.hpp"
 #include "harness/config/settings.hpp"
@@ -26,8 +27,8 @@ std::string read_name(const Node& node) {
 
 /// Everything but the type and the parameters.
 Experiment read_common(const Node& node, const TensorScope& scope, Settings inherited) {
-  node.allow_only(
-      with_setting_keys({"name", "op", "dtype", "params", "edge_cases", "variants", "passes", "inputs", "expect"}));
+  node.allow_only(with_setting_keys(
+      {"name", "op", "dtype", "params", "edge_cases", "is_edge_case", "variants", "passes", "inputs", "expect"}));
   Experiment experiment;
   experiment.place = node.place();
   experiment.op = node.at("op").text();
@@ -43,7 +44,11 @@ Experiment read_common(const Node& node, const TensorScope& scope, Settings inhe
     throw count->complaint(R"(applies only with "params": "edges")");
   }
 
+  if (const auto value = node.find("is_edge_case"); value && value->flag()) experiment.from_edge_sweep = true;
+
   experiment.settings = read_settings(node, inherited);
+  require_known_names(node, {&example});
+  keep_known_names(experiment.settings, example);
   experiment.passes = example.passes();
   const std::vector<std::string> variants = names_in(example.variants);
   if (const auto value = node.find("name")) experiment.name = read_name(*value);
@@ -79,18 +84,19 @@ std::vector<Experiment> expand(const Node& node, const TensorScope& scope, const
   if (const auto value = node.find("dtype")) dtypes = read_dtypes(*value, example);
 
   const auto cases_each = static_cast<double>(dtypes.size() * least_cases(common));
+  const bool is_sweep = node.find("params") && node.at("params").json().is_string();
   const auto edge_cases = node.find("edge_cases");
   const std::int64_t edge_count = edge_cases ? edge_cases->integer(1) : default_edge_cases;
-  require_within_limit(node, cases_before + cases_each * static_cast<double>(common.from_edge_sweep ? edge_count : 1));
+  require_within_limit(node, cases_before + cases_each * static_cast<double>(is_sweep ? edge_count : 1));
   std::vector<SweepPoint> points(1);
-  if (node.find("params") && !common.from_edge_sweep)
-    points = read_sweep(node.at("params"), example, cases_before, cases_each);
+  if (node.find("params") && !is_sweep) points = read_sweep(node.at("params"), example, cases_before, cases_each);
 
   std::vector<Experiment> experiments;
   for (const DType dtype : dtypes) {
-    if (common.from_edge_sweep) {
+    if (is_sweep) {
       points.clear();
-      for (Params& params : edge_params(common.op, dtype, common.settings.seed, edge_count))
+      const Giants giants = dtype == dtypes.front() ? Giants::with : Giants::without;
+      for (Params& params : edge_params(common.op, dtype, common.settings.seed, edge_count, giants))
         points.push_back({std::move(params)});
     }
     if (points.empty())
@@ -99,6 +105,10 @@ std::vector<Experiment> expand(const Node& node, const TensorScope& scope, const
       Experiment& experiment = experiments.emplace_back(common);
       experiment.dtype = dtype;
       experiment.params = point.params;
+      if (is_sweep) {
+        std::int64_t& elements = experiment.settings.reference_elements;
+        elements = std::min(elements, 2 * max_thin_elements);  // A small sample does for the giants
+      }
       resolve_at(node, point.source, experiment);
     }
   }
@@ -113,6 +123,13 @@ std::vector<Experiment> expand_known(const Node& node, const TensorScope& scope,
       known["variants"] = Json::array();
       for (const Node& variant : variants->one_or_more()) {
         if (example_of(node.at("op").text()).find_variant(variant.text())) known["variants"].push_back(variant.json());
+      }
+    }
+    for (const char* key : {"compute", "accumulate"}) {
+      if (!known.value(key, Json()).is_object()) continue;
+      for (const Node& member : node.at(key).members()) {
+        if (member.key() != "*" && !example_of(node.at("op").text()).find_variant(member.key()))
+          known[key].erase(member.key());
       }
     }
     return expand(Document(node.place(), &known).root(), scope, inherited, cases_before);
@@ -165,6 +182,7 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
   std::vector<Experiment> experiments;
   double cases = 0;
   std::map<std::string, int> uses;
+  std::vector<const Declaration*> ops;
   for (const Node& node : nodes) {
     std::vector<Experiment> sweep = (reading == Reading::strict ? expand : expand_known)(node, scope, settings, cases);
     if (sweep.empty()) continue;
@@ -174,7 +192,9 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
       cases += static_cast<double>(least_cases(experiment));
       experiments.push_back(std::move(experiment));
     }
+    ops.push_back(&example_of(experiments.back().op));
   }
+  if (reading == Reading::strict) require_known_names(root, ops);
   return experiments;
 }
 
@@ -210,6 +230,7 @@ Json experiment_json(const Experiment& experiment, const Path& base, const Share
   json["params"] = params_json(experiment.params);
   json["passes"] = names_in(experiment.passes);
   if (!experiment.name.empty()) json["name"] = experiment.name;
+  if (experiment.from_edge_sweep) json["is_edge_case"] = true;
   if (!experiment.variants.empty()) json["variants"] = experiment.variants;
   if (!experiment.inputs.empty()) json["inputs"] = shared.sources_json(experiment.inputs, base);
   if (!experiment.expect.empty()) json["expect"] = shared.sources_json(experiment.expect, base);

@@ -22,8 +22,11 @@ auto pick(const Choices& choices, Random& random) {
   return choices[random.integer(0, std::ssize(choices) - 1)];
 }
 
-/// Real parameters keep their defaults: nothing says which other values make sense.
+/// Case ids in stored reports depend on every draw here, so what is varied besides goes among the targeted cases.
 ParamValue draw_option(const ParamSpec& param, Random& random) {
+  if (param.universal && param.name == "data")
+    return param.choices[random.integer(0, static_cast<std::int64_t>(first_targeted_style) - 1)];
+  if (param.universal && param.name != "misalign") return param.fallback;
   if (param.kind == Kind::choice) return pick(param.choices, random);
   if (param.kind == Kind::flag) return random.integer(0, 1) == 1;
   if (param.kind != Kind::integer || random.integer(0, 1) == 0) return param.fallback;
@@ -58,9 +61,16 @@ bool is_small_and_valid(const std::string& op, DType dtype, const Params& params
   }
 }
 
+Params all_params(const Declaration& op) {
+  Params params;
+  for (const ParamSpec& param : op.params) params[param.name] = param.value;
+  return params;
+}
+
 }  // namespace
 
-std::vector<Params> edge_params(const std::string& op, DType dtype, std::uint64_t seed, std::size_t count) {
+std::vector<Params> edge_params(const std::string& op, DType dtype, std::uint64_t seed, std::size_t count,
+                                Giants giants) {
   constexpr int attempts = 24;
   Random random(stream_key(seed, name_of(dtype)));
   std::vector<Params> found;
@@ -74,12 +84,16 @@ std::vector<Params> edge_params(const std::string& op, DType dtype, std::uint64_
       break;
     }
   }
+  seen.clear();
+  for (const Params& params : found) seen.insert(all_params(*declare(op, {dtype, params, {}})));
+  for (Params& params : targeted_edge_params(op, dtype, seed, giants)) {
+    if (seen.insert(all_params(*declare(op, {dtype, params, {}}))).second) found.push_back(std::move(params));
+  }
   return found;
 }
 
 std::vector<Params> simpler_params(const Declaration& op) {
-  Params current;
-  for (const ParamSpec& param : op.params) current[param.name] = param.value;
+  const Params current = all_params(op);
   std::vector<Params> simpler;
   const auto offer = [&](const ParamSpec& param, const ParamValue& value) {
     Params params = current;

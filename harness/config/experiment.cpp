@@ -12,6 +12,12 @@ std::unique_ptr<const Declaration> Experiment::declare() const {
   return assay::declare(op, std::move(request));
 }
 
+Arithmetic Experiment::arithmetic_of(const VariantSpec& variant) const {
+  const std::optional<Compute> compute = settings.compute.of(variant.name);
+  const std::optional<Compute> accumulate = settings.accumulate.of(variant.name);
+  return {compute ? compute : variant.arithmetic.compute, accumulate ? accumulate : variant.arithmetic.accumulate};
+}
+
 Pass Experiment::widest_pass() const { return *std::ranges::max_element(passes); }
 
 std::string param_text(const ParamValue& value) {

@@ -17,8 +17,21 @@ struct Tolerance {
   double atol = 0;
 };
 
+/// A setting that a config can give for each of several names, and for all others.
+template <class Value>
+struct ByName {
+  std::optional<Value> others;
+  std::map<std::string, Value> named;
+
+  [[nodiscard]] std::optional<Value> of(const std::string& name) const {
+    const auto found = named.find(name);
+    return found == named.end() ? others : found->second;
+  }
+};
+
 struct TimingOptions {
   bool enabled = true;
+  bool failures = false;  ///< Whether a variant whose results are wrong is timed too
   std::vector<Mode> modes{Mode::cold};
   double precision = 0.005;
   double max_seconds = 0.1;
@@ -29,11 +42,12 @@ struct TimingOptions {
 /// What a config sets for all its experiments, and each of them may override.
 struct Settings {
   std::int64_t seed = 0;
-  std::optional<Tolerance> tolerance;
+  ByName<Tolerance> tolerance;          ///< By output
+  ByName<Compute> compute, accumulate;  ///< By variant
   TimingOptions timing;
   std::optional<double> threshold;  ///< The slowdown that counts as a regression
   double timeout_seconds = 60;
-  std::int64_t reference_elements = std::int64_t{1} << 27;
+  std::int64_t reference_elements = std::int64_t{1} << 24;
 };
 
 using TensorSources = std::map<std::string, TensorSource>;
@@ -54,6 +68,9 @@ struct Experiment {
   std::string label;  ///< Shared by the points of one sweep, distinct within a config, and safe as a file or test name
 
   [[nodiscard]] std::unique_ptr<const Declaration> declare() const;
+
+  /// What the config says of a variant, or else what the variant says.
+  [[nodiscard]] Arithmetic arithmetic_of(const VariantSpec& variant) const;
 
   /// The pass whose tensors include those of every other.
   [[nodiscard]] Pass widest_pass() const;

@@ -23,6 +23,14 @@ void validate(const TensorSpec& input, const TensorSource& source, const Call::S
                   values.at(bad->index), bad->reason);
 }
 
+HostTensor with_rows_rotated(const HostTensor& tensor) {
+  if (tensor.shape().empty() || tensor.size() == 0) return tensor;
+  HostTensor rotated = copy_of(tensor);
+  auto* const start = static_cast<std::byte*>(rotated.data());
+  std::rotate(start, start + tensor.rows(0, 1).bytes(), start + tensor.bytes());
+  return rotated;
+}
+
 }  // namespace
 
 bool is_host_made(const Experiment& experiment, const Declaration& op, const TensorSpec& input) {
@@ -69,6 +77,32 @@ HostInputs make_host_inputs(const Experiment& experiment, const Declaration& op)
       throw bad_input("{}: {}", experiment.place, *objection);
   }
   return {std::move(tensors), std::move(given)};
+}
+
+TensorSet with_other_integers(const Experiment& experiment, const Declaration& op, const TensorSet& first) {
+  const Pass pass = experiment.widest_pass();
+  const auto breaks_a_rule = [&](const TensorSpec* input, const TensorSet& tensors) {
+    return experiment.inputs.contains(input->name) && input->validate &&
+           input->validate(Call(host_call(op, pass, tensors)));
+  };
+  TensorSet tensors = first;
+  for (const TensorSpec* input : op.inputs(pass)) {
+    HostTensor& tensor = tensors[input->index];
+    const std::uint64_t key = combine_keys(stream_key(experiment.settings.seed, input->name), 1);
+    if (experiment.inputs.contains(input->name)) {
+      // Without a rule, nothing says that a user's integers mean anything in another order.
+      if (!is_float(input->type) && input->validate) tensor = with_rows_rotated(tensor);
+      if (breaks_a_rule(input, tensors)) tensor = first[input->index];
+      if (breaks_a_rule(input, tensors)) return first;
+    } else if (!is_float(input->type)) {
+      tensor = HostTensor(input->type, input->shape);
+      Random random(key);
+      input->fill ? input->fill(Call(host_call(op, pass, tensors)), tensor, random)
+                  : generate(tensor, input->distribution, key);
+    }
+  }
+  const bool refused = op.canonicalise && !experiment.inputs.empty();  // Its rewriting would reach the first floats too
+  return refused ? first : tensors;
 }
 
 Hashes validate_given_values(const Experiment& experiment, const Declaration& op) {

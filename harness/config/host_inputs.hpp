@@ -16,6 +16,9 @@ struct HostInputs {
 /// Loads or generates the inputs that are made on the host.
 HostInputs make_host_inputs(const Experiment& experiment, const Declaration& op);
 
+/// Other values for the integer inputs, where the op's rules show which are valid. The floats stay as they are.
+TensorSet with_other_integers(const Experiment& experiment, const Declaration& op, const TensorSet& first);
+
 /// Refuses a config's tensors if the op's types can't hold their values, or the op objects to them. Returns a hash of
 /// each, under "expect.NAME" for expected values.
 Hashes validate_given_values(const Experiment& experiment, const Declaration& op);

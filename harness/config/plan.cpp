@@ -61,6 +61,9 @@ Plan make_plan(std::vector<Experiment> experiments, bool has_gpu) {
     for (const Mode mode : experiment.settings.timing.modes) {
       for (const Pass pass : experiment.passes) {
         for (const std::string& variant : variants_for(experiment, *op, pass, has_gpu)) {
+          // A sweep adds layouts for the variants that declare them. One that a config asks for is a visible skip.
+          const VariantSpec* spec = op->find_variant(variant);
+          if (experiment.from_edge_sweep && spec != nullptr && op->refused_layout(*spec, pass) != nullptr) continue;
           Case& planned =
               plan.cases.emplace_back(Case{.experiment = index, .variant = variant, .pass = pass, .mode = mode});
           planned.id = case_id(experiment, *op, planned);

@@ -1,5 +1,6 @@
 #include "harness/config/settings.hpp"
 
+#include "harness/config/accuracy_settings.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -8,19 +9,11 @@ namespace {
 constexpr std::int64_t max_samples = 1'000'000;
 constexpr double max_seconds = 86'400;
 
-Tolerance read_tolerance(const Node& node) {
-  node.allow_only({"rtol", "atol"});
-  if (node.json().empty()) throw node.complaint("needs rtol, atol or both");
-  Tolerance tolerance;
-  if (const auto rtol = node.find("rtol")) tolerance.rtol = rtol->real(0);
-  if (const auto atol = node.find("atol")) tolerance.atol = atol->real(0);
-  return tolerance;
-}
-
 TimingOptions read_timing(const Node& node, TimingOptions timing) {
   const std::vector modes{Mode::cold, Mode::hot, Mode::graph};
-  node.allow_only({"enabled", "mode", "precision", "max_seconds", "min_samples", "max_samples"});
+  node.allow_only({"enabled", "failures", "mode", "precision", "max_seconds", "min_samples", "max_samples"});
   if (const auto value = node.find("enabled")) timing.enabled = value->flag();
+  if (const auto value = node.find("failures")) timing.failures = value->flag();
   if (const auto value = node.find("mode")) timing.modes = read_choices(*value, "mode", modes, names_in(modes));
   if (const auto value = node.find("precision")) timing.precision = value->real(0, 1);
   if (const auto value = node.find("max_seconds")) timing.max_seconds = value->real(0, max_seconds);
@@ -37,13 +30,14 @@ TimingOptions read_timing(const Node& node, TimingOptions timing) {
 }  // namespace
 
 std::vector<std::string> with_setting_keys(std::vector<std::string> keys) {
-  keys.insert(keys.end(), {"seed", "tolerance", "timing", "threshold", "timeout_seconds", "reference_elements"});
+  keys.insert(keys.end(), {"seed", "tolerance", "compute", "accumulate", "timing", "threshold", "timeout_seconds",
+                           "reference_elements"});
   return keys;
 }
 
 Settings read_settings(const Node& node, Settings inherited) {
   if (const auto value = node.find("seed")) inherited.seed = value->integer(0);
-  if (const auto value = node.find("tolerance")) inherited.tolerance = read_tolerance(*value);
+  read_accuracy_settings(node, inherited);
   if (const auto value = node.find("timing")) inherited.timing = read_timing(*value, inherited.timing);
   if (const auto value = node.find("threshold")) inherited.threshold = value->real(0, 10);
   if (const auto value = node.find("timeout_seconds")) inherited.timeout_seconds = value->real(0.01, max_seconds);
@@ -68,7 +62,8 @@ Json settings_json(const Settings& settings) {
               {"min_samples", timing.min_samples},
               {"max_samples", timing.max_samples}}}};
   if (settings.threshold) json["threshold"] = *settings.threshold;
-  if (settings.tolerance) json["tolerance"] = {{"rtol", settings.tolerance->rtol}, {"atol", settings.tolerance->atol}};
+  if (timing.failures) json["timing"]["failures"] = true;
+  add_accuracy_settings(settings, json);
   return json;
 }
 

@@ -1,4 +1,5 @@
 #include "harness/core/declaration.hpp"
+#include "harness/core/layout.hpp"
 
 namespace assay {
 
@@ -10,6 +11,13 @@ const Tensor& Call::operator[](std::string_view name) const {
   const TensorSpec* spec = state_->op->find_tensor(name);
   if (spec == nullptr) throw std::invalid_argument(state_->op->name + " has no tensor named " + std::string(name));
   return state_->tensors[spec->index];
+}
+
+Shape Call::strides(const TensorRef& tensor) const { return strides(tensor.spec().name); }
+
+Shape Call::strides(std::string_view name) const {
+  const Shape& shape = (*this)[name].shape();
+  return strides_of(shape, state_->laid_out ? state_->op->find_tensor(name)->layout : Layout::contiguous);
 }
 
 const Tensor& Call::magnitude(const TensorRef& output) const { return state_->magnitudes.at(output.index_); }

@@ -61,6 +61,18 @@ std::vector<const TensorSpec*> Declaration::outputs(Pass pass) const {
   return tensors_in(*this, pass, &TensorSpec::is_written);
 }
 
+const TensorSpec* Declaration::refused_layout(const VariantSpec& variant, Pass pass) const {
+  const auto found = std::ranges::find_if(
+      tensors, [&](const TensorSpec& each) { return each.in(pass) && !variant.takes(each.index, each.layout); });
+  return found == tensors.end() ? nullptr : &*found;
+}
+
+std::int64_t Declaration::max_elements() const {
+  std::int64_t most = 0;
+  for (const TensorSpec& tensor : tensors) most = std::max(most, tensor.present ? element_count(tensor.shape) : 0);
+  return most;
+}
+
 bool Declaration::splits_by_row(Pass pass) const {
   return rows && std::ranges::all_of(outputs(pass), [](const TensorSpec* output) { return output->by_row; });
 }

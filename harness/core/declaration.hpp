@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 #include <stdexcept>
 
 #include "assay/op.hpp"
+#include "harness/core/arithmetic.hpp"
 #include "harness/core/distribution.hpp"
 #include "harness/core/params.hpp"
 
@@ -24,6 +26,7 @@ struct ParamSpec {
   ParamValue fallback;
   ParamValue value;
   std::vector<std::string> choices;
+  std::optional<std::vector<double>> edge_values;  ///< Of a real one, where the op names them
   std::int64_t least = 0;
   bool universal = false;  ///< Added to every op by the harness
 
@@ -61,6 +64,8 @@ struct TensorSpec {
   bool optional = false;
   bool present = true;
   bool by_row = false;
+  Layout layout = Layout::contiguous;
+  std::int64_t misalign = 0;  ///< Elements between an aligned address and the tensor
 
   Distribution distribution;
   TensorRef::Fill fill;
@@ -69,6 +74,7 @@ struct TensorSpec {
   Scale scale = Scale::row;
   std::int64_t terms = -1;
   TensorRef::Admits admits;
+  int logarithm = -1;  ///< See `TensorRef::exponential_of`
   int overwrites = -1;
   bool diagnostic = false;
 
@@ -76,7 +82,7 @@ struct TensorSpec {
   [[nodiscard]] bool is_written() const { return role != Role::input && role != Role::upstream; }
   [[nodiscard]] bool is_backward() const { return role == Role::upstream || role == Role::gradient; }
   [[nodiscard]] bool in(Pass pass) const { return present && !diagnostic && (pass == Pass::train || !is_backward()); }
-  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(element_count(shape)) * size_of(type); }
+  [[nodiscard]] std::size_t bytes() const { return size_of(type, element_count(shape)); }
 };
 
 struct VariantSpec {
@@ -84,9 +90,16 @@ struct VariantSpec {
   bool on_gpu = true;
   bool deterministic = false;
   bool untracked_stores = false;
+  bool consumes_saved = false;
+  Arithmetic arithmetic;
+  std::set<std::pair<int, Layout>> layouts;  ///< By tensor, where -1 stands for all
   Hook forward, backward, fused, prepare;
   ByteCount workspace_bytes, saved_bytes, prepared_bytes;
   Objection supports;
+
+  [[nodiscard]] bool takes(int tensor, Layout layout) const {
+    return layout == Layout::contiguous || layouts.contains({-1, layout}) || layouts.contains({tensor, layout});
+  }
 
   [[nodiscard]] bool offers(Pass pass) const {
     return pass == Pass::forward ? static_cast<bool>(forward) : fused || (forward && backward);
@@ -119,7 +132,9 @@ struct Declaration {
   std::vector<std::pair<std::string, Objection>> invariants;
   std::function<Work(const Call&)> work;
   std::optional<std::int64_t> rows;  ///< How many independent rows there are
-  std::int64_t misalign = 0;         ///< Elements between an aligned address and each tensor
+  bool takes_nan = false;
+  DataStyle style = DataStyle::plain;
+  bool after_larger = false;  ///< Whether a larger call comes before the case's own
 
   [[nodiscard]] std::vector<Pass> passes() const;
   [[nodiscard]] const ParamSpec* find_param(std::string_view wanted) const;
@@ -129,6 +144,12 @@ struct Declaration {
   /// The tensors that a pass reads, and those that it writes. In-out tensors are in both.
   [[nodiscard]] std::vector<const TensorSpec*> inputs(Pass pass) const;
   [[nodiscard]] std::vector<const TensorSpec*> outputs(Pass pass) const;
+
+  /// A tensor of the pass whose layout the variant doesn't take, if there is one.
+  [[nodiscard]] const TensorSpec* refused_layout(const VariantSpec& variant, Pass pass) const;
+
+  /// The element count of the largest tensor.
+  [[nodiscard]] std::int64_t max_elements() const;
 
   /// Whether a pass's results for some rows follow from those rows' inputs and the shared ones.
   [[nodiscard]] bool splits_by_row(Pass pass) const;
@@ -147,6 +168,7 @@ struct Call::State {
   std::vector<Tensor> tensors, magnitudes, bounds;
   Bytes workspace, saved, prepared;
   CUstream_st* stream = nullptr;
+  bool laid_out = false;  ///< Whether the tensors have the case's layouts, as only a variant's do
 };
 
 }  // namespace assay

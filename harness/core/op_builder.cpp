@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "harness/core/declaration.hpp"
+#include "harness/core/types.hpp"
 
 namespace assay {
 namespace {
@@ -52,7 +53,12 @@ int add_spec(Declaration& op, TensorSpec tensor) {
 int add_tensor(Declaration& op, TensorSpec tensor, Role role) {
   tensor.role = role;
   require_addressable(tensor);
+  const ElementType& type = type_of(tensor.type);
+  if (type.is_packed() && (tensor.shape.empty() || tensor.shape.back() % 2 != 0))
+    throw ParamError(tensor.name, "holds two elements in a byte, so its last axis must be even");
+  if (type.rounding && !type.rounding->compute) tensor.distribution = {Distribution::Kind::uniform, 0.25, 3.75};
   if (!is_float(tensor.type)) {
+    if (tensor.type == DType::boolean) tensor.distribution.span = 2;
     tensor.distribution.kind = Distribution::Kind::integer;
     tensor.scale = Scale::exact;
     return add_spec(op, std::move(tensor));
@@ -61,6 +67,10 @@ int add_tensor(Declaration& op, TensorSpec tensor, Role role) {
 
   TensorSpec gradient = tensor;
   gradient.name = "d_" + tensor.name;
+  if (type.bits <= 8) {  // Too coarse for a gradient
+    gradient.type = DType::f32;
+    gradient.distribution = {};
+  }
   gradient.role = tensor.role == Role::input ? Role::gradient : Role::upstream;
   const int index = add_spec(op, std::move(tensor));
   gradient.partner = index;
@@ -104,6 +114,11 @@ std::int64_t OpBuilder::integer(const std::string& name, std::int64_t fallback) 
 double OpBuilder::real(const std::string& name, double fallback) {
   const int index = add_param(*op_, name, Kind::real, fallback);
   return std::get<double>(op_->params[index].value);
+}
+
+double OpBuilder::real(const std::string& name, double fallback, std::vector<double> edge_values) {
+  op_->params[add_param(*op_, name, Kind::real, fallback)].edge_values = std::move(edge_values);
+  return real(name, fallback);
 }
 
 bool OpBuilder::flag(const std::string& name, bool fallback) {
@@ -167,12 +182,15 @@ void OpBuilder::independent_rows(const std::vector<TensorRef>& tensors) {
     if (spec.shape.empty() || spec.shape[0] != op_->rows.value_or(spec.shape[0])) {
       throw std::logic_error(spec.name + " lacks the first axis that independent rows share");
     }
+    if (spec.shape.size() == 1 && type_of(spec.type).is_packed())
+      throw std::logic_error(spec.name + " is packed, so a row of it must have at least two elements");
     op_->rows = spec.shape[0];
     spec.by_row = true;
     if (spec.partner >= 0) op_->tensors[spec.partner].by_row = true;
   }
 }
 
+void OpBuilder::allow_nan() { op_->takes_nan = true; }
 void OpBuilder::canonicalise(Objection rewrite) { op_->canonicalise = std::move(rewrite); }
 void OpBuilder::reference(Hook hook) { op_->reference = std::move(hook); }
 void OpBuilder::backward_reference(Hook hook) { op_->backward_reference = std::move(hook); }

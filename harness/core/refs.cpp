@@ -4,6 +4,15 @@
 
 namespace assay {
 
+namespace {
+
+Compute required_compute(std::string_view name) {
+  if (const std::optional<Compute> compute = compute_named(name)) return *compute;
+  throw std::logic_error("the arithmetic \"" + std::string(name) + "\" is none of f64, f32, tf32, f16, bf16 and fp8");
+}
+
+}  // namespace
+
 TensorSpec& TensorRef::spec() const { return op_->tensors[index_]; }
 const Shape& TensorRef::shape() const { return spec().shape; }
 
@@ -58,6 +67,11 @@ TensorRef TensorRef::allow_infinity(double infinity) const {
   return *this;
 }
 
+TensorRef TensorRef::allow_nan() const {
+  spec().distribution.nan = true;
+  return *this;
+}
+
 TensorRef TensorRef::optional() const { return optional(false); }
 
 TensorRef TensorRef::optional(bool wanted) const {
@@ -87,6 +101,13 @@ TensorRef TensorRef::may_overwrite(const TensorRef& input) const {
                            " only if it is an output, and that an input of the same size");
   }
   spec().overwrites = input.index_;
+  return *this;
+}
+
+TensorRef TensorRef::exponential_of(const TensorRef& logarithm) const {
+  if (shape().empty() || logarithm.shape() != Shape{shape()[0]} || logarithm.spec().role != TensorSpec::Role::output)
+    throw std::logic_error(logarithm.spec().name + " must be an output with one value for each row of " + spec().name);
+  spec().logarithm = logarithm.index_;
   return *this;
 }
 
@@ -143,6 +164,35 @@ VariantRef VariantRef::deterministic() const {
 
 VariantRef VariantRef::untracked_stores(bool untracked) const {
   spec_->untracked_stores = untracked;
+  return *this;
+}
+
+VariantRef VariantRef::compute(Compute compute) const {
+  spec_->arithmetic.compute = compute;
+  return *this;
+}
+
+VariantRef VariantRef::compute(DType type) const { return compute(name_of(type)); }
+VariantRef VariantRef::compute(std::string_view name) const { return compute(required_compute(name)); }
+
+VariantRef VariantRef::accumulate(Compute compute) const {
+  spec_->arithmetic.accumulate = compute;
+  return *this;
+}
+
+VariantRef VariantRef::accumulate(DType type) const { return accumulate(name_of(type)); }
+VariantRef VariantRef::accumulate(std::string_view name) const { return accumulate(required_compute(name)); }
+
+VariantRef VariantRef::layouts(const std::vector<Layout>& layouts, const std::vector<TensorRef>& tensors) const {
+  for (const Layout layout : layouts) {
+    if (tensors.empty()) spec_->layouts.emplace(-1, layout);
+    for (const TensorRef& tensor : tensors) spec_->layouts.emplace(tensor.index_, layout);
+  }
+  return *this;
+}
+
+VariantRef VariantRef::consumes_saved() const {
+  spec_->consumes_saved = true;
   return *this;
 }
 

@@ -10,6 +10,7 @@ namespace assay {
 
 std::string_view name_of(DType type) { return type_of(type).name; }
 std::size_t size_of(DType type) { return type_of(type).bytes(); }
+std::size_t size_of(DType type, std::int64_t elements) { return type_of(type).bytes(elements); }
 bool is_float(DType type) { return type_of(type).rounding.has_value(); }
 
 std::int64_t element_count(const Shape& shape) {
@@ -24,6 +25,12 @@ std::string shape_text(const Shape& shape) {
 
 Tensor::Tensor(void* data, DType type, Shape shape)
     : data_(data), type_(type), shape_(std::move(shape)), size_(element_count(shape_)), present_(true) {}
+
+Tensor Tensor::outline(DType type, Shape shape) {
+  Tensor tensor(nullptr, type, std::move(shape));
+  tensor.present_ = false;
+  return tensor;
+}
 
 std::int64_t Tensor::dim(int axis) const { return shape_.at(axis < 0 ? shape_.size() + axis : axis); }
 
@@ -41,7 +48,7 @@ double Tensor::at(std::int64_t index) const { return type_of(type_).convert.load
 void Tensor::set(std::int64_t index, double value) const { type_of(type_).convert.store(data_, index, value); }
 
 void Tensor::require_element(std::size_t bytes, bool integral) const {
-  if (!present_ || (bytes == size_of(type_) && (bytes == 2 || integral != is_float(type_)))) return;
+  if (!present_ || (bytes == size_of(type_) && (bytes <= 2 || integral != is_float(type_)))) return;
   throw std::invalid_argument("a tensor of " + std::string(name_of(type_)) + " was asked for " + std::to_string(bytes) +
                               (integral ? "-byte integers" : "-byte floats"));
 }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "assay/tensor.hpp"
+#include "assay/op.hpp"
 
 namespace assay {
 
@@ -29,6 +29,10 @@ struct Rounding {
   double sum_roundoff;   ///< The unit roundoff of the type in which kernels compute such results
   double sensitivity;    ///< The relative change that a bound must be able to reject
   float tiny_magnitude;  ///< The scale of "tiny" data
+  double least_normal;
+  std::optional<Compute> compute;  ///< The arithmetic whose operands have this type. Absent for a type of scales
+  bool saturates = false;          ///< Whether a result beyond `max` may be stored as that
+  bool has_nan = true;
 };
 
 struct ElementType {
@@ -37,12 +41,13 @@ struct ElementType {
   std::vector<std::string_view> spellings;  ///< Other names that a config may use
   int bits;
   std::optional<Rounding> rounding;  ///< Absent for integers
-  Conversions convert;
-  std::string_view npy_code;  ///< Without the mark of byte order
+  Conversions convert;               ///< Null for bytes of no stated type
+  std::string_view npy_code;         ///< Without the mark of byte order
   std::string_view safetensors_code;
   std::optional<DType> dumped_as;  ///< A type that holds the same values, where plain NumPy lacks this one
 
-  [[nodiscard]] int bytes() const { return bits / 8; }
+  [[nodiscard]] bool is_packed() const { return bits < 8; }
+  [[nodiscard]] std::size_t bytes(std::int64_t elements = 1) const { return (elements * bits + 7) / 8; }
 };
 
 const std::vector<ElementType>& element_types();

@@ -6,6 +6,7 @@
 
 #include <fstream>
 
+#include "harness/core/types.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/parallel.hpp"
 #include "harness/support/text.hpp"
@@ -40,14 +41,16 @@ std::size_t host_memory_bytes() {
 }
 
 HostTensor::HostTensor(DType type, const Shape& shape)
-    : HostTensor(allocate_host(element_count(shape) * size_of(type)), type, shape) {}
+    : HostTensor(allocate_host(size_of(type, element_count(shape))), type, shape) {}
 
 HostTensor::HostTensor(std::shared_ptr<std::byte> memory, DType type, const Shape& shape)
     : Tensor(memory.get(), type, shape), memory_(std::move(memory)) {}
 
 void convert_into(const Tensor& from, const Tensor& to) {
   if (from.dtype() == to.dtype()) {
-    std::memmove(to.data(), from.data(), from.bytes());
+    in_pieces(from.bytes(), [&](std::size_t offset, std::size_t count) {
+      std::memmove(static_cast<std::byte*>(to.data()) + offset, static_cast<std::byte*>(from.data()) + offset, count);
+    });
   } else {
     parallel_for(from.size(), [&](std::int64_t i) { to.set(i, from.at(i)); });
   }
@@ -64,15 +67,22 @@ void generate(const Tensor& tensor, const Distribution& distribution, std::uint6
     parallel_for(tensor.size(), [&](std::int64_t i) { tensor.set(i, distribution.draw_float(key, first + i)); });
     return;
   }
-  with_bits(tensor, [&]<class Bits>(Bits* elements) {
-    parallel_for(tensor.size(),
+  with_bits(tensor, [&]<class Bits>(Bits* elements, std::int64_t count) {
+    parallel_for(count,
                  [&](std::int64_t i) { elements[i] = static_cast<Bits>(distribution.draw_integer(key, first + i)); });
   });
 }
 
+Tensor in_whole_bytes(const Tensor& tensor) {
+  if (!type_of(tensor.dtype()).is_packed()) return tensor;
+  Shape shape = tensor.shape();
+  shape.back() /= 2;
+  return {tensor.data(), DType::u8, shape};
+}
+
 std::uint64_t hash_of(const Tensor& tensor) {
-  return with_bits(tensor, [&](const auto* bits) {
-    return parallel_sum(tensor.size(), [&](std::int64_t i) { return hash_term(bits[i], i); });
+  return with_bits(tensor, [&](const auto* bits, std::int64_t count) {
+    return parallel_sum(count, [&](std::int64_t i) { return hash_term(bits[i], i); });
   });
 }
 

@@ -33,6 +33,7 @@ using TensorSet = std::vector<HostTensor>;
 
 void convert_into(const Tensor& from, const Tensor& to);
 HostTensor converted(const Tensor& tensor, DType type);
+inline HostTensor copy_of(const Tensor& tensor) { return converted(tensor, tensor.dtype()); }
 
 /// The type in which references see a tensor.
 inline DType widened(DType type) { return is_float(type) ? DType::f64 : type; }
@@ -42,12 +43,22 @@ void generate(const Tensor& tensor, const Distribution& distribution, std::uint6
 
 std::uint64_t hash_of(const Tensor& tensor);
 
-/// Calls `body` with the elements as unsigned integers of their size.
+/// A packed tensor as its bytes, and any other as it is.
+Tensor in_whole_bytes(const Tensor& tensor);
+
+inline std::byte* element_address(const Tensor& tensor, std::int64_t index) {
+  return static_cast<std::byte*>(tensor.data()) + size_of(tensor.dtype(), index);
+}
+
+/// Calls `body(bits, count)` with the elements of `in_whole_bytes(tensor)` as unsigned integers of their size.
 template <class Body>
 auto with_bits(const Tensor& tensor, Body body) {
-  if (size_of(tensor.dtype()) == 2) return body(static_cast<std::uint16_t*>(tensor.data()));
-  if (size_of(tensor.dtype()) == 4) return body(static_cast<std::uint32_t*>(tensor.data()));
-  return body(static_cast<std::uint64_t*>(tensor.data()));
+  const std::size_t size = size_of(tensor.dtype());
+  const auto count = static_cast<std::int64_t>(tensor.bytes() / size);
+  if (size == 1) return body(static_cast<std::uint8_t*>(tensor.data()), count);
+  if (size == 2) return body(static_cast<std::uint16_t*>(tensor.data()), count);
+  if (size == 4) return body(static_cast<std::uint32_t*>(tensor.data()), count);
+  return body(static_cast<std::uint64_t*>(tensor.data()), count);
 }
 
 /// The element whose every byte is `byte`.

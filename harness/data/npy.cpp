@@ -27,7 +27,7 @@ void parse_type(std::string_view text, StoredTensor& stored) {
   text = text.substr(0, std::min<std::size_t>(text.find_first_of("'\""), 20));
   const std::string_view code = without_leading(text, "<>|=");
   const auto found = std::ranges::find(element_types(), code, &ElementType::npy_code);
-  if (found == element_types().end())
+  if (found == element_types().end() || code.empty())
     throw bad_input("the element type '{}' isn't supported; save floats or integers", text);
   stored.type = &*found;
   stored.big_endian = text.starts_with('>');

@@ -10,7 +10,7 @@ namespace {
 
 void parse_type(const std::string& name, StoredTensor& stored) {
   const auto found = std::ranges::find(element_types(), name, &ElementType::safetensors_code);
-  if (found == element_types().end()) throw bad_input("the element type {} isn't supported", name);
+  if (found == element_types().end() || name.empty()) throw bad_input("the element type {} isn't supported", name);
   stored.type = &*found;
 }
 

@@ -34,8 +34,9 @@ HostTensor load_literal(const TensorSource& source, std::string_view name, DType
   HostTensor tensor = stored.read_as(type, name);
   if (!source.is_number()) return tensor;
   HostTensor filled(type, wanted);
-  with_bits(filled,
-            [&]<class Bits>(Bits* bits) { std::fill_n(bits, filled.size(), *static_cast<Bits*>(tensor.data())); });
+  const Conversions& convert = type_of(type).convert;
+  const Exact value = convert.load_exact(tensor.data(), 0);
+  parallel_for(filled.size(), [&](std::int64_t i) { convert.store_exact(filled.data(), i, value); });
   return filled;
 }
 

@@ -5,6 +5,7 @@
 #include "harness/data/host_tensor.hpp"
 #include "harness/device/device.hpp"
 #include "harness/support/clock.hpp"
+#include "harness/support/floating_point_mode.hpp"
 
 namespace assay {
 namespace {
@@ -51,13 +52,19 @@ class CpuDevice final : public Device {
   std::uint64_t hash(const Tensor& tensor) override { return hash_of(tensor); }
 
   Matches find(const Pattern& pattern, const Pattern& also) override {
-    return with_bits(pattern.tensor, [&]<class Bits>(const Bits* bits) {
+    return with_bits(pattern.tensor, [&]<class Bits>(const Bits* bits, std::int64_t count) {
       const auto* other = static_cast<const Bits*>(also.tensor.data());
-      return parallel_find(pattern.tensor.size(), [&](std::int64_t i) {
+      return parallel_find(count, [&](std::int64_t i) {
         return bits[i] == repeated<Bits>(pattern.byte) && (other == nullptr || other[i] == repeated<Bits>(also.byte));
       });
     });
   }
+
+  void for_each(std::int64_t count, const ElementTask& task) override {
+    std::visit([&](const auto& body) { parallel_for(count, body); }, task);
+  }
+
+  void finish() override { reset_floating_point_mode_in_all_threads(); }
 
   bool run_held(const Action& work, double /*linger_seconds*/) override {
     work();
@@ -67,7 +74,9 @@ class CpuDevice final : public Device {
   std::optional<double> time(const Action& work, bool /*held*/) override {
     const WallClock clock;
     work();
-    return clock.seconds() * 1e9;
+    const double nanoseconds = clock.seconds() * 1e9;
+    reset_floating_point_mode();
+    return nanoseconds;
   }
 
   void evict_cache() override {

@@ -4,8 +4,9 @@
 #include <memory>
 #include <optional>
 
-#include "assay/call.hpp"
+#include "assay/op.hpp"
 #include "harness/core/distribution.hpp"
+#include "harness/device/element_tasks.hpp"
 #include "harness/report/environment.hpp"
 #include "harness/support/parallel.hpp"
 
@@ -49,6 +50,9 @@ class Device {
   /// The positions that match `pattern`, and `also` too unless its tensor is absent.
   virtual Matches find(const Pattern& pattern, const Pattern& also) = 0;
 
+  /// Runs `task` for each index below `count`.
+  virtual void for_each(std::int64_t count, const ElementTask& task) = 0;
+
   /// Waits for all work on the device, on any stream, and throws if any of it failed.
   virtual void finish() {}
 
@@ -72,10 +76,8 @@ class Device {
   virtual void spin(std::int64_t nanoseconds) = 0;
   /// Each way of copying that might be the fastest.
   virtual std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) = 0;
-  /// Queues f32 multiply-adds at the highest rate, and returns the number of operations; 0 if it has no such load.
-  virtual double multiply_add_load() { return 0; }
-  /// The same for 1-bit products.
-  virtual double binary_load() { return 0; }
+  /// Queues multiply-adds at the highest rate, and returns the number of operations; 0 if it has no such load.
+  virtual double arithmetic_load(Work::Unit /*unit*/) { return 0; }
 };
 
 std::unique_ptr<Device> open_cpu();

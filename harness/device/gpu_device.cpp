@@ -9,6 +9,7 @@
 #include "assay/kernels/memory.hpp"
 #include "harness/device/gpu_kernels.hpp"
 #include "harness/support/failure.hpp"
+#include "harness/support/floating_point_mode.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -160,7 +161,10 @@ class GpuDevice final : public Device {
     return {static_cast<std::int64_t>(found.sum), found.sum == 0 ? 0 : static_cast<std::int64_t>(found.least)};
   }
 
+  void for_each(std::int64_t count, const ElementTask& task) override { gpu::for_each(queue_, count, task); }
+
   void finish() override {
+    reset_floating_point_mode();
     require(cudaGetLastError());
     require(cudaDeviceSynchronize());
   }
@@ -231,8 +235,13 @@ class GpuDevice final : public Device {
   }
 
   void spin(std::int64_t nanoseconds) override { gpu::spin(queue_, nanoseconds); }
-  double multiply_add_load() override { return gpu::multiply_add_load(queue_, totals_.data<float>()); }
-  double binary_load() override { return properties_.major == 9 ? gpu::binary_load(queue_, totals_.data<int>()) : 0; }
+
+  double arithmetic_load(Work::Unit unit) override {
+    if (unit == Work::Unit::f32) return gpu::multiply_add_load(queue_, totals_.data<float>());
+    // Later GPUs have faster instructions than these loads use, and a ceiling that is too low would mislead.
+    if (properties_.major > 9) return 0;
+    return (properties_.major == 9 ? gpu::wgmma_load : gpu::mma_load)(queue_, unit, totals_.data<int>());
+  }
 
   std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) override {
     return {[=, this] { copy(target, source, bytes); }, [=, this] { gpu::copy(queue_, target, source, bytes); }};

@@ -25,6 +25,7 @@ struct HoldFlags {
 void generate(Queue queue, const Tensor& floats, const Distribution& distribution, std::uint64_t key);
 void add_hash(Queue queue, const Tensor& tensor, Totals* totals);
 void add_matches(Queue queue, const Pattern& pattern, const Pattern& also, Totals* totals);
+void for_each(Queue queue, std::int64_t count, const ElementTask& task);
 
 void hold(Queue queue, HoldFlags* flags, std::int64_t give_up_nanoseconds);
 void spin(Queue queue, std::int64_t nanoseconds);
@@ -32,7 +33,8 @@ void spin(Queue queue, std::int64_t nanoseconds);
 void copy(Queue queue, void* target, const void* source, std::size_t bytes);
 double multiply_add_load(Queue queue, float* sink);
 
-/// On Hopper only.
-double binary_load(Queue queue, int* sink);
+/// Before Hopper, and on it. They return 0 for a unit that they lack.
+double mma_load(Queue queue, Work::Unit unit, int* sink);
+double wgmma_load(Queue queue, Work::Unit unit, int* sink);
 
 }  // namespace assay::gpu

@@ -1,44 +1,19 @@
 #include "harness/driver/preflight.hpp"
 
 #include "harness/catalog/plugins.hpp"
-#include "harness/check/sample.hpp"
+#include "harness/check/footprint.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
 
-double elements_of(const Shape& shape) { return static_cast<double>(element_count(shape)); }
-
-double host_made_bytes(const Experiment& experiment, const Declaration& op) {
+/// The reference as a variant also holds every tensor as f64.
+double widened_bytes(const Declaration& op, Pass inputs, Pass outputs) {
   double bytes = 0;
-  for (const TensorSpec* input : op.inputs(experiment.widest_pass())) {
-    if (is_host_made(experiment, op, *input)) bytes += static_cast<double>(input->bytes());
-  }
-  for (const auto& entry : experiment.expect) bytes += sizeof(double) * elements_of(op.find_tensor(entry.first)->shape);
-  return bytes;
-}
-
-/// Two truths with their bounds, inputs widened or nudged, and a run's results.
-double reference_bytes(const Experiment& experiment, const Declaration& op) {
-  constexpr double bytes_per_input = 24;
-  constexpr double bytes_per_output = 40;
-  const Sample sample(experiment, op);
-  double bytes = 0;
-  for (const TensorSpec* input : op.inputs(experiment.widest_pass()))
-    bytes += bytes_per_input * elements_of(sample.shape_of(*input));
-  for (const TensorSpec* output : op.outputs(experiment.widest_pass()))
-    bytes += bytes_per_output * elements_of(sample.shape_of(*output));
-  return bytes;
-}
-
-double buffer_bytes(const Experiment& experiment, const Declaration& op, Pass pass, bool also_widened) {
-  double bytes = 0;
-  for (const auto& tensors : {op.inputs(experiment.widest_pass()), op.outputs(pass)}) {
-    for (const TensorSpec* tensor : tensors) {
-      bytes +=
-          elements_of(tensor->shape) * static_cast<double>(size_of(tensor->type) + (also_widened ? sizeof(double) : 0));
-    }
+  for (const auto& tensors : {op.inputs(inputs), op.outputs(outputs)}) {
+    for (const TensorSpec* tensor : tensors)
+      bytes += sizeof(double) * static_cast<double>(element_count(tensor->shape));
   }
   return bytes;
 }
@@ -78,7 +53,8 @@ std::vector<Hashes> validate_data(const Plan& plan) {
   std::vector<Hashes> hashes;
   for (const Experiment& experiment : plan.experiments) {
     const auto op = experiment.declare();
-    require_room(experiment, *op, host_made_bytes(experiment, *op), host_bytes, "host");
+    if (!experiment.from_edge_sweep)
+      require_room(experiment, *op, host_made_bytes(experiment, *op), host_bytes, "host");
     hashes.push_back(validate_given_values(experiment, *op));
   }
   return hashes;
@@ -88,10 +64,12 @@ void require_memory(const Plan& plan, std::optional<std::size_t> gpu_bytes) {
   const std::size_t host_bytes = host_memory_bytes();
   for (const Case& planned : plan.cases) {
     const Experiment& experiment = plan.experiments[planned.experiment];
+    if (experiment.from_edge_sweep) continue;  // Nobody asked for its size, so the engine skips it if need be
     const auto op = experiment.declare();
     const bool on_gpu = op->find_variant(planned.variant)->on_gpu;
     if (on_gpu && !gpu_bytes) continue;
-    const double buffers = buffer_bytes(experiment, *op, planned.pass, planned.variant == "cpu");
+    const double buffers = buffer_bytes(*op, experiment.widest_pass(), planned.pass) +
+                           (planned.variant == "cpu" ? widened_bytes(*op, experiment.widest_pass(), planned.pass) : 0);
     require_room(experiment, *op, buffers, on_gpu ? *gpu_bytes : host_bytes, on_gpu ? "GPU" : "host");
     const double host = host_made_bytes(experiment, *op) + reference_bytes(experiment, *op) + (on_gpu ? 0 : buffers);
     require_room(experiment, *op, host, host_bytes, "host");

@@ -124,14 +124,25 @@ CaseRecord Session::run_case(Supervisor& supervisor, const Case& planned) {
   Request request = request_for(experiment, planned);
   request.dump_folder = options_.dump;
   CaseRecord record = supervisor.run(request);
+  if (record.passed() && options_.history) record = run_after_history(supervisor, request);
   const bool wrong =
       record.status == CaseStatus::fail || (record.status == CaseStatus::error && !record.was_cut_short());
   // One bug fails many edge cases, and a couple of small examples tell as much as all of them would.
-  if (wrong && experiment.from_edge_sweep &&
+  if (wrong && options_.shrink && experiment.from_edge_sweep &&
       shrunk_per_variant_[experiment.op + ":" + planned.variant]++ < max_shrunk) {
     record.shrunk_config = shrink(supervisor, experiment, planned, record.status, head_.file.parent_path());
   }
   return record;
+}
+
+CaseRecord Session::run_after_history(Supervisor& supervisor, const Request& request) {
+  const std::vector<Request> earlier = options_.history();
+  progress_.clear();
+  print_error(fmt::format("it passes alone, so it now runs after the {} cases that came before it in its process",
+                          earlier.size()));
+  supervisor.stop();
+  for (const Request& each : earlier) supervisor.run(each);
+  return supervisor.run(request);
 }
 
 void Session::time_again(Supervisor& supervisor, std::size_t position) {

@@ -19,6 +19,9 @@ struct SessionOptions {
   std::size_t repeat = 1;                          ///< How many processes time each case
   std::function<bool(const Case&)> repeated;       ///< Empty for all
   std::function<void(const CaseRecord&)> on_case;  ///< Sees each finished case, in the config's order
+  bool shrink = true;
+  /// For a replay: the cases that ran before it in its process. It follows them if it passes alone.
+  std::function<std::vector<Request>()> history;
 };
 
 /// One run, from experiments to a report. Whatever can be refused is refused by the constructor, which writes nothing.
@@ -40,6 +43,7 @@ class Session {
   Exit report_on(const std::function<void()>& run_cases);
   void take_cases(Supervisor& supervisor);
   CaseRecord run_case(Supervisor& supervisor, const Case& planned);
+  CaseRecord run_after_history(Supervisor& supervisor, const Request& request);
   void time_again(Supervisor& supervisor, std::size_t position);
   void keep(std::size_t position, CaseRecord record);
   void show_finished();

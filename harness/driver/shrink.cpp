@@ -25,6 +25,8 @@ Verbatim shrink(Supervisor& supervisor, Experiment experiment, const Case& plann
   constexpr double max_seconds = 20;
   const WallClock clock;
   experiment.variants = {planned.variant};
+  if (experiment.declare()->max_elements() > max_thin_elements)
+    return {};  // Its size is the point, and each try takes seconds
   experiment.passes = {planned.pass};
   experiment.settings.timing.modes = {planned.mode};
 
@@ -44,6 +46,11 @@ Verbatim shrink(Supervisor& supervisor, Experiment experiment, const Case& plann
   while (std::ranges::any_of(simpler_params(*experiment.declare()), try_params)) {
   }
 
+  // A failure that needs what earlier calls left behind won't come from this config alone.
+  supervisor.stop();
+  if (supervisor.run(request_for(experiment, planned)).status != status) return {};
+
+  experiment.from_edge_sweep = false;
   if (!experiment.settings.timing.enabled) experiment.settings.timing = {};
   return {json_text(config_json(Json::array({brief_json(experiment, base)}), base))};
 }

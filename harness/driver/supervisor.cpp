@@ -37,6 +37,7 @@ void Supervisor::start() {
   // What a plugin prints goes with the diagnostics, not into the table.
   worker_.emplace(command, Descriptor(ends[1]).get(), STDERR_FILENO, ChildProcess::Group::own);
   worker_is_new_ = true;
+  worker_tag_.clear();
   // The label names one device from now on, so a replacement opens the same.
   device_ = ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins()});
 }
@@ -99,6 +100,7 @@ void Supervisor::renew() {
 CaseRecord Supervisor::run(const Request& request) {
   if (!worker_) start();
   worker_is_new_ = false;
+  if (worker_tag_.empty()) worker_tag_ = hash_text(stream_key(0, request.id)).substr(0, 12);
   const WallClock clock;
   std::variant<Reply, Loss> outcome = ask(request, request.experiment->settings.timeout_seconds);
   CaseRecord record = blank_record(request);
@@ -112,6 +114,7 @@ CaseRecord Supervisor::run(const Request& request) {
   } else {
     record = std::get<CaseRecord>(std::get<Reply>(std::move(outcome)));
   }
+  record.worker = worker_tag_;
   // A CUDA error sticks to its process, and a stray write may have landed anywhere in it.
   const CheckResult* memory = record.find_check("memory");
   if (record.status == CaseStatus::error || (memory != nullptr && memory->failed())) stop();

@@ -57,6 +57,7 @@ class Supervisor {
   std::optional<Channel> channel_;
   std::optional<ChildProcess> worker_;
   bool worker_is_new_ = false;
+  std::string worker_tag_;  ///< From its first case, which no other worker of the suite has
   Waiter waiter_;
 };
 

@@ -25,6 +25,7 @@ std::string dump_case(const Path& root, const std::string& id, Oracle& oracle, c
   again.variants = {launcher.variant().name};
   again.inputs.clear();
   again.expect.clear();
+  again.from_edge_sweep = false;
 
   for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
     const Path file = folder / (input->name + (input->is_written() ? ".before.npy" : ".npy"));

@@ -1,9 +1,14 @@
 #include "harness/engine/engine.hpp"
 
 #include "harness/check/checks.hpp"
+#include "harness/check/footprint.hpp"
+#include "harness/config/resizer.hpp"
+#include "harness/config/targeted_edges.hpp"
 #include "harness/engine/dump.hpp"
+#include "harness/engine/edge_size.hpp"
 #include "harness/engine/timing.hpp"
 #include "harness/support/phase.hpp"
+#include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
@@ -50,25 +55,62 @@ void show_to_profiler(const Launcher& launcher) {
   launcher.device().finish();
 }
 
+/// What a call on a larger problem leaves behind, as in scratch memory that only grows, must not reach a later one.
+void call_on_a_larger_problem(const Workload& workload, Device& device, const Request& request) {
+  Experiment larger = workload.experiment();
+  larger.params = Resizer(larger.op, larger.dtype).enlarged(larger.params);
+  larger.inputs.clear();
+  larger.expect.clear();
+  Workload earlier(std::move(larger));
+  const VariantSpec* variant = earlier.op().find_variant(request.variant);
+  if (variant == nullptr) return;
+  Launcher launcher(earlier.inputs_on(device, Guarding::guarded), *variant, request.pass);
+  const Phase phase(Phase::check);
+  if (!launcher.accept()) launcher.run();
+}
+
+void time_failure(const Workload& workload, const Launcher& launcher, Mode mode, CaseRecord& record) {
+  if (record.find_check("memory")->failed()) return;  // More calls could do more damage
+  try {
+    const TimingOptions& options = workload.experiment().settings.timing;
+    record.failed_timing =
+        std::make_shared<TimingRecord>(time_case(workload, launcher, mode, graph_for(launcher, mode), options));
+  } catch (const Skipped&) {  // The failure is the verdict
+  }
+}
+
 void check_and_time(Workload& workload, const Launcher& launcher, const Request& request, CaseRecord& record) {
+  const Experiment& experiment = workload.experiment();
   Oracle& oracle = workload.oracle();
+  oracle.judge_by(experiment.arithmetic_of(launcher.variant()));
   const std::int64_t rows = workload.op().rows.value_or(1);
-  record.coverage = {.rows_checked = oracle.sample().row_count().value_or(rows), .rows = rows};
+  const std::optional<std::int64_t> sampled = oracle.sample().row_count();
+  record.coverage = {.rows_checked = sampled.value_or(rows), .rows = rows, .reference_rows = sampled};
   oracle.truth();
+  if (workload.op().after_larger) call_on_a_larger_problem(workload, launcher.device(), request);
   const Action dump_if_asked = [&] {
     if (!request.dump_folder.empty()) record.dump = dump_case(request.dump_folder, request.id, oracle, launcher);
   };
-  const FirstRun first = [&] {
-    const Phase phase(Phase::check);
-    return run_checks(oracle, launcher, dump_if_asked, record);
-  }();
-  if (!record.passed()) return;
+  std::optional<Phase> checking(Phase::check);
+  const FirstRun first = run_checks(oracle, launcher, dump_if_asked, record);
+  if (record.find_check("every_row") != nullptr) record.coverage->rows_checked = rows;
+  if (record.passed() && oracle.arithmetic().is_declared() && !experiment.from_edge_sweep) {
+    if (const auto reason = blind_spot(oracle, request.pass))
+      record.end(CaseStatus::cant_judge, "can't judge: " + *reason);
+  }
+  checking.reset();
+  const TimingOptions& options = experiment.settings.timing;
+  if (record.failed() && options.enabled && options.failures) time_failure(workload, launcher, request.mode, record);
+  if (record.failed()) return;
 
-  const TimingOptions& options = workload.experiment().settings.timing;
   const Action graph = options.enabled ? graph_for(launcher, request.mode) : Action();
-  if (options.enabled) record.timing = time_case(workload, launcher, request.mode, graph, options);
-  const Phase phase(Phase::check);
+  const std::optional<TimingRecord> timing =
+      options.enabled ? std::optional(time_case(workload, launcher, request.mode, graph, options)) : std::nullopt;
+  checking.emplace(Phase::check);
   record.add_check(check_after_timing(oracle, launcher, first, graph));
+  if (record.passed()) record.add_check(check_other_addresses(oracle, launcher));
+  if (record.passed()) record.timing = timing;
+  if (record.failed() && timing && options.failures) record.failed_timing = std::make_shared<TimingRecord>(*timing);
 }
 
 Blame blame_for(Exit exit) {
@@ -78,19 +120,44 @@ Blame blame_for(Exit exit) {
 
 }  // namespace
 
-void Engine::run_into(const Request& request, CaseRecord& record) {
-  std::optional<Phase> generating(Phase::generate);
-  if (!workload_ || experiment_ != request.experiment) {
+Device& Engine::choose_device(const Request& request) {
+  if (experiment_ != request.experiment) {
     workload_.reset();  // First, so that two never hold memory at once
+    oversize_.clear();
+    op_ = request.experiment->declare();
     experiment_ = request.experiment;
-    workload_ = std::make_unique<Workload>(*experiment_);
   }
-  const VariantSpec* variant = workload_->op().find_variant(request.variant);
+  const VariantSpec* variant = op_->find_variant(request.variant);
   if (variant == nullptr) throw Skipped{"the op has no such variant for these parameters"};
   if (variant->on_gpu && !device_.is_gpu()) throw Skipped{"needs a GPU"};
-  Device& device = variant->on_gpu ? device_ : *cpu_;
+  return variant->on_gpu ? device_ : *cpu_;
+}
+
+void Engine::require_affordable(const Request& request, const Device& device) {
+  if (!experiment_->from_edge_sweep) return;
+  if (!oversize_.contains(&device)) {
+    std::optional<std::string> reason = oversized_edge(*experiment_, *op_, device.is_gpu());
+    const double bytes = buffer_bytes(*op_, experiment_->widest_pass(), experiment_->widest_pass());
+    if (!reason && bytes > static_cast<double>(device.free_bytes()))
+      reason = "its tensors would need " + bytes_text(bytes);
+    oversize_[&device] = reason;
+  }
+  if (const auto& reason = oversize_[&device]) throw Skipped{"skipped for size: " + *reason};
+  // A sanitizer makes a call a hundred times slower.
+  if (request.task == Task::exercise && op_->max_elements() > max_thin_elements)
+    throw Skipped{"skipped for size: it would take a sanitizer too long"};
+}
+
+void Engine::run_into(const Request& request, CaseRecord& record) {
+  std::optional<Phase> generating(Phase::generate);
+  Device& device = choose_device(request);
   record.device = device.label();
   if (request.mode == Mode::graph && !device.is_gpu()) throw Skipped{"graphs need a GPU"};
+  require_affordable(request, device);
+  if (!workload_) workload_ = std::make_unique<Workload>(*experiment_);
+  const VariantSpec* variant = workload_->op().find_variant(request.variant);
+  record.compute = experiment_->arithmetic_of(*variant).compute;
+  record.accumulate = experiment_->arithmetic_of(*variant).accumulate;
 
   const Guarding guarding = request.task == Task::exercise ? Guarding::bare : Guarding::guarded;
   const DeviceInputs& inputs = workload_->inputs_on(device, guarding);
@@ -127,6 +194,14 @@ CaseRecord Engine::run(const Request& request) {
   } catch (const Failure& failure) {
     record.end(CaseStatus::error, failure.what());
     record.blame = blame_for(failure.exit());
+    // How much scratch memory a variant wants is known only once it is asked.
+    const bool is_giant =
+        experiment_ == request.experiment && experiment_->from_edge_sweep && op_->max_elements() > max_thin_elements;
+    if (is_giant && record.blame == Blame::machine && std::string_view(failure.what()).starts_with("out of")) {
+      record.end(CaseStatus::skipped, std::string("skipped for size: ") + failure.what());
+      record.blame = Blame::variant;
+      workload_.reset();
+    }
   } catch (const std::exception& error) {
     record.end(CaseStatus::error, error.what());
   }

@@ -14,11 +14,15 @@ class Engine {
   CaseRecord run(const Request& request);
 
  private:
+  Device& choose_device(const Request& request);
+  void require_affordable(const Request& request, const Device& device);
   void run_into(const Request& request, CaseRecord& record);
 
   Device& device_;
   std::unique_ptr<Device> cpu_;
   std::shared_ptr<const Experiment> experiment_;
+  std::unique_ptr<const Declaration> op_;
+  std::map<const Device*, std::optional<std::string>> oversize_;  ///< Why the experiment is too large there, if it is
   std::unique_ptr<Workload> workload_;
 };
 

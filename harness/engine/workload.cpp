@@ -14,7 +14,14 @@ const DeviceInputs& Workload::inputs_on(Device& device, Guarding guarding) {
 }
 
 Work Workload::least_work(Pass pass) const {
-  if (op_->work) return op_->work(Call(host_call(*op_, pass, host_inputs_.tensors)));
+  if (op_->work) {
+    Call::State state = host_call(*op_, pass, host_inputs_.tensors);
+    for (const TensorSpec& tensor : op_->tensors) {
+      Tensor& shown = state.tensors[tensor.index];
+      if (!shown && tensor.in(pass)) shown = Tensor::outline(tensor.type, tensor.shape);
+    }
+    return op_->work(Call(state));
+  }
   Work work;
   for (const TensorSpec* tensor : op_->inputs(pass)) work.bytes += static_cast<double>(tensor->bytes());
   for (const TensorSpec* tensor : op_->outputs(pass)) work.bytes += static_cast<double>(tensor->bytes());

@@ -21,7 +21,8 @@ constexpr std::string_view case_columns =
     "report,device,id,name,op,dtype,params,pass,variant,status,reason,share_of_bound,";
 
 std::string as_csv(const Reports& reports, const CompareOptions& /*options*/) {
-  std::string text = std::string(case_columns) + "mode,median_ns,noise,processes,gb_s,gop_s,share_of_ceiling\r\n";
+  std::string text =
+      std::string(case_columns) + "mode,median_ns,noise,processes,gb_s,gop_s,share_of_ceiling,tflop_s,compute\r\n";
   for (const Report& report : reports) {
     for (const CaseRecord& record : report.cases) {
       std::vector<std::string> cells{label_of(report),
@@ -37,15 +38,17 @@ std::string as_csv(const Reports& reports, const CompareOptions& /*options*/) {
                                      record.reason};
       std::ranges::transform(cells, cells.begin(), text_cell);
       cells.push_back(number_cell(record.share_of_bound()));
-      const std::size_t width = cells.size() + 7;
-      if (const auto& timing = record.timing) {
+      const std::size_t width = cells.size() + 8;
+      if (const TimingRecord* timing = record.any_timing()) {
         const double nanoseconds = std::max(timing->median_ns, 1.0);
         cells.insert(cells.end(),
                      {std::string(name_of(timing->mode)), number_cell(timing->median_ns), number_cell(timing->noise),
                       std::to_string(timing->process_medians_ns.size()), number_cell(timing->bytes / nanoseconds),
-                      number_cell(timing->operations / nanoseconds), number_cell(timing->share_of_ceiling)});
+                      number_cell(timing->operations / nanoseconds), number_cell(timing->share_of_ceiling),
+                      number_cell(timing->operations / nanoseconds / 1000)});
       }
       cells.resize(width);
+      cells.push_back(record.arithmetic_text());
       text += join(cells, ",") + "\r\n";
     }
   }

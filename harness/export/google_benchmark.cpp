@@ -36,7 +36,8 @@ void add_rows(const CaseRecord& record, Json& benchmarks) {
                                        {{"run_type", "iteration"},
                                         {"repetition_index", rates.size() - 1},
                                         {"iterations", std::max<std::size_t>(timing.samples_ns.size(), 1)},
-                                        {"bytes_per_second", rates.back()}}));
+                                        {"bytes_per_second", rates.back()},
+                                        {"items_per_second", 1e9 * timing.operations / std::max(nanoseconds, 1.0)}}));
   }
   const std::map<std::string, double> rate_aggregates = aggregates_of(rates);
   for (const auto& [name, nanoseconds] : aggregates_of(timing.process_medians_ns)) {

@@ -25,16 +25,19 @@ Json case_json(const Report& report, const CaseRecord& record) {
             {"params", to_json(record.params)},
             {"pass", record.pass},
             {"variant", record.variant},
-            {"status", name_of(record.status)},
+            {"status", record.status_text()},
             {"reason", record.reason}};
   if (record.failed()) json["replay"] = replay_command(label_of(report), record.id);
   if (const auto share = record.share_of_bound()) json["bound"] = std::min(*share, 1e9);
+  if (record.compute || record.accumulate) json["compute"] = record.arithmetic_text();
+  if (record.failed_timing) json["failed_ns"] = record.failed_timing->median_ns;
   if (const auto& timing = record.timing) {
     json.update({{"mode", name_of(timing->mode)},
                  {"ns", timing->median_ns},
                  {"noise", timing->noise},
                  {"bytes", timing->bytes},
                  {"operations", timing->operations},
+                 {"unit", timing->unit},
                  {"samples", quantiles(timing->samples_ns)}});
     if (timing->share_of_ceiling) json["ceiling"] = *timing->share_of_ceiling;
   }

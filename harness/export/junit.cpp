@@ -23,13 +23,15 @@ std::string test_case(const Report& report, const CaseRecord& record) {
   std::string body;
   if (record.failed()) {
     // GitLab shows only the body, so the reason is in both.
-    body = fmt::format(R"(<{0} type="{1}" message="{2}">{2}&#10;{3}</{0}>)", record.crashed() ? "error" : "failure",
-                       name_of(record.status), xml_text(record.reason),
-                       xml_text(replay_command(label_of(report), record.id)));
+    body = fmt::format(R"(<{0} type="{1}" message="{2}">{2}&#10;{3}</{0}>)",
+                       record.status == CaseStatus::fail ? "failure" : "error", name_of(record.status),
+                       xml_text(record.reason), xml_text(replay_command(label_of(report), record.id)));
   } else if (!record.passed()) {
     body = fmt::format(R"(<skipped message="{}"/>)", xml_text(record.reason));
   } else if (record.timing) {
-    body = fmt::format(R"(<properties><property name="median_ns" value="{}"/></properties>)", record.timing->median_ns);
+    body = fmt::format(R"(<properties><property name="median_ns" value="{}"/>)"
+                       R"(<property name="gb_s" value="{}"/><property name="tflop_s" value="{}"/></properties>)",
+                       record.timing->median_ns, record.timing->gb_s, record.timing->gop_s / 1000);
   }
   return fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.4f}\">{}</testcase>\n", xml_text(record.op),
                      xml_text(record.id), record.seconds, body);
@@ -42,10 +44,12 @@ std::string as_junit(const Reports& reports, const CompareOptions& /*options*/) 
   for (const Report& report : reports) {
     const auto count = [&](CaseStatus status) { return std::ranges::count(report.cases, status, &CaseRecord::status); };
     const int unfinished = report.complete ? 0 : 1;
-    text += fmt::format("  <testsuite name=\"{} on {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-                        xml_text(label_of(report)), xml_text(report.environment.device.name),
-                        std::ssize(report.cases) + unfinished, count(CaseStatus::fail),
-                        count(CaseStatus::error) + count(CaseStatus::timeout) + unfinished, count(CaseStatus::skipped));
+    text +=
+        fmt::format("  <testsuite name=\"{} on {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
+                    xml_text(label_of(report)), xml_text(report.environment.device.name),
+                    std::ssize(report.cases) + unfinished, count(CaseStatus::fail),
+                    count(CaseStatus::error) + count(CaseStatus::timeout) + count(CaseStatus::cant_judge) + unfinished,
+                    count(CaseStatus::skipped));
     for (const CaseRecord& record : report.cases) text += test_case(report, record);
     if (!report.complete) {
       text +=

@@ -77,12 +77,16 @@ std::string time_and_share(const CaseRecord* record) {
 }
 
 std::string report_section(const Report& report, std::size_t room) {
-  MarkdownTable table({"Case", "Time (share of ceiling)", "Bound used", "Note"});
+  MarkdownTable table({"Case", "Time (share of ceiling)", "GB/s", "TFLOP/s", "Compute", "Bound used", "Note"});
   for (const CaseRecord& record : report.cases) {
     const auto share = record.share_of_bound();
+    const TimingRecord* timing = record.any_timing();
+    const std::string failed_time = record.failed_timing ? " in " + duration_text(timing->median_ns) : "";
     table.add(
         record.failed(),
-        {code(record.id), record.failed() ? fmt::format("**{}**", name_of(record.status)) : time_and_share(&record),
+        {code(record.id),
+         record.failed() ? fmt::format("**{}**{}", record.status_text(), failed_time) : time_and_share(&record),
+         timing ? timing->gb_s_text() : "", timing ? timing->tflop_s_text() : "", record.arithmetic_text(),
          share ? percent_text(*share) : "", record.failed() ? failure_text(report, record) : code(record.reason)});
   }
   std::string text = fmt::format("### Assay: {}\n\n{} on {}.", report.tally().text(), code(label_of(report)),

@@ -29,11 +29,10 @@ Ceilings measure_ceilings(Device& device, const Timer& timer) {
     fastest = std::min(fastest, median_ns(timer, copy, Mode::cold));
   }
   Ceilings ceilings{.copy_gb_s = 2 * static_cast<double>(bytes) / fastest, .copy_bytes = bytes};
-  for (const auto& entry :
-       {std::pair{&Ceilings::f32_gop_s, &Device::multiply_add_load}, {&Ceilings::binary_gop_s, &Device::binary_load}}) {
-    const auto load = [&] { return (device.*entry.second)(); };
+  for (const ArithmeticCeiling& ceiling : arithmetic_ceilings) {
+    const auto load = [&] { return device.arithmetic_load(ceiling.unit); };
     if (const double operations = load(); operations > 0)
-      ceilings.*entry.first = operations / median_ns(timer, load, Mode::hot);
+      ceilings.*ceiling.gop_s = operations / median_ns(timer, load, Mode::hot);
   }
   return ceilings;
 }
@@ -71,7 +70,7 @@ std::map<std::string, double> time_loads(Device& device) {
   }
   if (device.is_gpu())
     medians["multiply-adds"] = median_ns(
-        timer, [&] { device.multiply_add_load(); }, Mode::hot);
+        timer, [&] { device.arithmetic_load(Work::Unit::f32); }, Mode::hot);
   return medians;
 }
 

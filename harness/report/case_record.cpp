@@ -3,25 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/measure/statistics.hpp"
-
 namespace assay {
-namespace {
 
-void pool(TimingRecord& timing, const TimingRecord& more) {
-  std::ranges::copy(more.process_medians_ns, std::back_inserter(timing.process_medians_ns));
-  const Median median = median_of(timing.process_medians_ns);
-  timing.median_ns = median.value;
-  timing.interval_ns = {median.low, median.high};
-  timing.noise = median.noise();
-  timing.held = timing.held && more.held;
+std::string CaseRecord::status_text() const {
+  return std::string(status == CaseStatus::cant_judge ? "can't judge" : name_of(status));
 }
 
-}  // namespace
+std::string CaseRecord::arithmetic_text() const {
+  if (!compute && !accumulate) return "";
+  const std::string operands(name_of(compute.value_or(Compute::f32)));
+  return accumulate ? (operands + "+").append(name_of(*accumulate)) : operands;
+}
 
 Exit CaseRecord::exit() const {
   if (!failed()) return Exit::ok;
-  if (blame == Blame::machine) return Exit::machine;
+  if (blame == Blame::machine || status == CaseStatus::cant_judge) return Exit::machine;
   return blame == Blame::input ? Exit::bad_input : Exit::wrong;
 }
 
@@ -75,28 +71,19 @@ void CaseRecord::add_repeat(const CaseRecord& other) {
     end_like(other);
     if (other.status == CaseStatus::fail) checks = other.checks;
   } else if (timing && other.timing) {
-    pool(*timing, *other.timing);
+    timing->pool(*other.timing);
   } else if (other.timing) {
     timing = other.timing;
   }
 }
 
 void CaseRecord::add_rates(const Environment& environment) {
-  if (!timing || timing->unit.empty()) return;
-  const double nanoseconds = std::max(timing->median_ns, 1.0);
-  timing->gb_s = timing->bytes / nanoseconds;
-  timing->gop_s = timing->operations / nanoseconds;
-
-  // A cpu variant in a run on a GPU has no ceilings of its own.
-  if ((device == "cpu") != environment.device.is_cpu()) return;
-  const Ceilings& ceilings = environment.ceilings;
-  const auto share = [](double rate, std::optional<double> ceiling) { return ceiling > 0 ? rate / *ceiling : 0; };
-  const bool binary = timing->unit == "binary";
-  const double memory_share = share(timing->gb_s, ceilings.copy_gb_s);
-  const double arithmetic_share = share(timing->gop_s, binary ? ceilings.binary_gop_s : ceilings.f32_gop_s);
-  timing->share_of_ceiling = std::max(memory_share, arithmetic_share);
-  timing->ceiling = memory_share >= arithmetic_share ? "copy_gb_s" : timing->unit + "_gop_s";
-  timing->above_peak = timing->mode == Mode::cold && share(timing->gb_s, environment.device.peak_gb_s) > 1;
+  const bool has_ceilings = (device == "cpu") == environment.device.is_cpu();  // A cpu variant beside a GPU has none
+  if (timing) timing->add_rates(environment, has_ceilings);
+  if (!failed_timing) return;
+  TimingRecord rated = *failed_timing;
+  rated.add_rates(environment, has_ceilings);
+  failed_timing = std::make_shared<TimingRecord>(std::move(rated));
 }
 
 }  // namespace assay

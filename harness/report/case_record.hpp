@@ -3,42 +3,16 @@
 // Everything that is known about one case. The engine makes it, and all else reads it.
 
 #include "harness/core/params.hpp"
-#include "harness/measure/mode.hpp"
 #include "harness/report/check_result.hpp"
-#include "harness/report/environment.hpp"
+#include "harness/report/timing_record.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/hash.hpp"
 
 namespace assay {
 
-struct TimingRecord {
-  Mode mode = Mode::cold;
-  double median_ns = 0;
-  std::vector<double> process_medians_ns;
-  std::vector<double> interval_ns;  ///< Its two ends
-  double noise = 0;
-  bool held = true;
-
-  // Of the first process.
-  std::vector<double> samples_ns;
-  bool converged = false;
-  std::int64_t calls_per_sample = 1, warm_up_samples = 0, discarded_samples = 0;
-  std::optional<double> prepare_ns;
-  std::optional<std::int64_t> sm_clock_mhz, memory_clock_mhz;
-  std::optional<std::vector<std::string>> throttled_by;
-
-  // The least work that the op declares, and what follows from it.
-  double bytes = 0, operations = 0;
-  std::string unit;
-  double gb_s = 0, gop_s = 0;
-  std::optional<double> share_of_ceiling;
-  std::string ceiling;
-  bool above_peak = false;
-  Leftovers leftovers;
-};
-
 struct Coverage {
   std::int64_t rows_checked = 0, rows = 0;
+  std::optional<std::int64_t> reference_rows;  ///< Where the reference covered only a sample
   Leftovers leftovers;
 };
 
@@ -55,8 +29,10 @@ struct Profile {
   Leftovers leftovers;
 };
 
-enum class CaseStatus { pass, fail, error, timeout, skipped };
-constexpr auto names_of(CaseStatus /*status*/) { return std::array{"pass", "fail", "error", "timeout", "skipped"}; }
+enum class CaseStatus { pass, fail, error, timeout, skipped, cant_judge };
+constexpr auto names_of(CaseStatus /*status*/) {
+  return std::array{"pass", "fail", "error", "timeout", "skipped", "cant_judge"};
+}
 
 /// Whose fault an error is.
 enum class Blame { variant, input, machine };
@@ -72,9 +48,11 @@ struct CaseRecord {
   /// Which of the config's plugins it ran with, where a merge has joined runs that had different ones.
   std::optional<std::vector<std::size_t>> plugins;
   std::optional<double> threshold;
+  std::optional<Compute> compute, accumulate;  ///< As declared
 
   // What became of it.
   std::string device;
+  std::string worker;  ///< Shared by the cases that one process ran, any of which may affect a later one
   CaseStatus status = CaseStatus::pass;
   std::string reason;
   Blame blame = Blame::variant;
@@ -83,6 +61,8 @@ struct CaseRecord {
   std::vector<CheckResult> checks;
   std::optional<Coverage> coverage;
   std::optional<TimingRecord> timing;
+  std::shared_ptr<const TimingRecord>
+      failed_timing;  ///< Of a wrong variant, where asked for. Nothing gates or ranks it
   std::optional<Profile> profile;
   std::optional<std::size_t> workspace_bytes;
   double seconds = 0;
@@ -98,6 +78,12 @@ struct CaseRecord {
 
   /// Whether it ended for a cause outside the variant, so that running it again may end otherwise.
   [[nodiscard]] bool was_cut_short() const { return crashed() && (interrupted || blame != Blame::variant); }
+
+  [[nodiscard]] std::string status_text() const;
+  /// "bf16", or "f16+f16" with an accumulator. Empty if none is declared.
+  [[nodiscard]] std::string arithmetic_text() const;
+  /// What to show of its speed, whether or not it passed.
+  [[nodiscard]] const TimingRecord* any_timing() const { return timing ? &*timing : failed_timing.get(); }
 
   [[nodiscard]] Exit exit() const;
   [[nodiscard]] const CheckResult* find_check(std::string_view wanted) const;

@@ -25,6 +25,8 @@ struct OutputError {
   double share_of_bound = 0;
   double max_abs_error = 0;
   std::optional<double> max_bound;  ///< Lets a gate tell a smaller error from a looser bound
+  std::optional<double> slope;      ///< Of the error against the truth
+  std::optional<double> rms_share;  ///< The root mean square of the error over the bound
   Leftovers leftovers;
 };
 

@@ -19,6 +19,8 @@ constexpr auto layout<OutputError> = std::tuple{
     usual("share_of_bound", &OutputError::share_of_bound, Numbers::any),
     usual("max_abs_error", &OutputError::max_abs_error, Numbers::any),
     if_set("max_bound", &OutputError::max_bound, Numbers::any),
+    if_set("slope", &OutputError::slope, Numbers::any),
+    if_set("rms_share", &OutputError::rms_share, Numbers::any),
 };
 
 template <>
@@ -41,6 +43,8 @@ constexpr auto layout<TimingRecord> = std::tuple{
     usual("interval_ns", &TimingRecord::interval_ns),
     usual("noise", &TimingRecord::noise, non_negative),
     usual("held", &TimingRecord::held),
+    if_set("slow_samples_ns", &TimingRecord::slow_samples_ns, non_negative),
+    if_set("slow_samples_among", &TimingRecord::slow_samples_among),
     usual("samples_ns", &TimingRecord::samples_ns, non_negative),
     usual("converged", &TimingRecord::converged),
     usual("calls_per_sample", &TimingRecord::calls_per_sample),
@@ -64,6 +68,7 @@ template <>
 constexpr auto layout<Coverage> = std::tuple{
     required("rows_checked", &Coverage::rows_checked, non_negative),
     required("rows", &Coverage::rows, non_negative),
+    if_set("reference_rows", &Coverage::reference_rows, non_negative),
 };
 
 template <>
@@ -97,7 +102,10 @@ constexpr auto layout<CaseRecord> = std::tuple{
     if_set("position", &CaseRecord::position),
     if_set("plugins", &CaseRecord::plugins),
     if_set("threshold", &CaseRecord::threshold, non_negative),
+    if_set("compute", &CaseRecord::compute),
+    if_set("accumulate", &CaseRecord::accumulate),
     required("device", &CaseRecord::device),
+    if_set("worker", &CaseRecord::worker),
     required("status", &CaseRecord::status),
     if_set("reason", &CaseRecord::reason),
     if_set("blame", &CaseRecord::blame),
@@ -106,6 +114,7 @@ constexpr auto layout<CaseRecord> = std::tuple{
     required("checks", &CaseRecord::checks),
     if_set("coverage", &CaseRecord::coverage),
     if_set("timing", &CaseRecord::timing),
+    if_set("failed_timing", &CaseRecord::failed_timing),
     if_set("profile", &CaseRecord::profile),
     if_set("workspace_bytes", &CaseRecord::workspace_bytes),
     usual("seconds", &CaseRecord::seconds, non_negative),
@@ -154,9 +163,10 @@ constexpr auto layout<Software> = std::tuple{
 
 template <>
 constexpr auto layout<Ceilings> = std::tuple{
-    if_set("copy_gb_s", &Ceilings::copy_gb_s),
-    if_set("f32_gop_s", &Ceilings::f32_gop_s),
-    if_set("binary_gop_s", &Ceilings::binary_gop_s),
+    if_set("copy_gb_s", &Ceilings::copy_gb_s),       if_set("f32_gop_s", &Ceilings::f32_gop_s),
+    if_set("binary_gop_s", &Ceilings::binary_gop_s), if_set("tf32_gop_s", &Ceilings::tf32_gop_s),
+    if_set("f16_gop_s", &Ceilings::f16_gop_s),       if_set("bf16_gop_s", &Ceilings::bf16_gop_s),
+    if_set("fp8_gop_s", &Ceilings::fp8_gop_s),       if_set("int8_gop_s", &Ceilings::int8_gop_s),
     if_set("copy_bytes", &Ceilings::copy_bytes),
 };
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "harness/core/arithmetic.hpp"
 #include "harness/support/verbatim.hpp"
 
 namespace assay {
@@ -44,10 +45,25 @@ struct Software {
 
 /// The best rates that the device reached in the same run.
 struct Ceilings {
-  std::optional<double> copy_gb_s, f32_gop_s, binary_gop_s;
+  std::optional<double> copy_gb_s, f32_gop_s, binary_gop_s, tf32_gop_s, f16_gop_s, bf16_gop_s, fp8_gop_s, int8_gop_s;
   std::optional<std::int64_t> copy_bytes;
   Leftovers leftovers;
 };
+
+struct ArithmeticCeiling {
+  using Rate = std::optional<double> Ceilings::*;
+
+  Work::Unit unit;
+  Rate gop_s;
+};
+
+inline constexpr std::array<ArithmeticCeiling, 7> arithmetic_ceilings{{{Work::Unit::f32, &Ceilings::f32_gop_s},
+                                                                       {Work::Unit::binary, &Ceilings::binary_gop_s},
+                                                                       {Work::Unit::tf32, &Ceilings::tf32_gop_s},
+                                                                       {Work::Unit::f16, &Ceilings::f16_gop_s},
+                                                                       {Work::Unit::bf16, &Ceilings::bf16_gop_s},
+                                                                       {Work::Unit::fp8, &Ceilings::fp8_gop_s},
+                                                                       {Work::Unit::int8, &Ceilings::int8_gop_s}}};
 
 struct KnownDuration {
   std::int64_t true_ns = 0;

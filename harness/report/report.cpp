@@ -7,7 +7,9 @@
 namespace assay {
 
 std::string Tally::text() const {
-  return fmt::format("{} passed, {} failed{}", passed, failed, skipped > 0 ? fmt::format(", {} skipped", skipped) : "");
+  return fmt::format("{} passed, {} failed{}{}", passed, failed - unjudged,
+                     unjudged > 0 ? fmt::format(", {} can't be judged", unjudged) : "",
+                     skipped > 0 ? fmt::format(", {} skipped", skipped) : "");
 }
 
 Tally Report::tally() const {

@@ -39,8 +39,12 @@ struct ShardInfo {
 
 struct Tally {
   std::size_t passed = 0, failed = 0, skipped = 0;
+  std::size_t unjudged = 0;  ///< They count among the failed too
 
-  void add(const CaseRecord& record) { ++(record.passed() ? passed : record.skipped() ? skipped : failed); }
+  void add(const CaseRecord& record) {
+    ++(record.passed() ? passed : record.skipped() ? skipped : failed);
+    if (record.status == CaseStatus::cant_judge) ++unjudged;
+  }
 
   /// "10 passed, 1 failed, 2 skipped"
   [[nodiscard]] std::string text() const;

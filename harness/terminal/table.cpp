@@ -8,20 +8,21 @@
 namespace assay {
 namespace {
 
-constexpr std::string_view row_format = "  {:<26} {} {:>10} {:>10} {:>7} {:>8}";
+constexpr std::string_view row_format = "  {:<24} {} {:<7} {:>10} {:>9} {:>6} {:>7} {:>7} {:>7}";
 
 std::string share_text(std::optional<double> share) { return share ? percent_text(*share) : ""; }
 
 Paint paint_for(const CaseRecord& record) {
-  if (record.skipped()) return Paint::yellow;
+  if (record.skipped() || record.status == CaseStatus::cant_judge) return Paint::yellow;
   return record.passed() ? Paint::green : Paint::red;
 }
 
 void print_check_notes(const CaseRecord& record) {
   for (const CheckResult& check : record.checks) {
     if (check.near_ties > 0 && check.name == "tolerance")
-      print_note(fmt::format("{} elements differ at proven near-ties", check.near_ties));
-    if (check.status == CheckResult::Status::pass) continue;
+      print_note(fmt::format("{} elements differ at near-ties", check.near_ties));
+    if (check.status == CheckResult::Status::pass || (!check.failed() && record.reason.ends_with(check.detail)))
+      continue;
     print_note(fmt::format("{}{}: {}", check.failed() ? "" : "warning: ", check.name, check.detail));
   }
   if (record.status != CaseStatus::fail && !record.reason.empty()) print_note(record.reason);
@@ -33,6 +34,7 @@ void print_check_notes(const CaseRecord& record) {
 void print_timing_notes(const TimingRecord& timing) {
   if (timing.above_peak)
     print_note("warning: faster than the memory's peak rate; the op declares too many bytes, or skips work");
+  if (const auto stalls = timing.stall_warning()) print_note("warning: " + *stalls);
   if (!timing.held) print_note("warning: the stream couldn't be held, so the time includes launch latency");
   if (timing.throttled_by && !timing.throttled_by->empty())
     print_note("warning: the GPU was throttled by " + join(*timing.throttled_by));
@@ -59,7 +61,8 @@ void Table::begin(const Environment& environment, const std::string& no_gpu, con
                          duration_text(environment.timer->empty_launch_ns));
   }
   print_line(printable(title) + "\n");
-  print_line(fmt::format(row_format, "", "verdict", "bound used", "time", "noise", "ceiling"));
+  print_line(
+      fmt::format(row_format, "", "verdict", "compute", "bound used", "time", "noise", "GB/s", "TFLOP/s", "ceiling"));
 }
 
 void Table::heading(const std::string& text) { print_line(painted(printable(text), Paint::bold)); }
@@ -69,15 +72,17 @@ void Table::row(const CaseRecord& record, Mode mode) {
   exit_ = graver(exit_, record.exit());
   gpu_ran_ = gpu_ran_ || record.ran_on_gpu();
 
-  const std::optional<TimingRecord>& timing = record.timing;
+  const TimingRecord* timing = record.any_timing();
   const std::string label =
       fmt::format("{:<7} {} {}", record.pass, record.variant, mode == Mode::cold ? "" : name_of(mode));
   print_line(fmt::format(
-      row_format, printable(label), painted(fmt::format("{:<7}", name_of(record.status)), paint_for(record)),
-      share_text(record.share_of_bound()), timing ? duration_text(timing->median_ns) : "",
-      timing ? percent_text(timing->noise) : "", timing ? share_text(timing->share_of_ceiling) : ""));
+      row_format, printable(label), painted(fmt::format("{:<7}", record.status_text()), paint_for(record)),
+      record.arithmetic_text(), share_text(record.share_of_bound()), timing ? duration_text(timing->median_ns) : "",
+      timing ? percent_text(timing->noise) : "", timing ? timing->gb_s_text() : "",
+      timing ? timing->tflop_s_text() : "", timing ? share_text(timing->share_of_ceiling) : ""));
   print_check_notes(record);
   if (record.failed() && !report_.empty()) print_note(replay_command(report_, record.id));
+  if (record.failed_timing) print_note("the time is that of a variant that failed, and nothing gates or ranks it");
   if (timing) print_timing_notes(*timing);
   if (record.profile) print_profile_notes(*record.profile);
 }

@@ -9,12 +9,13 @@ const cases = reports.flatMap((report) => {
   return report.cases.map((row) => ({...row, report, verdict: verdictOf.get(row.id)}));
 });
 
-const tones = new Map([['pass', 'good'], ['faster', 'good'], ['same', ''], ['checked only', ''], ['new', ''], ['', ''], ['skipped', 'unsure'], ['too noisy', 'unsure']]);
+const tones = new Map([['pass', 'good'], ['faster', 'good'], ['same', ''], ['checked only', ''], ['new', ''], ['', ''], ['skipped', 'unsure'], ['too noisy', 'unsure'], ["can't judge", 'unsure']]);
 const toned = (word, content = word) => html('span', {class: tones.get(word) ?? 'bad'}, content);
 const idColumn = {title: 'Case', class: 'id', cell: (row) => row.id, sortBy: (row) => row.id};
 const reportColumn = {title: 'Report', cell: (row) => row.report.title, sortBy: (row) => row.report.title};
 const numberColumn = (title, value, format) => ({title, class: 'number', cell: (row) => format(value(row)), sortBy: value});
-const seriesLabel = (row) => row.variant + (reports.length > 1 ? `, ${row.report.title}` : '');
+const rate = (value) => value >= 100 ? value.toFixed(0) : value?.toPrecision(3);
+const seriesLabel = (row) => row.variant + (row.compute ? ` (${row.compute})` : '') + (reports.length > 1 ? `, ${row.report.title}` : '');
 
 function setting(row, withoutParam) {
   const params = Object.entries(row.params).filter(([key]) => key !== withoutParam).map(([key, value]) => `${key}=${value}`);
@@ -65,8 +66,8 @@ function showRoofline(timed) {
   const [least, most] = logScale(rows.map(intensity), 0, 1).range;
   for (const [device, [{ceilings}]] of groupBy(reports, (report) => report.device)) {
     if (!(ceilings.copy_gb_s > 0)) continue;
-    const beyondF32 = rows.some((row) => row.operations / row.ns > ceilings.f32_gop_s);
-    for (const unit of beyondF32 && ceilings.binary_gop_s ? ['f32', 'binary'] : ['f32']) {
+    const beyondF32 = rows.filter((row) => row.operations / row.ns > ceilings.f32_gop_s && ceilings[`${row.unit}_gop_s`]);
+    for (const unit of new Set(['f32', ...beyondF32.map((row) => row.unit)])) {
       const peak = ceilings[`${unit}_gop_s`] || Infinity;
       const ridge = peak < Infinity ? peak / ceilings.copy_gb_s : most;
       const corners = [Math.min(least, ridge / 2), ridge, Math.max(most, 2 * ridge)];
@@ -121,7 +122,11 @@ function showCases(rows) {
     {title: 'Status', cell: (row) => html('span', {title: row.reason}, toned(row.status)), sortBy: (row) => row.status},
     idColumn, ...(reports.length > 1 ? [reportColumn] : []),
     numberColumn('Bound used', (row) => row.bound, percent),
-    numberColumn('Time', (row) => row.ns, duration),
+    {title: 'Compute', cell: (row) => row.compute, sortBy: (row) => row.compute},
+    {title: 'Time', class: 'number', sortBy: (row) => row.ns,
+     cell: (row) => row.failed_ns ? toned('fail', `failed, ${duration(row.failed_ns)}`) : duration(row.ns)},
+    numberColumn('GB/s', (row) => row.bytes / row.ns || undefined, rate),
+    numberColumn('TFLOP/s', (row) => row.operations / row.ns / 1000 || undefined, rate),
     numberColumn('Noise', (row) => row.noise, percent),
     numberColumn('Ceiling', (row) => row.ceiling, percent),
     {title: 'Samples, ±10%', cell: (row) => distribution(row.samples, row.ns)},

@@ -112,6 +112,7 @@ struct PackedOperands {
 
 ASSAY_OP("sign_pack", [](OpBuilder& op) {
   op.summary("Signs as bits, packed along either axis");
+  op.allow_nan();
   const Dims dims = op.shape("shape", {100, 300});
   const std::int64_t axis = op.integer("axis", 1);
   const Shape shape = dims.shape();
@@ -137,6 +138,7 @@ ASSAY_OP("sign_pack", [](OpBuilder& op) {
 
 ASSAY_OP("binary_gemm", [](OpBuilder& op) {
   op.summary("The product of two packed sign matrices");
+  op.allow_nan();
   op.dtypes({DType::f32});
   const PackedOperands in(op);
   const auto c = op.output("c", {in.m, in.n}).scale(Scale::exact);
@@ -157,6 +159,7 @@ ASSAY_OP("binary_gemm", [](OpBuilder& op) {
 
 ASSAY_OP("binary_gemm_sign", [](OpBuilder& op) {
   op.summary("A binary product against thresholds, packed for the next layer");
+  op.allow_nan();
   const PackedOperands in(op);
   const double spread = std::round(std::sqrt(static_cast<double>(in.k)));  // Whole, so that tied data meets the results
   const auto threshold =
@@ -181,6 +184,7 @@ ASSAY_OP("binary_gemm_sign", [](OpBuilder& op) {
 
 ASSAY_OP("xnor_matmul", [](OpBuilder& op) {
   op.summary("sign(a) sign(b), from floats");
+  op.allow_nan();
   const Size m = op.size("m", 200);
   const Size n = op.size("n", 300);
   const Size k = op.size("k", 1000);

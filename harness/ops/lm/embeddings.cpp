@@ -25,6 +25,7 @@ void set_magnitude_by_id(const Tensor& magnitude, const Tensor& rows, const Tens
 
 ASSAY_OP("embedding", [](OpBuilder& op) {
   op.summary("The rows of a table, by id");
+  op.allow_nan();
   const Size vocab = op.size("vocab", 500);
   const Size dim = op.size("dim", 48);
   const Size batch = op.size("batch", 300);
@@ -64,6 +65,7 @@ ASSAY_OP("embedding", [](OpBuilder& op) {
 
 ASSAY_OP("embedding_update", [](OpBuilder& op) {
   op.summary("Once for each id: table[id] -= rate (the sum of its rows of grad + decay table[id])");
+  op.allow_nan();
   const auto table = matrix_input(op, "table", {500, 48}, true).terms(4).scale(Scale::reference);
   const std::int64_t vocab = table.shape()[0];
   const std::int64_t dim = table.shape()[1];

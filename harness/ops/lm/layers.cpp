@@ -13,6 +13,7 @@ ASSAY_OP("linear", [](OpBuilder& op) {
   using reference::product;
   using reference::product_magnitude;
   op.summary("y = x weight + bias");
+  op.allow_nan();
   const auto x = matrix_input(op, "x", {60, 100});
   const std::int64_t batch = x.shape()[0];
   const std::int64_t inputs = x.shape()[1];
@@ -64,6 +65,7 @@ ASSAY_OP("linear", [](OpBuilder& op) {
 
 ASSAY_OP("broadcast_rows", [](OpBuilder& op) {
   op.summary("Every row of y is x");
+  op.allow_nan();
   const auto x = op.input("x", tensor_shape(op, {300}));
   op.require(x.shape().size() == 1, "shape", "must have one axis");
   const auto y = op.output("y", {op.size("rows", 60), x.shape()[0]}).scale(Scale::exact);
@@ -80,6 +82,7 @@ ASSAY_OP("broadcast_rows", [](OpBuilder& op) {
 
 ASSAY_OP("batched_axpy", [](OpBuilder& op) {
   op.summary("y += alpha sum_b x[b]");
+  op.allow_nan();
   const auto x = matrix_input(op, "x", {60, 300});
   const Shape& shape = x.shape();
   const float alpha = coefficient(op, "alpha", 1);
@@ -141,6 +144,7 @@ ASSAY_OP("exp", [](OpBuilder& op) {
 
 ASSAY_OP("dropout", [](OpBuilder& op) {
   op.summary("y = 0 where noise < threshold, and otherwise x, divided by 1 - threshold if rescale");
+  op.allow_nan();
   const Dims shape = tensor_shape(op, {60, 300});
   const float threshold = coefficient(op, "threshold", 0.5);
   const bool rescale = op.flag("rescale", false);

@@ -44,6 +44,7 @@ TensorRef class_starts_input(OpBuilder& op, Size classes, std::int64_t vocab, st
 
 ASSAY_OP("ngram_lm_step", [](OpBuilder& op) {
   op.summary("One step of gradient descent for a feed-forward n-gram model, with a full softmax if classes is 0");
+  op.allow_nan();
   op.dtypes({DType::f32});
   const Size vocab = op.size("vocab", 300, 1);
   const Size classes = op.size("classes", 17);

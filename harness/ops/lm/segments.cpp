@@ -59,6 +59,7 @@ struct Layer {
 
 ASSAY_OP("segment_linear", [](OpBuilder& op) {
   op.summary("y = x weight + bias, over the columns of each row's segment alone");
+  op.allow_nan();
   const auto x = matrix_input(op, "x", {60, 48});
   const std::int64_t batch = x.shape()[0];
   const std::int64_t inputs = x.shape()[1];
@@ -110,6 +111,7 @@ ASSAY_OP("segment_linear", [](OpBuilder& op) {
 
 ASSAY_OP("segment_update", [](OpBuilder& op) {
   op.summary("Once for each column in any segment: weight -= rate (x^T grad + decay weight), bias -= rate sum(grad)");
+  op.allow_nan();
   const auto weight = matrix_input(op, "weight", {48, 300}, true);
   const std::int64_t inputs = weight.shape()[0];
   const std::int64_t outputs = weight.shape()[1];

@@ -81,8 +81,8 @@ void declare_softmax(OpBuilder& op, bool segmented) {
     reference::softmax(as_rows(call[x]), in.segments_in(call), as_rows(call[y]), as_rows(call.magnitude(y)));
   });
   op.backward_reference([=](const Call& call) {
-    reference::softmax_backward(as_rows(call[x]), in.segments_in(call), as_rows(call[y.grad()]), as_rows(call[d_x]),
-                                as_rows(call.magnitude(d_x)));
+    reference::softmax_backward(as_rows(call[x]), in.segments_in(call), as_rows(call[y]), as_rows(call[y.grad()]),
+                                as_rows(call[d_x]), as_rows(call.magnitude(d_x)));
   });
   for (const auto& [name, forced] : softmax_paths) {
     const auto args = [=, path = forced](const Call& call) {
@@ -104,16 +104,19 @@ void declare_softmax(OpBuilder& op, bool segmented) {
 
 ASSAY_OP("softmax", [](OpBuilder& op) {
   op.summary("Softmax along the last axis");
+  op.allow_nan();
   declare_softmax(op, false);
 });
 
 ASSAY_OP("segment_softmax", [](OpBuilder& op) {
   op.summary("Softmax over each row's count of columns, and 0 beyond");
+  op.allow_nan();
   declare_softmax(op, true);
 });
 
 ASSAY_OP("softmax_cross_entropy", [](OpBuilder& op) {
   op.summary("losses = -ln(softmax(logits)[target]), over each row's segment if segmented");
+  op.allow_nan();
   layout_param(op);  // An op has the same parameters in every case
   const ScoreRows in(op, "logits", wants_tensor(op, "segmented", "segments"));
   const auto logits = in.scores.allow_infinity(-INFINITY);
@@ -186,16 +189,19 @@ void declare_loss(OpBuilder& op, bool segmented) {
 
 ASSAY_OP("ngram_loss", [](OpBuilder& op) {
   op.summary("losses = -ln(max(probs[target], 2.35099e-38)), grad = probs - onehot, total += sum(losses)");
+  op.allow_nan();
   declare_loss(op, false);
 });
 
 ASSAY_OP("segment_loss", [](OpBuilder& op) {
   op.summary("The same as ngram_loss over each row's segment, where targets are columns of the whole vocabulary");
+  op.allow_nan();
   declare_loss(op, true);
 });
 
 ASSAY_OP("class_errors", [](OpBuilder& op) {
   op.summary("Counts the rows whose first maximum is not their target");
+  op.allow_nan();
   const ScoreRows in(op, "scores", false);
   const auto scores = in.scores.allow_infinity(INFINITY).allow_infinity(-INFINITY);
   const auto targets = in.declare_targets(op);

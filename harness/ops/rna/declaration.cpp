@@ -64,7 +64,7 @@ Rna declare_tensors(OpBuilder& op, RnaScores kind) {
   if (!gathered) labels = labels_input(op, {batch, max_labels}, label_lengths, vocab, blank);
   const TensorRef costs = op.output("costs", {batch}, DType::f32).scale(Scale::reference).terms(frames);
   const TensorRef backward_costs = op.output("backward_costs", {batch}, DType::f32).diagnostic();
-  scores.grad().scale(Scale::reference).terms(frames);
+  scores.grad().scale(Scale::reference).terms(frames).exponential_of(costs);
   if (kind == RnaScores::logits) scores.grad().may_overwrite(scores);
   op.independent_rows({scores, frame_lengths, label_lengths, labels.value_or(scores), costs, backward_costs});
   return {.kind = kind,
@@ -119,6 +119,7 @@ kernels::RnaArgs arguments(const Rna& rna, RnaAlgorithm algorithm, const Call& c
 void declare(OpBuilder& op, RnaScores kind, const char* summary) {
   const Rna rna = declare_tensors(op, kind);
   op.summary(summary);
+  op.allow_nan();
   op.reference([=](const Call& call) { rna.forward_reference(call); });
   op.backward_reference([=](const Call& call) { rna.backward_reference(call); });
   op.invariant("both recursions give one likelihood", [=](const Call& call) { return rna.likelihoods_differ(call); });

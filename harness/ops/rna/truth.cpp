@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "assay/eigen.hpp"
 #include "harness/ops/rna/tensors.hpp"
 #include "reference/rna.hpp"
 
@@ -94,8 +95,11 @@ void Rna::backward_reference(const Call& call) const {
     const Sample::Posteriors posteriors = sample.posteriors();
     const double d_cost = call[costs.grad()].at(n);
     sample.gradient(posteriors, d_cost, row_of(call[scores.grad()], n));
-    if (call.magnitude(scores.grad()))
-      gradient_magnitudes(sample, posteriors, d_cost, row_of(call.magnitude(scores.grad()), n));
+    const Tensor magnitudes = call.magnitude(scores.grad()).rows(n, 1);
+    if (magnitudes) gradient_magnitudes(sample, posteriors, d_cost, magnitudes.data<double>());
+    if (!std::isnan(posteriors.cost)) continue;
+    as_row(call[scores.grad()].rows(n, 1)) = NAN;
+    as_row(magnitudes) = unspecified;
   }
 }
 

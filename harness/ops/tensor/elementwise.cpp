@@ -71,6 +71,7 @@ ASSAY_OP("iota", [](OpBuilder& op) {
 
 ASSAY_OP("add", [](OpBuilder& op) {
   op.summary("c = a + beta b");
+  op.allow_nan();
   const Dims shape = tensor_shape(op, {60, 300});
   const float beta = coefficient(op, "beta", 1);
   const auto a = op.input("a", shape).allow_infinity(INFINITY);
@@ -89,6 +90,7 @@ ASSAY_OP("add", [](OpBuilder& op) {
 
 ASSAY_OP("add_column", [](OpBuilder& op) {
   op.summary("c[...,r,j] = a[...,r,j] + beta b[r]");
+  op.allow_nan();
   const Dims shape = tensor_shape(op, {6, 50, 40}, 2);
   const float beta = coefficient(op, "beta", 1);
   const auto a = op.input("a", shape);
@@ -117,6 +119,7 @@ std::int64_t length_param(OpBuilder& op, const std::string& tensor, std::size_t 
 
 ASSAY_OP("multiply", [](OpBuilder& op) {
   op.summary("c = a b + alpha c, where a and b repeat along the axis to c's length, by default the longer");
+  op.allow_nan();
   const auto a = op.input("a", tensor_shape(op, {6, 50, 40}, 1));
   const Shape& shape = a.shape();
   const int axis = axis_param(op, shape.size(), 0);
@@ -149,6 +152,7 @@ ASSAY_OP("multiply", [](OpBuilder& op) {
 
 ASSAY_OP("normalize", [](OpBuilder& op) {
   op.summary("y = gain (x - mean) / sqrt(var + epsilon) + bias");
+  op.allow_nan();
   const Dims dims = tensor_shape(op, {6, 50, 40}, 1);
   const Shape shape = dims.shape();
   const int axis = axis_param(op, shape.size(), -1);

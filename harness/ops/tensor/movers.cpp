@@ -32,6 +32,7 @@ std::optional<BadValue> find_bad_target(const Tensor& indices, std::int64_t end)
 
 ASSAY_OP("copy_blocks", [](OpBuilder& op) {
   op.summary("target[target_index[i]] = source[source_index[i]], where source_index is 0, 1, 2... if absent");
+  op.allow_nan();
   const Dims dims = tensor_shape(op, {50, 300});
   const Shape shape = dims.shape();
   op.require(shape.size() == 2, "shape", "must have two axes");
@@ -86,6 +87,7 @@ struct PitchedBuffer {
 
 ASSAY_OP("copy_strided", [](OpBuilder& op) {
   op.summary("Copies a matrix between flat buffers with a stride each");
+  op.allow_nan();
   const std::int64_t rows = op.size("rows", 50);
   const std::int64_t cols = op.size("cols", 300);
   const PitchedBuffer from(op, "source", rows, cols, 8);
@@ -111,6 +113,7 @@ reference::Cube<double> stacked_piece(const Tensor& stack, std::int64_t part, in
 
 ASSAY_OP("split", [](OpBuilder& op) {
   op.summary("Cuts the axis into equal pieces, and stacks them on a new first axis");
+  op.allow_nan();
   const auto x = op.input("x", tensor_shape(op, {6, 50, 40}, 1));
   const int axis = axis_param(op, x.shape().size(), -1);
   const std::int64_t parts = op.integer("parts", 2);
@@ -130,6 +133,7 @@ ASSAY_OP("split", [](OpBuilder& op) {
 
 ASSAY_OP("merge", [](OpBuilder& op) {
   op.summary("The inverse of split, where the axis is y's");
+  op.allow_nan();
   const auto x = op.input("x", op.shape("shape", {6, 50, 40}));
   op.require(x.shape().size() >= 2 && x.shape().size() <= 9, "shape", "must have the parts and 1 to 8 more axes");
   const std::int64_t parts = x.shape()[0];
@@ -172,6 +176,7 @@ std::vector<TensorRef> concat_inputs(OpBuilder& op, const Dims& first, int axis)
 
 ASSAY_OP("concat", [](OpBuilder& op) {
   op.summary("Joins x0, x1... along the axis, where their lengths may differ");
+  op.allow_nan();
   const Dims first = tensor_shape(op, {6, 50, 40}, 1);
   const int axis = axis_param(op, first.shape().size(), -1);
   const std::vector<TensorRef> pieces = concat_inputs(op, first, axis);
@@ -204,6 +209,7 @@ ASSAY_OP("concat", [](OpBuilder& op) {
 
 ASSAY_OP("unsqueeze", [](OpBuilder& op) {
   op.summary("Repeats x along a new axis");
+  op.allow_nan();
   const auto x = op.input("x", tensor_shape(op, {50, 40}));
   op.require(x.shape().size() < kernels::Extents::most_axes, "shape", "must leave room for one more axis among 8");
   const int axis = axis_param(op, x.shape().size() + 1, 0);

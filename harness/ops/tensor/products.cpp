@@ -64,6 +64,7 @@ struct LeftOperand {
 
 ASSAY_OP("matmul", [](OpBuilder& op) {
   op.summary("c = alpha op(a) op(b) + beta c, through cuBLAS");
+  op.allow_nan();
   const LeftOperand left(op);
   const Size n = op.size("n", 80);
   const auto b = op.input("b", left.transpose_b ? Dims{n, left.k} : Dims{left.k, n});
@@ -99,6 +100,7 @@ std::optional<BadValue> find_bad_key(const Tensor& keys, std::int64_t places) {
 
 ASSAY_OP("sparse_matmul", [](OpBuilder& op) {
   op.summary("The same as matmul, where b is sorted keys, each row x columns + column, and their values");
+  op.allow_nan();
   const LeftOperand left(op);
   const Shape b_shape = op.shape("b_shape", left.transpose_b ? Shape{80, left.k} : Shape{left.k, 80}).shape();
   op.require(b_shape.size() == 2 && b_shape[left.transpose_b ? 1 : 0] == left.k, "b_shape",

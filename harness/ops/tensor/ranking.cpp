@@ -115,6 +115,7 @@ struct FirstK {
 
 ASSAY_OP("sort", [](OpBuilder& op) {
   op.summary("The first k of a stable sort, or all for -1, with their positions or their payload");
+  op.allow_nan();
   const Ranked in(op);
   const bool descending = op.flag("descending", true);
   const std::int64_t k = op.integer("k", -1);
@@ -133,6 +134,7 @@ ASSAY_OP("sort", [](OpBuilder& op) {
 
 ASSAY_OP("topk", [](OpBuilder& op) {
   op.summary("The k largest along the axis, in stable descending order");
+  op.allow_nan();
   const Ranked in(op);
   const FirstK out(op, in, op.size("k", std::min<std::int64_t>(8, in.length())));
   op.reference([=](const Call& call) { out.evaluate(call, {}, true); });
@@ -142,6 +144,7 @@ ASSAY_OP("topk", [](OpBuilder& op) {
 
 ASSAY_OP("reduce_max", [](OpBuilder& op) {
   op.summary("The first maximum along the axis, and its position");
+  op.allow_nan();
   const Ranked in(op);
   const auto values = op.output("values", without_axis(in.x.shape(), in.axis)).scale(Scale::exact);
   const auto indices = op.output("indices", values.shape(), DType::i32);

@@ -7,6 +7,7 @@ namespace {
 
 ASSAY_OP("reduce_sum", [](OpBuilder& op) {
   op.summary("y = sum((x - shift)^power) along the axis, with each term exponentiated if exp");
+  op.allow_nan();
   const auto x = op.input("x", tensor_shape(op, {6, 50, 40}, 1));
   const int axis = axis_param(op, x.shape().size(), -1);
   const float power = coefficient(op, "power", 1);
@@ -41,6 +42,7 @@ ASSAY_OP("reduce_sum", [](OpBuilder& op) {
 
 ASSAY_OP("add_row_sums", [](OpBuilder& op) {
   op.summary("c[r] = a[r] + beta sum(b[...,r,:]), where shape is b's");
+  op.allow_nan();
   const Dims dims = tensor_shape(op, {6, 50, 40}, 2);
   const Shape shape = dims.shape();
   const int axis = static_cast<int>(shape.size()) - 2;

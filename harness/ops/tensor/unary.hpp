@@ -18,6 +18,7 @@ struct Unary {
               .scale(constant_term == 0 ? Scale::element : Scale::reference)
               .may_overwrite(x)) {
     op.summary(summary);
+    op.allow_nan();
     rows_are_independent(op, {x, y});
     op.reference([x = x, y = y, function, constant_term](const Call& call) {
       as_row(call[y]) = as_row(call[x]).unaryExpr(function);

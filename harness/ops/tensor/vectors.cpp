@@ -28,6 +28,7 @@ void declare_cublas(OpBuilder& op, const TensorRef& largest, Peer peer, const Ar
 
 ASSAY_OP("asum", [](OpBuilder& op) {
   op.summary("y = sum(|x|)");
+  op.allow_nan();
   op.dtypes({DType::f32});
   const SpacedVector x{op.input("x", tensor_shape(op, {5000})), increment_param(op, "inc_x")};
   const auto y = op.output("y", Shape{}).terms(x.count()).scale(Scale::element);
@@ -42,6 +43,7 @@ ASSAY_OP("asum", [](OpBuilder& op) {
 
 ASSAY_OP("scal", [](OpBuilder& op) {
   op.summary("x = alpha x");
+  op.allow_nan();
   op.dtypes({DType::f32});
   const SpacedVector x{op.in_out("x", tensor_shape(op, {5000})).terms(1).scale(Scale::element),
                        increment_param(op, "inc_x")};
@@ -61,6 +63,7 @@ ASSAY_OP("scal", [](OpBuilder& op) {
 
 ASSAY_OP("axpy", [](OpBuilder& op) {
   op.summary("y += alpha x");
+  op.allow_nan();
   op.dtypes({DType::f32});
   const SpacedVector x{op.input("x", tensor_shape(op, {5000})), increment_param(op, "inc_x")};
   const float alpha = coefficient(op, "alpha", 1);
@@ -88,6 +91,7 @@ ASSAY_OP("axpy", [](OpBuilder& op) {
 
 ASSAY_OP("gemv", [](OpBuilder& op) {
   op.summary("y = alpha op(a) x + beta y");
+  op.allow_nan();
   op.dtypes({DType::f32});
   const auto a = op.input("a", tensor_shape(op, {60, 300}));
   const Shape& shape = a.shape();
@@ -124,6 +128,7 @@ ASSAY_OP("gemv", [](OpBuilder& op) {
 
 ASSAY_OP("ger", [](OpBuilder& op) {
   op.summary("a += alpha x y^T");
+  op.allow_nan();
   op.dtypes({DType::f32});
   const auto x = op.input("x", tensor_shape(op, {60}));
   op.require(x.shape().size() == 1, "shape", "must have one axis");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <string_view>
 
 #include "assay/tensor.hpp"
@@ -15,6 +16,9 @@ class TensorRef;
 enum class Pass { forward, train };
 
 std::string_view name_of(Pass pass);
+
+/// As a `Call::magnitude`: the op promises nothing about this element, so any value is right.
+inline constexpr double unspecified = -std::numeric_limits<double>::infinity();
 
 struct Bytes {
   void* data = nullptr;
@@ -33,6 +37,11 @@ class Call {
 
   const Tensor& operator[](const TensorRef& tensor) const;
   const Tensor& operator[](std::string_view name) const;
+
+  /// The distance between neighbours along each axis, in elements. Only a variant that declares `layouts` gets any
+  /// but the contiguous ones.
+  [[nodiscard]] Shape strides(const TensorRef& tensor) const;
+  [[nodiscard]] Shape strides(std::string_view name) const;
 
   /// For a reference: where to write the size of the terms behind each element of a `Scale::reference` output.
   /// Absent when the harness wants the values alone.

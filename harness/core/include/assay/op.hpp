@@ -74,6 +74,17 @@ enum class Scale {
   exact,      ///< Nothing: the result is the truth rounded to its type. Integers always are
 };
 
+/// The narrowest arithmetic in which a variant holds operands or intermediate results.
+enum class Compute { f64, f32, tf32, f16, bf16, fp8 };
+
+/// How a tensor lies in memory. `Call::strides` gives the figures.
+enum class Layout {
+  contiguous,
+  padded,      ///< A gap follows each row, and each higher axis
+  transposed,  ///< The last two axes are swapped
+  spaced,      ///< Every second element
+};
+
 struct BadValue {
   std::int64_t index;
   std::string reason;
@@ -81,8 +92,9 @@ struct BadValue {
 
 /// The least that any implementation must move and compute.
 struct Work {
-  /// Whose ceiling the operations are held against: f32 multiply-adds, or 1-bit tensor cores.
-  enum class Unit { f32, binary };
+  /// Whose ceiling the operations are held against. Left at f32, it follows the variant's arithmetic, or else the
+  /// narrowest of the inputs' types.
+  enum class Unit { f32, binary, f64, tf32, f16, bf16, fp8, int8 };
 
   double bytes = 0;
   double operations = 0;
@@ -113,6 +125,8 @@ class TensorRef {
   TensorRef validate(Validate validate) const;
   /// Lets edge sweeps plant this value, +inf or -inf.
   TensorRef allow_infinity(double infinity) const;
+  /// Lets edge sweeps plant NaN, of both signs.
+  TensorRef allow_nan() const;
   /// Absent unless the config gives it.
   TensorRef optional() const;
   /// The same, but generated when `wanted` and the config doesn't give it.
@@ -124,6 +138,9 @@ class TensorRef {
   TensorRef scale(Scale scale) const;
   /// How many terms each element sums. By default the harness assumes the longest sum that the shapes suggest.
   TensorRef terms(std::int64_t count) const;
+  /// Says that a textbook kernel gets each element as the exponential of a sum as large as `logarithm`, an output with
+  /// one value for each row. A variant that declares its `compute` may then have that formula's error.
+  TensorRef exponential_of(const TensorRef& logarithm) const;
   /// For integers that rounding decides, such as the place of a minimum. An element that differs from the truth passes,
   /// and is counted, if `admits` proves it a near-tie. That sees the inputs as they are stored, and must not throw.
   TensorRef near_ties(Admits admits) const;
@@ -134,6 +151,7 @@ class TensorRef {
  private:
   friend class OpBuilder;
   friend class Call;
+  friend class VariantRef;
   TensorRef(Declaration* op, int index) : op_(op), index_(index) {}
   [[nodiscard]] TensorSpec& spec() const;
 
@@ -166,6 +184,18 @@ class VariantRef {
   /// Says that it writes in ways that initcheck can't see, such as TMA stores. `assay sanitize` then fills its buffers
   /// beforehand, which leaves their unwritten parts to the `memory` check.
   VariantRef untracked_stores(bool untracked = true) const;
+  /// Names its arithmetic, which widens the bound to what that arithmetic can achieve. A config can override it.
+  VariantRef compute(Compute compute) const;
+  VariantRef compute(DType type) const;
+  VariantRef compute(std::string_view name) const;
+  /// Names the type of its sums, where that is narrower than f32.
+  VariantRef accumulate(Compute compute) const;
+  VariantRef accumulate(DType type) const;
+  VariantRef accumulate(std::string_view name) const;
+  /// Says that it also takes these layouts: for the given tensors, or for all.
+  VariantRef layouts(const std::vector<Layout>& layouts, const std::vector<TensorRef>& tensors = {}) const;
+  /// Says that `backward` uses up what `forward` left, and so can't run twice.
+  VariantRef consumes_saved() const;
   VariantRef on_cpu() const;
 
  private:
@@ -191,7 +221,9 @@ class OpBuilder {
   Size size(const std::string& name, std::int64_t example, std::int64_t least = 0);
   Dims shape(const std::string& name, const Shape& example);
   std::int64_t integer(const std::string& name, std::int64_t fallback);
+  /// Edge sweeps also try values near the default, or else the given ones. `require` can refuse any.
   double real(const std::string& name, double fallback);
+  double real(const std::string& name, double fallback, std::vector<double> edge_values);
   bool flag(const std::string& name, bool fallback);
   /// The first choice is the default.
   std::string choice(const std::string& name, std::vector<std::string> choices);
@@ -207,6 +239,9 @@ class OpBuilder {
   /// The shape of the tensor that the config gives under this name, if it gives one.
   [[nodiscard]] std::optional<Shape> given(const std::string& name) const;
 
+  /// Lets edge sweeps plant NaN in every generated input.
+  void allow_nan();
+
   /// These tensors share a first axis whose entries don't affect each other. The harness can then spread the reference
   /// over cores, and check a sample of a large case.
   void independent_rows(const std::vector<TensorRef>& tensors);
@@ -216,12 +251,14 @@ class OpBuilder {
   void canonicalise(Objection rewrite);
 
   void reference(Hook hook);
-  /// Gives the op a `train` pass. It runs after `reference`, whose outputs it may read.
+  /// Gives the op a `train` pass. It runs after `reference`, whose outputs it may read. Read those that kernels read:
+  /// the bound then allows for their having been stored.
   void backward_reference(Hook hook);
   /// Something that a variant's results must satisfy among themselves. It sees them in host memory as they are
   /// stored, beside the inputs as a reference would see them.
   void invariant(std::string name, Objection objection);
-  /// By default: every input read and every output written, once. Sees the inputs that `validate` sees.
+  /// By default: every input read and every output written, once. Sees the inputs that `validate` sees, and
+  /// the types and sizes of all other tensors.
   void work(std::function<Work(const Call&)> count);
 
   VariantRef variant(const std::string& name);

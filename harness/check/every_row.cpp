@@ -1,0 +1,131 @@
+// Where the reference covers only a sample, further runs fill every row with a copy of a sampled one. The device
+// screens their results, and the host looks at the few rows that it flags.
+
+#include "harness/check/checks.hpp"
+#include "harness/check/compare.hpp"
+#include "harness/support/hash.hpp"
+
+namespace assay {
+namespace {
+
+Elements elements_of(const Tensor& tensor) { return {tensor.data(), size_of(tensor.dtype())}; }
+
+std::shared_ptr<std::byte> uploaded(Device& device, const Tensor& tensor) {
+  std::shared_ptr<std::byte> memory = device.allocate(std::max<std::size_t>(tensor.bytes(), 1));
+  device.copy(memory.get(), tensor.data(), tensor.bytes());
+  return memory;
+}
+
+/// For each element of the first rows, the ranks of the stored values that are certainly right: all within the bound
+/// for an ordinary float, and otherwise the one that the first run gave.
+HostTensor right_ranges(Oracle& oracle, const TensorSpec& output, const Tensor& first_run) {
+  const Tensor units = in_whole_bytes(first_run);
+  HostTensor ranges(DType::i64, {units.size(), 2});
+  const Truth& truth = oracle.truth();
+  const Bound bound = oracle.bound(truth, output);
+  const ElementType& type = type_of(output.type);
+  const bool is_ordered = output.scale != Scale::exact && !type.is_packed() && rounding_of(output.type).compute;
+  parallel_for(units.size(), [&, all = ranges.data<std::int64_t>()](std::int64_t i) {
+    std::int64_t* range = all + 2 * i;
+    range[0] = range[1] = elements_of(units).rank(i);
+    const double value = is_ordered ? truth.values[output.index].at(i) : NAN;
+    if (!std::isfinite(value)) return;
+    const auto rank_within = [&](double side) {
+      std::uint64_t bits = 0;
+      const double allowed = bound.at(i, value);
+      type.convert.store(&bits, 0, value + side * allowed);
+      const bool overshot = !(std::abs(type.convert.load(&bits, 0) - value) <= allowed);
+      return Elements{&bits, type.bytes()}.rank(0) - (overshot ? static_cast<int>(side) : 0);
+    };
+    range[0] = std::min(range[0], rank_within(-1));
+    range[1] = std::max(range[1], rank_within(1));
+  });
+  return ranges;
+}
+
+class RowCheck {
+ public:
+  RowCheck(Oracle& oracle, const Launcher& launcher, const FirstRun& first)
+      : oracle_(oracle), launcher_(launcher), device_(launcher.device()), rows_(launcher.op().rows.value()) {
+    constexpr std::int64_t least_rows = 8;
+    constexpr std::int64_t enough_elements = 1 << 20;
+    const std::int64_t row_elements = std::max<std::int64_t>(launcher.op().max_elements() / rows_, 1);
+    source_rows_ = std::min(oracle.sample().row_count().value(), std::max(least_rows, enough_elements / row_elements));
+    for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
+      if (input->by_row)
+        sources_[input->index] = uploaded(device_, oracle.truth().inputs[input->index].rows(0, source_rows_));
+    }
+    for (const TensorSpec* output : launcher.written()) {
+      results_[output->index] = copy_of(first.results[output->index].rows(0, source_rows_));
+      ranges_[output->index] = uploaded(device_, right_ranges(oracle, *output, results_[output->index]));
+    }
+  }
+
+  void run(std::uint64_t key, CheckResult& result) const {
+    for (const auto& [index, source] : sources_) {
+      const Tensor target = in_whole_bytes(launcher_.inputs()[index]);
+      device_.for_each(target.size(),
+                       RowCopy{elements_of(target), {source.get(), size_of(target.dtype())}, order(key, target)});
+    }
+    launcher_.run();
+    for (const TensorSpec* output : launcher_.written()) {
+      for (const std::int64_t row : flagged_rows(*output, key)) {
+        if (result.failed()) return;
+        look_at(*output, row, order(key, launcher_.output(*output)).source_row(row), result);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] RowOrder order(std::uint64_t key, const Tensor& tensor) const {
+    return {key, source_rows_, tensor.size() / rows_};
+  }
+
+  [[nodiscard]] std::vector<std::int64_t> flagged_rows(const TensorSpec& output, std::uint64_t key) const {
+    const Tensor values = in_whole_bytes(launcher_.output(output));
+    const std::shared_ptr<std::byte> memory = device_.allocate(rows_);
+    const Tensor flags(memory.get(), DType::u8, {rows_});
+    const Tensor ranges(ranges_.at(output.index).get(), DType::i64, {});
+    device_.fill(flags.data(), 0, flags.bytes());
+    device_.for_each(values.size(), RowScreen{elements_of(values), ranges.data<std::int64_t>(), order(key, values),
+                                              flags.data<std::uint8_t>()});
+    if (device_.find({flags, 1}, {}).count == 0) return {};
+    std::vector<std::uint8_t> on_host(rows_);
+    device_.copy(on_host.data(), flags.data(), flags.bytes());
+    std::vector<std::int64_t> rows;
+    for (std::int64_t row = 0; row < rows_; ++row) {
+      if (on_host[row] != 0) rows.push_back(row);
+    }
+    return rows;
+  }
+
+  void look_at(const TensorSpec& output, std::int64_t row, std::int64_t source_row, CheckResult& result) const {
+    const Tensor& results = results_.at(output.index);
+    const Tensor place = results.rows(source_row, 1);
+    device_.copy(place.data(), launcher_.output(output).rows(row, 1).data(), place.bytes());
+    compare_row(oracle_, output, results, {source_row, row}, "with every row a copy of one that was right, ", result);
+    Phase::progress();
+  }
+
+  Oracle& oracle_;
+  const Launcher& launcher_;
+  Device& device_;
+  std::int64_t rows_;
+  std::int64_t source_rows_ = 0;
+  std::map<int, std::shared_ptr<std::byte>> sources_, ranges_;
+  std::map<int, HostTensor> results_;
+};
+
+}  // namespace
+
+CheckResult check_every_row(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
+  constexpr int orders = 2;  // In one, a row that is taken from the wrong place may by chance get an equal one
+  CheckResult result{"every_row"};
+  const RowCheck check(oracle, launcher, first);
+  for (int order = 0; order < orders && !result.failed(); ++order)
+    check.run(combine_keys(stream_key(oracle.experiment().settings.seed, "every row"), order), result);
+  launcher.inputs().load();
+  return result;
+}
+
+}  // namespace assay

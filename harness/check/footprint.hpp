@@ -1,0 +1,15 @@
+#pragma once
+
+// Estimates of the memory that a case needs, in bytes.
+
+#include "harness/config/experiment.hpp"
+
+namespace assay {
+
+/// On the variant's device: the inputs of one pass and the outputs of another.
+double buffer_bytes(const Declaration& op, Pass inputs, Pass outputs);
+
+double host_made_bytes(const Experiment& experiment, const Declaration& op);
+double reference_bytes(const Experiment& experiment, const Declaration& op);
+
+}  // namespace assay

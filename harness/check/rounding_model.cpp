@@ -1,0 +1,199 @@
+#include "harness/check/rounding_model.hpp"
+
+#include "harness/check/bound.hpp"
+
+namespace assay {
+namespace {
+
+constexpr double margin = 8;  // Standard deviations
+constexpr std::int64_t least_pool = 32;
+constexpr double f32_roundoff = 0x1p-24;
+
+bool is_narrow(Compute compute) { return traits_of(compute).roundoff > f32_roundoff; }
+
+/// Whether the arithmetic holds the tensor's values without rounding them.
+bool fits(const TensorSpec& input, Compute compute) {
+  return traits_of(rounding_of(input.type).compute.value()).roundoff >= traits_of(compute).roundoff;
+}
+
+double root_mean_square(const Tensor& values) {
+  const double squares = parallel_sum(values.size(), [all = values.data<double>()](std::int64_t i) { return finite_size(all[i] * all[i]); });
+  return finite_size(std::sqrt(squares / static_cast<double>(values.size())));
+}
+
+/// Where noise changes a gradient beyond recognition, a few runs don't show how far it can go: weights that a kernel
+/// recomputes from a rounded logarithm no longer even sum to 1.
+bool is_chaotic(const Tensor& deviations, const Tensor& truth) { return root_mean_square(deviations) > 0.25 * root_mean_square(truth); }
+
+/// An element may be lucky in a few runs, but its row can't.
+HostTensor spread_of(const Tensor& deviations, double share_of_whole) {
+  const double least = share_of_whole * root_mean_square(deviations);
+  const HostTensor rows = row_sizes(deviations, least_pool);
+  return changed(deviations, [&](double own, std::int64_t i) { return margin * std::max({own, rows.at(i), least}); });
+}
+
+void widen(Allowance& allowance, const Tensor& deviations) {
+  allowance.spread = changed(
+      allowance.spread, [&](double spread, std::int64_t i) { return std::hypot(spread, margin * deviations.at(i)); });
+}
+
+/// Kernels for an activation or a norm often take its gradient from the stored output, whose rounding then doesn't
+/// cancel as the exact terms do. The runs show this only if the reference reads that output too.
+void allow_for_stored(const TensorSpec& stored, const TensorSpec& gradient, const Truth& truth, Allowance& allowance) {
+  const HostTensor terms = changed(truth.values[stored.index], [&](double value, std::int64_t i) {
+    return finite_size(truth.inputs[stored.partner].at(i)) * std::min(finite_size(value), 1.0);
+  });
+  const HostTensor term_rows = row_sizes(terms);
+  const HostTensor rows = row_sizes(truth.values[gradient.index]);
+  // In long rows of ordinary data the terms don't all cancel, so a small gradient means a small factor.
+  const bool may_all_cancel =
+      stored.distribution.style != DataStyle::plain || stored.shape.empty() || stored.shape.back() < least_pool;
+  const double roundoff = rounding_of(stored.type).ulp / 2;
+  widen(allowance, changed(terms, [&](double term, std::int64_t i) {
+          const double factor =
+              may_all_cancel || rows.at(i) == 0 ? 1 : std::min(finite_size(rows.at(i) / term_rows.at(i)), 1.0);
+          return 0.5 * roundoff * factor * std::max(term, term_rows.at(i));
+        }));
+}
+
+}  // namespace
+
+RoundingModel::RoundingModel(const Reference& reference, const Truth& first)
+    : reference_(reference), first_(first), terms_(terms_of_outputs(reference, first)) {}
+
+Degree RoundingModel::degree_in(const std::vector<const TensorSpec*>& operands, const TensorSpec& output) {
+  if (!degrees_.contains(operands)) degrees_[operands] = degrees_in(operands, reference_, first_);
+  return degrees_[operands][output.index];
+}
+
+RoundingModel::Roundings RoundingModel::roundings_for(const TensorSpec& output, Compute compute) {
+  if (!is_narrow(compute)) return {};
+  std::vector<const TensorSpec*> operands = reference_.roundable_inputs();
+  std::erase_if(operands, [&](const TensorSpec* input) { return !fits(*input, compute); });
+  const bool holds_results = compute != Compute::fp8;
+  if (operands.empty()) return {.of_wider_inputs = true, .of_result = holds_results};
+  if (!is_float(output.type)) return {.of_wider_inputs = true, .of_operands = holds_results ? 1.0 : 0.0};
+
+  // The scales of FP4 blocks may be FP8, and so fit too, without being what the tensor cores multiply.
+  const auto bits = [](const TensorSpec* input) { return type_of(input->type).bits; };
+  std::vector<const TensorSpec*> narrowest = operands;
+  std::erase_if(narrowest,
+                [&, least = bits(std::ranges::min(operands, {}, bits))](auto* input) { return bits(input) > least; });
+  const Degree degree = degree_in(narrowest, output) == Degree::product ? Degree::product : degree_in(operands, output);
+  if (degree == Degree::other) return {.of_wider_inputs = true, .of_operands = 1, .of_result = holds_results};
+
+  // One product has no intermediates, except that a kernel may round it to the result's type before adding a bias.
+  constexpr double one_rounding = 0.45;
+  const bool may_round_early = holds_results && rounding_of(output.type).compute == compute;
+  const bool has_wider = degree != Degree::product && operands.size() < reference_.roundable_inputs().size();
+  return {.of_wider_inputs = has_wider,
+          .of_operands = may_round_early ? one_rounding : 0,
+          .of_result = has_wider && holds_results};
+}
+
+double RoundingModel::growth_of(const TensorSpec& output, Arithmetic arithmetic) const {
+  const auto terms = static_cast<double>(terms_[output.index]);
+  const bool is_wide = !arithmetic.is_declared() || arithmetic.compute == Compute::f64;
+  double growth = sum_growth(is_wide ? rounding_of(output.type).sum_roundoff : f32_roundoff, terms_[output.index]);
+  if (const Compute compute = arithmetic.compute.value_or(Compute::f32); is_narrow(compute)) {
+    // Tensor cores truncate as they accumulate, so their errors add up instead of cancelling.
+    growth += std::min(terms * f32_roundoff / 3, 0x1p-8) + traits_of(compute).block_error;
+  }
+  if (const Compute sums = arithmetic.accumulate.value_or(Compute::f32); is_narrow(sums))
+    growth += margin * 0.3 * traits_of(sums).roundoff * std::sqrt(terms);
+  return growth;
+}
+
+Noise RoundingModel::noise_for(Arithmetic arithmetic, const Roundings& roundings) const {
+  const auto is_double = [](const TensorSpec* output) { return !is_float(output->type) || output->type == DType::f64; };
+  const bool in_double = arithmetic.is_declared()
+                             ? arithmetic.compute == Compute::f64
+                             : std::ranges::all_of(reference_.op.outputs(reference_.pass), is_double);
+  // A formula rounds several times, and a sum on its way, such as a mean, rounds as often as it has terms.
+  const double root_of_terms = std::sqrt(static_cast<double>(std::max<std::int64_t>(std::ranges::max(terms_), 0)));
+  const double least = (in_double ? 0x1p-53 : f32_roundoff) * std::clamp(root_of_terms / 2, 4.0, 32.0);
+  const Compute compute = arithmetic.compute.value_or(Compute::f32);
+  const ComputeTraits& traits = traits_of(compute);
+  Noise noise{.stored_outputs = arithmetic.is_declared()};
+  for (const TensorSpec* input : reference_.roundable_inputs()) {
+    Jitter& jitter = noise.inputs[input->index];
+    if (fits(*input, compute)) jitter = {roundings.of_operands * traits.roundoff};
+    if (!fits(*input, compute) && roundings.of_wider_inputs) jitter = {traits.roundoff, traits.underflow};
+    jitter.roundoff = std::max(jitter.roundoff, least);
+  }
+  return noise;
+}
+
+void RoundingModel::add_log_space(const TensorSpec& output, const Truth& truth, Allowance& allowance) const {
+  const Tensor& logarithms = truth.values[output.logarithm];
+  const Tensor& values = truth.values[output.index];
+  const Tensor& magnitudes = truth.magnitudes[output.index];
+  const double per_unit = 0.3 * f32_roundoff * std::sqrt(static_cast<double>(terms_[output.index]));
+  widen(allowance, changed(values, [&](double value, std::int64_t i) {
+          const double size = std::max(finite_size(value), magnitudes ? finite_size(magnitudes.at(i)) / 4 : 0);
+          return per_unit * finite_size(logarithms.at(i / (values.size() / logarithms.size()))) * size;
+        }));
+  double largest = 0;
+  for (std::int64_t row = 0; row < logarithms.size(); ++row)
+    largest = std::max(largest, finite_size(logarithms.at(row)));
+  allowance.slope += margin * per_unit * largest;
+}
+
+void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, Compute compute, Allowance& allowance) {
+  const ComputeTraits& traits = traits_of(compute);
+  const Roundings roundings = roundings_for(output, compute);
+  if (roundings.of_result || roundings.of_wider_inputs || roundings.of_operands > 0)
+    allowance.slope += traits.max_slope * traits.roundoff;
+  if (roundings.of_result) {
+    // Noise on the inputs says nothing of the last steps where a function is flat, as a sigmoid is near 1.
+    const HostTensor rows = row_sizes(truth.values[output.index], least_pool);
+    widen(allowance, changed(truth.values[output.index], [&](double value, std::int64_t i) {
+            return 0.6 * traits.roundoff * std::max(finite_size(value), rows.at(i));
+          }));
+  }
+  if (output.logarithm >= 0) add_log_space(output, truth, allowance);
+  const Declaration& op = reference_.op;
+  for (const TensorSpec* stored : op.outputs(Pass::forward)) {
+    const bool is_alike = output.is_backward() && stored->shape == output.shape && stored->scale != Scale::exact &&
+                          stored->partner >= 0 && op.tensors[stored->partner].in(Pass::train);
+    if (!is_alike) continue;
+    const Degree degree = roundings.of_result ? Degree::other : degree_in(reference_.roundable_inputs(), output);
+    if (degree == Degree::other || degree == Degree::constant) allow_for_stored(*stored, output, truth, allowance);
+    allowance.slope += degree == Degree::other ? rounding_of(stored->type).ulp : 0;
+  }
+}
+
+std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic arithmetic) {
+  const bool declared = arithmetic.is_declared();
+  const Compute compute = arithmetic.compute.value_or(Compute::f32);
+  std::vector<Allowance> all(truth.values.size());
+  std::map<Noise, std::vector<const TensorSpec*>> by_noise;
+  std::vector<TensorSet> flipped;
+  for (const TensorSpec* output : reference_.op.outputs(reference_.pass)) {
+    Allowance& allowance = all[output->index];
+    if (!is_float(output->type) && declared && !output->admits) {
+      if (flipped.empty())
+        flipped = flipped_under(noise_for(arithmetic, roundings_for(*output, compute)), reference_, truth);
+      for (const TensorSet& run : flipped) allowance.alternatives.push_back(run[output->index]);
+    }
+    if (output->scale == Scale::exact) continue;
+    allowance.slope = allowance.growth = growth_of(*output, arithmetic);
+    if (declared || reference_.op.style >= first_targeted_style)
+      by_noise[noise_for(arithmetic, roundings_for(*output, compute))].push_back(output);
+  }
+  for (const auto& [noise, outputs] : by_noise) {
+    const std::vector<Deviation> deviations = deviations_under(noise, outputs, reference_, truth);
+    for (const TensorSpec* output : outputs) {
+      constexpr double share_of_whole = 0.25;  // For elements whose terms cancel exactly, and their noise with them
+      Allowance& allowance = all[output->index];
+      allowance.spread = spread_of(deviations[output->index].elements, declared ? share_of_whole : 0);
+      allowance.slope += margin * deviations[output->index].slope;
+      if (declared) add_declared(*output, truth, compute, allowance);
+      if (output->is_backward() && reference_.op.style != DataStyle::plain && is_chaotic(deviations[output->index].elements, truth.values[output->index]))
+        std::fill_n(allowance.spread.data<double>(), allowance.spread.size(), INFINITY);
+    }
+  }
+  return all;
+}
+
+}  // namespace assay

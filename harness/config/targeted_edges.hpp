@@ -1,0 +1,17 @@
+#pragma once
+
+// The edge cases that each aim at one kind of mistake. They follow an edge sweep's random ones.
+
+#include "harness/core/declaration.hpp"
+
+namespace assay {
+
+/// No tensor of an edge case is larger, except in those that try a GPU's limits.
+inline constexpr std::int64_t max_thin_elements = std::int64_t{1} << 21;
+
+/// Whether to add the two cases of tens of millions and of billions of elements, which one type of a sweep gets.
+enum class Giants { without, with };
+
+std::vector<Params> targeted_edge_params(const std::string& op, DType dtype, std::uint64_t seed, Giants giants);
+
+}  // namespace assay
