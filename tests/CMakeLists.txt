@@ -16,6 +16,15 @@ find_package(benchmark REQUIRED)
 include(GoogleTest)
 
 assay_add_plugin(faults plugins/cube.cpp plugins/faults.cu plugins/features.cpp plugins/reductions.cpp)
+assay_add_plugin(hazards plugins/hazards.cpp plugins/hazards.cu plugins/movers.cpp plugins/movers.cu)
+assay_add_plugin(tensor_cores plugins/tensor_core_faults.cu plugins/tensor_core_imitations.cpp
+  ../examples/attention/kernel.cu ../examples/attention/op.cpp ../examples/products/cublas.cu ../examples/products/op.cpp)
+foreach(plugin hazards tensor_cores)
+  target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR})
+endforeach()
+if(ASSAY_HAS_CUDA)
+  target_link_libraries(tensor_cores PRIVATE CUDA::cublas CUDA::cublasLt)
+endif()
 assay_add_plugin(scripted plugins/scripted.cpp)
 assay_add_plugin(other_version plugins/other_version.cpp)
 foreach(name paced paced_slowed)
@@ -33,7 +42,7 @@ assay_add_plugin(v1 compatibility/v1/plugin.cpp)
 target_include_directories(v1 BEFORE PRIVATE ${released_headers})
 add_library(v1_source OBJECT compatibility/v1/plugin.cpp)  # It also compiles against today's
 target_link_libraries(v1_source PRIVATE assay::harness)
-set(plugins faults scripted other_version v1 paced paced_slowed)
+set(plugins faults hazards tensor_cores scripted other_version v1 paced paced_slowed)
 
 add_executable(assay_tests
   cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/compare_test.cpp cli/config_test.cpp
@@ -46,7 +55,9 @@ add_executable(assay_tests
   kernels/gpu_test.cpp
   support/process.cpp support/sandbox.cpp
   unit/bound_test.cpp unit/codec_test.cpp unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp
-  unit/report_writer_test.cpp unit/tensor_file_test.cpp)
+  unit/report_writer_test.cpp unit/tensor_file_test.cpp
+  verdicts/arithmetic_test.cpp verdicts/edges_test.cpp verdicts/rates_test.cpp verdicts/types_test.cpp
+  verdicts/verdicts.cpp)
 if(ASSAY_HAS_CUDA)
   list(TRANSFORM ASSAY_BUILT_FAMILIES REPLACE "(.+)" "kernels/\\1_test.cpp" OUTPUT_VARIABLE family_tests)
   target_sources(assay_tests PRIVATE kernels/runtime_test.cpp ${family_tests})

@@ -1,6 +1,7 @@
 // Mistakes that only particular data, sizes, addresses or earlier calls bring out, beside right variants.
 
 #include <assay/eigen.hpp>
+#include <map>
 #include <memory>
 
 #include "tests/plugins/host_math.hpp"
@@ -28,11 +29,13 @@ Floats softmax_of(Floats row, const std::string& name) {
   float max = name == "max_from_zero" ? 0 : name == "finite_sentinel" ? -1e4F : -INFINITY;
   for (const float value : row) max = std::fmax(max, value);
   if (max == -INFINITY && name == "masked_nan_zeroed") return Floats(row.size());
-  const bool first_tile_masked = std::all_of(row.begin(), row.begin() + std::min<std::int64_t>(128, std::ssize(row)), [](float value) { return value == -INFINITY; });
+  const bool first_tile_masked = std::all_of(row.begin(), row.begin() + std::min<std::int64_t>(128, std::ssize(row)),
+                                             [](float value) { return value == -INFINITY; });
   if (name == "masked_first_tile" && first_tile_masked && row.size() > 128) max = NAN;
   for (float& value : row) value = std::exp(value - (max == -INFINITY ? 0 : max));
   const float sum = sum_of(row);
-  for (float& value : row) value = sum == 0 ? 0 : name == "truncating_store" ? truncated_to(7, value / sum) : value / sum;
+  for (float& value : row)
+    value = sum == 0 ? 0 : name == "truncating_store" ? truncated_to(7, value / sum) : value / sum;
   return row;
 }
 
@@ -77,7 +80,8 @@ ASSAY_OP("row_softmax", [](OpBuilder& op) {
   x.grad().scale(Scale::reference);
   op.independent_rows({x, y});
   op.reference([=](const Call& call) {
-    for (std::int64_t row = 0; row < call[x].dim(0); ++row) as_rows(call[y]).row(row) = true_softmax(as_rows(call[x]).row(row));
+    for (std::int64_t row = 0; row < call[x].dim(0); ++row)
+      as_rows(call[y]).row(row) = true_softmax(as_rows(call[x]).row(row));
   });
   op.backward_reference([=](const Call& call) {  // From x alone, unlike the variant
     for (std::int64_t row = 0; row < call[x].dim(0); ++row) {
@@ -87,7 +91,10 @@ ASSAY_OP("row_softmax", [](OpBuilder& op) {
       if (call.magnitude(x.grad())) as_rows(call.magnitude(x.grad())).row(row) = (p * d_y).abs().maxCoeff();
     }
   });
-  add_on_cpu(op, {"right", "max_from_zero", "finite_sentinel", "masked_first_tile", "masked_nan_zeroed", "truncating_store", "chunk_seam"}, softmax_forward)
+  add_on_cpu(op,
+             {"right", "max_from_zero", "finite_sentinel", "masked_first_tile", "masked_nan_zeroed", "truncating_store",
+              "chunk_seam"},
+             softmax_forward)
       .front()
       .backward(softmax_backward_from_y);
   op.variant("cpu_stale_scratch").on_cpu().forward(softmax_with_stale_scratch);
@@ -127,16 +134,19 @@ ASSAY_OP("row_norm", [](OpBuilder& op) {
     if (call.magnitude(y)) as_rows(call.magnitude(y)) = 1;
   });
   add_on_cpu(op, {"two_pass", "welford", "one_pass", "fixed_epsilon"}, [=](const Call& call, const std::string& name) {
-    for_each_row(call, [&](std::int64_t row, const Floats& values) { set_row(call[y], row, normalised(values, epsilon, name)); });
+    for_each_row(call, [&](std::int64_t row, const Floats& values) {
+      set_row(call[y], row, normalised(values, epsilon, name));
+    });
   });
 });
 
 ASSAY_OP("row_pick", [](OpBuilder& op) {
   const auto x = matrix_input(op);
   const std::int64_t columns = x.shape()[1];
-  const auto places = op.input("places", {x.shape()[0]}, DType::i32).fill([=](const Call&, const Tensor& values, Random& random) {
-    std::generate_n(values.data<std::int32_t>(), values.size(), [&] { return random.integer(0, columns - 1); });
-  });
+  const auto places =
+      op.input("places", {x.shape()[0]}, DType::i32).fill([=](const Call&, const Tensor& values, Random& random) {
+        std::generate_n(values.data<std::int32_t>(), values.size(), [&] { return random.integer(0, columns - 1); });
+      });
   const auto y = op.output("y", places.shape()).scale(Scale::exact);
   const auto pick = [=, plan = std::make_shared<std::map<void*, Floats>>()](const Call& call, const std::string& name) {
     const Floats fresh = floats_of(call[places]);
@@ -159,29 +169,32 @@ ASSAY_OP("row_total", [](OpBuilder& op) {
     as_row(call[y]) << as_row(call[x]).sum(), as_row(call[x]).maxCoeff();
     as_row(call.magnitude(y)) = as_row(call[x]).matrix().norm();
   });
-  add_on_cpu(op, {"right", "reads_past_times_zero", "reads_past_into_max"}, [=](const Call& call, const std::string& name) {
-    const std::int64_t count = call[x].size();
-    const float* values = call[x].data<float>();
-    double sum = 0;
-    float max = -INFINITY;
-    for (std::int64_t i = 0; i < (count + 7) / 8 * 8; ++i) {
-      if (i < count || name == "reads_past_times_zero") sum += values[i] * (i < count ? 1.0 : 0.0);
-      if (i < count || name == "reads_past_into_max") max = std::fmax(max, values[i]);
-    }
-    set_row(call[y], 0, {static_cast<float>(sum), max});
-  });
+  add_on_cpu(op, {"right", "reads_past_times_zero", "reads_past_into_max"},
+             [=](const Call& call, const std::string& name) {
+               const std::int64_t count = call[x].size();
+               const float* values = call[x].data<float>();
+               double sum = 0;
+               float max = -INFINITY;
+               for (std::int64_t i = 0; i < (count + 7) / 8 * 8; ++i) {
+                 if (i < count || name == "reads_past_times_zero") sum += values[i] * (i < count ? 1.0 : 0.0);
+                 if (i < count || name == "reads_past_into_max") max = std::fmax(max, values[i]);
+               }
+               set_row(call[y], 0, {static_cast<float>(sum), max});
+             });
 });
 
 ASSAY_OP("gelu", [](OpBuilder& op) {
   const auto x = op.input("x", {op.size("n", 4096)});
   const auto y = op.output("y", x.shape()).scale(op.flag("by_element", false) ? Scale::element : Scale::row);
   op.reference([=](const Call& call) {
-    as_row(call[y]) = as_row(call[x]).unaryExpr([](double value) { return value * std::erfc(-value / std::sqrt(2)) / 2; });
+    as_row(call[y]) =
+        as_row(call[x]).unaryExpr([](double value) { return value * std::erfc(-value / std::sqrt(2)) / 2; });
   });
   add_on_cpu(op, {"one_plus_erf", "tanh_form"}, [=](const Call& call, const std::string& name) {
     Floats values = floats_of(call[x]);
     const bool exact = name == "one_plus_erf";
-    for (float& v : values) v *= 0.5F * (1 + (exact ? std::erf(0.70710678F * v) : std::tanh(0.79788456F * (v + 0.044715F * v * v * v))));
+    for (float& v : values)
+      v *= 0.5F * (1 + (exact ? std::erf(0.70710678F * v) : std::tanh(0.79788456F * (v + 0.044715F * v * v * v))));
     set_row(call[y], 0, values);
   });
 });

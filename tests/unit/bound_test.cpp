@@ -1,4 +1,4 @@
-// The formula of docs/checks.md, worked by hand.
+// The formula of docs/bounds.md, worked by hand.
 
 #include "harness/check/bound.hpp"
 
@@ -18,10 +18,11 @@ std::vector<double> bounds(DType type, std::int64_t terms, Scale scale, const Ho
   TensorSpec output;
   output.type = type;
   output.shape = truth.shape();
-  output.terms = terms;
   output.scale = scale;
-  const HostTensor bound = default_bound(Declaration(), output, truth, magnitude);
-  return {bound.data<double>(), bound.data<double>() + bound.size()};
+  const HostTensor magnitudes = scale == Scale::row ? row_sizes(truth) : magnitude;
+  const Bound bound(output, magnitudes, {.growth = sum_growth(rounding_of(type).sum_roundoff, terms)});
+  const HostTensor all = changed(truth, [&](double value, std::int64_t i) { return bound.at(i, value); });
+  return {all.data<double>(), all.data<double>() + all.size()};
 }
 
 double bound_of(DType type, std::int64_t terms, double truth, double magnitude = 0) {
@@ -64,9 +65,14 @@ TEST(DefaultBound, AnExactOutputHasNone) {
 }
 
 TEST(Bound, AToleranceReplacesTheDefault) {
-  const HostTensor fallback = doubles({0.5}, {1});
-  EXPECT_EQ(Bound(fallback, std::nullopt).at(0, -8), 0.5);
-  EXPECT_EQ(Bound(fallback, Tolerance{.rtol = 0.25, .atol = 1}).at(0, -8), 3);
+  EXPECT_EQ(Bound({}, {}, {}, Tolerance{.rtol = 0.25, .atol = 1}).at(0, -8), 3);
+}
+
+TEST(Bound, ShortRowsArePooled) {
+  const HostTensor sizes = row_sizes(doubles({1, 7, 0, 0, 10}, {5, 1}), 2);
+  EXPECT_EQ(sizes.at(0), 5);
+  EXPECT_EQ(sizes.at(3), 0);
+  EXPECT_DOUBLE_EQ(sizes.at(4), std::sqrt(50));
 }
 
 }  // namespace

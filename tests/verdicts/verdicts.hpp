@@ -1,8 +1,5 @@
 #pragma once
 
-#include <fmt/format.h>
-
-#include "harness/support/text.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace assay::test {
@@ -12,38 +9,21 @@ struct Trial {
   std::string op;
   std::string variant;
   std::string settings;  ///< Further members of the experiment
-  /// Empty if every case must pass. Otherwise a case must fail whose id and reason, in that order, contain these
-  std::string failing_id, reason;
-
-  [[nodiscard]] bool must_pass() const { return failing_id.empty() && reason.empty(); }
+  Words failure;         ///< What one failing case's id and reason must contain. Empty if all must pass
 };
 
-/// Runs the trials in one config, and holds each to its verdict. `variant_of` adds a device's prefix.
-template <class Test, class Run>
-void expect_verdicts(const Test& test, const std::vector<Trial>& trials, Run run) {
-  Words experiments;
-  for (const Trial& trial : trials) {
-    experiments.push_back(fmt::format(R"({{"name": "{}", "op": "{}", "variants": "{}"{}{}}})", experiments.size(), trial.op,
-                                      test(trial.variant), trial.settings.empty() ? "" : ", ", trial.settings));
-  }
-  const Json cases = run(join(experiments));
-  for (std::size_t index = 0; const Trial& trial : trials) {
-    SCOPED_TRACE(experiments[index]);
-    Words failures;
-    int ran = 0;
-    for (const Json& entry : cases) {
-      if (entry.at("name") != std::to_string(index) || entry.at("status") == "skipped") continue;
-      ++ran;
-      if (entry.at("status") != "pass") failures.push_back(entry.at("id").get<std::string>() + " " + entry.at("reason").get<std::string>());
-    }
-    ++index;
-    EXPECT_GT(ran, 0);
-    if (trial.must_pass()) {
-      EXPECT_THAT(failures, testing::IsEmpty());
-    } else {
-      EXPECT_THAT(failures, testing::Contains(testing::AllOf(HasSubstr(trial.failing_id), HasSubstr(trial.reason))));
-    }
-  }
-}
+inline const std::string edges = R"("params": "edges", "edge_cases": 4)";
+
+/// Runs a config with the plugins `hazards` or `tensor_cores`.
+class Verdicts : public Sandbox {
+ protected:
+  explicit Verdicts(std::string plugin = "hazards") : plugin_(std::move(plugin)) {}
+
+  [[nodiscard]] Outcome judge(const std::string& experiments, Words more = {"--device", "cpu"}) const;
+  void expect_verdicts(const std::vector<Trial>& trials, const std::string& device = "cpu") const;
+
+ private:
+  std::string plugin_;
+};
 
 }  // namespace assay::test
