@@ -16,7 +16,8 @@ struct Steps {
 
 template <class Steps>
 __device__ bool sees(const Attention& args, const Rows& queries, int query, const Rows& keys, int key) {
-  return queries.has(query) && keys.has(key) && !(args.causal && Steps::is_ahead(keys.first + key, queries.first + query));
+  return queries.has(query) && keys.has(key) &&
+         !(args.causal && Steps::is_ahead(keys.first + key, queries.first + query));
 }
 
 template <class Steps>
@@ -51,7 +52,8 @@ __global__ void forward_kernel(Attention args) {
   queries.load(q, args.q);
   for_each(args.dim, [&](int row, int column) { o.at[row][column] = 0; });
 
-  for (Rows keys{queries.head, 0, args.keys, args.dim}; keys.has(0) && !skips<Steps>(args, queries, keys); keys.first += tile) {
+  for (Rows keys{queries.head, 0, args.keys, args.dim}; keys.has(0) && !skips<Steps>(args, queries, keys);
+       keys.first += tile) {
     keys.load(k, args.k);
     keys.load(v, args.v);
     dot_products(scores, q, k, args.dim);
@@ -59,7 +61,8 @@ __global__ void forward_kernel(Attention args) {
       float row[tile];
       const float old_max = max;
       for (int key = 0; key < tile; ++key) {
-        row[key] = sees<Steps>(args, queries, query, keys, key) ? __fmul_rn(args.scale, scores.at[query][key]) : -INFINITY;
+        row[key] =
+            sees<Steps>(args, queries, query, keys, key) ? __fmul_rn(args.scale, scores.at[query][key]) : -INFINITY;
         max = fmaxf(max, row[key]);
       }
       const float shift = max == -INFINITY ? 0 : max;
@@ -72,12 +75,14 @@ __global__ void forward_kernel(Attention args) {
       }
     }
     __syncwarp();
-    for_each(args.dim, [&](int row, int column) { o.at[row][column] = Steps::rescaled(o.at[row][column], factors[row]); });
+    for_each(args.dim,
+             [&](int row, int column) { o.at[row][column] = Steps::rescaled(o.at[row][column], factors[row]); });
     multiply_add<false, false>(o, p, v, args.dim, tile);
   }
 
   if (query < tile) factors[query] = 1 / sum;
-  if (query < tile && queries.has(query)) args.log_sums[queries.head * args.queries + queries.first + query] = max + logf(sum);
+  if (query < tile && queries.has(query))
+    args.log_sums[queries.head * args.queries + queries.first + query] = max + logf(sum);
   __syncwarp();
   for_each(args.dim, [&](int row, int column) { o.at[row][column] *= factors[row]; });
   store<Steps>(queries, args.o, o);
@@ -95,7 +100,8 @@ struct TilePair {
     queries.load(d_o, args.d_o);
     if (const int query = threadIdx.x; query < tile && queries.has(query)) {
       float sum = 0;
-      for (int i = 0; i < args.dim; ++i) sum += __bfloat162float(d_o.at[query][i]) * __bfloat162float(queries.in(args.o, query, i));
+      for (int i = 0; i < args.dim; ++i)
+        sum += __bfloat162float(d_o.at[query][i]) * __bfloat162float(queries.in(args.o, query, i));
       mean_d_p[query] = sum;
       log_sums[query] = args.log_sums[queries.head * args.queries + queries.first + query];
     }
@@ -115,7 +121,8 @@ struct TilePair {
       const bool seen = sees<Steps>(args, queries, query, keys, key);
       const float weight = seen ? __expf(__fmul_rn(args.scale, scores.at[query][key]) - log_sums[query]) : 0;
       p.at[query][key] = __float2bfloat16(weight);
-      d_scores.at[query][key] = __float2bfloat16(seen ? args.scale * weight * (d_p.at[query][key] - mean_d_p[query]) : 0);
+      d_scores.at[query][key] =
+          __float2bfloat16(seen ? args.scale * weight * (d_p.at[query][key] - mean_d_p[query]) : 0);
     });
   }
 };
@@ -127,7 +134,8 @@ __global__ void query_gradient_kernel(Attention args) {
   const Rows queries = own_rows(args, args.queries);
   pair.load_queries(args, queries);
   for_each(args.dim, [&](int row, int column) { d_q.at[row][column] = 0; });
-  for (Rows keys{queries.head, 0, args.keys, args.dim}; keys.has(0) && !skips<Steps>(args, queries, keys); keys.first += tile) {
+  for (Rows keys{queries.head, 0, args.keys, args.dim}; keys.has(0) && !skips<Steps>(args, queries, keys);
+       keys.first += tile) {
     pair.load_keys(args, keys);
     pair.recompute<Steps>(args, queries, keys);
     multiply_add<false, false>(d_q, pair.d_scores, pair.k, args.dim, tile);

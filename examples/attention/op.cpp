@@ -84,9 +84,21 @@ Attention AttentionParams::operator()(const Call& call) const {
     const assay::Shape strides = call[name] ? call.strides(name) : assay::Shape(3);
     return HeadsView{call[name].data(), strides[0], strides[1], strides[2]};
   };
-  return {.heads = heads, .queries = queries, .keys = keys, .dim = static_cast<int>(dim), .causal = causal, .scale = scale,
-          .q = view("q"), .k = view("k"), .v = view("v"), .o = view("o"), .d_o = view("d_o"), .d_q = view("d_q"),
-          .d_k = view("d_k"), .d_v = view("d_v"), .log_sums = static_cast<float*>(call.saved().data)};
+  return {.heads = heads,
+          .queries = queries,
+          .keys = keys,
+          .dim = static_cast<int>(dim),
+          .causal = causal,
+          .scale = scale,
+          .q = view("q"),
+          .k = view("k"),
+          .v = view("v"),
+          .o = view("o"),
+          .d_o = view("d_o"),
+          .d_q = view("d_q"),
+          .d_k = view("d_k"),
+          .d_v = view("d_v"),
+          .log_sums = static_cast<float*>(call.saved().data)};
 }
 
 #if ASSAY_PLUGIN_HAS_CUDA

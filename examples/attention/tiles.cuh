@@ -38,19 +38,24 @@ struct Rows {
   __device__ bool has(int row, int column = 0) const { return first + row < end && column < dim; }
 
   __device__ __nv_bfloat16& in(const HeadsView& view, int row, int column) const {
-    return static_cast<__nv_bfloat16*>(view.data)[head * view.head_stride + (first + row) * view.position_stride + column * view.dim_stride];
+    return static_cast<__nv_bfloat16*>(
+        view.data)[head * view.head_stride + (first + row) * view.position_stride + column * view.dim_stride];
   }
 
   __device__ void load(Operand& target, const HeadsView& view) const {
-    for_each(dim, [&](int row, int column) { target.at[row][column] = has(row, column) ? in(view, row, column) : __float2bfloat16(0); });
+    for_each(dim, [&](int row, int column) {
+      target.at[row][column] = has(row, column) ? in(view, row, column) : __float2bfloat16(0);
+    });
   }
 };
 
 /// c += a b, where `columns` is c's width and `depth` the length of each sum. A transposed operand is stored the other
 /// way round.
 template <bool transpose_a, bool transpose_b, int c_width, int a_width, int b_width>
-__device__ void multiply_add([[maybe_unused]] Tile<float, c_width>& c, [[maybe_unused]] const Tile<__nv_bfloat16, a_width>& a,
-                             [[maybe_unused]] const Tile<__nv_bfloat16, b_width>& b, [[maybe_unused]] int columns, [[maybe_unused]] int depth) {
+__device__ void multiply_add([[maybe_unused]] Tile<float, c_width>& c,
+                             [[maybe_unused]] const Tile<__nv_bfloat16, a_width>& a,
+                             [[maybe_unused]] const Tile<__nv_bfloat16, b_width>& b, [[maybe_unused]] int columns,
+                             [[maybe_unused]] int depth) {
 #if __CUDA_ARCH__ >= 800
   using namespace nvcuda::wmma;
   fragment<matrix_a, tile, tile, tile, __nv_bfloat16, std::conditional_t<transpose_a, col_major, row_major>> left;

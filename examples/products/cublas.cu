@@ -47,9 +47,10 @@ void multiply(const Product& product, cudaStream_t stream) {
   const float one = 1;
   const float zero = 0;
   const cudaDataType operands = cuda_type(product.operand_type);
-  require(cublasGemmEx_64(handle_on(stream), CUBLAS_OP_T, CUBLAS_OP_N, product.n, product.m, product.k, &one, product.b, operands,
-                          product.b_stride, product.a, operands, product.a_stride, &zero, product.c, cuda_type(product.result_type), product.n,
-                          operands == CUDA_R_32F ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+  require(cublasGemmEx_64(
+      handle_on(stream), CUBLAS_OP_T, CUBLAS_OP_N, product.n, product.m, product.k, &one, product.b, operands,
+      product.b_stride, product.a, operands, product.a_stride, &zero, product.c, cuda_type(product.result_type),
+      product.n, operands == CUDA_R_32F ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
 }
 
 void multiply_scaled(const Product& product, const Scales& scales, void* workspace, cudaStream_t stream) {
@@ -78,8 +79,8 @@ void multiply_scaled(const Product& product, const Scales& scales, void* workspa
     require(cublasLtMatrixLayoutInit(&a, CUDA_R_8F_E4M3, depth, product.m, product.a_stride));
     require(cublasLtMatrixLayoutInit(&b, CUDA_R_8F_E4M3, depth, product.n, product.b_stride));
     require(cublasLtMatmul(handle, &operation, &one, static_cast<const char*>(product.b) + first, &b,
-                           static_cast<const char*>(product.a) + first, &a, &kept, product.c, &c, product.c, &c, nullptr,
-                           workspace, usable_bytes, stream));
+                           static_cast<const char*>(product.a) + first, &a, &kept, product.c, &c, product.c, &c,
+                           nullptr, workspace, usable_bytes, stream));
   }
 }
 

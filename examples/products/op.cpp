@@ -26,7 +26,8 @@ void declare_operands(assay::OpBuilder& op, Size k, DType operand_type, DType re
 void set_product(const Call& call, const assay::Rows& a, const assay::TensorRef& c) {
   const auto b = as_rows(call["b"]);
   as_rows(call[c]).matrix().noalias() = a.matrix() * b.matrix().transpose();
-  if (call.magnitude(c)) as_rows(call.magnitude(c)) = (a.square().matrix() * b.square().matrix().transpose()).array().sqrt();
+  if (call.magnitude(c))
+    as_rows(call.magnitude(c)) = (a.square().matrix() * b.square().matrix().transpose()).array().sqrt();
 }
 
 ASSAY_OP("product", [](assay::OpBuilder& op) {
@@ -52,27 +53,41 @@ ASSAY_OP("scaled_product", [](assay::OpBuilder& op) {
   const std::int64_t block = op.integer("block", 128);
   op.require(block > 0 && block % 16 == 0, "block", "must be a multiple of 16");
   declare_operands(op, k, DType::e4m3, op.dtype());
-  for (const char* name : {"a_scales", "b_scales"}) op.input(name, {(k + block - 1) / block}, DType::f32).uniform(0.5, 2);
+  for (const char* name : {"a_scales", "b_scales"})
+    op.input(name, {(k + block - 1) / block}, DType::f32).uniform(0.5, 2);
   op.reference([=, c = op.tensor("c")](const Call& call) {
     const auto scale = [&](Eigen::Index i) { return call["a_scales"].at(i / block) * call["b_scales"].at(i / block); };
     const assay::Row scales = assay::Row::NullaryExpr(static_cast<std::int64_t>(k), scale);
     set_product(call, as_rows(call["a"]).rowwise() * scales, c);
   });
 #if ASSAY_PLUGIN_HAS_CUDA
-  op.variant("cublas").compute("fp8").supports(tensor_core_obstacle).untracked_stores().workspace(workspace_with_sums).forward([=](const Call& call) {
-    const Product product = into_workspace(call);
-    multiply_scaled(product, {call["a_scales"].data<float>(), call["b_scales"].data<float>(), block}, call.workspace().data, call.stream());
-    store_rounded(static_cast<const float*>(product.c), call["c"], call.stream());
-  });
+  op.variant("cublas")
+      .compute("fp8")
+      .supports(tensor_core_obstacle)
+      .untracked_stores()
+      .workspace(workspace_with_sums)
+      .forward([=](const Call& call) {
+        const Product product = into_workspace(call);
+        multiply_scaled(product, {call["a_scales"].data<float>(), call["b_scales"].data<float>(), block},
+                        call.workspace().data, call.stream());
+        store_rounded(static_cast<const float*>(product.c), call["c"], call.stream());
+      });
 #endif
 });
 
 }  // namespace
 
 Product product_in(const Call& call) {
-  return {.operand_type = call["a"].dtype(), .result_type = call["c"].dtype(), .m = call["c"].dim(0), .n = call["c"].dim(1),
-          .k = call["a"].dim(1), .a = call["a"].data(), .b = call["b"].data(), .c = call["c"].data(),
-          .a_stride = call.strides("a")[0], .b_stride = call.strides("b")[0]};
+  return {.operand_type = call["a"].dtype(),
+          .result_type = call["c"].dtype(),
+          .m = call["c"].dim(0),
+          .n = call["c"].dim(1),
+          .k = call["a"].dim(1),
+          .a = call["a"].data(),
+          .b = call["b"].data(),
+          .c = call["c"].data(),
+          .a_stride = call.strides("a")[0],
+          .b_stride = call.strides("b")[0]};
 }
 
 std::size_t workspace_with_sums(const Call& call) { return cublas_workspace_bytes + sizeof(float) * call["c"].size(); }

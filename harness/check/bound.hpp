@@ -33,8 +33,8 @@ class Bound {
 
   /// Whether any value is right there.
   [[nodiscard]] bool excuses(std::int64_t index, double truth) const {
-    return (magnitudes_ != nullptr && magnitudes_[index] == unspecified) || (spread_ != nullptr && spread_[index] == INFINITY) ||
-           (distrusts_overflow_ && !std::isfinite(truth));
+    return (magnitudes_ != nullptr && magnitudes_[index] == unspecified) ||
+           (spread_ != nullptr && spread_[index] == INFINITY) || (distrusts_overflow_ && !std::isfinite(truth));
   }
 
  private:

@@ -17,13 +17,16 @@ bool fits(const TensorSpec& input, Compute compute) {
 }
 
 double root_mean_square(const Tensor& values) {
-  const double squares = parallel_sum(values.size(), [all = values.data<double>()](std::int64_t i) { return finite_size(all[i] * all[i]); });
+  const double squares = parallel_sum(
+      values.size(), [all = values.data<double>()](std::int64_t i) { return finite_size(all[i] * all[i]); });
   return finite_size(std::sqrt(squares / static_cast<double>(values.size())));
 }
 
 /// Where noise changes a gradient beyond recognition, a few runs don't show how far it can go: weights that a kernel
 /// recomputes from a rounded logarithm no longer even sum to 1.
-bool is_chaotic(const Tensor& deviations, const Tensor& truth) { return root_mean_square(deviations) > 0.25 * root_mean_square(truth); }
+bool is_chaotic(const Tensor& deviations, const Tensor& truth) {
+  return root_mean_square(deviations) > 0.25 * root_mean_square(truth);
+}
 
 /// An element may be lucky in a few runs, but its row can't.
 HostTensor spread_of(const Tensor& deviations, double share_of_whole) {
@@ -189,7 +192,8 @@ std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic 
       allowance.spread = spread_of(deviations[output->index].elements, declared ? share_of_whole : 0);
       allowance.slope += margin * deviations[output->index].slope;
       if (declared) add_declared(*output, truth, compute, allowance);
-      if (output->is_backward() && reference_.op.style != DataStyle::plain && is_chaotic(deviations[output->index].elements, truth.values[output->index]))
+      if (output->is_backward() && reference_.op.style != DataStyle::plain &&
+          is_chaotic(deviations[output->index].elements, truth.values[output->index]))
         std::fill_n(allowance.spread.data<double>(), allowance.spread.size(), INFINITY);
     }
   }

@@ -71,7 +71,7 @@ TEST_F(Checks, ASampleOfRowsHoldsTheLastAndTheRestIsStillCheckedForPoison) {
               ExitsSaying(1, "31 of 100031 elements were never written"));
   const Json cases = report().at("cases");
   EXPECT_EQ(cases.at(0).at("status"), "pass");
-  EXPECT_LE(cases.at(0).at("coverage").at("rows_checked"), 100);
+  EXPECT_LE(cases.at(0).at("coverage").at("reference_rows"), 100);
   EXPECT_THAT(checks_with(cases.at(1), "fail"), ElementsAre("tolerance", "memory"));
 }
 

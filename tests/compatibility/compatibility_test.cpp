@@ -16,9 +16,11 @@ TEST_F(Version1, ItsConfigAndPluginGiveTheSameCasesOnTheSameBytes) {
   ASSERT_THAT(assay({"run", stored("config.json"), "--plugin", plugin(), "--device", "cpu"}), Exits(0));
   const Json then = stored_report().at("cases");
   const Json now = report().at("cases");
-  ASSERT_EQ(now.size(), then.size());
-  for (std::size_t i = 0; i < then.size(); ++i) {
-    for (const char* key : {"id", "status", "hashes", "params"}) EXPECT_EQ(now[i].at(key), then[i].at(key));
+  // In the same order, though an edge sweep now adds cases after those that it drew.
+  for (auto next = now.begin(); const Json& old : then) {
+    next = std::find_if(next, now.end(), [&](const Json& entry) { return entry.at("id") == old.at("id"); });
+    ASSERT_NE(next, now.end()) << old.at("id");
+    for (const char* key : {"status", "hashes", "params"}) EXPECT_EQ(next->at(key), old.at(key));
   }
 }
 

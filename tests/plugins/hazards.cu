@@ -28,7 +28,8 @@ __global__ void softmax_kernel(const float* x, float* y, std::int64_t columns) {
   if (threadIdx.x == 0) max = own == -INFINITY ? 0 : own;
   __syncthreads();
   own = 0;
-  for (std::int64_t i = threadIdx.x; i < columns; i += threads) own += expf((limit == Limit::shared_memory ? staged : x)[i] - max);
+  for (std::int64_t i = threadIdx.x; i < columns; i += threads)
+    own += expf((limit == Limit::shared_memory ? staged : x)[i] - max);
   own = Reduce(storage).Sum(own);
   if (threadIdx.x == 0) sum = own;
   __syncthreads();
@@ -40,7 +41,8 @@ void launch_softmax(const Call& call) {
   const auto rows = static_cast<unsigned>(call["x"].dim(0));
   const std::int64_t columns = call["x"].dim(1);
   if (rows == 0) return;
-  softmax_kernel<limit><<<limit == Limit::grid_y ? dim3(1, rows) : dim3(rows), threads, limit == Limit::shared_memory ? sizeof(float) * columns : 0, call.stream()>>>(
+  softmax_kernel<limit><<<limit == Limit::grid_y ? dim3(1, rows) : dim3(rows), threads,
+                          limit == Limit::shared_memory ? sizeof(float) * columns : 0, call.stream()>>>(
       call["x"].data<float>(), call["y"].data<float>(), columns);
 }
 

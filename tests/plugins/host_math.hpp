@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <assay/assay.hpp>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 namespace assay::test {
@@ -27,11 +26,9 @@ inline float rounded_to(DType type, double value) {
 
 /// Keeps this many bits after the point, and drops the rest.
 inline float truncated_to(int bits, float value) {
-  std::uint32_t code = 0;
-  std::memcpy(&code, &value, sizeof code);
-  code &= ~0U << (23 - bits);
-  std::memcpy(&value, &code, sizeof code);
-  return value;
+  int exponent = 0;
+  const float fraction = std::frexp(value, &exponent);
+  return std::ldexp(std::trunc(std::ldexp(fraction, bits + 1)), exponent - bits - 1);
 }
 
 /// A variant `cpu_NAME` for each name, which `forward` gets after the call.

@@ -41,7 +41,8 @@ void copy_strided(const Call& call, const std::string& name) {
   const Shape to = call.strides("y");
   const std::int64_t columns = call["x"].dim(1);
   for (std::int64_t i = 0; i < call["x"].size(); ++i)
-    call["y"].set(i / columns * to[0] + i % columns * to[1], call["x"].at(i / columns * from[0] + i % columns * from[1]));
+    call["y"].set(i / columns * to[0] + i % columns * to[1],
+                  call["x"].at(i / columns * from[0] + i % columns * from[1]));
   if (name == "writes_gap" && call["x"].dim(0) > 1 && to[0] > columns && to[1] == 1) call["y"].set(columns, 0);
 }
 
@@ -52,7 +53,8 @@ void stall_every_fourth_call(int& calls) {
 }
 
 ASSAY_OP("any_copy", [](OpBuilder& op) {
-  op.dtypes({DType::f32, DType::f64, DType::f16, DType::bf16, DType::i32, DType::i8, DType::u8, DType::boolean, DType::e4m3, DType::e5m2, DType::e8m0, DType::e2m1});
+  op.dtypes({DType::f32, DType::f64, DType::f16, DType::bf16, DType::i32, DType::i8, DType::u8, DType::boolean,
+             DType::e4m3, DType::e5m2, DType::e8m0, DType::e2m1});
   const auto x = op.input("x", {op.size("rows", 12), op.size("columns", 40)}).allow_nan();
   const auto y = op.output("y", x.shape()).scale(Scale::exact);
   op.independent_rows({x, y});
@@ -80,14 +82,17 @@ ASSAY_OP("quantise", [](OpBuilder& op) {
   const auto x = op.input("x", {op.size("n", 4096)}, DType::f32);
   const auto y = op.output("y", x.shape()).terms(1).scale(is_float(op.dtype()) ? Scale::element : Scale::exact);
   const double factor = op.dtype() == DType::e2m1 ? 2.3 : 23.7;
-  const auto store = [=](const Call& call, std::int64_t i, double value) { call[y].set(i, is_float(call[y].dtype()) ? value : std::clamp(std::rint(value), -127.0, 127.0)); };
+  const auto store = [=](const Call& call, std::int64_t i, double value) {
+    call[y].set(i, is_float(call[y].dtype()) ? value : std::clamp(std::rint(value), -127.0, 127.0));
+  };
   op.reference([=](const Call& call) {
     for (std::int64_t i = 0; i < call[x].size(); ++i) store(call, i, factor * call[x].at(i));
   });
   add_on_cpu(op, {"right", "through_f16", "truncating"}, [=](const Call& call, const std::string& name) {
     for (std::int64_t i = 0; i < call[x].size(); ++i) {
       const auto value = static_cast<float>(factor * call[x].at(i));
-      const float truncated = is_float(call[y].dtype()) ? truncated_to(call[y].dtype() == DType::e4m3 ? 3 : 2, value) : std::trunc(value);
+      const float truncated =
+          is_float(call[y].dtype()) ? truncated_to(call[y].dtype() == DType::e4m3 ? 3 : 2, value) : std::trunc(value);
       store(call, i, name == "truncating" ? truncated : name == "through_f16" ? rounded_to(DType::f16, value) : value);
     }
   });
@@ -100,12 +105,14 @@ ASSAY_OP("triple", [](OpBuilder& op) {
   op.reference([=](const Call& call) { as_row(call[y]) = 3 * as_row(call[x]); });
   op.backward_reference([=](const Call& call) { as_row(call[x.grad()]) = 3 * as_row(call[y.grad()]); });
   const auto slopes = [](const Call& call) { return static_cast<float*>(call.saved().data); };
-  const auto variants = add_on_cpu(op, {"scales_saved", "says_it_scales_saved"}, [=](const Call& call, const std::string&) {
-    for (std::int64_t i = 0; i < call[x].size(); ++i) call[y].set(i, (slopes(call)[i] = 3) * call[x].at(i));
-  });
+  const auto variants =
+      add_on_cpu(op, {"scales_saved", "says_it_scales_saved"}, [=](const Call& call, const std::string&) {
+        for (std::int64_t i = 0; i < call[x].size(); ++i) call[y].set(i, (slopes(call)[i] = 3) * call[x].at(i));
+      });
   for (const VariantRef& variant : variants) {
     variant.saved([=](const Call& call) { return call[x].bytes(); }).backward([=](const Call& call) {
-      for (std::int64_t i = 0; i < call[x].size(); ++i) call[x.grad()].set(i, slopes(call)[i] *= call[y.grad()].data<float>()[i]);
+      for (std::int64_t i = 0; i < call[x].size(); ++i)
+        call[x.grad()].set(i, slopes(call)[i] *= call[y.grad()].data<float>()[i]);
     });
   }
   variants.back().consumes_saved();

@@ -36,12 +36,17 @@ void store_truncated(const float* sums, const Tensor& result, cudaStream_t strea
 
 /// `sum` leaves the product in the workspace.
 template <class Sum>
-void add_product_variant(OpBuilder& op, const char* name, const char* compute, Sum sum, decltype(&store_rounded) store) {
-  op.variant(name).compute(compute).supports(tensor_core_obstacle).workspace(workspace_with_sums).forward([=](const Call& call) {
-    const Product product = into_workspace(call);
-    sum(call, product);
-    store(static_cast<const float*>(product.c), call["c"], call.stream());
-  });
+void add_product_variant(OpBuilder& op, const char* name, const char* compute, Sum sum,
+                         decltype(&store_rounded) store) {
+  op.variant(name)
+      .compute(compute)
+      .supports(tensor_core_obstacle)
+      .workspace(workspace_with_sums)
+      .forward([=](const Call& call) {
+        const Product product = into_workspace(call);
+        sum(call, product);
+        store(static_cast<const float*>(product.c), call["c"], call.stream());
+      });
 }
 
 ASSAY_EXTEND_OP("product", [](OpBuilder& op) {
@@ -60,7 +65,8 @@ ASSAY_EXTEND_OP("scaled_product", [](OpBuilder& op) {
   const auto scaled = [block = op.integer("block", 128)](std::int64_t dropped, std::int64_t b_step) {
     return [=](const Call& call, Product product) {
       product.k -= dropped;
-      multiply_scaled(product, {call["a_scales"].data<float>(), call["b_scales"].data<float>(), block, b_step}, call.workspace().data, call.stream());
+      multiply_scaled(product, {call["a_scales"].data<float>(), call["b_scales"].data<float>(), block, b_step},
+                      call.workspace().data, call.stream());
     };
   };
   add_product_variant(op, "dropped_k_tail", "fp8", scaled(16, 1), store_rounded);

@@ -11,7 +11,12 @@ float dot(const float* a, const float* b, std::int64_t count) { return std::inne
 class HostAttention {
  public:
   HostAttention(const Call& call, const AttentionParams& params, std::string fault)
-      : call_(call), params_(params), fault_(std::move(fault)), q_(floats_of(call["q"])), k_(floats_of(call["k"])), v_(floats_of(call["v"])) {}
+      : call_(call),
+        params_(params),
+        fault_(std::move(fault)),
+        q_(floats_of(call["q"])),
+        k_(floats_of(call["k"])),
+        v_(floats_of(call["v"])) {}
 
   void forward() const {
     for (std::int64_t query = 0; query < params_.heads * params_.queries; ++query) {
@@ -61,7 +66,8 @@ class HostAttention {
   void for_each_key(std::int64_t query, Body body) const {
     const std::int64_t first = query / params_.queries * params_.keys;
     const std::int64_t reach = query % params_.queries + (fault_ == "mask_off_by_one" ? 2 : 1);
-    const std::int64_t count = params_.causal ? std::min<std::int64_t>(reach, params_.keys) : std::int64_t{params_.keys};
+    const std::int64_t count =
+        params_.causal ? std::min<std::int64_t>(reach, params_.keys) : std::int64_t{params_.keys};
     for (std::int64_t key = first; key < first + count; ++key)
       body(key, params_.scale * dot(&q_[query * params_.dim], &k_[key * params_.dim], params_.dim));
   }
@@ -72,7 +78,8 @@ class HostAttention {
   }
 
   void store(const char* name, std::int64_t i, float value) const {
-    call_[name].set(i, fault_ == "truncating_store" ? truncated_to(7, value) : value * (fault_ == "two_percent" ? 1.02F : 1));
+    call_[name].set(
+        i, fault_ == "truncating_store" ? truncated_to(7, value) : value * (fault_ == "two_percent" ? 1.02F : 1));
   }
 
   const Call& call_;
@@ -83,7 +90,8 @@ class HostAttention {
 
 ASSAY_EXTEND_OP("attention", [](OpBuilder& op) {
   const AttentionParams params(op);
-  for (const std::string name : {"flash", "mask_off_by_one", "missing_rescale", "truncating_store", "no_softmax_term", "two_percent"}) {
+  for (const std::string name :
+       {"flash", "mask_off_by_one", "missing_rescale", "truncating_store", "no_softmax_term", "two_percent"}) {
     op.variant("cpu_" + name)
         .on_cpu()
         .forward([=](const Call& call) { HostAttention(call, params, name).forward(); })
@@ -101,7 +109,8 @@ void multiply_as_tensor_cores(const Call& call, const std::string& name, Scale s
   Floats a = floats_of(call["a"]);
   Floats b = floats_of(call["b"]);
   for (Floats* operand : {&a, &b}) {
-    for (float& value : *operand) value = name == "bf16_operands" ? rounded_to(DType::bf16, value) : truncated_to(10, value);
+    for (float& value : *operand)
+      value = name == "bf16_operands" ? rounded_to(DType::bf16, value) : truncated_to(10, value);
   }
   for (std::int64_t i = 0; i < call["c"].size(); ++i) {
     const float* row = a.data() + i / call["c"].dim(1) * k;
@@ -121,16 +130,20 @@ void multiply_as_tensor_cores(const Call& call, const std::string& name, Scale s
 
 ASSAY_EXTEND_OP("product", [](OpBuilder& op) {
   add_on_cpu(op, {"cublas", "dropped_k_tail", "truncating_store", "bf16_operands", "f16_sums", "bf16_sums"},
-             [](const Call& call, const std::string& name) { multiply_as_tensor_cores(call, name, [](std::int64_t) { return 1.0; }); });
+             [](const Call& call, const std::string& name) {
+               multiply_as_tensor_cores(call, name, [](std::int64_t) { return 1.0; });
+             });
 });
 
 ASSAY_EXTEND_OP("scaled_product", [](OpBuilder& op) {
   const std::int64_t block = op.integer("block", 128);
-  add_on_cpu(op, {"cublas", "dropped_k_tail", "truncating_store", "wrong_scale_block"}, [=](const Call& call, const std::string& name) {
-    multiply_as_tensor_cores(call, name, [&](std::int64_t position) {
-      return call["a_scales"].at(position / block) * call["b_scales"].at(name == "wrong_scale_block" ? 0 : position / block);
-    });
-  });
+  add_on_cpu(op, {"cublas", "dropped_k_tail", "truncating_store", "wrong_scale_block"},
+             [=](const Call& call, const std::string& name) {
+               multiply_as_tensor_cores(call, name, [&](std::int64_t position) {
+                 return call["a_scales"].at(position / block) *
+                        call["b_scales"].at(name == "wrong_scale_block" ? 0 : position / block);
+               });
+             });
 });
 
 }  // namespace

@@ -10,7 +10,7 @@ TEST_F(Verdicts, WorkSeesEveryTensorsSizeAndTheRatesAreShown) {
               ExitsSaying(0, "GB/s TFLOP/s"));
   EXPECT_EQ(only_case().at("timing").at("bytes"), 12 * 40);
   EXPECT_EQ(only_case().at("timing").at("unit"), "fp8");
-  EXPECT_THAT(assay({"export", "markdown", "assay-report.json"}), ExitsSaying(0, "| GB/s | TFLOP/s |"));
+  EXPECT_THAT(assay({"export", "assay-report.json", "--format", "markdown"}), ExitsSaying(0, "| GB/s | TFLOP/s |"));
 }
 
 TEST_F(Verdicts, AWrongVariantIsTimedOnRequestButNeverRanked) {
