@@ -39,8 +39,9 @@ HostTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
 HostTensor Oracle::second_floats(const TensorSpec& input, const HostTensor& first) const {
   const std::uint64_t key = combine_keys(stream_key(experiment_.settings.seed, input.name), 1);
   if (!input.fill && !experiment_.inputs.contains(input.name)) return generated(input, key);
-  return converted(changed(first, [key](double value, std::int64_t i) { return value * half_to_one(key, i); }),
-                   input.type);
+  HostTensor values(input.type, first.shape());
+  parallel_for(values.size(), [&](std::int64_t i) { values.set(i, first.at(i) * half_to_one(key, i)); });
+  return values;
 }
 
 Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {

@@ -24,6 +24,9 @@ struct Matrix {
         columns(transposed ? height : width),
         pitch(leading == 0 ? columns : leading) {}
 
+  bool has_aligned_rows() const {
+    return (reinterpret_cast<std::uintptr_t>(data) | pitch * element_bytes(type)) % 16 == 0;
+  }
   bool fits() const { return columns >= 0 && pitch >= columns && addressable({rows, pitch}); }
 
   /// cuBLAS is column-major, so it sees the transpose.
@@ -90,16 +93,17 @@ Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, 
 }
 
 struct RescaleAndAdd : Rescale {
-  __device__ float operator()(float c, float bias) const { return Rescale::operator()(c) + bias; }
+  float sign;
+  __device__ float operator()(float c, float bias) const { return sign * (Rescale::operator()(c) + bias); }
 };
 
-/// c = beta c + bias
-Status start_from_bias(const MatmulArgs& args, std::int64_t pitch, Stream stream) {
+/// c = sign (beta c + bias)
+Status start_from_bias(const MatmulArgs& args, float sign, std::int64_t pitch, Stream stream) {
   return launch_typed("matmul", args.type, stream, [&](Launcher& launcher, auto zero) {
     using T = decltype(zero);
     T* c = static_cast<T*>(args.c);
-    if (args.bias == nullptr) return update(launcher, c, args.m, args.n, pitch, Rescale{args.beta});
-    update(launcher, c, args.m, args.n, pitch, RescaleAndAdd{{args.beta}},
+    if (args.bias == nullptr) return update(launcher, c, args.m, args.n, pitch, Rescale{sign * args.beta});
+    update(launcher, c, args.m, args.n, pitch, RescaleAndAdd{{args.beta}, sign},
            along_other_axes(std::int64_t{}, Plain<T>(args.bias), args.n, 1));
   });
 }
@@ -120,17 +124,20 @@ Status matmul(const MatmulArgs& args, Workspace workspace, Context& context) {
   ASSAY_REQUIRE_TENSOR(b, args.k * args.n);
   ASSAY_REQUIRE_TENSOR(c, args.m * args.n);
   ASSAY_REQUIRE_WORKSPACE(matmul_workspace_bytes(args));
-  if (args.m * args.n == 0 || args.k == 0) return start_from_bias(args, c.pitch, context.stream());
-  const auto low_bits = reinterpret_cast<std::uintptr_t>(args.bias) | args.n * element_bytes(args.type);
-  if (args.bias == nullptr || low_bits % 16 == 0) {
-    const Status status = call_cublas(args, a, b, c, workspace, context);
-    if (status.ok() || args.bias == nullptr) return status;
-  }
+  if (args.m * args.n == 0 || args.k == 0) return start_from_bias(args, 1, c.pitch, context.stream());
 
-  // cuBLAS adds a bias only in some of its kernels.
-  ASSAY_TRY(start_from_bias(args, c.pitch, context.stream()));
+  // Two of cuBLAS's ways round a 16-bit product before they add to it, which loses what cancels: a bias after a kernel
+  // for unaligned rows, and a beta of exactly 1. A beta of -1 on the negated addend avoids both.
+  const bool is_f32 = args.type == FloatType::f32;
+  const auto low_bits = reinterpret_cast<std::uintptr_t>(args.bias) | args.n * element_bytes(args.type);
+  const bool aligned = is_f32 || (a.has_aligned_rows() && b.has_aligned_rows() && c.has_aligned_rows());
+  if ((is_f32 || args.beta != 1) && (args.bias == nullptr || (low_bits % 16 == 0 && aligned))) {
+    const Status status = call_cublas(args, a, b, c, workspace, context);
+    if (status.ok() || args.bias == nullptr) return status;  // Only some of its kernels add a bias
+  }
+  ASSAY_TRY(start_from_bias(args, -1, c.pitch, context.stream()));
   MatmulArgs rest = args;
-  rest.beta = 1;
+  rest.beta = -1;
   rest.bias = nullptr;
   return call_cublas(rest, a, b, c, workspace, context);
 }

@@ -46,6 +46,8 @@ void gradient_magnitudes(const Sample& sample, const Sample::Posteriors& posteri
   });
 }
 
+bool is_beyond_contract(double cost) { return std::isfinite(cost) && cost > 6e37; }
+
 struct Bounded {
   double value = 0;
   double bound = 0;
@@ -86,6 +88,7 @@ void Rna::forward_reference(const Call& call) const {
     call[costs].set(n, posteriors.cost);
     const auto frames = static_cast<double>(sample.inputs().frames);
     call.magnitude(costs).set(n, (1 + sample.typical_log_prob(posteriors)) * std::sqrt(frames));
+    if (is_beyond_contract(posteriors.cost)) call.magnitude(costs).set(n, unspecified);
   }
 }
 
@@ -97,7 +100,7 @@ void Rna::backward_reference(const Call& call) const {
     sample.gradient(posteriors, d_cost, row_of(call[scores.grad()], n));
     const Tensor magnitudes = call.magnitude(scores.grad()).rows(n, 1);
     if (magnitudes) gradient_magnitudes(sample, posteriors, d_cost, magnitudes.data<double>());
-    if (!std::isnan(posteriors.cost)) continue;
+    if (!std::isnan(posteriors.cost) && !is_beyond_contract(posteriors.cost)) continue;
     as_row(call[scores.grad()].rows(n, 1)) = NAN;
     as_row(magnitudes) = unspecified;
   }

@@ -20,7 +20,7 @@ struct LeftOperand {
         transpose_a(op.flag("transpose_a", false)),
         transpose_b(op.flag("transpose_b", false)),
         alpha(coefficient(op, "alpha", 1)),
-        beta(coefficient(op, "beta", 0)) {
+        beta(static_cast<float>(op.real("beta", 0, {1, -0.37}))) {
     op.require(a.shape().size() == 2, "shape", "must have two axes");
     m = a.shape()[transpose_a ? 1 : 0];
     k = a.shape()[transpose_a ? 0 : 1];
