@@ -102,6 +102,22 @@ assay_compile_folders_whole(assay_ops)
 target_link_libraries(assay_ops PUBLIC assay_engine)
 target_compile_definitions(assay_ops PRIVATE EIGEN_DONT_PARALLELIZE)  # The harness spreads rows over the cores
 
+# Each width gets an Eigen of its own name, so that the linker can't give one's code to another.
+set(gemm_widths baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND gemm_widths avx2 avx512)
+endif()
+set(avx2_flags -mavx2 -mfma)
+set(avx512_flags -mavx512f -mfma -Wno-maybe-uninitialized)  # GCC 12 warns of its own intrinsics
+foreach(width IN LISTS gemm_widths)
+  add_library(assay_gemm_${width} STATIC ${PROJECT_SOURCE_DIR}/reference/gemm.cpp)
+  target_include_directories(assay_gemm_${width} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(assay_gemm_${width} PRIVATE ASSAY_GEMM=gemm_${width} Eigen=Eigen_${width})
+  target_compile_options(assay_gemm_${width} PRIVATE ${${width}_flags} -O2 -fno-sanitize=all)
+  target_link_libraries(assay_gemm_${width} PRIVATE Eigen3::Eigen)
+  target_link_libraries(assay_ops PUBLIC assay_gemm_${width})
+endforeach()
+
 add_executable(assay_program
   cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/filter.cpp cli/gate.cpp cli/list.cpp cli/main.cpp
   cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp cli/replay.cpp cli/run.cpp

@@ -12,12 +12,10 @@
 namespace assay::reference {
 
 inline float philox_table_log(float x) {
-  int exponent = 0;
-  float rest = std::frexp(x, &exponent);
-  if (rest < std::bit_cast<float>(0x3F3504F3)) {
-    rest *= 2;
-    --exponent;
-  }
+  // x = rest 2^exponent, with rest from the root of 1/2 to that of 2. Unlike frexp, this can be vectorised.
+  const auto bits = std::bit_cast<std::int32_t>(x);
+  const std::int32_t exponent = (bits - 0x3F3504F3) >> 23;
+  const auto rest = std::bit_cast<float>(bits - exponent * (1 << 23));
   const float s = (rest - 1) / (rest + 1);
   const float z = s * s;
   return static_cast<float>(exponent) * 0.693147181F +
@@ -26,6 +24,7 @@ inline float philox_table_log(float x) {
 
 inline MinHashDraw<float> philox_draw(std::uint64_t seed, std::uint32_t sample, std::uint32_t column) {
   std::array<std::uint32_t, 4> x{column, sample, 0, 0};
+#pragma GCC unroll 10
   for (std::uint32_t round = 0; round < 10; ++round) {
     const std::uint64_t even = std::uint64_t{0xD2511F53} * x[0];
     const std::uint64_t odd = std::uint64_t{0xCD9E8D57} * x[2];
@@ -34,9 +33,9 @@ inline MinHashDraw<float> philox_draw(std::uint64_t seed, std::uint32_t sample, 
          static_cast<std::uint32_t>((even >> 32) ^ x[3] ^ ((seed >> 32) + std::uint64_t{0xBB67AE85} * round)),
          static_cast<std::uint32_t>(even)};
   }
-  const auto u = [&](int i) { return (static_cast<float>(x[i] >> 9) + 0.5F) * 0x1p-23F; };
+  const auto u = [&](int i) { return (static_cast<float>(static_cast<std::int32_t>(x[i] >> 9)) + 0.5F) * 0x1p-23F; };
   return {-philox_table_log(u(0) * u(1)), philox_table_log(-philox_table_log(u(2) * u(3))),
-          static_cast<float>(x[0] % 256 * 65536 + x[1] % 256 * 256 + x[2] % 256) * 0x1p-24F};
+          static_cast<float>(static_cast<std::int32_t>(x[0] % 256 * 65536 + x[1] % 256 * 256 + x[2] % 256)) * 0x1p-24F};
 }
 
 /// Three arrays of `size` values from NumPy's legacy `RandomState(seed)`: gamma(2), log(gamma(2)) and uniform().

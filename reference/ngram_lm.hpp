@@ -22,7 +22,9 @@ struct DenseLayer {
   /// Returns the gradient of x, and then updates the layer.
   Matrix<Scalar> descend(const Matrix<Scalar>& x, const Matrix<Scalar>& d_y, Scalar rate, Scalar decay) {
     Matrix<Scalar> d_x = product(d_y, oriented(weight, true));
-    weight -= rate * (product(oriented(x, true), d_y).array() + decay * weight);
+    const Matrix<Scalar> d_weight = product(oriented(x, true), d_y);
+    for_each(weight.rows(), weight.size(),
+             [&](Index i) { weight.row(i) -= rate * (d_weight.row(i).array() + decay * weight.row(i)); });
     bias -= rate * product(oriented(ones<Scalar>(x.rows()), true), d_y).array();
     return d_x;
   }

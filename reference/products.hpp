@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "reference/cube.hpp"
+#include "reference/gemm.hpp"
 
 namespace assay::reference {
 
@@ -14,8 +15,14 @@ using Matrix = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowM
 /// A copy, so that one product routine serves every transposition.
 template <class Stored>
 Matrix<typename Stored::Scalar> oriented(const Stored& stored, bool transposed) {
-  if (transposed) return stored.matrix().transpose();
-  return stored.matrix();
+  if (!transposed) return stored.matrix();
+  constexpr Index band = 32;
+  Matrix<typename Stored::Scalar> turned(stored.cols(), stored.rows());
+  for_each((turned.rows() + band - 1) / band, turned.size(), [&](Index i) {
+    const Index rows = std::min(band, turned.rows() - i * band);
+    turned.middleRows(i * band, rows) = stored.matrix().middleCols(i * band, rows).transpose();
+  });
+  return turned;
 }
 
 /// Tiles go to different cores.
@@ -29,7 +36,15 @@ Matrix<Scalar> product(const Matrix<Scalar>& a, const Matrix<Scalar>& b) {
     const Index column = tile % across * 4 * band;
     const Index rows = std::min(band, c.rows() - row);
     const Index columns = std::min(4 * band, c.cols() - column);
-    c.block(row, column, rows, columns).noalias() = a.middleRows(row, rows) * b.middleCols(column, columns);
+    multiply_widest({.m = rows,
+                     .n = columns,
+                     .k = a.cols(),
+                     .a = a.data() + row * a.cols(),
+                     .b = b.data() + (b.size() > 0 ? column : 0),
+                     .c = &c(row, column),
+                     .a_stride = a.cols(),
+                     .b_stride = b.cols(),
+                     .c_stride = c.cols()});
   });
   return c;
 }

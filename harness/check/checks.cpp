@@ -1,10 +1,17 @@
 #include "harness/check/checks.hpp"
+#include "harness/config/targeted_edges.hpp"
 
 namespace assay {
+
+bool is_giant_edge(const Experiment& experiment, const Declaration& op) {
+  return experiment.from_edge_sweep && op.max_elements() > max_thin_elements;
+}
 
 FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& inspect, CaseRecord& record) {
   const bool train = launcher.pass() == Pass::train;
   const VariantSpec& variant = launcher.variant();
+  const bool size_only = is_giant_edge(oracle.experiment(), oracle.op());
+  if (oracle.is_costly() && !size_only) prime_with_second_values(oracle, launcher);
   launcher.run();
   FirstRun first{launcher.results(oracle.sample()), launcher.hashes()};
   inspect();
@@ -13,10 +20,13 @@ FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& insp
   first.right = record.passed();
   if (!oracle.experiment().expect.empty()) record.add_check(check_expected(oracle, first));
   record.add_check(check_sensitivity(oracle, launcher.pass()));
-  if (train) record.add_check(oracle.finite_difference());
+  if (train && !size_only) record.add_check(oracle.finite_difference());
 
   record.add_check(check_memory(oracle, launcher, first));
   if (record.checks.back().failed()) return first;  // The inputs may no longer be what the truth is for
+
+  if (first.right && oracle.sample().row_count()) record.add_check(check_every_row(oracle, launcher, first));
+  if (size_only) return first;
 
   if (train) record.add_check(check_forward_backward(oracle, launcher, first));
   if (!launcher.op().backward_reference && !launcher.op().invariants.empty())
@@ -29,7 +39,6 @@ FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& insp
   if (!launcher.overwriters().empty()) record.add_check(check_in_place(oracle, launcher));
   if (launcher.device().is_gpu()) record.add_check(check_stream(oracle, launcher, first));
   if (oracle.has_coarse_doubles()) record.add_check(check_full_precision(oracle, launcher));
-  if (oracle.sample().row_count()) record.add_check(check_every_row(oracle, launcher, first));
   return first;
 }
 

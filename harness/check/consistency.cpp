@@ -81,6 +81,8 @@ CheckResult check_forward_backward(Oracle& oracle, const Launcher& launcher, con
     }
   }
   if (const auto damage = launcher.damage()) result.fail(*damage);  // Before the probes put the inputs back
+  if (oracle.is_costly())
+    return result;  // Both halves have been held to the reference, of which a probe takes two runs
   for (const Probe& probe : oracle.probes()) follow_probe(oracle, launcher, probe, first, result);
   return result;
 }

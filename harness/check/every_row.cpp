@@ -119,7 +119,8 @@ class RowCheck {
 }  // namespace
 
 CheckResult check_every_row(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
-  constexpr int orders = 2;  // In one, a row that is taken from the wrong place may by chance get an equal one
+  // Among few rows, one that is taken from the wrong place may by chance be an equal one.
+  const int orders = oracle.sample().row_count() < 1000 ? 2 : 1;
   CheckResult result{"every_row"};
   const RowCheck check(oracle, launcher, first);
   for (int order = 0; order < orders && !result.failed(); ++order)

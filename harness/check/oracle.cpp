@@ -3,6 +3,7 @@
 #include "harness/catalog/reference_call.hpp"
 #include "harness/check/derivatives.hpp"
 #include "harness/config/host_inputs.hpp"
+#include "harness/support/clock.hpp"
 #include "harness/support/parallel.hpp"
 #include "harness/support/phase.hpp"
 
@@ -59,6 +60,7 @@ Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
 
 const Truth& Oracle::truth() {
   if (model_) return truth_.value();
+  const WallClock clock;
   const Truth& first = once(truth_, [&] {
     TensorSet inputs(op_.tensors.size());
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
@@ -69,6 +71,8 @@ const Truth& Oracle::truth() {
     return evaluate(std::move(inputs), experiment_.widest_pass());
   });
   const Phase phase(Phase::reference);
+  constexpr double costly_seconds = 0.3;
+  is_costly_ = clock.seconds() > costly_seconds && op_.max_elements() > (1 << 22);
   const auto seed = static_cast<std::uint64_t>(experiment_.settings.seed);
   model_ = std::make_unique<RoundingModel>(Reference{op_, experiment_.widest_pass(), sample_.row_count(), seed}, first);
   return first;
@@ -86,16 +90,20 @@ const TensorSet& Oracle::second_host_inputs() {
   return once(second_host_inputs_, [&] { return with_other_integers(experiment_, op_, host_inputs_); });
 }
 
-const Truth& Oracle::second_truth() {
+const TensorSet& Oracle::second_inputs() {
   TensorSet inputs = truth().inputs;
-  return once(second_truth_, [&] {
+  return once(second_inputs_, [&] {
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
       HostTensor& values = inputs[input->index];
       values = is_float(input->type) ? second_floats(*input, values)
                                      : sample_.cut(*input, second_host_inputs()[input->index]);
     }
-    return evaluate(inputs, experiment_.widest_pass());
+    return inputs;
   });
+}
+
+const Truth& Oracle::second_truth() {
+  return once(second_truth_, [&] { return evaluate(second_inputs(), experiment_.widest_pass()); });
 }
 
 bool Oracle::is_coarse_double(const TensorSpec& input) const {

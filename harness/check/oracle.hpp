@@ -30,9 +30,12 @@ class Oracle {
   [[nodiscard]] Arithmetic arithmetic() const { return arithmetic_; }
 
   const Truth& truth();
-  /// For other values of the inputs, and those of them that are made on the host, whole.
-  const Truth& second_truth();
+  /// Whether the truth took so long that checks should do without further runs of the reference where they can.
+  [[nodiscard]] bool is_costly() const { return is_costly_; }
+  /// Other values of the inputs: the sampled rows, those made on the host whole, and the truth for them.
+  const TensorSet& second_inputs();
   const TensorSet& second_host_inputs();
+  const Truth& second_truth();
   /// Generated values are those of f32. This is for f64 inputs that use all their bits.
   const Truth& full_precision_truth();
   [[nodiscard]] bool has_coarse_doubles() const;
@@ -68,7 +71,8 @@ class Oracle {
   Arithmetic arithmetic_;
   std::optional<Truth> truth_, second_truth_, full_precision_truth_;
   std::unique_ptr<RoundingModel> model_;
-  std::optional<TensorSet> expected_, second_host_inputs_;
+  std::optional<TensorSet> expected_, second_inputs_, second_host_inputs_;
+  bool is_costly_ = false;
   std::optional<CheckResult> finite_difference_;
   std::map<Arithmetic, std::optional<std::vector<Probe>>> probes_;
 };

@@ -8,38 +8,49 @@
 namespace assay {
 namespace {
 
-void put_floats(const Oracle& oracle, const Launcher& launcher, const Truth& truth) {
+void put_floats(const Oracle& oracle, const Launcher& launcher, const TensorSet& inputs) {
   for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
-    if (is_float(input->type)) launcher.inputs().put(oracle.sample(), *input, truth.inputs[input->index]);
+    if (is_float(input->type)) launcher.inputs().put(oracle.sample(), *input, inputs[input->index]);
   }
 }
 
-void run_on_second_values(Oracle& oracle, const Launcher& launcher, const RunOptions& options, std::string_view context,
-                          CheckResult& result) {
-  put_floats(oracle, launcher, oracle.second_truth());
+void put_second_values(Oracle& oracle, const Launcher& launcher) {
+  put_floats(oracle, launcher, oracle.second_inputs());
   // Integers go whole, since those of one row may depend on shared ones.
   for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
     const Tensor& whole = oracle.second_host_inputs()[input->index];
     if (!is_float(input->type))
       launcher.device().copy(launcher.inputs()[input->index].data(), whole.data(), whole.bytes());
   }
-  launcher.run(options);
-  compare_all(oracle, launcher.results(oracle.sample()), oracle.second_truth(), context, result);
 }
 
 }  // namespace
+
+void prime_with_second_values(Oracle& oracle, const Launcher& launcher) {
+  put_second_values(oracle, launcher);
+  launcher.run();
+  launcher.inputs().load();
+}
 
 CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const FirstRun& first, const Action& replay) {
   CheckResult result{"after_timing"};
   launcher.run({.replay = replay});
   require_still_right(oracle, launcher, first, "after many calls, ", result);
   if (const auto damage = launcher.damage()) result.fail(*damage);
-  run_on_second_values(oracle, launcher, {.replay = replay}, "with new values at the same addresses, ", result);
+
+  put_second_values(oracle, launcher);
+  launcher.run({.replay = replay});
+  // After a priming call, the first run has shown that values aren't kept. It is left to see that all outputs moved.
+  const std::vector<std::uint64_t> hashes = launcher.hashes();
+  if (!oracle.is_costly() || !std::ranges::equal(hashes, first.hashes, std::not_equal_to())) {
+    compare_all(oracle, launcher.results(oracle.sample()), oracle.second_truth(),
+                "with new values at the same addresses, ", result);
+  }
   launcher.inputs().load();
   return result;
 }
 
-CheckResult check_other_addresses(Oracle& oracle, const Launcher& launcher) {
+CheckResult check_other_addresses(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
   CheckResult result{"other_addresses"};
   const double needed = buffer_bytes(launcher.op(), oracle.experiment().widest_pass(), launcher.pass()) +
                         static_cast<double>(launcher.scratch_bytes());
@@ -54,17 +65,20 @@ CheckResult check_other_addresses(Oracle& oracle, const Launcher& launcher) {
     result.warn("the variant declined the same case at other addresses: " + *objection);
     return result;
   }
-  run_on_second_values(oracle, moved, {}, "with the tensors at other addresses, ", result);
+  put_second_values(oracle, launcher);  // So that reading the old addresses shows
+  moved.run();
+  require_still_right(oracle, moved, first, "with the tensors at other addresses, ", result);
+  launcher.inputs().load();
   return result;
 }
 
 CheckResult check_full_precision(Oracle& oracle, const Launcher& launcher) {
   CheckResult result{"full_precision"};
-  put_floats(oracle, launcher, oracle.full_precision_truth());
+  put_floats(oracle, launcher, oracle.full_precision_truth().inputs);
   launcher.run();
   compare_all(oracle, launcher.results(oracle.sample()), oracle.full_precision_truth(),
               "on values that use all the bits of f64, ", result);
-  put_floats(oracle, launcher, oracle.truth());
+  put_floats(oracle, launcher, oracle.truth().inputs);
   return result;
 }
 

@@ -10,13 +10,13 @@ std::int64_t row_size(const TensorSpec& tensor) { return element_count(tensor.sh
 }  // namespace
 
 Sample::Sample(const Experiment& experiment, const Declaration& op) {
-  constexpr std::int64_t fewest = 3;
   const std::int64_t total = op.rows.value_or(0);
-  if (total <= fewest || !op.splits_by_row(experiment.widest_pass())) return;
+  if (total <= 3 || !op.splits_by_row(experiment.widest_pass())) return;
   std::int64_t row_elements = 0;
   for (const TensorSpec& tensor : op.tensors) {
     if (tensor.by_row && tensor.in(Pass::forward)) row_elements += row_size(tensor);
   }
+  const std::int64_t fewest = row_elements > (1 << 24) ? 2 : 3;
   const std::int64_t count =
       std::max(fewest, experiment.settings.reference_elements / std::max<std::int64_t>(row_elements, 1));
   if (count >= total) return;

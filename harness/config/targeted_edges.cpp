@@ -103,7 +103,9 @@ class TargetedEdges {
     if (rows != axes.end()) add(thin_along(*rows, {(1 << 24) + 43, (1 << 24) + 256}, 1 << 26), {});
 
     const SizeAxis& axis = rows != axes.end() ? *rows : axes.front();
-    const std::optional<Params> sample = thin_along(axis, {1 << 16}, INT64_MAX);
+    // Long rows, since kernels that take a block for each row would need seconds for tens of millions of them.
+    std::optional<Params> sample = resizer_.with(with_long_rows().value_or(ordinary_), axis, {1 << 16});
+    if (!sample) sample = thin_along(axis, {1 << 16}, INT64_MAX);
     if (!sample) return;
     const std::int64_t per_step = std::max<std::int64_t>(resizer_.declared(*sample)->max_elements() >> 16, 1);
     const std::int64_t length = (std::int64_t{1} << 31) / per_step + 2;

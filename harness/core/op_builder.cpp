@@ -191,6 +191,13 @@ void OpBuilder::independent_rows(const std::vector<TensorRef>& tensors) {
 }
 
 void OpBuilder::allow_nan() { op_->takes_nan = true; }
+
+bool OpBuilder::plants_nan() const {
+  const auto style = op_->request.params.find("data");
+  return style != op_->request.params.end() &&
+         style->second == ParamValue(std::string(names_of(DataStyle{}).at(static_cast<std::size_t>(DataStyle::nans))));
+}
+
 void OpBuilder::canonicalise(Objection rewrite) { op_->canonicalise = std::move(rewrite); }
 void OpBuilder::reference(Hook hook) { op_->reference = std::move(hook); }
 void OpBuilder::backward_reference(Hook hook) { op_->backward_reference = std::move(hook); }

@@ -3,7 +3,6 @@
 #include "harness/check/checks.hpp"
 #include "harness/check/footprint.hpp"
 #include "harness/config/resizer.hpp"
-#include "harness/config/targeted_edges.hpp"
 #include "harness/engine/dump.hpp"
 #include "harness/engine/edge_size.hpp"
 #include "harness/engine/timing.hpp"
@@ -101,14 +100,14 @@ void check_and_time(Workload& workload, const Launcher& launcher, const Request&
   checking.reset();
   const TimingOptions& options = experiment.settings.timing;
   if (record.failed() && options.enabled && options.failures) time_failure(workload, launcher, request.mode, record);
-  if (record.failed()) return;
+  if (record.failed() || (!options.enabled && is_giant_edge(experiment, workload.op()))) return;
 
   const Action graph = options.enabled ? graph_for(launcher, request.mode) : Action();
   const std::optional<TimingRecord> timing =
       options.enabled ? std::optional(time_case(workload, launcher, request.mode, graph, options)) : std::nullopt;
   checking.emplace(Phase::check);
   record.add_check(check_after_timing(oracle, launcher, first, graph));
-  if (record.passed()) record.add_check(check_other_addresses(oracle, launcher));
+  if (record.passed()) record.add_check(check_other_addresses(oracle, launcher, first));
   if (record.passed()) record.timing = timing;
   if (record.failed() && timing && options.failures) record.failed_timing = std::make_shared<TimingRecord>(*timing);
 }
@@ -144,7 +143,7 @@ void Engine::require_affordable(const Request& request, const Device& device) {
   }
   if (const auto& reason = oversize_[&device]) throw Skipped{"skipped for size: " + *reason};
   // A sanitizer makes a call a hundred times slower.
-  if (request.task == Task::exercise && op_->max_elements() > max_thin_elements)
+  if (request.task == Task::exercise && is_giant_edge(*experiment_, *op_))
     throw Skipped{"skipped for size: it would take a sanitizer too long"};
 }
 
@@ -195,8 +194,7 @@ CaseRecord Engine::run(const Request& request) {
     record.end(CaseStatus::error, failure.what());
     record.blame = blame_for(failure.exit());
     // How much scratch memory a variant wants is known only once it is asked.
-    const bool is_giant =
-        experiment_ == request.experiment && experiment_->from_edge_sweep && op_->max_elements() > max_thin_elements;
+    const bool is_giant = experiment_ == request.experiment && is_giant_edge(*experiment_, *op_);
     if (is_giant && record.blame == Blame::machine && std::string_view(failure.what()).starts_with("out of")) {
       record.end(CaseStatus::skipped, std::string("skipped for size: ") + failure.what());
       record.blame = Blame::variant;

@@ -153,6 +153,13 @@ struct Share {
       }
       Pack<T>::of(results).store_within(row, column, columns);
     });
+    if (isfinite(scale + mean)) return;
+      // Columns beyond a segment's count are 0 even in a row that is NaN.
+#pragma unroll 1
+    for (int i = 0; i < packs * n; ++i) {
+      const int column = first + i / n * step + i % n;
+      if (column >= task.span.count && column < columns) row[column] = T();
+    }
   }
 };
 

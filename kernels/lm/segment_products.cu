@@ -23,6 +23,14 @@ struct TileProduct {
   std::int64_t outputs;
 };
 
+/// One element of the transposed product, from its own row's columns alone.
+template <class T>
+__device__ __noinline__ float sum_within_segment(const T* left, const T* weights, int count) {
+  float sum = 0;
+  for (int i = 0; i < count; ++i) sum = fmaf(widen(left[i]), widen(weights[i]), sum);
+  return sum;
+}
+
 template <class T, bool transposed>
 __device__ void multiply_tile(const TileProduct& product, const SortedRow* rows, int first_column) {
   __shared__ alignas(16) float lefts[warps][step][tile_rows + 4];
@@ -83,6 +91,12 @@ __device__ void multiply_tile(const TileProduct& product, const SortedRow* rows,
 #pragma unroll
   for (int r = 0; r < tile_rows; ++r) {
     if (rows[r].row < 0) break;
+    // A short row was padded with zeros, which a NaN among the weights of a longer one doesn't leave at 0.
+    if (transposed && isnan(sums[r]) && rows[r].count < count) {
+      sums[r] =
+          sum_within_segment(static_cast<const T*>(product.left) + std::int64_t{rows[r].row} * product.left_columns,
+                             weight + column * product.outputs, rows[r].count);
+    }
     static_cast<T*>(product.result)[std::int64_t{rows[r].row} * product.result_columns + column] =
         transposed || column < rows[r].count ? sums[r] + bias : 0;
   }

@@ -15,6 +15,9 @@ constexpr int threads = 256;
 constexpr int inputs_each = 32;
 constexpr int block_inputs = threads / stripe_columns * inputs_each;
 
+/// Stands for the grad of a column outside a row's segment, which must be skipped: 0 times a NaN in x isn't 0.
+constexpr float outside = -0.0F;
+
 /// Up to a warp's worth of rows: their x within the block's inputs, and their grad within its stripe.
 struct Staged {
   alignas(16) float x[warp_lanes][block_inputs];
@@ -30,6 +33,7 @@ __device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsign
   T x[rows_each][block_inputs / warp_lanes];
   T grad[rows_each][stripe_columns / warp_lanes];
   unsigned reached[stripe_columns / warp_lanes] = {};
+  unsigned insides = 0;
   const auto slot_of = [](int r) { return r * (threads / warp_lanes) + static_cast<int>(threadIdx.x / warp_lanes); };
 #pragma unroll
   for (int r = 0; r < rows_each; ++r) {
@@ -47,6 +51,7 @@ __device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsign
       const bool inside = static_cast<unsigned>(offset + j * warp_lanes) < count;
       grad[r][j] = inside ? static_cast<const T*>(args.grad)[row * args.width + offset + j * warp_lanes] : T();
       reached[j] |= __ballot_sync(whole_warp, inside);
+      insides |= unsigned{inside} << (j * rows_each + r);
     }
   }
   __syncthreads();
@@ -56,7 +61,8 @@ __device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsign
     for (int j = 0; j < block_inputs / warp_lanes; ++j) staged.x[slot_of(r)][j * warp_lanes + lane] = widen(x[r][j]);
 #pragma unroll
     for (int j = 0; j < stripe_columns / warp_lanes; ++j)
-      staged.grad[slot_of(r)][j * warp_lanes + lane] = widen(grad[r][j]);
+      staged.grad[slot_of(r)][j * warp_lanes + lane] =
+          (insides >> (j * rows_each + r) & 1) != 0 ? __fadd_rn(widen(grad[r][j]), 0) : outside;
   }
 #pragma unroll
   for (int j = 0; j < stripe_columns / warp_lanes; ++j) {
@@ -90,6 +96,7 @@ struct ColumnSums {
       for (; reaching != 0; reaching &= reaching - 1) {
         const int slot = __ffs(reaching) - 1;
         const float grad = staged.grad[slot][in_stripe()];
+        if (__float_as_uint(grad) == __float_as_uint(outside)) continue;
         bias_sum += grad;
 #pragma unroll
         for (int i = 0; i < inputs_each; i += 4) {

@@ -51,6 +51,10 @@ struct Layer {
   }
 
   VariantRef declare_peer(OpBuilder& op, bool suits, const char* reason) const {
+    if (op.plants_nan()) {
+      suits = false;
+      reason = "it masks a full product with zeros, through which a NaN spreads";
+    }
     return op.variant("cublas")
         .workspace(library_bytes(ASSAY_ON_GPU(peers::full_product_workspace_bytes), *this))
         .supports(peers::only_if(suits && op.dtype() == DType::f32, reason, ASSAY_ON_GPU(peers::has_cublas)));

@@ -17,6 +17,45 @@ Row logarithms(const Weights& weights) {
   return weights.unaryExpr([](double weight) { return std::log(weight); });
 }
 
+// The loops that take seconds at full size, compiled for wider vectors too.
+#ifdef __x86_64__
+#define ASSAY_WIDEST [[gnu::flatten, gnu::target_clones("avx512f", "avx2", "default")]]
+#else
+#define ASSAY_WIDEST
+#endif
+
+ASSAY_WIDEST void draw_column(std::uint64_t seed, std::uint32_t column, std::uint32_t samples, Entry* entries) {
+  for (std::uint32_t sample = 0; sample < samples; ++sample)
+    entries[sample] = reference::philox_draw(seed, sample, column);
+}
+
+template <float Entry::*field>
+void draw_field(std::uint64_t seed, std::uint32_t sample, std::uint32_t dim, float* values) {
+  for (std::uint32_t column = 0; column < dim; ++column)
+    values[column] = reference::philox_draw(seed, sample, column).*field;
+}
+
+ASSAY_WIDEST void draw_sample(float Entry::*field, std::uint64_t seed, std::uint32_t sample, std::uint32_t dim,
+                              float* values) {
+  if (field == &Entry::r) draw_field<&Entry::r>(seed, sample, dim, values);
+  if (field == &Entry::ln_c) draw_field<&Entry::ln_c>(seed, sample, dim, values);
+  if (field == &Entry::beta) draw_field<&Entry::beta>(seed, sample, dim, values);
+}
+
+/// Gives all of a column's samples, for which it may use `scratch`.
+using ColumnDraws = std::function<const Entry*(std::int32_t column, Entry* scratch)>;
+
+ASSAY_WIDEST void hash_row(const reference::WeightedRow<double>& row, const ColumnDraws& draws,
+                           std::span<reference::MinHash> hashes) {
+  std::vector<Entry> scratch(hashes.size());
+  const Entry* entries = nullptr;
+  const auto draw = [&](std::int32_t column, std::int64_t sample) {
+    if (sample == 0) entries = draws(column, scratch.data());
+    return Draw{entries[sample].r, entries[sample].ln_c, entries[sample].beta};
+  };
+  reference::minhash<double>(row, draw, hashes);
+}
+
 /// What both ops share.
 struct Hashing {
   SparseMatrix matrix;
@@ -30,9 +69,7 @@ struct Hashing {
     op.require(samples <= kernels::most_minhash_samples, "samples", "must be at most 65535");
   }
 
-  /// `draw(column, sample)` gives an entry of the tables.
-  template <class Draws>
-  void write_truth(const Call& call, Draws draw) const {
+  void write_truth(const Call& call, const ColumnDraws& draws) const {
     const auto weights = as_row(call[matrix.weights]);
     const Columns cols(call[matrix.cols].data<std::int32_t>(), weights.size());
     const auto* offsets = call[matrix.row_ptr].data<std::int64_t>();
@@ -40,8 +77,7 @@ struct Hashing {
 #pragma omp parallel for schedule(dynamic) if (weights.size() * samples > 1 << 15)
     for (std::int64_t row = 0; row < call[hashes].dim(0); ++row) {
       const auto entries = Eigen::seqN(offsets[row], offsets[row + 1] - offsets[row]);
-      reference::minhash<double>({cols(entries), logarithms(weights(entries))}, draw,
-                                 std::span(results + row * samples, samples));
+      hash_row({cols(entries), logarithms(weights(entries))}, draws, std::span(results + row * samples, samples));
     }
   }
 
@@ -88,7 +124,8 @@ TensorRef table_input(OpBuilder& op, const char* name, const Dims& dims, float E
     const std::int64_t dim = values.dim(1);
     auto* entries = values.data<float>();
 #pragma omp parallel for
-    for (std::int64_t i = 0; i < values.size(); ++i) entries[i] = reference::philox_draw(seed, i / dim, i % dim).*field;
+    for (std::int64_t sample = 0; sample < values.dim(0); ++sample)
+      draw_sample(field, seed, sample, dim, entries + sample * dim);
   });
   return table.validate([=](const Call& call) -> std::optional<BadValue> {
     const Tensor& values = call[table];
@@ -138,9 +175,8 @@ ASSAY_OP("weighted_minhash", [](OpBuilder& op) {
   op.reference([=](const Call& call) {
     const std::int64_t samples = hashing.samples;
     const std::vector<Entry> entries = by_column(call[r], call[ln_c], call[beta]);
-    hashing.write_truth(call, [samples, all = entries.data()](std::int32_t column, std::int64_t sample) {
-      const Entry& entry = all[column * samples + sample];
-      return Draw{entry.r, entry.ln_c, entry.beta};
+    hashing.write_truth(call, [samples, all = entries.data()](std::int32_t column, Entry* /*scratch*/) {
+      return all + column * samples;
     });
   });
   for (const auto& variant : algorithms) {
@@ -171,7 +207,10 @@ ASSAY_OP("weighted_minhash_seeded", [](OpBuilder& op) {
   op.work([=](const Call&) { return hashing.least_work(); });
   hashing.allow_near_ties(draw);
   op.reference([=](const Call& call) {
-    hashing.write_truth(call, [&](std::int32_t column, std::int64_t sample) { return draw(call, sample, column); });
+    hashing.write_truth(call, [&](std::int32_t column, Entry* scratch) {
+      draw_column(seed, column, hashing.samples, scratch);
+      return scratch;
+    });
   });
   for (const auto& variant : algorithms) {
     const auto args = [=](const Call& call) {

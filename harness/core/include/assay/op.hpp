@@ -241,6 +241,8 @@ class OpBuilder {
 
   /// Lets edge sweeps plant NaN in every generated input.
   void allow_nan();
+  /// Whether this case plants it, for a variant that declines such data.
+  [[nodiscard]] bool plants_nan() const;
 
   /// These tensors share a first axis whose entries don't affect each other. The harness can then spread the reference
   /// over cores, and check a sample of a large case.
