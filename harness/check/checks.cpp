@@ -3,14 +3,14 @@
 
 namespace assay {
 
-bool is_giant_edge(const Experiment& experiment, const Declaration& op) {
-  return experiment.from_edge_sweep && op.max_elements() > max_thin_elements;
+bool is_size_edge(const Experiment& experiment, const Declaration& op) {
+  return experiment.from_edge_sweep && op.max_elements() > max_small_elements;
 }
 
 FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& inspect, CaseRecord& record) {
   const bool train = launcher.pass() == Pass::train;
   const VariantSpec& variant = launcher.variant();
-  const bool size_only = is_giant_edge(oracle.experiment(), oracle.op());
+  const bool size_only = is_size_edge(oracle.experiment(), oracle.op());
   if (oracle.is_costly() && !size_only) prime_with_second_values(oracle, launcher);
   launcher.run();
   FirstRun first{launcher.results(oracle.sample()), launcher.hashes()};
@@ -26,12 +26,13 @@ FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& insp
   if (record.checks.back().failed()) return first;  // The inputs may no longer be what the truth is for
 
   if (first.right && oracle.sample().row_count()) record.add_check(check_every_row(oracle, launcher, first));
+  if (variant.deterministic && (!size_only || oracle.op().max_elements() <= max_thin_elements))
+    record.add_check(check_determinism(launcher, first));
   if (size_only) return first;
 
   if (train) record.add_check(check_forward_backward(oracle, launcher, first));
   if (!launcher.op().backward_reference && !launcher.op().invariants.empty())
     record.add_check(check_invariants(oracle, launcher));
-  if (variant.deterministic) record.add_check(check_determinism(launcher, first));
   if (!first.right) return first;
 
   if (train && variant.backward && !variant.consumes_saved)

@@ -43,6 +43,7 @@ CheckResult check_every_row(Oracle& oracle, const Launcher& launcher, const Firs
 
 // other_calls.cpp
 CheckResult check_full_precision(Oracle& oracle, const Launcher& launcher);
+/// Must follow `check_after_timing`, which leaves other values at the first addresses.
 CheckResult check_other_addresses(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
 /// Where a second truth would cost too much, the variant's first call is an unchecked one on the second values. What
 /// it keeps from that call then spoils the checked ones.
@@ -50,8 +51,8 @@ void prime_with_second_values(Oracle& oracle, const Launcher& launcher);
 /// `replay` is the graph that was timed, if one was. That is then what must still be right.
 CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const FirstRun& first, const Action& replay);
 
-/// An edge case of millions of rows is there for its size alone, and smaller ones show the rest.
-bool is_giant_edge(const Experiment& experiment, const Declaration& op);
+/// A large edge case is there for its size, and gets the checks that size bears on. Smaller ones show the rest.
+bool is_size_edge(const Experiment& experiment, const Declaration& op);
 
 /// Runs the variant, then every check that applies before timing. `inspect` sees the first run's outputs in place.
 FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& inspect, CaseRecord& record);

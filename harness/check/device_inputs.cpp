@@ -27,6 +27,7 @@ void DeviceInputs::load() const {
     }
   }
   device_.finish();
+  changed_ = false;
 }
 
 void DeviceInputs::put(const Sample& sample, const TensorSpec& input, const Tensor& values) const {

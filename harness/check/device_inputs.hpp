@@ -27,6 +27,10 @@ class DeviceInputs {
   /// Gives every input its original values.
   void load() const;
 
+  /// Leaves that to the next case, if there is one.
+  void mark_changed() const { changed_ = true; }
+  [[nodiscard]] bool changed() const { return changed_; }
+
   /// Replaces the sampled rows of one input.
   void put(const Sample& sample, const TensorSpec& input, const Tensor& values) const;
 
@@ -41,6 +45,7 @@ class DeviceInputs {
   const TensorSet& host_inputs_;
   std::vector<GuardedBuffer> buffers_;
   std::vector<std::uint64_t> hashes_;
+  mutable bool changed_ = false;
 };
 
 }  // namespace assay

@@ -15,6 +15,7 @@ void put_floats(const Oracle& oracle, const Launcher& launcher, const TensorSet&
 }
 
 void put_second_values(Oracle& oracle, const Launcher& launcher) {
+  launcher.inputs().mark_changed();
   put_floats(oracle, launcher, oracle.second_inputs());
   // Integers go whole, since those of one row may depend on shared ones.
   for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
@@ -22,6 +23,15 @@ void put_second_values(Oracle& oracle, const Launcher& launcher) {
     if (!is_float(input->type))
       launcher.device().copy(launcher.inputs()[input->index].data(), whole.data(), whole.bytes());
   }
+}
+
+bool all_outputs_moved(const Launcher& launcher, const FirstRun& first) {
+  const std::vector<std::uint64_t> hashes = launcher.hashes();
+  for (std::size_t i = 0; const TensorSpec* output : launcher.written()) {
+    if (hashes[i] == first.hashes[i] && output->bytes() > 0) return false;
+    ++i;
+  }
+  return true;
 }
 
 }  // namespace
@@ -41,12 +51,10 @@ CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const F
   put_second_values(oracle, launcher);
   launcher.run({.replay = replay});
   // After a priming call, the first run has shown that values aren't kept. It is left to see that all outputs moved.
-  const std::vector<std::uint64_t> hashes = launcher.hashes();
-  if (!oracle.is_costly() || !std::ranges::equal(hashes, first.hashes, std::not_equal_to())) {
+  if (!oracle.is_costly() || !all_outputs_moved(launcher, first)) {
     compare_all(oracle, launcher.results(oracle.sample()), oracle.second_truth(),
                 "with new values at the same addresses, ", result);
   }
-  launcher.inputs().load();
   return result;
 }
 
@@ -65,10 +73,8 @@ CheckResult check_other_addresses(Oracle& oracle, const Launcher& launcher, cons
     result.warn("the variant declined the same case at other addresses: " + *objection);
     return result;
   }
-  put_second_values(oracle, launcher);  // So that reading the old addresses shows
   moved.run();
   require_still_right(oracle, moved, first, "with the tensors at other addresses, ", result);
-  launcher.inputs().load();
   return result;
 }
 

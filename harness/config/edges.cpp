@@ -15,7 +15,6 @@ using Kind = ParamSpec::Kind;
 constexpr std::array<std::int64_t, 16> awkward_sizes{1,  33,  0,    257, 1025, 31, 255, 1023,
                                                      32, 256, 1024, 2,   7,    67, 131, 521};
 constexpr std::array<std::int64_t, 8> small_sizes{1, 2, 3, 4, 5, 8, 13, 17};
-constexpr std::int64_t max_elements = 1 << 18;
 
 template <class Choices>
 auto pick(const Choices& choices, Random& random) {
@@ -54,8 +53,9 @@ Params draw_params(const Declaration& example, std::size_t turn, bool keep_small
 bool is_small_and_valid(const std::string& op, DType dtype, const Params& params) {
   try {
     const auto declaration = declare(op, {dtype, params, {}});
-    return std::ranges::all_of(declaration->tensors,
-                               [](const TensorSpec& tensor) { return element_count(tensor.shape) <= max_elements; });
+    return std::ranges::all_of(declaration->tensors, [](const TensorSpec& tensor) {
+      return element_count(tensor.shape) <= max_small_elements;
+    });
   } catch (const ParamError&) {
     return false;
   }

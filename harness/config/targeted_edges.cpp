@@ -145,7 +145,7 @@ class TargetedEdges {
       if (param.kind == ParamSpec::Kind::choice)
         changed[param.name] = param.choices[random_.integer(0, std::ssize(param.choices) - 1)];
       const auto op = resizer_.declared(changed);
-      if (op && op->max_elements() <= 4 * ordinary_elements) params = changed;
+      if (op && op->max_elements() <= max_small_elements) params = changed;
     }
     return params;
   }

@@ -6,7 +6,9 @@
 
 namespace assay {
 
-/// No tensor of an edge case is larger, except in those that try a GPU's limits.
+/// The most elements of a tensor in most edge cases, and in the thin ones. Only those that try a GPU's limits have
+/// more.
+inline constexpr std::int64_t max_small_elements = std::int64_t{1} << 18;
 inline constexpr std::int64_t max_thin_elements = std::int64_t{1} << 21;
 
 /// Whether to add the two cases of tens of millions and of billions of elements, which one type of a sweep gets.

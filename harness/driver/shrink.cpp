@@ -25,7 +25,7 @@ Verbatim shrink(Supervisor& supervisor, Experiment experiment, const Case& plann
   constexpr double max_seconds = 20;
   const WallClock clock;
   experiment.variants = {planned.variant};
-  if (experiment.declare()->max_elements() > max_thin_elements)
+  if (experiment.declare()->max_elements() > max_small_elements)
     return {};  // Its size is the point, and each try takes seconds
   experiment.passes = {planned.pass};
   experiment.settings.timing.modes = {planned.mode};

@@ -100,7 +100,7 @@ void check_and_time(Workload& workload, const Launcher& launcher, const Request&
   checking.reset();
   const TimingOptions& options = experiment.settings.timing;
   if (record.failed() && options.enabled && options.failures) time_failure(workload, launcher, request.mode, record);
-  if (record.failed() || (!options.enabled && is_giant_edge(experiment, workload.op()))) return;
+  if (record.failed() || (!options.enabled && is_size_edge(experiment, workload.op()))) return;
 
   const Action graph = options.enabled ? graph_for(launcher, request.mode) : Action();
   const std::optional<TimingRecord> timing =
@@ -143,7 +143,7 @@ void Engine::require_affordable(const Request& request, const Device& device) {
   }
   if (const auto& reason = oversize_[&device]) throw Skipped{"skipped for size: " + *reason};
   // A sanitizer makes a call a hundred times slower.
-  if (request.task == Task::exercise && is_giant_edge(*experiment_, *op_))
+  if (request.task == Task::exercise && is_size_edge(*experiment_, *op_))
     throw Skipped{"skipped for size: it would take a sanitizer too long"};
 }
 
@@ -194,8 +194,8 @@ CaseRecord Engine::run(const Request& request) {
     record.end(CaseStatus::error, failure.what());
     record.blame = blame_for(failure.exit());
     // How much scratch memory a variant wants is known only once it is asked.
-    const bool is_giant = experiment_ == request.experiment && is_giant_edge(*experiment_, *op_);
-    if (is_giant && record.blame == Blame::machine && std::string_view(failure.what()).starts_with("out of")) {
+    const bool is_large = experiment_ == request.experiment && is_size_edge(*experiment_, *op_);
+    if (is_large && record.blame == Blame::machine && std::string_view(failure.what()).starts_with("out of")) {
       record.end(CaseStatus::skipped, std::string("skipped for size: ") + failure.what());
       record.blame = Blame::variant;
       workload_.reset();

@@ -9,8 +9,10 @@ Workload::Workload(Experiment experiment)
       oracle_(experiment_, *op_, host_inputs_.tensors) {}
 
 const DeviceInputs& Workload::inputs_on(Device& device, Guarding guarding) {
-  if (inputs_ && &inputs_->device() == &device) return *inputs_;
-  return inputs_.emplace(device, guarding, experiment_, *op_, host_inputs_.tensors);
+  if (!inputs_ || &inputs_->device() != &device)
+    return inputs_.emplace(device, guarding, experiment_, *op_, host_inputs_.tensors);
+  if (inputs_->changed()) inputs_->load();
+  return *inputs_;
 }
 
 Work Workload::least_work(Pass pass) const {

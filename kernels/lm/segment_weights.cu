@@ -25,8 +25,9 @@ struct Staged {
   unsigned reached[stripe_columns / warp_lanes];
 };
 
+/// Returns whether all of the staged x is finite.
 template <class T>
-__device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsigned reaching, int first_input,
+__device__ bool stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsigned reaching, int first_input,
                            int first_column, Staged& staged) {
   constexpr int rows_each = warp_lanes / (threads / warp_lanes);
   const int lane = threadIdx.x % warp_lanes;
@@ -34,6 +35,7 @@ __device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsign
   T grad[rows_each][stripe_columns / warp_lanes];
   unsigned reached[stripe_columns / warp_lanes] = {};
   unsigned insides = 0;
+  float zero_if_finite = 0;
   const auto slot_of = [](int r) { return r * (threads / warp_lanes) + static_cast<int>(threadIdx.x / warp_lanes); };
 #pragma unroll
   for (int r = 0; r < rows_each; ++r) {
@@ -58,7 +60,10 @@ __device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsign
 #pragma unroll
   for (int r = 0; r < rows_each; ++r) {
 #pragma unroll
-    for (int j = 0; j < block_inputs / warp_lanes; ++j) staged.x[slot_of(r)][j * warp_lanes + lane] = widen(x[r][j]);
+    for (int j = 0; j < block_inputs / warp_lanes; ++j) {
+      staged.x[slot_of(r)][j * warp_lanes + lane] = widen(x[r][j]);
+      zero_if_finite = fmaf(widen(x[r][j]), 0, zero_if_finite);
+    }
 #pragma unroll
     for (int j = 0; j < stripe_columns / warp_lanes; ++j)
       staged.grad[slot_of(r)][j * warp_lanes + lane] =
@@ -68,7 +73,7 @@ __device__ void stage_rows(const SegmentUpdateArgs& args, SortedRow mine, unsign
   for (int j = 0; j < stripe_columns / warp_lanes; ++j) {
     if (lane == 0) atomicOr(&staged.reached[j], reached[j]);
   }
-  __syncthreads();
+  return __syncthreads_and(zero_if_finite == 0) != 0;
 }
 
 /// One thread's part of a block's work: a column over some inputs.
@@ -91,19 +96,24 @@ struct ColumnSums {
       const SortedRow mine = begin + lane < end ? rows[begin + lane] : SortedRow{};
       unsigned reaching = __ballot_sync(whole_warp, mine.first + mine.count > first_column);
       if (reaching == 0) continue;
-      stage_rows<T>(args, mine, reaching, first_input, first_column, staged);
+      const bool all_finite = stage_rows<T>(args, mine, reaching, first_input, first_column, staged);
       reached |= (staged.reached[in_stripe() / warp_lanes] >> lane & 1) != 0;
-      for (; reaching != 0; reaching &= reaching - 1) {
-        const int slot = __ffs(reaching) - 1;
-        const float grad = staged.grad[slot][in_stripe()];
-        if (__float_as_uint(grad) == __float_as_uint(outside)) continue;
-        bias_sum += grad;
+      all_finite ? add_staged<false>(staged, reaching) : add_staged<true>(staged, reaching);
+    }
+  }
+
+  template <bool skips_outside>
+  __device__ void add_staged(const Staged& staged, unsigned slots) {
+    for (; slots != 0; slots &= slots - 1) {
+      const int slot = __ffs(slots) - 1;
+      const float grad = staged.grad[slot][in_stripe()];
+      if (skips_outside && __float_as_uint(grad) == __float_as_uint(outside)) continue;
+      bias_sum += grad;
 #pragma unroll
-        for (int i = 0; i < inputs_each; i += 4) {
-          const auto four = Pack<float>::load_aligned(&staged.x[slot][in_block() + i]);
+      for (int i = 0; i < inputs_each; i += 4) {
+        const auto four = Pack<float>::load_aligned(&staged.x[slot][in_block() + i]);
 #pragma unroll
-          for (int j = 0; j < 4; ++j) sums[i + j] = fmaf(four[j], grad, sums[i + j]);
-        }
+        for (int j = 0; j < 4; ++j) sums[i + j] = fmaf(four[j], grad, sums[i + j]);
       }
     }
   }

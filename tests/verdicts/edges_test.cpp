@@ -58,7 +58,7 @@ TEST_F(Verdicts, EdgesFindAGpusLimits) {
   expect_verdicts({{"row_softmax", "right", forward_edges},
                    {"row_softmax", "rows_in_grid_y", forward_edges, {"rows=200003"}},
                    {"row_softmax", "row_in_shared", forward_edges, {"columns=200003"}},
-                   {"row_softmax", "int_offset", forward_edges, {"rows=7158280"}},
+                   {"row_softmax", "int_offset", forward_edges, {"rows=2082915"}},
                    {"row_softmax", "chunk_seam", forward_edges, {"every_row", "y[1001,"}},
                    {"any_copy", "strided", edges}},
                   "cuda");

@@ -29,8 +29,10 @@ void fill_zipf_lengths(std::span<std::int64_t> lengths, std::int64_t total, std:
 }
 
 /// One from each equal stretch of the columns, so that none repeats. Every other row is in falling order.
-void fill_columns(std::span<const std::int64_t> offsets, std::int32_t* cols, std::int64_t dim, Random& random) {
-  for (std::size_t row = 0; row + 1 < offsets.size(); ++row) {
+void fill_columns(std::span<const std::int64_t> offsets, std::int32_t* cols, std::int64_t dim, const Random& start) {
+#pragma omp parallel for schedule(dynamic, 256) if (offsets.back() > 1 << 15)
+  for (std::size_t row = 0; row < offsets.size() - 1; ++row) {
+    Random random = start.ahead(offsets[row]);
     const std::int64_t length = offsets[row + 1] - offsets[row];
     std::int32_t* first = cols + offsets[row];
     for (std::int64_t i = 0; i < length; ++i) {
@@ -41,7 +43,7 @@ void fill_columns(std::span<const std::int64_t> offsets, std::int32_t* cols, std
   }
 }
 
-double draw_weight(const std::string& kind, Random& random) {
+double draw_weight(const std::string& kind, Random random) {
   if (kind == "counts") return static_cast<double>(random.integer(0, 3));
   return std::exp(kind == "wide" ? 160 * random.uniform() - 80 : random.normal());
 }
@@ -121,7 +123,8 @@ SparseMatrix declare_sparse_matrix(OpBuilder& op, std::int64_t example_dim) {
         fill_columns(offsets_in(call[row_ptr]), values.data<std::int32_t>(), dim, random);
       });
   const TensorRef weights = op.input("weights", {nnz}).fill([=](const Call&, const Tensor& values, Random& random) {
-    std::generate_n(values.data<float>(), nnz, [&] { return draw_weight(weight_kind, random); });
+#pragma omp parallel for if (nnz > 1 << 15)
+    for (std::int64_t i = 0; i < nnz; ++i) values.set(i, draw_weight(weight_kind, random.ahead(i)));
   });
   cols.validate([=](const Call& call) {
     return entry_out_of_range(call[cols], offsets_in(call[row_ptr]), static_cast<double>(dim),

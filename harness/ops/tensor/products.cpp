@@ -137,8 +137,9 @@ ASSAY_OP("sparse_matmul", [](OpBuilder& op) {
   op.variant("cusparse")
       .forward(library_call(ASSAY_ON_GPU(peers::sparse_matmul), args))
       .workspace(library_bytes(ASSAY_ON_GPU(peers::sparse_matmul_workspace_bytes), args))
-      .supports(peers::only_if(op.dtype() == DType::f32 && left.m > 0 && entries > 0,
-                               "it is offered for f32, with nothing empty", ASSAY_ON_GPU(peers::has_cusparse)));
+      .supports(peers::only_if(
+          op.dtype() == DType::f32 && left.m > 0 && entries > 0 && left.m * std::max(left.k, n) <= INT32_MAX,
+          "it is offered for f32, with nothing empty and below 2^31 elements", ASSAY_ON_GPU(peers::has_cusparse)));
 });
 
 }  // namespace

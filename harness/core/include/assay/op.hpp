@@ -61,6 +61,9 @@ class Random {
   double uniform();
   double normal();
 
+  /// The stream as it will be after `draws` more numbers, so that threads can share a fill.
+  [[nodiscard]] Random ahead(std::uint64_t draws) const;
+
  private:
   std::uint64_t key_;
   std::uint64_t drawn_ = 0;
