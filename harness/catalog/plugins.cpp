@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <charconv>
 #include <ranges>
 #include <set>
 
@@ -34,7 +35,8 @@ void require_same_cuda(std::string_view text) {
   constexpr std::string_view runtime = "libcudart.so.";
   const std::size_t found = text.rfind(runtime);
   if (ASSAY_CUDA_MAJOR == 0 || found == std::string_view::npos) return;
-  const int major = std::atoi(std::string(text.substr(found + runtime.size())).c_str());
+  int major = 0;
+  std::from_chars(text.data() + found + runtime.size(), text.data() + text.size(), major);
   if (major == ASSAY_CUDA_MAJOR) return;
   throw bad_input("it was built with CUDA {}, but this Assay with CUDA {}; build both with the same major version",
                   major, ASSAY_CUDA_MAJOR);

@@ -101,7 +101,7 @@ CheckResult check_expected(Oracle& oracle, const FirstRun& first) {
       // Where the experiment also has the train pass, that case compares it.
       if (output.is_backward() && oracle.experiment().widest_pass() == Pass::train) continue;
       result.warn(fmt::format("{} was not compared, since this pass doesn't compute it{}", output.name,
-                              output.is_backward() ? "; add \"train\" to \"passes\"" : ""));
+                              output.is_backward() ? R"(; add "train" to "passes")" : ""));
       continue;
     }
     compare(oracle, truth, output, truth.values[output.index], expected, "the reference's ", result);

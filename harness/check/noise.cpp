@@ -79,7 +79,7 @@ std::vector<Deviation> deviations_under(const Noise& noise, const std::vector<co
 std::vector<TensorSet> flipped_under(const Noise& noise, const Reference& reference, const Truth& truth) {
   constexpr double roundings = 4;
   std::vector<TensorSet> results;
-  results.reserve(2 * runs);
+  results.reserve(std::size_t{2} * runs);
   for (int run = 0; run < 2 * runs; ++run) {
     TensorSet& values =
         results.emplace_back(noisy_values(noise, reference, truth, run / 2, run % 2 == 0 ? roundings : -roundings));

@@ -166,6 +166,17 @@ void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, C
   }
 }
 
+void RoundingModel::add_noise(const TensorSpec& output, const Truth& truth, Arithmetic arithmetic,
+                              const Deviation& deviation, Allowance& allowance) {
+  constexpr double share_of_whole = 0.25;  // For elements whose terms cancel exactly, and their noise with them
+  allowance.spread = spread_of(deviation.elements, arithmetic.is_declared() ? share_of_whole : 0);
+  allowance.slope += margin * deviation.slope;
+  if (arithmetic.is_declared()) add_declared(output, truth, arithmetic.compute.value_or(Compute::f32), allowance);
+  if (output.is_backward() && reference_.op.style != DataStyle::plain &&
+      is_chaotic(deviation.elements, truth.values[output.index]))
+    std::fill_n(allowance.spread.data<double>(), allowance.spread.size(), INFINITY);
+}
+
 std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic arithmetic) {
   const bool declared = arithmetic.is_declared();
   const Compute compute = arithmetic.compute.value_or(Compute::f32);
@@ -186,16 +197,8 @@ std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic 
   }
   for (const auto& [noise, outputs] : by_noise) {
     const std::vector<Deviation> deviations = deviations_under(noise, outputs, reference_, truth);
-    for (const TensorSpec* output : outputs) {
-      constexpr double share_of_whole = 0.25;  // For elements whose terms cancel exactly, and their noise with them
-      Allowance& allowance = all[output->index];
-      allowance.spread = spread_of(deviations[output->index].elements, declared ? share_of_whole : 0);
-      allowance.slope += margin * deviations[output->index].slope;
-      if (declared) add_declared(*output, truth, compute, allowance);
-      if (output->is_backward() && reference_.op.style != DataStyle::plain &&
-          is_chaotic(deviations[output->index].elements, truth.values[output->index]))
-        std::fill_n(allowance.spread.data<double>(), allowance.spread.size(), INFINITY);
-    }
+    for (const TensorSpec* output : outputs)
+      add_noise(*output, truth, arithmetic, deviations[output->index], all[output->index]);
   }
   return all;
 }

@@ -27,6 +27,8 @@ class RoundingModel {
   Degree degree_in(const std::vector<const TensorSpec*>& operands, const TensorSpec& output);
   [[nodiscard]] double growth_of(const TensorSpec& output, Arithmetic arithmetic) const;
   [[nodiscard]] Noise noise_for(Arithmetic arithmetic, const Roundings& roundings) const;
+  void add_noise(const TensorSpec& output, const Truth& truth, Arithmetic arithmetic, const Deviation& deviation,
+                 Allowance& allowance);
   void add_declared(const TensorSpec& output, const Truth& truth, Compute compute, Allowance& allowance);
   void add_log_space(const TensorSpec& output, const Truth& truth, Allowance& allowance) const;
 

@@ -14,13 +14,13 @@ TensorSpec with_gaps(TensorSpec spec) {
 
 }  // namespace
 
-StridedMirror::StridedMirror(Device& device, Guarding guarding, const TensorSpec& spec, const Tensor& contiguous)
+StridedMirror::StridedMirror(Device& device, Guarding guarding, const TensorSpec& spec, Tensor contiguous)
     : device_(&device),
       name_(spec.name),
       strides_(strides_of(spec.shape, spec.layout)),
       contiguous_strides_(strides_of(spec.shape, Layout::contiguous)),
       memory_(device, guarding, with_gaps(spec), spec.is_written()),
-      contiguous_(contiguous),
+      contiguous_(std::move(contiguous)),
       strided_(memory_.tensor().data(), spec.type, spec.shape) {}
 
 void StridedMirror::copy(const Tensor& target, const Shape& target_strides, const Tensor& source,

@@ -7,7 +7,7 @@ namespace assay {
 /// The copy of a tensor that a variant gets in a case with another layout. The checks keep to the contiguous one.
 class StridedMirror {
  public:
-  StridedMirror(Device& device, Guarding guarding, const TensorSpec& spec, const Tensor& contiguous);
+  StridedMirror(Device& device, Guarding guarding, const TensorSpec& spec, Tensor contiguous);
 
   [[nodiscard]] const Tensor& tensor() const { return strided_; }
 

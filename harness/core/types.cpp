@@ -92,11 +92,12 @@ bool store_exact_truth(void* elements, std::int64_t index, Exact value) {
 }
 
 template <class T>
-ElementType integer_type(std::optional<DType> dtype, std::string_view name, std::vector<std::string_view> spellings,
-                         std::string_view npy_code, std::string_view safetensors_code) {
+ElementType integer_type(std::optional<DType> dtype, std::string_view name,
+                         std::initializer_list<std::string_view> spellings, std::string_view npy_code,
+                         std::string_view safetensors_code) {
   return {.dtype = dtype,
           .name = name,
-          .spellings = std::move(spellings),
+          .spellings = spellings,
           .bits = 8 * sizeof(T),
           .convert = conversions<T>,
           .npy_code = npy_code,

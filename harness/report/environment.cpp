@@ -24,7 +24,7 @@ std::optional<std::string> build_difference(const Software& first, const Softwar
                                     {"CUDA compiler", &Software::cuda_compiler},
                                     {"CUDA flags", &Software::cuda_flags},
                                     {"program's hash", &Software::program_hash}}) {
-    if (first.*field != second.*field) return fmt::format("{}: \"{}\" and \"{}\"", what, first.*field, second.*field);
+    if (first.*field != second.*field) return fmt::format(R"({}: "{}" and "{}")", what, first.*field, second.*field);
   }
   if (plugin_hashes(first) == plugin_hashes(second)) return std::nullopt;
   return fmt::format("plugins' hashes: [{}] and [{}]", fmt::join(plugin_hashes(first), ", "),

@@ -1,11 +1,13 @@
 #include "harness/support/fields.hpp"
 
+#include <ranges>
+
 namespace assay::fields {
 
 Failure Mismatch::complaint(Node node) const {
-  for (auto step = path.rbegin(); step != path.rend(); ++step) {
-    const auto* key = std::get_if<std::string>(&*step);
-    node = key != nullptr ? node.at(*key) : node.elements().at(std::get<std::size_t>(*step));
+  for (const auto& step : std::views::reverse(path)) {
+    const auto* key = std::get_if<std::string>(&step);
+    node = key != nullptr ? node.at(*key) : node.elements().at(std::get<std::size_t>(step));
   }
   return node.complaint(text);
 }

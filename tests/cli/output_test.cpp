@@ -51,6 +51,7 @@ TEST_F(Output, AFullDiskIsTheMachinesFault) {
 
 TEST_F(Output, MarkdownFitsGitHubsLimitAndSaysWhatItLeftOut) {
   std::vector<Json> cases;
+  cases.reserve(4001);
   for (int i = 0; i < 4000; ++i) cases.push_back(timed_case(std::string(300, 'n') + std::to_string(i), 1e5));
   cases.push_back(case_with("the_failure", "fail"));
   write("large.json", report_with(cases).dump());

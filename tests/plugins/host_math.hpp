@@ -33,7 +33,7 @@ inline float truncated_to(int bits, float value) {
 
 /// A variant `cpu_NAME` for each name, which `forward` gets after the call.
 template <class Forward>
-std::vector<VariantRef> add_on_cpu(OpBuilder& op, const std::vector<std::string>& names, Forward forward) {
+std::vector<VariantRef> add_on_cpu(OpBuilder& op, const std::vector<std::string>& names, const Forward& forward) {
   std::vector<VariantRef> variants;
   variants.reserve(names.size());
   for (const std::string& name : names)

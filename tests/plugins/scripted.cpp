@@ -45,7 +45,9 @@ double number(const std::string& key, double fallback) {
 void misbehave() {
   if (setting("fork")) {
     const pid_t child = fork();
-    while (child == 0) pause();
+    if (child == 0) {
+      for (;;) pause();
+    }
     std::ofstream("child") << child;
   }
   if (setting("crash")) std::raise(SIGSEGV);

@@ -18,7 +18,7 @@ Row logarithms(const Weights& weights) {
 }
 
 // The loops that take seconds at full size, compiled for wider vectors too.
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__clang__)  // Clang refuses the two attributes together
 #define ASSAY_WIDEST [[gnu::flatten, gnu::target_clones("avx512f", "avx2", "default")]]
 #else
 #define ASSAY_WIDEST

@@ -85,9 +85,11 @@ std::optional<std::string> sum_repeated_columns(const std::int32_t* cols, float*
     for (std::size_t first = 0, next = 1; next < order.size(); ++next) {
       if (cols[order[next]] != cols[order[first]]) {
         first = next;
-      } else if (std::isinf(weights[order[first]] += std::exchange(weights[order[next]], 0))) {
-        return "row " + std::to_string(row) + " repeats a column, whose weights add up to more than f32 holds";
+        continue;
       }
+      weights[order[first]] += std::exchange(weights[order[next]], 0);
+      if (std::isinf(weights[order[first]]))
+        return "row " + std::to_string(row) + " repeats a column, whose weights add up to more than f32 holds";
     }
   }
   return std::nullopt;
