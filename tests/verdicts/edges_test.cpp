@@ -64,6 +64,14 @@ TEST_F(Verdicts, EdgesFindAGpusLimits) {
                   "cuda");
 }
 
+TEST_F(Verdicts, AMaskedTargetBesideANanMayHaveAnInfiniteLoss) {
+  if (!has_family("lm")) GTEST_SKIP() << "this build has no language-model layers";
+  const char* experiment = R"({{"op": "softmax_cross_entropy", "variants": "cpu", "passes": "forward",
+      "inputs": {{"logits": [["-inf", "nan", 1]], "targets": [{}]}}, "expect": {{"losses": ["inf"]}}}})";
+  EXPECT_THAT(judge(fmt::format(fmt::runtime(experiment), 0)), Exits(0));
+  EXPECT_THAT(judge(fmt::format(fmt::runtime(experiment), 2)), Exits(1));
+}
+
 TEST_F(Verdicts, EveryRowCountsAsChecked) {
   ASSERT_THAT(judge(R"({"op": "any_copy", "variants": "cpu_right", "reference_elements": 1, "params": {"rows": 99}})"),
               Exits(0));

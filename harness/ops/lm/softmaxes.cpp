@@ -128,11 +128,20 @@ ASSAY_OP("softmax_cross_entropy", [](OpBuilder& op) {
     reference::cross_entropy<double>(as_rows(call[logits]), in.segments_in(call), call[targets].data<std::int32_t>(),
                                      call[losses].data<double>(), nullptr, as_rows({}), as_rows({}));
     as_row(call.magnitude(losses)) = 1;  // The sum under the logarithm is at least that
+    for (std::int64_t row = 0; call.magnitude(losses) && row < call[losses].size(); ++row) {
+      if (!std::isnan(call[losses].at(row))) continue;
+      const auto target = call[targets].data<std::int32_t>()[row] - in.segments_in(call).first(row);
+      if (as_rows(call[logits])(row, target) == -INFINITY) call.magnitude(losses).set(row, unspecified);
+    }
   });
   op.backward_reference([=](const Call& call) {
     reference::cross_entropy<double>(as_rows(call[logits]), in.segments_in(call), call[targets].data<std::int32_t>(),
                                      nullptr, call[losses.grad()].data<double>(), as_rows(call[d_logits]),
                                      as_rows(call.magnitude(d_logits)));
+    for (std::int64_t row = 0; call.magnitude(d_logits) && row < call[losses].size(); ++row) {
+      if (std::isnan(call[losses].at(row)))
+        as_rows(call.magnitude(d_logits)).row(row).head(in.segments_in(call).count(row, in.columns)) = unspecified;
+    }
   });
   for (const auto& [name, forced] : softmax_paths) {
     const auto args = [=, path = forced](const Call& call) {

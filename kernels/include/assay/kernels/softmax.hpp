@@ -52,6 +52,8 @@ struct CrossEntropyArgs {
 
 /// For any of the three calls.
 std::size_t softmax_cross_entropy_workspace_bytes(const CrossEntropyArgs& args);
+/// A NaN among a row's logits makes its loss NaN, or possibly +inf if the target's is -inf, and its gradient
+/// unspecified.
 Status softmax_cross_entropy(const CrossEntropyArgs& args, Workspace workspace, Stream stream);
 Status softmax_cross_entropy_backward(const CrossEntropyArgs& args, Workspace workspace, Stream stream);
 /// Both, for the price of the backward call.
