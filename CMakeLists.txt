@@ -6,6 +6,7 @@ set(ASSAY_CUDA AUTO CACHE STRING "Build the GPU side: ON, OFF, or AUTO for whene
 set(ASSAY_FAMILIES "" CACHE STRING "The op families to build, from: ${ASSAY_ALL_FAMILIES}. Empty for all")
 set(ASSAY_SANITIZE "" CACHE STRING "Host sanitizers, such as address,undefined")
 option(ASSAY_HARNESS "Build the assay program and the plugin API, not only the kernel library" ON)
+option(ASSAY_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 option(ASSAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ASSAY_THIS_MACHINE "Unless told which GPUs to build for, build for those here, if any" OFF)
 option(ASSAY_ONE_ARCHITECTURE "Unless told which GPUs to build for, build for Hopper alone" OFF)

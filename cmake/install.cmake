@@ -7,7 +7,8 @@ set_target_properties(assay_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$OR
                       INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS assay_program assay_harness EXPORT assay-targets RUNTIME DESTINATION bin COMPONENT program
         LIBRARY DESTINATION lib COMPONENT program NAMELINK_COMPONENT development)
-install(DIRECTORY configs examples/template DESTINATION share/assay USE_SOURCE_PERMISSIONS COMPONENT program)
+install(DIRECTORY configs examples/template examples/python_template DESTINATION share/assay USE_SOURCE_PERMISSIONS
+        COMPONENT program PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY harness/core/include/ DESTINATION include COMPONENT development)
 install(DIRECTORY ci DESTINATION share/assay USE_SOURCE_PERMISSIONS COMPONENT development)
 install(DIRECTORY docs DESTINATION share/doc/assay COMPONENT development)

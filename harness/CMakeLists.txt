@@ -35,7 +35,8 @@ add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
   check/accuracy.cpp check/behaviour.cpp check/bias.cpp check/bound.cpp check/checks.cpp check/compare.cpp
   check/consistency.cpp check/derivatives.cpp check/device_inputs.cpp check/every_row.cpp check/footprint.cpp
   check/guarded_buffer.cpp check/launcher.cpp check/noise.cpp check/oracle.cpp check/other_calls.cpp
-  check/rounding_model.cpp check/sample.cpp check/sensitivity.cpp check/strided_mirror.cpp check/structure.cpp
+  check/own_allocations.cpp check/rounding_model.cpp check/sample.cpp check/sensitivity.cpp
+  check/strided_mirror.cpp check/structure.cpp
   config/accuracy_settings.cpp config/resizer.cpp config/targeted_edges.cpp
   config/config.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp config/host_inputs.cpp
   config/plan.cpp config/settings.cpp config/sizes.cpp config/sweep.cpp
@@ -46,7 +47,8 @@ add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
   report/case_record.cpp report/codec.cpp report/environment.cpp report/report.cpp report/report_reader.cpp
   report/report_writer.cpp report/streaming_decoder.cpp report/timing_record.cpp
   support/child_process.cpp support/document.cpp support/fields.cpp support/files.cpp support/interruption.cpp
-  support/json_text.cpp support/output_file.cpp support/phase.cpp support/pinned_file.cpp support/text.cpp)
+  support/json_text.cpp support/output_file.cpp support/phase.cpp support/pinned_file.cpp support/program.cpp
+  support/text.cpp)
 assay_compile_folders_whole(assay_engine)
 add_dependencies(assay_engine assay_build_info)
 target_include_directories(assay_engine PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
@@ -118,17 +120,25 @@ foreach(width IN LISTS gemm_widths)
   target_link_libraries(assay_ops PUBLIC assay_gemm_${width})
 endforeach()
 
-add_executable(assay_program
-  cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/filter.cpp cli/gate.cpp cli/list.cpp cli/main.cpp
-  cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp cli/replay.cpp cli/run.cpp
-  cli/sanitize.cpp cli/selection.cpp)
-assay_compile_folders_whole(assay_program)
+add_library(assay_cli STATIC
+  cli/baseline.cpp cli/command_line.cpp cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/filter.cpp
+  cli/gate.cpp cli/list.cpp cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp
+  cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
+assay_compile_folders_whole(assay_cli)
+target_link_libraries(assay_cli PUBLIC assay_driver PRIVATE CLI11::CLI11 PkgConfig::pcre2)
+
+add_executable(assay_program cli/main.cpp)
 add_executable(assay::program ALIAS assay_program)
 set_target_properties(assay_program PROPERTIES OUTPUT_NAME assay EXPORT_NAME program)
-target_link_libraries(assay_program PRIVATE assay_ops assay_driver CLI11::CLI11 PkgConfig::pcre2)
+target_link_libraries(assay_program PRIVATE assay_ops assay_cli)
 target_link_options(assay_program PRIVATE LINKER:--export-dynamic-symbol=_exit,--export-dynamic-symbol=_Exit)
 
 # The program finds its shipped files in the same place whether or not it is installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/assay)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/assay/configs SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/examples/template ${PROJECT_BINARY_DIR}/share/assay/template SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/examples/python_template ${PROJECT_BINARY_DIR}/share/assay/python_template SYMBOLIC)
+
+if(ASSAY_PYTHON)
+  add_subdirectory(python)
+endif()

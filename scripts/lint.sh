@@ -22,17 +22,16 @@ clang-format-14 --dry-run --Werror "${sources[@]}"
 }
 scripts/speed_tables.py "$build/bin/assay" "$@"
 tools="build-tools/python"
-python3 -m venv "$tools"
-"$tools/bin/pip" install --quiet --disable-pip-version-check --requirement scripts/requirements.txt
 [[ ${1:-} != --fix ]] || "$tools/bin/ruff" format --quiet
 "$tools/bin/ruff" format --check --quiet
 "$tools/bin/ruff" check --quiet
 "$tools/bin/mypy"
+"$tools/bin/mypy" examples/python_template/kernels.py # Its module has the same name as another example's
 shellcheck --external-sources "${scripts[@]}"
 if command -v actionlint >/dev/null; then
-  actionlint ci/github-gate.yml
+  actionlint ci/github-gate.yml examples/python_template/.github/workflows/gate.yml
 else
-  echo "actionlint is not installed, so ci/github-gate.yml was not checked" >&2
+  echo "actionlint is not installed, so the GitHub workflows were not checked" >&2
 fi
 
 # Most of clang-tidy's time goes to the libraries' headers, so each folder's sources are read as one unit.
@@ -48,6 +47,8 @@ done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_vers
 flags=(-std=c++20 -fopenmp -I. -Ikernels/include -Iharness/core/include -isystem /usr/include/eigen3
   -DASSAY_PLUGIN_HAS_CUDA=1 -DASSAY_CUDA_MAJOR=13 -DREADER=config -DSLOWDOWN=0.06 -DWITH_RNA_KERNELS '-DASSAY_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
 [[ -z $cuda ]] || flags+=(-isystem "$cuda/../include")
+flags+=(-isystem "$("$tools/bin/python" -m nanobind --include_dir)"
+  -isystem "$("$tools/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))')")
 tidy=clang-tidy-14
 if command -v clang-tidy-22 >/dev/null; then
   tidy=clang-tidy-22 # It skips the libraries' declarations, and takes a quarter of the time

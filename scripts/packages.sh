@@ -9,9 +9,10 @@ build_packages=(
   libcli11-dev:CLI/CLI.hpp libbenchmark-dev:benchmark/benchmark.h libgtest-dev:gtest/gtest.h libgmock-dev:gmock/gmock.h
 )
 test_packages=(git:git dpkg-dev:dpkg-shlibdeps file:file python3-jsonschema:jsonschema)
+python_packages=(python3-venv: python3-dev:)
 # For tests that skip without them.
 ci_packages=(chromium:chromium libbenchmark-tools: python3-scipy:)
-lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-14:clang-tidy-14 shellcheck:shellcheck python3-venv:)
+lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-14:clang-tidy-14 shellcheck:shellcheck)
 fuzz_packages=(clang:clang++ libclang-rt-dev: libomp-dev:)
 
 is_present() {

@@ -44,6 +44,9 @@ ALLOWED = {
         "harness/check/footprint.hpp",
     ],
     "harness/tools/": harness("config", "report", "driver", "terminal"),
+    "harness/python/": harness(
+        "data", "catalog", "config", "device", "measure", "engine", "report", "export", "terminal", "driver", "cli"
+    ),
     "harness/cli/": harness(
         "catalog", "config", "device", "report", "compare", "export", "terminal", "driver", "tools"
     ),

@@ -1,6 +1,7 @@
 #include "harness/catalog/catalog.hpp"
 
 #include "harness/catalog/plugin_scope.hpp"
+#include "harness/catalog/plugins.hpp"
 #include "harness/catalog/reference_call.hpp"
 #include "harness/catalog/universal_params.hpp"
 #include "harness/core/registrations.hpp"
@@ -11,19 +12,19 @@ namespace assay {
 namespace {
 
 struct Declarer {
-  void (*declare)(OpBuilder&);
+  std::function<void(Declaration&)> declare;
   std::optional<FileVersion> plugin;  ///< Absent for a built-in op
 
-  void operator()(OpBuilder& builder) const {
+  void operator()(Declaration& op) const {
     std::optional<PluginScope> scope;
     if (plugin) scope.emplace(*plugin);
-    declare(builder);
+    declare(op);
   }
 };
 
 struct Entry {
   std::vector<Declarer> declarations;  ///< The op's own, then those that extend it
-  std::unique_ptr<const Declaration> example;
+  std::shared_ptr<const Declaration> example;
 };
 
 using Entries = std::map<std::string, Entry>;
@@ -38,7 +39,8 @@ void adopt(std::vector<Registration> registrations, const std::optional<FileVers
     if (added.extends && !entries.contains(added.op))
       throw bad_input("it extends \"{}\", which no op is named", added.op);
     if (!added.extends && entries.contains(added.op)) {
-      throw bad_input("an op is already named \"{}\"; add a variant to it with ASSAY_EXTEND_OP", added.op);
+      throw bad_input("an op is already named \"{}\"; add a variant to it with ASSAY_EXTEND_OP or assay.extend",
+                      added.op);
     }
     entries[added.op].declarations.push_back({added.declare, plugin});
     entries[added.op].example.reset();
@@ -73,9 +75,32 @@ void require_whole(const Declaration& op) {
 
 void adopt_registrations(const FileVersion& plugin) {
   const std::vector<Registration> registrations = take_registrations();
-  if (registrations.empty()) throw bad_input("it holds no ASSAY_OP or ASSAY_EXTEND_OP");
-  adopt(registrations, plugin, entries());
-  for (const Registration& added : registrations) example_of(added.op);
+  if (registrations.empty())
+    throw bad_input("it holds no {}",
+                    is_script(plugin.path) ? "assay.op or assay.extend" : "ASSAY_OP or ASSAY_EXTEND_OP");
+  Entries before = entries();
+  try {
+    adopt(registrations, plugin, entries());
+    for (const Registration& added : registrations) example_of(added.op);
+  } catch (...) {
+    entries() = std::move(before);
+    throw;
+  }
+}
+
+void with_temporary_op(const std::string& op, std::function<void(Declaration&)> declare,
+                       const std::function<void()>& body) {
+  const auto restore = [&op](Entries::node_type* hidden) {
+    entries().erase(op);
+    entries().insert(std::move(*hidden));
+  };
+  Entries::node_type hidden = entries().extract(op);
+  const std::unique_ptr<Entries::node_type, decltype(restore)> restorer(&hidden, restore);
+  entries()[op].declarations.push_back({[declare = std::move(declare)](Declaration& declaration) {
+    declaration.is_temporary = true;
+    declare(declaration);
+  }});
+  body();
 }
 
 std::vector<std::string> op_names() {
@@ -89,9 +114,8 @@ std::unique_ptr<const Declaration> declare(const std::string& op, DeclarationReq
   auto declaration = std::make_unique<Declaration>();
   declaration->name = op;
   declaration->request = std::move(request);
-  OpBuilder builder(*declaration);
   try {
-    for (const Declarer& run : entry.declarations) run(builder);
+    for (const Declarer& run : entry.declarations) run(*declaration);
     add_universal_params(*declaration);
     require_whole(*declaration);
   } catch (const ParamError&) {

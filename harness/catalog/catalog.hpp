@@ -9,8 +9,12 @@
 
 namespace assay {
 
-/// Adds what a plugin has just registered.
+/// Adds what a plugin has just registered: all of it, or nothing.
 void adopt_registrations(const FileVersion& plugin);
+
+/// The op exists while `body` runs, and hides any other of its name.
+void with_temporary_op(const std::string& op, std::function<void(Declaration&)> declare,
+                       const std::function<void()>& body);
 
 std::vector<std::string> op_names();
 

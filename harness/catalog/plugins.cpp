@@ -70,13 +70,67 @@ void adopt_plugin(Plugin plugin) {
   plugin_list().push_back(std::move(plugin));
 }
 
+struct Scripts {
+  ScriptLoader load;
+  std::function<void(const std::string&)> notify_of_broken;
+  std::vector<Path> broken;
+};
+
+Scripts& scripts() {
+  static Scripts state;
+  return state;
+}
+
+std::vector<Path> run_script(const FileVersion& script) {
+  std::ignore = op_names();
+  const PluginScope scope(script);
+  return scripts().load(script.path);
+}
+
+void load_script(const Path& script) {
+  if (!scripts().load)
+    throw bad_input(
+        "a Python plugin needs the program of the Python package; run `python -m assay` in place of this one");
+  if (std::ranges::any_of(scripts().broken, [&](const Path& broken) { return same_file(broken, script); })) return;
+  try {
+    Plugin plugin{pin_file(script)};
+    std::ranges::transform(run_script(plugin.file), std::back_inserter(plugin.libraries), pin_file);
+    if (!plugin.file.is_in_place()) throw bad_input("it changed while it was being loaded");
+    adopt_plugin(std::move(plugin));
+  } catch (const Failure& failure) {
+    if (!scripts().notify_of_broken) throw;
+    scripts().notify_of_broken(fmt::format("plugin {}: {}", script.string(), failure.what()));
+    scripts().broken.push_back(script);
+  }
+}
+
+/// Compilers such as Triton read a function's source from its path, so a script can't run from a pinned copy.
+void load_pinned_script(const Plugin& plugin) {
+  const auto require_in_place = [](const FileVersion& file) {
+    if (!file.is_in_place()) throw bad_input("{} was changed during the run", file.path);
+  };
+  require_in_place(plugin.file);
+  std::ranges::for_each(plugin.libraries, require_in_place);
+  run_script(plugin.file);
+  adopt_plugin(plugin);
+}
+
 }  // namespace
+
+void set_script_loader(ScriptLoader loader) { scripts().load = std::move(loader); }
+
+void tolerate_broken_scripts(std::function<void(const std::string&)> notify) {
+  scripts().notify_of_broken = std::move(notify);
+}
+
+const std::vector<Path>& broken_scripts() { return scripts().broken; }
 
 void load_plugin(const Path& library) {
   at_place("plugin " + library.string(), [&] {
     if (!std::filesystem::is_regular_file(library)) throw bad_input("no such file");
     const auto is_same = [&](const Plugin& loaded) { return same_file(loaded.file.held_at, library); };
     if (std::ranges::any_of(plugin_list(), is_same)) return;
+    if (is_script(library)) return load_script(library);
     Plugin plugin{pin_file(library)};
     for (const std::string& path : objects_loaded_by(plugin.file, [&] { open_library(plugin.file.path); })) {
       if (path != plugin.file.path) plugin.libraries.push_back(pin_file(path));
@@ -88,6 +142,7 @@ void load_plugin(const Path& library) {
 
 void load_pinned_plugin(const Plugin& plugin) {
   at_place("plugin " + plugin.file.path, [&] {
+    if (is_script(plugin.file.path)) return load_pinned_script(plugin);
     std::set<std::string> stamps{plugin.file.stamp};
     for (const FileVersion& library : plugin.libraries) stamps.insert(library.stamp);
     const auto open = [&] {

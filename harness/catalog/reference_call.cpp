@@ -4,6 +4,7 @@
 
 #include <exception>
 
+#include "harness/core/types.hpp"
 #include "harness/support/parallel.hpp"
 
 namespace assay {
@@ -72,6 +73,9 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
   Evaluation result{TensorSet(op.tensors.size()), TensorSet(op.tensors.size())};
   TensorSet widened_inputs(op.tensors.size());
   Call::State state(op, pass);
+  state.resident = options.resident;
+  state.step_noise = options.step_noise;
+  const bool widens_itself = op.hosted && op.hosted->widens_inputs;
   std::int64_t elements = 0;
   for (const TensorSpec& tensor : op.tensors) {
     if (!tensor.in(pass) && !(tensor.diagnostic && options.diagnostics)) continue;
@@ -85,7 +89,8 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
         state.magnitudes[i] = result.magnitudes[i] = HostTensor(DType::f64, shape);
       }
     } else {
-      state.tensors[i] = inputs[i].dtype() == type ? inputs[i] : widened_inputs[i] = converted(inputs[i], type);
+      const bool as_it_is = inputs[i].dtype() == type || (widens_itself && !type_of(tensor.type).is_packed());
+      state.tensors[i] = as_it_is ? inputs[i] : widened_inputs[i] = converted(inputs[i], type);
     }
     elements += state.tensors[i].size();
   }

@@ -16,6 +16,8 @@ struct ReferenceOptions {
   bool diagnostics = false;
   /// Gives what the backward half reads in place of a forward output. It is called from several threads.
   std::function<HostTensor(const TensorSpec& output, const Tensor& values)> as_stored;
+  std::vector<Tensor> resident;  ///< See `Call::State`
+  StepNoise* step_noise = nullptr;
 };
 
 /// Runs the op's reference in double, on all cores where its rows allow. `inputs` are host tensors of any type.

@@ -79,7 +79,7 @@ void add_universal_params(Declaration& op) {
 
   for (TensorSpec& tensor : op.tensors) {
     if (tensor.role != TensorSpec::Role::upstream) apply_style(op, tensor);
-    if (is_misaligned(tensor)) tensor.misalign = misalign;
+    if (is_misaligned(tensor) && misalign > 0) tensor.misalign = misalign;
     const bool can_be_strided = !type_of(tensor.type).is_packed() && tensor.shape.size() <= max_strided_axes &&
                                 strides_of(tensor.shape, layout) != strides_of(tensor.shape, Layout::contiguous);
     if (is_strided(tensor) && can_be_strided && !tensor.diagnostic) tensor.layout = layout;

@@ -72,22 +72,26 @@ std::optional<Arithmetic> arithmetic_that_explains(Oracle& oracle, Pass pass, co
   return found;
 }
 
-std::string advice(Arithmetic declared, Arithmetic explaining) {
+std::string advice(Arithmetic declared, Arithmetic explaining, const VariantSpec& variant) {
   const bool sums = explaining.accumulate != declared.accumulate;
-  return fmt::format(
-      R"(. This is within what {1} {2} allows. If the kernel uses that, say "{0}": "{1}" in the experiment, or .{0}("{1}") on the variant)",
-      sums ? "accumulate" : "compute", name_of((sums ? explaining.accumulate : explaining.compute).value()),
-      sums ? "accumulation" : "arithmetic");
+  const char* key = sums ? "accumulate" : "compute";
+  const std::string_view type = name_of((sums ? explaining.accumulate : explaining.compute).value());
+  const std::string words =
+      variant.is_hosted() ? fmt::format(R"({}="{}")", key, type)
+                          : fmt::format(R"("{0}": "{1}" in the experiment, or .{0}("{1}") on the variant)", key, type);
+  return fmt::format(". This is within what {} {} allows. If the kernel uses that, say {}", type,
+                     sums ? "accumulation" : "arithmetic", words);
 }
 
 }  // namespace
 
-std::vector<CheckResult> check_values(Oracle& oracle, Pass pass, const FirstRun& first) {
+std::vector<CheckResult> check_values(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
+  const Pass pass = launcher.pass();
   std::vector<CheckResult> halves = check_halves(oracle, pass, first.results);
   const auto failed = std::ranges::find_if(halves, &CheckResult::failed);
   if (failed == halves.end() || std::ranges::any_of(halves, is_beyond_rounding)) return halves;
   if (const auto explaining = arithmetic_that_explains(oracle, pass, first.results))
-    failed->detail += advice(oracle.arithmetic(), *explaining);
+    failed->detail += advice(oracle.arithmetic(), *explaining, launcher.variant());
   return halves;
 }
 

@@ -29,6 +29,24 @@ void require_no_damage(const Launcher& launcher, CheckResult& result) {
   if (const auto damage = launcher.damage()) result.fail(*damage);
 }
 
+/// A variant's own outputs can't be wiped after work that ran early, so that work finds NaN in its inputs instead.
+Action withhold_inputs(const Launcher& launcher) {
+  Device& device = launcher.device();
+  launcher.run({.as_timed = true});  // Loading a kernel or growing a memory pool would wait for the held stream
+  std::vector<std::pair<Tensor, std::shared_ptr<std::byte>>> withheld;
+  for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
+    if (!is_float(input->type) || input->bytes() == 0) continue;
+    const auto& [tensor, copy] =
+        withheld.emplace_back(launcher.inputs()[input->index], device.allocate(input->bytes()));
+    device.copy(copy.get(), tensor.data(), tensor.bytes());
+    device.fill(tensor.data(), first_poison, tensor.bytes());
+  }
+  device.finish();
+  return [&device, withheld] {
+    for (const auto& [tensor, copy] : withheld) device.copy(tensor.data(), copy.get(), tensor.bytes());
+  };
+}
+
 }  // namespace
 
 void require_still_right(Oracle& oracle, const Launcher& launcher, const FirstRun& first, std::string_view context,
@@ -85,7 +103,13 @@ CheckResult check_stream(Oracle& oracle, const Launcher& launcher, const FirstRu
   // The poisoning waits on the held stream. Work that isn't ordered behind it runs early and is wiped out.
   constexpr double head_start_seconds = 0.001;
   CheckResult result{"stream"};
-  launcher.device().run_held([&] { launcher.queue({}); }, head_start_seconds);
+  const Action restore_inputs = launcher.variant().is_hosted() ? withhold_inputs(launcher) : [] {};
+  launcher.device().run_held(
+      [&] {
+        restore_inputs();
+        launcher.queue({.as_timed = true});
+      },
+      head_start_seconds);
   require_still_right(oracle, launcher, first,
                       "some work doesn't wait for the given stream: with that stream delayed, ", result);
 

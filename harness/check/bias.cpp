@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <Eigen/Dense>
+#include <unordered_map>
 
 #include "harness/support/text.hpp"
 
@@ -15,19 +16,21 @@ constexpr double significance = 6;  // Standard errors
 struct Point {
   double truth, got, bound;
   double before_storing;
+  std::int64_t row;
 };
 
 /// Elements with the same truth have the same error, and so count as one.
 std::vector<Point> distinct_points(const Tensor& got, const Tensor& truth, const Bound& bound,
                                    const Rounding& storage) {
   const std::int64_t stride = (truth.size() + max_points - 1) / max_points;
+  const std::int64_t row_length = truth.shape().empty() ? 1 : truth.dim(-1);
   std::vector<Point> points;
   for (std::int64_t first = 0; first < truth.size(); first += stride) {
     const std::int64_t i = first + static_cast<std::int64_t>(scramble(first) % std::min(stride, truth.size() - first));
     const double value = truth.at(i);
     const bool in_range = std::abs(value) >= storage.least_normal && std::abs(value) < storage.max;
     if (in_range && std::isfinite(got.at(i)) && !bound.excuses(i, value))
-      points.push_back({value, got.at(i), bound.at(i, value), bound.before_storing(i, value)});
+      points.push_back({value, got.at(i), bound.at(i, value), bound.before_storing(i, value), i / row_length});
   }
   std::ranges::sort(points, {}, &Point::truth);
   points.erase(std::ranges::unique(points, {}, &Point::truth).begin(), points.end());
@@ -64,13 +67,22 @@ std::optional<std::string> one_sided_rounding(const std::vector<Point>& points, 
                      side);
 }
 
-/// The least-squares coefficient of the last column, with its standard error.
-std::pair<double, double> last_coefficient(const Eigen::MatrixXd& columns, const Eigen::VectorXd& errors) {
+/// The least-squares coefficient of the last column, with its standard error. A row's errors may have one cause, such
+/// as a rounded sum, so that is also estimated with each row as one observation, and the larger is taken.
+std::pair<double, double> last_coefficient(const Eigen::MatrixXd& columns, const Eigen::VectorXd& errors,
+                                           const std::vector<Point>& points) {
   const Eigen::MatrixXd inverse = (columns.transpose() * columns).inverse();
   const Eigen::VectorXd coefficients = inverse * (columns.transpose() * errors);
-  const double variance = (errors - columns * coefficients).squaredNorm() / static_cast<double>(errors.size());
+  const Eigen::VectorXd residuals = errors - columns * coefficients;
   const Eigen::Index last = columns.cols() - 1;
-  return {coefficients[last], std::sqrt(variance * inverse(last, last))};
+  const double if_independent = residuals.squaredNorm() / static_cast<double>(errors.size()) * inverse(last, last);
+
+  const Eigen::VectorXd influences = (columns * inverse.col(last)).cwiseProduct(residuals);
+  std::unordered_map<std::int64_t, double> of_rows;
+  for (Eigen::Index i = 0; const Point& point : points) of_rows[point.row] += influences[i++];
+  double if_shared = 0;
+  for (const auto& entry : of_rows) if_shared += entry.second * entry.second;
+  return {coefficients[last], std::sqrt(std::max(if_independent, if_shared))};
 }
 
 }  // namespace
@@ -98,18 +110,20 @@ Bias measure_bias(const TensorSpec& output, const Tensor& got, const Tensor& tru
     excess_squares += std::pow(std::abs(errors[i++]) - unavoidable, 2);
   }
   const auto count = static_cast<double>(points.size());
-  const auto [slope, slope_error] = last_coefficient(causes.leftCols(1), errors);
+  const auto [slope, slope_error] = last_coefficient(causes.leftCols(1), errors, points);
   bias.slope = slope;
   bias.rms_share = errors.norm() / std::sqrt(count);
   if (bias.fault || !max_slope) return bias;
 
   // A rounded constant scales all elements alike, whereas truncation takes half a step of the type from each.
-  const auto [steps, steps_error] = last_coefficient(causes, errors);
+  // Rounding twice can follow that pattern too, but then evens out over the whole output.
+  const auto [steps, steps_error] = last_coefficient(causes, errors, points);
+  const double overall_steps = last_coefficient(causes.rightCols(1), errors, points).first;
   if (std::abs(slope) > *max_slope + significance * slope_error) {
     bias.fault =
         fmt::format("on average it is {:.5g} times the truth, and rounding explains a change of at most {:.3g}%",
                     1 + slope, 100 * *max_slope);
-  } else if (is_coarse && steps < -0.25 && -steps > significance * steps_error) {
+  } else if (is_coarse && std::max(steps, overall_steps) < -0.25 && -steps > significance * steps_error) {
     bias.fault = fmt::format("on average it lies {:.2f} steps of {} nearer to zero than the truth, as if truncated",
                              -steps, name_of(output.type));
   } else if (std::sqrt(excess_squares / count) > max_rms_share) {

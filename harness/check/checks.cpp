@@ -16,11 +16,11 @@ FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& insp
   FirstRun first{launcher.results(oracle.sample()), launcher.hashes()};
   inspect();
 
-  for (CheckResult& half : check_values(oracle, launcher.pass(), first)) record.add_check(std::move(half));
+  for (CheckResult& half : check_values(oracle, launcher, first)) record.add_check(std::move(half));
   first.right = record.passed();
   if (!oracle.experiment().expect.empty()) record.add_check(check_expected(oracle, first));
   record.add_check(check_sensitivity(oracle, launcher.pass()));
-  if (train && !size_only) record.add_check(oracle.finite_difference());
+  if (train && !size_only && !oracle.op().hosted) record.add_check(oracle.finite_difference());
 
   record.add_check(check_memory(oracle, launcher, first));
   if (record.checks.back().failed()) return first;  // The inputs may no longer be what the truth is for
@@ -38,7 +38,8 @@ FirstRun run_checks(Oracle& oracle, const Launcher& launcher, const Action& insp
   if (train && variant.backward && !variant.consumes_saved)
     record.add_check(check_second_backward(oracle, launcher, first));
   if (!launcher.overwriters().empty()) record.add_check(check_in_place(oracle, launcher));
-  if (launcher.device().is_gpu()) record.add_check(check_stream(oracle, launcher, first));
+  if (launcher.device().is_gpu() && !variant.inapplicable.contains("stream"))
+    record.add_check(check_stream(oracle, launcher, first));
   if (oracle.has_coarse_doubles()) record.add_check(check_full_precision(oracle, launcher));
   return first;
 }

@@ -15,7 +15,7 @@ struct FirstRun {
 
 // accuracy.cpp
 /// `tolerance`, and in the train pass `gradient`.
-std::vector<CheckResult> check_values(Oracle& oracle, Pass pass, const FirstRun& first);
+std::vector<CheckResult> check_values(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
 CheckResult check_expected(Oracle& oracle, const FirstRun& first);
 
 // sensitivity.cpp

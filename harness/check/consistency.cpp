@@ -96,7 +96,7 @@ CheckResult check_second_backward(Oracle& oracle, const Launcher& launcher, cons
   if (!found.failed()) return result;
   result.warn(
       fmt::format("a second backward call after one forward call is wrong: {}. If it is meant to use up what forward "
-                  "left, say .consumes_saved() on the variant",
+                  "left, declare consumes_saved on the variant",
                   found.detail));
   return result;
 }

@@ -212,6 +212,7 @@ CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth) {
 std::vector<Probe> make_probes(const Oracle& oracle, const Truth& truth) {
   std::vector<Probe> probes;
   for (const TensorSpec* input : with_partner(oracle.op(), oracle.op().inputs(Pass::forward))) {
+    if (input->fixed) continue;
     Probe& probe = probes.emplace_back();
     probe.input = input;
     place_probe(oracle, truth, probe);

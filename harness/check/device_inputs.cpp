@@ -22,6 +22,8 @@ void DeviceInputs::load() const {
     const Tensor& target = (*this)[input->index];
     if (const HostTensor& made = host_inputs_[input->index]) {
       device_.copy(target.data(), made.data(), made.bytes());
+    } else if (const Tensor resident = experiment_.resident(*input)) {
+      device_.copy(target.data(), resident.data(), resident.bytes());
     } else {
       device_.generate(target, input->distribution, stream_key(experiment_.settings.seed, input->name));
     }

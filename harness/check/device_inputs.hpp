@@ -15,6 +15,7 @@ class DeviceInputs {
   [[nodiscard]] Guarding guarding() const { return guarding_; }
   [[nodiscard]] const Declaration& op() const { return op_; }
   [[nodiscard]] const Tensor& operator[](int index) const { return buffers_[index].tensor(); }
+  [[nodiscard]] std::shared_ptr<std::byte> memory(int index) const { return buffers_[index].memory(); }
   [[nodiscard]] std::uint64_t hash(int index) const { return hashes_[index]; }
 
   /// The same inputs in other memory.

@@ -16,9 +16,8 @@ double buffer_bytes(const Declaration& op, Pass inputs, Pass outputs) {
   for (const auto& tensors : {op.inputs(inputs), op.outputs(outputs)}) {
     for (const TensorSpec* tensor : tensors) {
       bytes += static_cast<double>(tensor->bytes());
-      if (tensor->layout == Layout::contiguous) continue;
-      bytes +=
-          static_cast<double>(size_of(tensor->type, span_of(tensor->shape, strides_of(tensor->shape, tensor->layout))));
+      if (!tensor->is_strided()) continue;
+      bytes += static_cast<double>(size_of(tensor->type, span_of(tensor->shape, tensor->strides())));
     }
   }
   return bytes;

@@ -22,6 +22,9 @@ class GuardedBuffer {
   explicit operator bool() const { return device_ != nullptr; }
   [[nodiscard]] Bytes bytes() const { return {start_, bytes_}; }
   [[nodiscard]] const Tensor& tensor() const { return tensor_; }
+  /// Points to its start, and keeps it alive.
+  [[nodiscard]] std::shared_ptr<std::byte> memory() const { return {memory_, start_}; }
+  [[nodiscard]] bool is_shared() const { return memory_.use_count() > 1; }
   void fill(unsigned char byte) const;
   [[nodiscard]] unsigned char zone_byte() const { return zone_byte_; }
   void set_read_zones(ReadZones zones) const;

@@ -10,12 +10,16 @@ namespace assay {
 using Route = RunOptions::Route;
 
 Launcher::Launcher(const DeviceInputs& inputs, const VariantSpec& variant, Pass pass)
-    : inputs_(inputs), variant_(variant), pass_(pass), outputs_(op().tensors.size()) {
+    : inputs_(inputs),
+      variant_(variant),
+      pass_(pass),
+      outputs_(op().tensors.size()),
+      own_allocations_(device(), inputs.guarding()) {
   for (const TensorSpec* tensor : written({.diagnostics = true})) {
     outputs_[tensor->index] = GuardedBuffer(device(), inputs.guarding(), *tensor, true);
   }
   for (const TensorSpec& tensor : op().tensors) {
-    if (!tensor.in(pass) || tensor.layout == Layout::contiguous) continue;
+    if (!tensor.in(pass) || !tensor.is_strided()) continue;
     mirrors_.try_emplace(tensor.index, device(), inputs.guarding(), tensor,
                          tensor.is_written() ? output(tensor) : inputs[tensor.index]);
   }
@@ -72,7 +76,24 @@ Call::State Launcher::call_state(const RunOptions& options) const {
   state.saved = saved_.bytes();
   state.prepared = prepared_.bytes();
   state.stream = device().stream();
+  state.device = &device();
+  for (const TensorSpec& tensor : op().tensors) {
+    const int i = tensor.index;
+    state.owners.push_back(mirrors_.contains(i)  ? mirrors_.at(i).memory()
+                           : tensor.is_written() ? outputs_[i].memory()
+                                                 : inputs_.memory(i));
+  }
   return state;
+}
+
+Scrutiny Launcher::scrutiny_for(const RunOptions& options) const {
+  Scrutiny scrutiny{.backward_may_repeat = options.route == Route::separate};
+  if (inputs_.guarding() == Guarding::guarded || variant_.untracked_stores) scrutiny.poison = options.poison;
+  if (!options.as_timed)
+    scrutiny.allocate = [this, poison = scrutiny.poison](std::size_t bytes) {
+      return own_allocations_.allocate(bytes, poison);
+    };
+  return scrutiny;
 }
 
 void Launcher::launch(const Call::State& state, Route route, const Action& between_halves) const {
@@ -117,11 +138,14 @@ void Launcher::set_up(const RunOptions& options) const {
 
 void Launcher::queue(const RunOptions& options) const {
   set_up(options);
+  Call::State state = call_state(options);
+  state.scrutiny = scrutiny_for(options);
   if (options.replay) {
     options.replay();
   } else {
-    launch(call_state(options), options.route, [&] { poison(workspace_, options); });
+    launch(state, options.route, [&] { poison(workspace_, options); });
   }
+  if (variant_.collect) variant_.collect(Call(state));
   for (const auto& entry : mirrors_) entry.second.copy_back();
 }
 
@@ -175,6 +199,7 @@ std::optional<std::string> Launcher::damage() const {
   for (const auto& entry : mirrors_) {
     if (auto breach = entry.second.breach()) return breach;
   }
+  if (auto breach = own_allocations_.breach()) return breach;
   return inputs_.damage();
 }
 

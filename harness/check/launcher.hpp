@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/check/device_inputs.hpp"
+#include "harness/check/own_allocations.hpp"
 #include "harness/check/strided_mirror.hpp"
 
 namespace assay {
@@ -22,7 +23,8 @@ struct RunOptions {
   unsigned char poison = first_poison;
   bool diagnostics = false;
   bool in_place = false;
-  Action replay;  ///< A captured graph, to run in place of the variant's hooks
+  bool as_timed = false;  ///< A hosted variant keeps to its framework's allocator
+  Action replay;          ///< A captured graph, to run in place of the variant's hooks
 };
 
 /// One case's buffers, and the means to call its variant on them.
@@ -67,6 +69,7 @@ class Launcher {
 
  private:
   [[nodiscard]] Call::State call_state(const RunOptions& options) const;
+  [[nodiscard]] Scrutiny scrutiny_for(const RunOptions& options) const;
   void set_up(const RunOptions& options) const;
   void poison(const GuardedBuffer& buffer, const RunOptions& options) const;
   void launch(const Call::State& state, RunOptions::Route route, const Action& between_halves) const;
@@ -77,6 +80,7 @@ class Launcher {
   std::vector<GuardedBuffer> outputs_;
   std::map<int, StridedMirror> mirrors_;  ///< By tensor
   GuardedBuffer workspace_, saved_, prepared_;
+  mutable OwnAllocations own_allocations_;
 };
 
 }  // namespace assay

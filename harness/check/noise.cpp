@@ -76,6 +76,15 @@ std::vector<Deviation> deviations_under(const Noise& noise, const std::vector<co
   return deviations;
 }
 
+std::vector<Deviation> deviations_of_steps(Arithmetic arithmetic, const Reference& reference, const Truth& truth) {
+  StepNoise noise{.arithmetic = arithmetic, .seed = stream_key(reference.seed, "noise"), .runs = runs};
+  const TensorSet values = reference.values(truth.inputs, {.resident = truth.resident, .step_noise = &noise});
+  std::vector<Deviation> deviations(values.size());
+  for (const TensorSpec* output : reference.op.outputs(reference.pass))
+    deviations[output->index] = {values[output->index], noise.slopes[output->name]};
+  return deviations;
+}
+
 std::vector<TensorSet> flipped_under(const Noise& noise, const Reference& reference, const Truth& truth) {
   constexpr double roundings = 4;
   std::vector<TensorSet> results;

@@ -31,6 +31,9 @@ struct Deviation {
 std::vector<Deviation> deviations_under(const Noise& noise, const std::vector<const TensorSpec*>& outputs,
                                         const Reference& reference, const Truth& truth);
 
+/// The same from a traced reference, which puts the noise on each of its own steps.
+std::vector<Deviation> deviations_of_steps(Arithmetic arithmetic, const Reference& reference, const Truth& truth);
+
 /// The outputs of runs with noise of a few roundings, each also in the opposite direction, so that a choice that
 /// rounding could flip does flip in some.
 std::vector<TensorSet> flipped_under(const Noise& noise, const Reference& reference, const Truth& truth);

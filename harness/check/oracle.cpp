@@ -24,6 +24,16 @@ void round_if_exact(const TensorSpec& output, const Tensor& values) {
   if (output.scale == Scale::exact && is_float(output.type)) convert_into(converted(values, output.type), values);
 }
 
+/// Zeros and ones. A kernel may test them where its reference multiplies by them.
+bool is_mask(const Tensor& values) {
+  bool has_zero = false;
+  for (std::int64_t i = 0; i < values.size(); ++i) {
+    if (values.at(i) != 0 && values.at(i) != 1) return false;
+    has_zero = has_zero || values.at(i) == 0;
+  }
+  return has_zero;
+}
+
 }  // namespace
 
 Oracle::Oracle(const Experiment& experiment, const Declaration& op, const TensorSet& host_inputs)
@@ -40,14 +50,15 @@ HostTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
 HostTensor Oracle::second_floats(const TensorSpec& input, const HostTensor& first) const {
   const std::uint64_t key = combine_keys(stream_key(experiment_.settings.seed, input.name), 1);
   if (!input.fill && !experiment_.inputs.contains(input.name)) return generated(input, key);
+  if (is_mask(first)) return first;
   HostTensor values(input.type, first.shape());
   parallel_for(values.size(), [&](std::int64_t i) { values.set(i, first.at(i) * half_to_one(key, i)); });
   return values;
 }
 
-Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
-  Evaluation result =
-      evaluate_reference(op_, pass, views_of(inputs), {.rows = sample_.row_count(), .magnitudes = true});
+Truth Oracle::evaluate(TensorSet inputs, Pass pass, std::vector<Tensor> resident) const {
+  Evaluation result = evaluate_reference(op_, pass, views_of(inputs),
+                                         {.rows = sample_.row_count(), .magnitudes = true, .resident = resident});
   Phase::progress();
   for (const TensorSpec* output : op_.outputs(pass)) {
     if (!is_float(output->type)) continue;
@@ -55,7 +66,7 @@ Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
     round_if_exact(*output, result.values[output->index]);
     if (output->scale == Scale::row) magnitude = row_sizes(result.values[output->index]);
   }
-  return {std::move(inputs), std::move(result.values), std::move(result.magnitudes)};
+  return {std::move(inputs), std::move(result.values), std::move(result.magnitudes), std::move(resident)};
 }
 
 const Truth& Oracle::truth() {
@@ -63,16 +74,19 @@ const Truth& Oracle::truth() {
   const WallClock clock;
   const Truth& first = once(truth_, [&] {
     TensorSet inputs(op_.tensors.size());
+    std::vector<Tensor> resident(op_.tensors.size());
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
-      const HostTensor& made = host_inputs_[input->index];
+      resident[input->index] = experiment_.resident(*input);
+      const HostTensor made =
+          resident[input->index] ? experiment_.inputs.at(input->name).fetch_resident() : host_inputs_[input->index];
       inputs[input->index] =
           made ? sample_.cut(*input, made) : generated(*input, stream_key(experiment_.settings.seed, input->name));
     }
-    return evaluate(std::move(inputs), experiment_.widest_pass());
+    return evaluate(std::move(inputs), experiment_.widest_pass(), std::move(resident));
   });
   const Phase phase(Phase::reference);
   constexpr double costly_seconds = 0.3;
-  is_costly_ = clock.seconds() > costly_seconds && op_.max_elements() > (1 << 22);
+  is_costly_ = (clock.seconds() > costly_seconds || op_.hosted) && op_.max_elements() > (1 << 22);
   const auto seed = static_cast<std::uint64_t>(experiment_.settings.seed);
   model_ = std::make_unique<RoundingModel>(Reference{op_, experiment_.widest_pass(), sample_.row_count(), seed}, first);
   return first;
@@ -95,8 +109,12 @@ const TensorSet& Oracle::second_inputs() {
   return once(second_inputs_, [&] {
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
       HostTensor& values = inputs[input->index];
-      values = is_float(input->type) ? second_floats(*input, values)
-                                     : sample_.cut(*input, second_host_inputs()[input->index]);
+      if (input->fixed) continue;
+      if (is_float(input->type)) {
+        values = second_floats(*input, values);
+      } else if (const HostTensor& other = second_host_inputs()[input->index]) {
+        values = sample_.cut(*input, other);
+      }
     }
     return inputs;
   });

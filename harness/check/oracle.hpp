@@ -44,7 +44,7 @@ class Oracle {
   const CheckResult& finite_difference();
   const std::vector<Probe>& probes();
 
-  [[nodiscard]] Truth evaluate(TensorSet inputs, Pass pass) const;
+  [[nodiscard]] Truth evaluate(TensorSet inputs, Pass pass, std::vector<Tensor> resident = {}) const;
 
   /// These need `truth()` to have been called.
   [[nodiscard]] const Allowance& allowance(const Truth& truth, const TensorSpec& output, Arithmetic arithmetic) const;

@@ -20,7 +20,7 @@ void put_second_values(Oracle& oracle, const Launcher& launcher) {
   // Integers go whole, since those of one row may depend on shared ones.
   for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
     const Tensor& whole = oracle.second_host_inputs()[input->index];
-    if (!is_float(input->type))
+    if (!is_float(input->type) && whole)
       launcher.device().copy(launcher.inputs()[input->index].data(), whole.data(), whole.bytes());
   }
 }
@@ -44,12 +44,12 @@ void prime_with_second_values(Oracle& oracle, const Launcher& launcher) {
 
 CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const FirstRun& first, const Action& replay) {
   CheckResult result{"after_timing"};
-  launcher.run({.replay = replay});
+  launcher.run({.as_timed = true, .replay = replay});
   require_still_right(oracle, launcher, first, "after many calls, ", result);
   if (const auto damage = launcher.damage()) result.fail(*damage);
 
   put_second_values(oracle, launcher);
-  launcher.run({.replay = replay});
+  launcher.run({.as_timed = true, .replay = replay});
   // After a priming call, the first run has shown that values aren't kept. It is left to see that all outputs moved.
   if (!oracle.is_costly() || !all_outputs_moved(launcher, first)) {
     compare_all(oracle, launcher.results(oracle.sample()), oracle.second_truth(),

@@ -11,6 +11,8 @@ constexpr double f32_roundoff = 0x1p-24;
 
 bool is_narrow(Compute compute) { return traits_of(compute).roundoff > f32_roundoff; }
 
+bool is_traced(const Declaration& op) { return op.hosted && op.hosted->is_traced; }
+
 /// Whether the arithmetic holds the tensor's values without rounding them.
 bool fits(const TensorSpec& input, Compute compute) {
   return traits_of(rounding_of(input.type).compute.value()).roundoff >= traits_of(compute).roundoff;
@@ -82,7 +84,10 @@ RoundingModel::Roundings RoundingModel::roundings_for(const TensorSpec& output, 
   std::vector<const TensorSpec*> narrowest = operands;
   std::erase_if(narrowest,
                 [&, least = bits(std::ranges::min(operands, {}, bits))](auto* input) { return bits(input) > least; });
-  const Degree degree = degree_in(narrowest, output) == Degree::product ? Degree::product : degree_in(operands, output);
+  const bool is_known_otherwise = is_traced(reference_.op) && !reference_.op.hosted->is_polynomial;
+  const Degree degree = is_known_otherwise                                ? Degree::other
+                        : degree_in(narrowest, output) == Degree::product ? Degree::product
+                                                                          : degree_in(operands, output);
   if (degree == Degree::other) return {.of_wider_inputs = true, .of_operands = 1, .of_result = holds_results};
 
   // One product has no intermediates, except that a kernel may round it to the result's type before adding a bias.
@@ -92,6 +97,13 @@ RoundingModel::Roundings RoundingModel::roundings_for(const TensorSpec& output, 
   return {.of_wider_inputs = has_wider,
           .of_operands = may_round_early ? one_rounding : 0,
           .of_result = has_wider && holds_results};
+}
+
+/// A single product has no steps, and noise on its operands would round them a second time.
+bool RoundingModel::takes_step_noise(const TensorSpec& output, Arithmetic arithmetic) {
+  if (!is_traced(reference_.op) || !arithmetic.is_declared()) return false;
+  return !reference_.op.hosted->is_polynomial ||
+         roundings_for(output, arithmetic.compute.value_or(Compute::f32)).of_result;
 }
 
 double RoundingModel::growth_of(const TensorSpec& output, Arithmetic arithmetic) const {
@@ -150,8 +162,11 @@ void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, C
   if (roundings.of_result) {
     // Noise on the inputs says nothing of the last steps where a function is flat, as a sigmoid is near 1.
     const HostTensor rows = row_sizes(truth.values[output.index], least_pool);
+    // A framework's step may be a whole library function, whose polynomial is good to a few roundings of f32.
+    const bool is_library_function = is_traced(reference_.op) && compute == Compute::f32;
+    const double roundoff = (is_library_function ? 4 : 1) * traits.roundoff;
     widen(allowance, changed(truth.values[output.index], [&](double value, std::int64_t i) {
-            return 0.6 * traits.roundoff * std::max(finite_size(value), rows.at(i));
+            return 0.6 * roundoff * std::max(finite_size(value), rows.at(i));
           }));
   }
   if (output.logarithm >= 0) add_log_space(output, truth, allowance);
@@ -161,7 +176,9 @@ void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, C
                           stored->partner >= 0 && op.tensors[stored->partner].in(Pass::train);
     if (!is_alike) continue;
     const Degree degree = roundings.of_result ? Degree::other : degree_in(reference_.roundable_inputs(), output);
-    if (degree == Degree::other || degree == Degree::constant) allow_for_stored(*stored, output, truth, allowance);
+    const bool has_been_rounded = is_traced(op) && rounding_of(stored->type).ulp / 2 <= traits.roundoff;
+    if ((degree == Degree::other || degree == Degree::constant) && !has_been_rounded)
+      allow_for_stored(*stored, output, truth, allowance);
     allowance.slope += degree == Degree::other ? rounding_of(stored->type).ulp : 0;
   }
 }
@@ -181,7 +198,7 @@ std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic 
   const bool declared = arithmetic.is_declared();
   const Compute compute = arithmetic.compute.value_or(Compute::f32);
   std::vector<Allowance> all(truth.values.size());
-  std::map<Noise, std::vector<const TensorSpec*>> by_noise;
+  std::map<std::optional<Noise>, std::vector<const TensorSpec*>> by_noise;  // Absent for the reference's own
   std::vector<TensorSet> flipped;
   for (const TensorSpec* output : reference_.op.outputs(reference_.pass)) {
     Allowance& allowance = all[output->index];
@@ -192,11 +209,15 @@ std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic 
     }
     if (output->scale == Scale::exact) continue;
     allowance.slope = allowance.growth = growth_of(*output, arithmetic);
-    if (declared || reference_.op.style >= first_targeted_style)
+    if (takes_step_noise(*output, arithmetic)) {
+      by_noise[std::nullopt].push_back(output);
+    } else if (declared || reference_.op.style >= first_targeted_style) {
       by_noise[noise_for(arithmetic, roundings_for(*output, compute))].push_back(output);
+    }
   }
   for (const auto& [noise, outputs] : by_noise) {
-    const std::vector<Deviation> deviations = deviations_under(noise, outputs, reference_, truth);
+    const std::vector<Deviation> deviations = noise ? deviations_under(*noise, outputs, reference_, truth)
+                                                    : deviations_of_steps(arithmetic, reference_, truth);
     for (const TensorSpec* output : outputs)
       add_noise(*output, truth, arithmetic, deviations[output->index], all[output->index]);
   }

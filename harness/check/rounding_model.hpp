@@ -24,6 +24,7 @@ class RoundingModel {
   };
 
   Roundings roundings_for(const TensorSpec& output, Compute compute);
+  bool takes_step_noise(const TensorSpec& output, Arithmetic arithmetic);
   Degree degree_in(const std::vector<const TensorSpec*>& operands, const TensorSpec& output);
   [[nodiscard]] double growth_of(const TensorSpec& output, Arithmetic arithmetic) const;
   [[nodiscard]] Noise noise_for(Arithmetic arithmetic, const Roundings& roundings) const;

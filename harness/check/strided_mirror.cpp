@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include "harness/core/layout.hpp"
+#include "harness/data/host_tensor.hpp"
 
 namespace assay {
 namespace {
 
 TensorSpec with_gaps(TensorSpec spec) {
-  spec.shape = {span_of(spec.shape, strides_of(spec.shape, spec.layout))};
+  spec.shape = {span_of(spec.shape, spec.strides())};
   return spec;
 }
 
@@ -17,11 +18,11 @@ TensorSpec with_gaps(TensorSpec spec) {
 StridedMirror::StridedMirror(Device& device, Guarding guarding, const TensorSpec& spec, Tensor contiguous)
     : device_(&device),
       name_(spec.name),
-      strides_(strides_of(spec.shape, spec.layout)),
+      strides_(spec.strides()),
       contiguous_strides_(strides_of(spec.shape, Layout::contiguous)),
       memory_(device, guarding, with_gaps(spec), spec.is_written()),
       contiguous_(std::move(contiguous)),
-      strided_(memory_.tensor().data(), spec.type, spec.shape) {}
+      strided_(element_address(memory_.tensor(), origin_of(spec.shape, strides_)), spec.type, spec.shape) {}
 
 void StridedMirror::copy(const Tensor& target, const Shape& target_strides, const Tensor& source,
                          const Shape& source_strides) const {

@@ -17,6 +17,7 @@ class StridedMirror {
 
   /// Says where a gap or a zone was written, if one was.
   [[nodiscard]] std::optional<std::string> breach() const;
+  [[nodiscard]] std::shared_ptr<std::byte> memory() const { return memory_.memory(); }
 
  private:
   void copy(const Tensor& target, const Shape& target_strides, const Tensor& source, const Shape& source_strides) const;

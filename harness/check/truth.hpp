@@ -17,9 +17,10 @@ struct Allowance {
 
 /// Some inputs with the right results for them. All tensors hold the sampled rows.
 struct Truth {
-  TensorSet inputs;      ///< In their storage types
-  TensorSet values;      ///< Floats as f64
-  TensorSet magnitudes;  ///< The size of the terms behind each element, where that isn't its own
+  TensorSet inputs;              ///< In their storage types
+  TensorSet values;              ///< Floats as f64
+  TensorSet magnitudes;          ///< The size of the terms behind each element, where that isn't its own
+  std::vector<Tensor> resident;  ///< The same inputs on the device, where a caller gave them there
   mutable std::map<Arithmetic, std::vector<Allowance>> allowances;  ///< Those that have been needed, by output
 };
 

@@ -94,6 +94,7 @@ struct DescribeCommand {
 
 struct NewCommand {
   std::string name;
+  bool python = false;
 };
 
 Exit execute(const RunCommand& command);

@@ -1,7 +1,6 @@
 #include "harness/compare/gate.hpp"
 
-#include <unistd.h>
-
+#include "harness/cli/baseline.hpp"
 #include "harness/cli/selection.hpp"
 #include "harness/driver/contender.hpp"
 #include "harness/export/replaceable.hpp"
@@ -16,34 +15,6 @@ namespace assay {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// A baseline plugin stands in for the candidate's of the same file name, or for its only one.
-void swap_plugin(const Path& plugin, std::vector<Path>& plugins) {
-  auto replaced = std::ranges::find(plugins, plugin.filename(), &Path::filename);
-  if (plugins.size() == 1) replaced = plugins.begin();
-  if (replaced == plugins.end()) {
-    throw bad_input("--baseline {}: the candidate, in --plugin or the config, has no plugin of that name",
-                    plugin.string());
-  }
-  *replaced = plugin;
-}
-
-Contender baseline_of(const GateCommand& command) {
-  Path program = own_program();
-  std::vector<Path> plugins = loaded_plugin_paths();
-  for (const Path file : command.baselines) {
-    if (!fs::is_regular_file(file)) throw bad_input("--baseline {}: no such file", file.string());
-    if (file.extension() == ".so" || file.filename().string().find(".so.") != std::string::npos) {
-      swap_plugin(file, plugins);
-    } else if (access(file.c_str(), X_OK) == 0) {
-      program = file;
-    } else {
-      throw bad_input("--baseline {} is neither a program nor a plugin; for a stored report, use `assay compare`",
-                      file.string());
-    }
-  }
-  return {"baseline", command.baseline_out, program, plugins};
-}
 
 void require_valid(const GateCommand& command) {
   const SelectionOptions& selection = command.selection;
@@ -93,7 +64,8 @@ void remove_stale_reports(const GateCommand& command) {
 Exit execute(const GateCommand& command) {
   require_valid(command);
   catch_interruptions();
-  const Contender baseline = baseline_of(command);
+  const Baseline old = baseline_from(command.baselines);
+  const Contender baseline("baseline", command.baseline_out, old.program, old.plugins);
   const Contender candidate("candidate", command.selection.out, own_program(), loaded_plugin_paths());
   remove_stale_reports(command);
 

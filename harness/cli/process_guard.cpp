@@ -56,10 +56,6 @@ int settle_exit_code(int code) {
   return code;
 }
 
-}  // namespace assay
+void exit_at_once(int asked) { end_process(code_to_exit_with(asked)); }
 
-// These run no handlers, so the program stands in for the C library's.
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
-extern "C" void _exit(int code) { assay::end_process(assay::code_to_exit_with(code)); }
-extern "C" void _Exit(int code) noexcept { assay::end_process(assay::code_to_exit_with(code)); }
-// NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
+}  // namespace assay

@@ -13,4 +13,7 @@ void guard_exit_code();
 /// The process ends with this code, whatever a plugin's destructors do. What they print goes to standard error.
 int settle_exit_code(int code);
 
+/// In place of `_exit`, which runs no handlers.
+[[noreturn]] void exit_at_once(int asked);
+
 }  // namespace assay

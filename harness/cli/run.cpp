@@ -1,6 +1,7 @@
 #include <set>
 #include <sstream>
 
+#include "harness/catalog/plugins.hpp"
 #include "harness/cli/selection.hpp"
 
 namespace assay {
@@ -26,7 +27,9 @@ Exit execute(const RunCommand& command) {
     experiment.settings.timing.enabled &= !command.no_timing;
     experiment.settings.timing.failures |= command.time_failures;
   }
-  return Session(std::move(experiments), std::move(options)).run();
+  if (broken_scripts().empty()) return Session(std::move(experiments), std::move(options)).run();
+  if (!experiments.empty()) Session(std::move(experiments), std::move(options)).run();
+  throw bad_input("{} failed to load, so its cases were not run", broken_scripts().front().string());
 }
 
 }  // namespace assay

@@ -31,7 +31,7 @@ void warn_of_large_threshold(const std::vector<Experiment>& experiments) {
 
 }  // namespace
 
-Path shipped_files() { return own_program().parent_path().parent_path() / "share" / "assay"; }
+Path shipped_files() { return own_program().prefix / "share" / "assay"; }
 
 Path find_config(const Path& name) {
   if (name.has_extension() || name.is_absolute() || std::filesystem::is_regular_file(name)) return name;

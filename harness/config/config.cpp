@@ -178,13 +178,15 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
   if (nodes.empty()) throw root.at("experiments").complaint("the list is empty");
   if (reading == Reading::strict) load_plugins(root, base);
   const TensorScope scope = tensor_scope(root, base);
+  // What is unknown may be a broken plugin's, whose failure has been reported.
+  const bool is_strict = reading == Reading::strict && broken_scripts().empty();
 
   std::vector<Experiment> experiments;
   double cases = 0;
   std::map<std::string, int> uses;
   std::vector<const Declaration*> ops;
   for (const Node& node : nodes) {
-    std::vector<Experiment> sweep = (reading == Reading::strict ? expand : expand_known)(node, scope, settings, cases);
+    std::vector<Experiment> sweep = (is_strict ? expand : expand_known)(node, scope, settings, cases);
     if (sweep.empty()) continue;
     const std::string label = new_label(sweep.front(), uses);
     for (Experiment& experiment : sweep) {
@@ -194,7 +196,7 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
     }
     ops.push_back(&example_of(experiments.back().op));
   }
-  if (reading == Reading::strict) require_known_names(root, ops);
+  if (is_strict) require_known_names(root, ops);
   return experiments;
 }
 

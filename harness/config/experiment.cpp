@@ -18,6 +18,11 @@ Arithmetic Experiment::arithmetic_of(const VariantSpec& variant) const {
   return {compute ? compute : variant.arithmetic.compute, accumulate ? accumulate : variant.arithmetic.accumulate};
 }
 
+Tensor Experiment::resident(const TensorSpec& input) const {
+  const auto found = inputs.find(input.name);
+  return found == inputs.end() ? Tensor() : found->second.resident;
+}
+
 Pass Experiment::widest_pass() const { return *std::ranges::max_element(passes); }
 
 std::string param_text(const ParamValue& value) {

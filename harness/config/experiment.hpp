@@ -72,6 +72,9 @@ struct Experiment {
   /// What the config says of a variant, or else what the variant says.
   [[nodiscard]] Arithmetic arithmetic_of(const VariantSpec& variant) const;
 
+  /// The caller's tensor for an input, if it lies on the device.
+  [[nodiscard]] Tensor resident(const TensorSpec& input) const;
+
   /// The pass whose tensors include those of every other.
   [[nodiscard]] Pass widest_pass() const;
 };

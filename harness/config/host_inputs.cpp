@@ -51,6 +51,7 @@ HostInputs make_host_inputs(const Experiment& experiment, const Declaration& op)
   TensorSet tensors(op.tensors.size());
   Hashes given;
   for (const auto& [name, source] : experiment.inputs) {
+    if (source.resident) continue;
     const TensorSpec& input = *op.find_tensor(name);
     tensors[input.index] = source.load(name, input.type, input.shape);
     given[name] = hash_text(hash_of(tensors[input.index]));
@@ -59,7 +60,7 @@ HostInputs make_host_inputs(const Experiment& experiment, const Declaration& op)
   for (const TensorSpec* input : op.inputs(pass)) {
     if (tensors[input->index]) {
       validate(*input, experiment.inputs.at(input->name), host_call(op, pass, tensors));
-    } else if (is_host_made(experiment, op, *input)) {
+    } else if (is_host_made(experiment, op, *input) && !experiment.resident(*input)) {
       const HostTensor& tensor = tensors[input->index] = HostTensor(input->type, input->shape);
       const std::uint64_t key = stream_key(experiment.settings.seed, input->name);
       if (is_all_ones(experiment, op, *input)) {
@@ -87,6 +88,7 @@ TensorSet with_other_integers(const Experiment& experiment, const Declaration& o
   };
   TensorSet tensors = first;
   for (const TensorSpec* input : op.inputs(pass)) {
+    if (input->fixed) continue;
     HostTensor& tensor = tensors[input->index];
     const std::uint64_t key = combine_keys(stream_key(experiment.settings.seed, input->name), 1);
     if (experiment.inputs.contains(input->name)) {

@@ -24,8 +24,9 @@ std::vector<std::string> variants_for(const Experiment& experiment, const Declar
   const bool on_gpu = has_gpu && std::ranges::any_of(op.variants, &VariantSpec::on_gpu);
   std::vector<std::string> names;
   for (const VariantSpec& variant : op.variants) {
-    if (variant.on_gpu == on_gpu && variant.offers(pass)) names.push_back(variant.name);
+    if ((variant.on_gpu == on_gpu || variant.on_any_device) && variant.offers(pass)) names.push_back(variant.name);
   }
+  if (op.hosted && names.size() > 1) std::erase(names, "cpu");  // The reference stands in only where nothing else runs
   return names;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "harness/core/layout.hpp"
+
 namespace assay {
 namespace {
 
@@ -44,6 +46,8 @@ Shape ParamSpec::axes() const {
 ParamValue ParamSpec::with_axes(const Shape& sizes) const {
   return kind == Kind::size ? ParamValue(sizes[0]) : ParamValue(shape_text(sizes));
 }
+
+Shape TensorSpec::strides() const { return own_strides.empty() ? strides_of(shape, layout) : own_strides; }
 
 std::vector<Pass> Declaration::passes() const {
   return backward_reference ? std::vector{Pass::forward, Pass::train} : std::vector{Pass::forward};

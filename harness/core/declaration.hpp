@@ -11,6 +11,7 @@
 #include "assay/op.hpp"
 #include "harness/core/arithmetic.hpp"
 #include "harness/core/distribution.hpp"
+#include "harness/core/hosted.hpp"
 #include "harness/core/params.hpp"
 
 namespace assay {
@@ -65,11 +66,13 @@ struct TensorSpec {
   bool present = true;
   bool by_row = false;
   Layout layout = Layout::contiguous;
+  Shape own_strides;          ///< Those of a caller's tensor, which replace `layout`
   std::int64_t misalign = 0;  ///< Elements between an aligned address and the tensor
 
   Distribution distribution;
   TensorRef::Fill fill;
   TensorRef::Validate validate;
+  bool fixed = false;  ///< No check gives it other values
 
   Scale scale = Scale::row;
   std::int64_t terms = -1;
@@ -83,11 +86,14 @@ struct TensorSpec {
   [[nodiscard]] bool is_backward() const { return role == Role::upstream || role == Role::gradient; }
   [[nodiscard]] bool in(Pass pass) const { return present && !diagnostic && (pass == Pass::train || !is_backward()); }
   [[nodiscard]] std::size_t bytes() const { return size_of(type, element_count(shape)); }
+  [[nodiscard]] bool is_strided() const { return layout != Layout::contiguous || !own_strides.empty(); }
+  [[nodiscard]] Shape strides() const;
 };
 
 struct VariantSpec {
   std::string name;
   bool on_gpu = true;
+  bool on_any_device = false;  ///< It runs on the CPU where there is no GPU
   bool deterministic = false;
   bool untracked_stores = false;
   bool consumes_saved = false;
@@ -96,6 +102,12 @@ struct VariantSpec {
   Hook forward, backward, fused, prepare;
   ByteCount workspace_bytes, saved_bytes, prepared_bytes;
   Objection supports;
+  /// For a variant that allocates its own outputs: copies those of its last call into the harness's. It isn't timed.
+  Hook collect;
+  std::map<std::string, std::string> inapplicable;  ///< Why some checks can't apply to it, by their names
+
+  [[nodiscard]] bool is_hosted() const { return static_cast<bool>(collect); }
+  [[nodiscard]] bool needs_gpu() const { return on_gpu && !on_any_device; }
 
   [[nodiscard]] bool takes(int tensor, Layout layout) const {
     return layout == Layout::contiguous || layouts.contains({-1, layout}) || layouts.contains({tensor, layout});
@@ -129,9 +141,11 @@ struct Declaration {
   std::deque<VariantSpec> variants;
   Objection canonicalise;
   Hook reference, backward_reference;
+  std::optional<HostedReference> hosted;
   std::vector<std::pair<std::string, Objection>> invariants;
   std::function<Work(const Call&)> work;
   std::optional<std::int64_t> rows;  ///< How many independent rows there are
+  bool is_temporary = false;         ///< Whether it exists only for one call from Python
   bool takes_nan = false;
   DataStyle style = DataStyle::plain;
   bool after_larger = false;  ///< Whether a larger call comes before the case's own
@@ -169,6 +183,15 @@ struct Call::State {
   Bytes workspace, saved, prepared;
   CUstream_st* stream = nullptr;
   bool laid_out = false;  ///< Whether the tensors have the case's layouts, as only a variant's do
+
+  // For hosted variants.
+  Device* device = nullptr;
+  std::vector<std::shared_ptr<std::byte>> owners;  ///< Of the tensors' memory, to which a kernel may keep references
+  std::optional<Scrutiny> scrutiny;                ///< Absent in a timed call
+
+  // For hosted references.
+  std::vector<Tensor> resident;  ///< Inputs whose values also lie on the device, or nothing
+  StepNoise* step_noise = nullptr;
 };
 
 }  // namespace assay

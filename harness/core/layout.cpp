@@ -1,5 +1,6 @@
 #include "harness/core/layout.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace assay {
@@ -23,8 +24,16 @@ Shape strides_of(const Shape& shape, Layout layout) {
 std::int64_t span_of(const Shape& shape, const Shape& strides) {
   if (element_count(shape) == 0) return 0;
   std::int64_t span = 1;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) span += (shape[axis] - 1) * strides[axis];
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) span += (shape[axis] - 1) * std::abs(strides[axis]);
   return span;
+}
+
+std::int64_t origin_of(const Shape& shape, const Shape& strides) {
+  if (element_count(shape) == 0) return 0;
+  std::int64_t origin = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    origin += (shape[axis] - 1) * std::max<std::int64_t>(-strides[axis], 0);
+  return origin;
 }
 
 }  // namespace assay

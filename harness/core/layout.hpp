@@ -18,4 +18,7 @@ Shape strides_of(const Shape& shape, Layout layout);
 /// From the first element to the last, with the gaps.
 std::int64_t span_of(const Shape& shape, const Shape& strides);
 
+/// Where in that span the element [0, 0, ...] lies, which is not at its start if a stride is negative.
+std::int64_t origin_of(const Shape& shape, const Shape& strides);
+
 }  // namespace assay

@@ -12,11 +12,16 @@ std::vector<Registration>& pending() {
 
 }  // namespace
 
+void add_registration(Registration registration) { pending().push_back(std::move(registration)); }
+
 std::vector<Registration> take_registrations() { return std::exchange(pending(), {}); }
 
 }  // namespace assay
 
 bool assay_register(int api_version, const char* op, bool extends, void (*declare)(assay::OpBuilder&)) {
-  assay::pending().push_back({api_version, op, extends, declare});
+  assay::add_registration({api_version, op, extends, [declare](assay::Declaration& declaration) {
+                             assay::OpBuilder builder(declaration);
+                             declare(builder);
+                           }});
   return true;
 }

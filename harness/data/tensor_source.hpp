@@ -1,17 +1,21 @@
 #pragma once
 
+#include <functional>
+
 #include "harness/data/host_tensor.hpp"
 #include "harness/support/files.hpp"
 
 namespace assay {
 
-/// A tensor that a config gives: in a file, or inline.
+/// A tensor that a config gives, in a file or inline, or that a caller holds on the device.
 struct TensorSource {
   Path file;
   std::string key;     ///< Within a .npz or .safetensors file
   HostTensor literal;  ///< f64, or i64 when it holds only integers
   Shape shape;
   std::string place;  ///< Where the config names it
+  Tensor resident;    ///< Contiguous, in the memory of the device that runs the case
+  std::function<HostTensor()> fetch_resident;
 
   /// Reads the header of `FILE.npy`, `FILE.npz:KEY` or `FILE.safetensors:KEY`, relative to `base`.
   static TensorSource in_file(const std::string& text, const Path& base);

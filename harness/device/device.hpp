@@ -41,6 +41,11 @@ class Device {
   [[nodiscard]] virtual std::optional<std::string> crowding() const { return std::nullopt; }
   [[nodiscard]] virtual std::size_t free_bytes() const = 0;
 
+  /// For a process that keeps it open between uses. Meanwhile others may lock it, and the process's current GPU is the
+  /// one that it had before.
+  virtual void release() {}
+  virtual void reacquire() {}
+
   virtual std::shared_ptr<std::byte> allocate(std::size_t bytes) = 0;
   /// Either side may be host memory, which is done with when this returns.
   virtual void copy(void* target, const void* source, std::size_t bytes) = 0;
@@ -84,6 +89,9 @@ std::unique_ptr<Device> open_cpu();
 
 /// Locks and opens a GPU: the given one, or the least busy. Calls `on_wait` before waiting for another's lock.
 std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait);
+
+/// The GPU that this process has opened and not released.
+std::optional<int> gpu_in_use();
 
 /// A line about each GPU. None is opened.
 std::vector<std::string> list_gpus();

@@ -17,6 +17,8 @@ namespace {
 
 using kernels::Status;
 
+std::optional<int> locked_gpu;
+
 void require(const Status& status) {
   if (status.ok()) return;
   throw Failure(status.code() == Status::Code::out_of_memory ? Exit::machine : Exit::wrong, status.message());
@@ -70,7 +72,7 @@ class GpuDevice final : public Device {
     const int index = lock_.device();
     require(kernels::device_properties(index, properties_));
     found_ = kernels::device_activity(properties_);  // Before this process has a context there
-    require(cudaSetDevice(index));
+    make_current(index);
     require(context_.create(index));
     require(totals_.allocate(index, sizeof(gpu::Totals)));
     require(hold_flags_.allocate(sizeof(gpu::HoldFlags)));
@@ -127,6 +129,17 @@ class GpuDevice final : public Device {
     std::size_t total = 0;
     require(cudaMemGetInfo(&free, &total));
     return free;
+  }
+
+  void release() override {
+    lock_.release();
+    locked_gpu.reset();
+    if (earlier_device_ != context_.device()) cudaSetDevice(earlier_device_);
+  }
+
+  void reacquire() override {
+    require(lock_.acquire(context_.device(), kernels::WhenLocked::wait));
+    make_current(context_.device());
   }
 
   std::shared_ptr<std::byte> allocate(std::size_t bytes) override {
@@ -248,6 +261,12 @@ class GpuDevice final : public Device {
   }
 
  private:
+  void make_current(int index) {
+    require(cudaGetDevice(&earlier_device_));
+    require(cudaSetDevice(index));
+    locked_gpu = index;
+  }
+
   /// A launch can cost 1 us more or less, depending on how many came before it. Samples that each make the same number
   /// of launches can stay in step with that, and give one process a bias that another lacks.
   void shift_launch_slots() {
@@ -271,6 +290,7 @@ class GpuDevice final : public Device {
   kernels::PinnedBuffer hold_flags_;
   gpu::Queue queue_{};
   int persisting_bytes_ = 0;
+  int earlier_device_ = 0;
   std::uint64_t samples_ = 0;
   std::shared_ptr<CUevent_st> start_, stop_;
   std::shared_ptr<std::byte> eviction_;
@@ -283,6 +303,8 @@ std::optional<std::string> gpu_obstacle() {
   const Status status = kernels::device_count(count);
   return status.ok() ? std::nullopt : std::optional<std::string>(status.cause());
 }
+
+std::optional<int> gpu_in_use() { return locked_gpu; }
 
 std::vector<std::string> list_gpus() {
   std::vector<std::string> lines;

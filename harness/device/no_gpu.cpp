@@ -7,6 +7,8 @@ namespace assay {
 
 std::optional<std::string> gpu_obstacle() { return "this build has no CUDA support"; }
 
+std::optional<int> gpu_in_use() { return std::nullopt; }
+
 std::vector<std::string> list_gpus() { return {}; }
 
 std::unique_ptr<Device> open_gpu(std::optional<int> /*index*/, const Action& /*on_wait*/) {

@@ -18,8 +18,8 @@ bool explains(const Report& report, Exit exit) {
 
 }  // namespace
 
-Contender::Contender(std::string name, Path report, const Path& program, const std::vector<Path>& plugins)
-    : name_(std::move(name)), report_(std::move(report)), program_(pin_file(program)) {
+Contender::Contender(std::string name, Path report, const Program& program, const std::vector<Path>& plugins)
+    : name_(std::move(name)), report_(std::move(report)), program_(program), program_file_(pin_file(program.file)) {
   const Path folder = is_stream(report_) ? Path() : report_.parent_path();
   draft_ = folder / fmt::format(".assay-{}-{}.json", name_, getpid());
   std::filesystem::remove(draft_);
@@ -34,8 +34,8 @@ Report Contender::extend(const std::vector<std::string>& arguments) const {
     if (!file.is_in_place()) throw bad_input("{} was rebuilt during the gate; run the gate again", file.path);
     return file.path;
   };
-  std::vector<std::string> command{in_place(program_), "run",   "--as-baseline",
-                                   "--resume",         "--out", std::filesystem::absolute(draft_)};
+  std::vector<std::string> command = program_.command_at(in_place(program_file_));
+  command.insert(command.end(), {"run", "--as-baseline", "--resume", "--out", std::filesystem::absolute(draft_)});
   for (const FileVersion& plugin : plugins_) command.insert(command.end(), {"--plugin", in_place(plugin)});
   command.insert(command.end(), arguments.begin(), arguments.end());
   const Finished finished = run_program(command);
@@ -47,7 +47,7 @@ Report Contender::extend(const std::vector<std::string>& arguments) const {
     if (report.complete && explains(report, exit)) return report;
   }
   throw Failure(exit == Exit::machine ? Exit::machine : Exit::bad_input,
-                fmt::format("the {} ({}) {} without a report to compare", name_, program_.path, finished.ending));
+                fmt::format("the {} ({}) {} without a report to compare", name_, program_file_.path, finished.ending));
 }
 
 void Contender::publish() const { write_atomically(report_, {MappedFile(draft_).bytes()}); }

@@ -9,7 +9,7 @@ namespace assay {
 /// grows beside its final place, so that its relative paths hold there.
 class Contender {
  public:
-  Contender(std::string name, Path report, const Path& program, const std::vector<Path>& plugins);
+  Contender(std::string name, Path report, const Program& program, const std::vector<Path>& plugins);
   Contender(const Contender&) = delete;
   Contender& operator=(const Contender&) = delete;
   ~Contender();
@@ -23,7 +23,8 @@ class Contender {
  private:
   std::string name_;
   Path report_, draft_;
-  FileVersion program_;
+  Program program_;
+  FileVersion program_file_;
   std::vector<FileVersion> plugins_;
 };
 

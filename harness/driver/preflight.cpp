@@ -66,8 +66,9 @@ void require_memory(const Plan& plan, std::optional<std::size_t> gpu_bytes) {
     const Experiment& experiment = plan.experiments[planned.experiment];
     if (experiment.from_edge_sweep) continue;  // Nobody asked for its size, so the engine skips it if need be
     const auto op = experiment.declare();
-    const bool on_gpu = op->find_variant(planned.variant)->on_gpu;
-    if (on_gpu && !gpu_bytes) continue;
+    const VariantSpec& variant = *op->find_variant(planned.variant);
+    if (variant.needs_gpu() && !gpu_bytes) continue;
+    const bool on_gpu = variant.on_gpu && gpu_bytes;
     const double buffers = buffer_bytes(*op, experiment.widest_pass(), planned.pass) +
                            (planned.variant == "cpu" ? widened_bytes(*op, experiment.widest_pass(), planned.pass) : 0);
     require_room(experiment, *op, buffers, on_gpu ? *gpu_bytes : host_bytes, on_gpu ? "GPU" : "host");

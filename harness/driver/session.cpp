@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "harness/catalog/plugins.hpp"
 #include "harness/driver/provenance.hpp"
 #include "harness/driver/resume.hpp"
 #include "harness/driver/shrink.hpp"
@@ -38,6 +39,7 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options) : 
   require_replaceable(options_.report);
   require_dump_folder(options_.dump);
   head_.file = options_.report;
+  head_.complete = broken_scripts().empty();
   head_.environment = {.device = device_.info, .software = this_software()};
   head_.config = stored_config(plan_.experiments, head_.file.parent_path());
   if (options_.resume && std::filesystem::is_regular_file(head_.file) && !std::filesystem::is_empty(head_.file)) {

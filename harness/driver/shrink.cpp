@@ -20,16 +20,10 @@ Json brief_json(const Experiment& experiment, const Path& base) {
 
 }  // namespace
 
-Verbatim shrink(Supervisor& supervisor, Experiment experiment, const Case& planned, CaseStatus status,
-                const Path& base) {
+Experiment smallest_failure(Experiment experiment, const Case& planned,
+                            const std::function<bool(const Request&)>& fails) {
   constexpr double max_seconds = 20;
   const WallClock clock;
-  experiment.variants = {planned.variant};
-  if (experiment.declare()->max_elements() > max_small_elements)
-    return {};  // Its size is the point, and each try takes seconds
-  experiment.passes = {planned.pass};
-  experiment.settings.timing.modes = {planned.mode};
-
   const auto try_params = [&](const Params& params) {
     if (clock.seconds() > max_seconds) return false;
     Experiment candidate = experiment;
@@ -39,12 +33,24 @@ Verbatim shrink(Supervisor& supervisor, Experiment experiment, const Case& plann
     } catch (const ParamError&) {
       return false;
     }
-    if (supervisor.run(request_for(candidate, planned)).status != status) return false;
+    if (!fails(request_for(candidate, planned))) return false;
     experiment = std::move(candidate);
     return true;
   };
   while (std::ranges::any_of(simpler_params(*experiment.declare()), try_params)) {
   }
+  return experiment;
+}
+
+Verbatim shrink(Supervisor& supervisor, Experiment experiment, const Case& planned, CaseStatus status,
+                const Path& base) {
+  if (experiment.declare()->max_elements() > max_small_elements)
+    return {};  // Its size is the point, and each try takes seconds
+  experiment.variants = {planned.variant};
+  experiment.passes = {planned.pass};
+  experiment.settings.timing.modes = {planned.mode};
+  experiment = smallest_failure(std::move(experiment), planned,
+                                [&](const Request& request) { return supervisor.run(request).status == status; });
 
   // A failure that needs what earlier calls left behind won't come from this config alone.
   supervisor.stop();

@@ -28,7 +28,8 @@ Answer Supervisor::ask_or_throw(const Command& command) {
 
 void Supervisor::start() {
   std::vector<std::string> command = wrapper_;
-  command.insert(command.end(), {pinned_program().location(), worker_command});
+  std::ranges::copy(own_program().command_at(pinned_program().location()), std::back_inserter(command));
+  command.emplace_back(worker_command);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw machine_limit("can't start a worker: {}", system_error_text());

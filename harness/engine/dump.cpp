@@ -39,6 +39,7 @@ std::string dump_case(const Path& root, const std::string& id, Oracle& oracle, c
   if (std::vector<std::int64_t> rows = oracle.sample().rows(); !rows.empty()) {
     save_npy(folder / "reference.rows.npy", Tensor(rows.data(), DType::i64, {std::ssize(rows)}));
   }
+  if (launcher.op().is_temporary) return name;  // No config could name it
   write_atomically(folder / "config.json",
                    {json_text(config_json(Json::array({experiment_json(again, folder)}), folder), 2), "\n"});
   return name;

@@ -37,14 +37,14 @@ void exercise(const Launcher& launcher) {
 TimingRecord time_briefly(const Workload& workload, const Launcher& launcher, Mode mode) {
   TimingOptions options = workload.experiment().settings.timing;
   options.max_seconds /= 4;
-  launcher.run();
+  launcher.run({.as_timed = true});
   return time_case(workload, launcher, mode, graph_for(launcher, mode), options);
 }
 
 void show_to_profiler(const Launcher& launcher) {
   {
     const Phase phase(Phase::warm_up);
-    launcher.run();
+    launcher.run({.as_timed = true});
     launcher.restore_in_outs();
     launcher.device().finish();
   }
@@ -102,6 +102,7 @@ void check_and_time(Workload& workload, const Launcher& launcher, const Request&
   if (record.failed() && options.enabled && options.failures) time_failure(workload, launcher, request.mode, record);
   if (record.failed() || (!options.enabled && is_size_edge(experiment, workload.op()))) return;
 
+  if (options.enabled && launcher.variant().is_hosted()) launcher.run({.as_timed = true});
   const Action graph = options.enabled ? graph_for(launcher, request.mode) : Action();
   const std::optional<TimingRecord> timing =
       options.enabled ? std::optional(time_case(workload, launcher, request.mode, graph, options)) : std::nullopt;
@@ -110,6 +111,17 @@ void check_and_time(Workload& workload, const Launcher& launcher, const Request&
   if (record.passed()) record.add_check(check_other_addresses(oracle, launcher, first));
   if (record.passed()) record.timing = timing;
   if (record.failed() && timing && options.failures) record.failed_timing = std::make_shared<TimingRecord>(*timing);
+}
+
+void end_early(const EarlyVerdict& verdict, CaseRecord& record) {
+  switch (verdict.kind) {
+    case EarlyVerdict::Kind::skipped:
+      return record.end(CaseStatus::skipped, verdict.what());
+    case EarlyVerdict::Kind::cant_judge:
+      return record.end(CaseStatus::cant_judge, std::string("can't judge: ") + verdict.what());
+    case EarlyVerdict::Kind::wrong_outputs:
+      return record.add_check({.name = "outputs", .status = CheckResult::Status::fail, .detail = verdict.what()});
+  }
 }
 
 Blame blame_for(Exit exit) {
@@ -128,7 +140,7 @@ Device& Engine::choose_device(const Request& request) {
   }
   const VariantSpec* variant = op_->find_variant(request.variant);
   if (variant == nullptr) throw Skipped{"the op has no such variant for these parameters"};
-  if (variant->on_gpu && !device_.is_gpu()) throw Skipped{"needs a GPU"};
+  if (variant->needs_gpu() && !device_.is_gpu()) throw Skipped{"needs a GPU"};
   return variant->on_gpu ? device_ : *cpu_;
 }
 
@@ -157,6 +169,7 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
   const VariantSpec* variant = workload_->op().find_variant(request.variant);
   record.compute = experiment_->arithmetic_of(*variant).compute;
   record.accumulate = experiment_->arithmetic_of(*variant).accumulate;
+  record.inapplicable = variant->inapplicable;
 
   const Guarding guarding = request.task == Task::exercise ? Guarding::bare : Guarding::guarded;
   const DeviceInputs& inputs = workload_->inputs_on(device, guarding);
@@ -176,6 +189,8 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
       return;
     case Task::exercise:
       return exercise(launcher);
+    case Task::call:
+      return launcher.run();
     case Task::profile:
       return show_to_profiler(launcher);
   }
@@ -190,6 +205,9 @@ CaseRecord Engine::run(const Request& request) {
     if (record.failed()) workload_->drop_device_inputs();
   } catch (const Skipped& skipped) {
     record.end(CaseStatus::skipped, skipped.reason);
+  } catch (const EarlyVerdict& verdict) {
+    end_early(verdict, record);
+    workload_.reset();
   } catch (const Failure& failure) {
     record.end(CaseStatus::error, failure.what());
     record.blame = blame_for(failure.exit());

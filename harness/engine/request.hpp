@@ -10,6 +10,7 @@ enum class Task {
   check,     ///< And time it, if its settings say so
   time,      ///< Briefly: another process has checked it
   exercise,  ///< Take each of its paths once, on exact buffers, for a sanitizer
+  call,      ///< Call it once, on guarded buffers
   profile,   ///< Call it within the measure phase and do nothing else there, for a profiler
 };
 

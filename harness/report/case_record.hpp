@@ -59,6 +59,7 @@ struct CaseRecord {
   bool interrupted = false;             ///< A signal from outside ended its worker
   std::vector<std::string> sanitizers;  ///< The tools of compute-sanitizer that it ran under
   std::vector<CheckResult> checks;
+  std::map<std::string, std::string> inapplicable;  ///< Why some checks can't apply, by their names
   std::optional<Coverage> coverage;
   std::optional<TimingRecord> timing;
   std::shared_ptr<const TimingRecord>

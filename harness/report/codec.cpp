@@ -112,6 +112,7 @@ constexpr auto layout<CaseRecord> = std::tuple{
     if_set("interrupted", &CaseRecord::interrupted),
     if_set("sanitizers", &CaseRecord::sanitizers),
     required("checks", &CaseRecord::checks),
+    if_set("inapplicable", &CaseRecord::inapplicable),
     if_set("coverage", &CaseRecord::coverage),
     if_set("timing", &CaseRecord::timing),
     if_set("failed_timing", &CaseRecord::failed_timing),

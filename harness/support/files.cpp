@@ -80,8 +80,6 @@ bool same_file(const Path& first, const Path& second) {
   return fs::equivalent(first, second, ignored);
 }
 
-Path own_program() { return fs::read_symlink("/proc/self/exe"); }
-
 std::string system_error_text() { return std::generic_category().message(errno); }
 
 }  // namespace assay

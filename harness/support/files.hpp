@@ -62,8 +62,6 @@ Path path_from(const Path& base, const Path& target);
 
 bool same_file(const Path& first, const Path& second);
 
-Path own_program();
-
 /// The cause of the last failed system call.
 std::string system_error_text();
 

@@ -30,8 +30,8 @@ FileVersion pin_file(const Path& path) {
 
 const FileVersion& pinned_program() {
   static const FileVersion program = [] {
-    FileVersion version = pin_file("/proc/self/exe");
-    version.path = own_program();
+    FileVersion version = pin_file(own_program().launcher.empty() ? "/proc/self/exe" : own_program().file);
+    version.path = own_program().file;
     return version;
   }();
   return program;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "harness/support/files.hpp"
+#include "harness/support/program.hpp"
 
 namespace assay {
 

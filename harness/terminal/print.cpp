@@ -12,10 +12,10 @@ void print_line(const std::string& line) {
   std::fflush(stdout);
 }
 
-void print_note(const std::string& text) {
+std::string as_note(const std::string& text) {
   std::string indented = "      ";
   for (const char c : printable(text)) indented += c == '\n' ? "\n        " : std::string(1, c);
-  print_line(indented);
+  return indented;
 }
 
 void print_error(const std::string& text) { std::fprintf(stderr, "assay: %s\n", printable(text).c_str()); }

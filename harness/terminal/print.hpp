@@ -8,7 +8,8 @@ namespace assay {
 void print_line(const std::string& line);
 
 /// Indented below a row. The text may be a user's.
-void print_note(const std::string& text);
+std::string as_note(const std::string& text);
+inline void print_note(const std::string& text) { print_line(as_note(text)); }
 
 /// To standard error.
 void print_error(const std::string& text);

@@ -8,6 +8,8 @@
 namespace assay {
 namespace {
 
+using Notes = std::vector<std::string>;
+
 constexpr std::string_view row_format = "  {:<24} {} {:<7} {:>10} {:>9} {:>6} {:>7} {:>7} {:>7}";
 
 std::string share_text(std::optional<double> share) { return share ? percent_text(*share) : ""; }
@@ -17,40 +19,66 @@ Paint paint_for(const CaseRecord& record) {
   return record.passed() ? Paint::green : Paint::red;
 }
 
-void print_check_notes(const CaseRecord& record) {
+void add_check_notes(const CaseRecord& record, Notes& notes) {
   for (const CheckResult& check : record.checks) {
     if (check.near_ties > 0 && check.name == "tolerance")
-      print_note(fmt::format("{} elements differ at near-ties", check.near_ties));
+      notes.push_back(fmt::format("{} elements differ at near-ties", check.near_ties));
     if (check.status == CheckResult::Status::pass || (!check.failed() && record.reason.ends_with(check.detail)))
       continue;
-    print_note(fmt::format("{}{}: {}", check.failed() ? "" : "warning: ", check.name, check.detail));
+    notes.push_back(fmt::format("{}{}: {}", check.failed() ? "" : "warning: ", check.name, check.detail));
   }
-  if (record.status != CaseStatus::fail && !record.reason.empty()) print_note(record.reason);
+  if (record.status != CaseStatus::fail && !record.reason.empty()) notes.push_back(record.reason);
   if (const auto& coverage = record.coverage; coverage && coverage->rows_checked != coverage->rows)
-    print_note(fmt::format("values checked in {} of {} rows", coverage->rows_checked, coverage->rows));
-  if (!record.shrunk_config.empty()) print_note("a small case that fails too: " + record.shrunk_config.text);
+    notes.push_back(fmt::format("values checked in {} of {} rows", coverage->rows_checked, coverage->rows));
+  if (!record.shrunk_config.empty()) notes.push_back("a small case that fails too: " + record.shrunk_config.text);
 }
 
-void print_timing_notes(const TimingRecord& timing) {
+void add_timing_notes(const TimingRecord& timing, Notes& notes) {
   if (timing.above_peak)
-    print_note("warning: faster than the memory's peak rate; the op declares too many bytes, or skips work");
-  if (const auto stalls = timing.stall_warning()) print_note("warning: " + *stalls);
-  if (!timing.held) print_note("warning: the stream couldn't be held, so the time includes launch latency");
+    notes.emplace_back("warning: faster than the memory's peak rate; the op declares too many bytes, or skips work");
+  if (const auto stalls = timing.stall_warning()) notes.push_back("warning: " + *stalls);
+  if (!timing.held) notes.emplace_back("warning: the stream couldn't be held, so the time includes launch latency");
   if (timing.throttled_by && !timing.throttled_by->empty())
-    print_note("warning: the GPU was throttled by " + join(*timing.throttled_by));
+    notes.push_back("warning: the GPU was throttled by " + join(*timing.throttled_by));
 }
 
-void print_profile_notes(const Profile& profile) {
+void add_profile_notes(const Profile& profile, Notes& notes) {
   for (const KernelCounters& kernel : profile.kernels.value_or(std::vector<KernelCounters>())) {
-    print_note(fmt::format("{}: DRAM {:.0f}%, SM {:.0f}%, occupancy {:.0f}%, {:.0f} registers  {:.60}",
-                           duration_text(kernel.duration_ns.value_or(NAN)), kernel.dram_percent.value_or(NAN),
-                           kernel.sm_percent.value_or(NAN), kernel.occupancy_percent.value_or(NAN),
-                           kernel.registers.value_or(NAN), kernel.name));
+    notes.push_back(fmt::format("{}: DRAM {:.0f}%, SM {:.0f}%, occupancy {:.0f}%, {:.0f} registers  {:.60}",
+                                duration_text(kernel.duration_ns.value_or(NAN)), kernel.dram_percent.value_or(NAN),
+                                kernel.sm_percent.value_or(NAN), kernel.occupancy_percent.value_or(NAN),
+                                kernel.registers.value_or(NAN), kernel.name));
   }
-  print_note("the native report is " + profile.file);
+  notes.push_back("the native report is " + profile.file);
 }
 
 }  // namespace
+
+std::string column_titles() {
+  return fmt::format(row_format, "", "verdict", "compute", "bound used", "time", "noise", "GB/s", "TFLOP/s", "ceiling");
+}
+
+std::string row_text(const CaseRecord& record, Mode mode, const std::string& replay, Colour colour) {
+  const TimingRecord* timing = record.any_timing();
+  const std::string label =
+      fmt::format("{:<7} {} {}", record.pass, record.variant, mode == Mode::cold ? "" : name_of(mode));
+  const std::string verdict = fmt::format("{:<7}", record.status_text());
+  std::string text = fmt::format(
+      row_format, printable(label), colour == Colour::none ? verdict : painted(verdict, paint_for(record)),
+      record.arithmetic_text(), share_text(record.share_of_bound()), timing ? duration_text(timing->median_ns) : "",
+      timing ? percent_text(timing->noise) : "", timing ? timing->gb_s_text() : "",
+      timing ? timing->tflop_s_text() : "", timing ? share_text(timing->share_of_ceiling) : "");
+  text.erase(text.find_last_not_of(' ') + 1);
+  Notes notes;
+  add_check_notes(record, notes);
+  if (!replay.empty()) notes.push_back(replay);
+  if (record.failed_timing)
+    notes.emplace_back("the time is that of a variant that failed, and nothing gates or ranks it");
+  if (timing) add_timing_notes(*timing, notes);
+  if (record.profile) add_profile_notes(*record.profile, notes);
+  for (const std::string& note : notes) text += "\n" + as_note(note);
+  return text;
+}
 
 void Table::begin(const Environment& environment, const std::string& no_gpu, const Path& report) {
   report_ = report;
@@ -61,8 +89,7 @@ void Table::begin(const Environment& environment, const std::string& no_gpu, con
                          duration_text(environment.timer->empty_launch_ns));
   }
   print_line(printable(title) + "\n");
-  print_line(
-      fmt::format(row_format, "", "verdict", "compute", "bound used", "time", "noise", "GB/s", "TFLOP/s", "ceiling"));
+  print_line(column_titles());
 }
 
 void Table::heading(const std::string& text) { print_line(painted(printable(text), Paint::bold)); }
@@ -72,19 +99,8 @@ void Table::row(const CaseRecord& record, Mode mode) {
   exit_ = graver(exit_, record.exit());
   gpu_ran_ = gpu_ran_ || record.ran_on_gpu();
 
-  const TimingRecord* timing = record.any_timing();
-  const std::string label =
-      fmt::format("{:<7} {} {}", record.pass, record.variant, mode == Mode::cold ? "" : name_of(mode));
-  print_line(fmt::format(
-      row_format, printable(label), painted(fmt::format("{:<7}", record.status_text()), paint_for(record)),
-      record.arithmetic_text(), share_text(record.share_of_bound()), timing ? duration_text(timing->median_ns) : "",
-      timing ? percent_text(timing->noise) : "", timing ? timing->gb_s_text() : "",
-      timing ? timing->tflop_s_text() : "", timing ? share_text(timing->share_of_ceiling) : ""));
-  print_check_notes(record);
-  if (record.failed() && !report_.empty()) print_note(replay_command(report_, record.id));
-  if (record.failed_timing) print_note("the time is that of a variant that failed, and nothing gates or ranks it");
-  if (timing) print_timing_notes(*timing);
-  if (record.profile) print_profile_notes(*record.profile);
+  print_line(row_text(record, mode, record.failed() && !report_.empty() ? replay_command(report_, record.id) : "",
+                      Colour::on_terminal));
 }
 
 Exit Table::end() const {

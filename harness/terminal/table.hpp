@@ -4,6 +4,13 @@
 
 namespace assay {
 
+enum class Colour { none, on_terminal };
+
+std::string column_titles();
+
+/// A case's row, and the notes below it. `replay` says how to see a failure again.
+std::string row_text(const CaseRecord& record, Mode mode, const std::string& replay, Colour colour);
+
 /// Prints a report's cases to standard output as they finish, and sums them up.
 class Table {
  public:

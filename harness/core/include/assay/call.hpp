@@ -65,6 +65,7 @@ class Call {
   [[nodiscard]] Pass pass() const;
 
  private:
+  friend const State& state_of(const Call& call) { return *call.state_; }
   const State* state_;
 };
 

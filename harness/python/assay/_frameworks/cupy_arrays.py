@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import cupy
+
+from assay import _native
+from assay._frameworks.base import Framework
+from assay._frameworks.numpy_arrays import as_bits, with_type
+from assay._slots import Array
+
+
+class CuPy(Framework):
+    name = "cupy"
+
+    def wrap(self, exported: Any, type_: str) -> Array:
+        return with_type(cupy.from_dlpack(exported), type_)
+
+    def export(self, array: Array) -> Any:
+        without_waiting = -1
+        return as_bits(array).__dlpack__(stream=without_waiting)
+
+    def gpu_of(self, array: Array) -> int:
+        return int(array.device.id)
+
+    def address_of(self, array: Array) -> int:
+        return int(array.data.ptr)
+
+    def to_numpy(self, array: Array) -> Array:
+        return array.get()
+
+    @contextmanager
+    def running(self, call: _native.Call, with_gradients: bool) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(cupy.cuda.Device(call.gpu))
+            stack.enter_context(cupy.cuda.ExternalStream(call.stream))
+            if call.guards:
+                stack.enter_context(cupy.cuda.using_allocator(lambda size: cupy.from_dlpack(call.allocate(size)).data))
+            yield
+
+
+FRAMEWORK = CuPy()

@@ -1,0 +1,124 @@
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from assay import _native
+from assay._frameworks.base import LIBRARY_TYPES, Framework
+from assay._slots import Array, Shape
+
+_TYPES = {**LIBRARY_TYPES, "e2m1": "float4_e2m1fn_x2"}
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+_FILLED = {"zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones", "full", "full_like", "new_full"}
+
+
+def torch_type(name: str) -> torch.dtype:
+    plain = {"f64": "float64", "f32": "float32", "f16": "float16", "bool": "bool"}
+    spelling = {**plain, **_TYPES}.get(name) or {"i": "int", "u": "uint"}[name[0]] + name[1:]
+    dtype: torch.dtype = getattr(torch, spelling)
+    return dtype
+
+
+def uses_tf32(kind: str) -> bool:
+    """Whether PyTorch's switches let its products ("matmul") or convolutions ("conv") round f32 operands."""
+    backends: Any = torch.backends
+    return bool((backends.cuda.matmul if kind == "matmul" else backends.cudnn.conv).fp32_precision == "tf32")
+
+
+class GuardedFactories(TorchDispatchMode):
+    """Puts the tensors that a kernel creates into the engine's poisoned and guarded memory."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, call: _native.Call) -> None:
+        super().__init__()
+        self.call = call
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # Otherwise torch.compile would give way, and the eager code would be checked in its place
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        made = func(*args, **(kwargs or {}))
+        name, _, overload = func.__name__.partition(".")
+        if name not in _UNINITIALISED | _FILLED or "out" in overload or not self.can_move(made):
+            return made
+        memory = torch.from_dlpack(self.call.allocate(made.untyped_storage().nbytes()).__dlpack__())
+        moved = made.new_empty(0).set_(memory.untyped_storage(), 0, made.shape, made.stride())
+        return moved.copy_(made) if name in _FILLED else moved
+
+    def can_move(self, made: Any) -> bool:
+        if type(made) is not torch.Tensor or made.layout != torch.strided or made.numel() == 0:
+            return False
+        if self.call.gpu is None:
+            return bool(made.is_cpu)
+        return made.is_cuda and made.device.index == self.call.gpu and not torch.cuda.is_current_stream_capturing()
+
+
+def poison_free_blocks(call: _native.Call) -> None:
+    """Reaches what compiled code and other libraries take from the caching allocator, which is often the block that
+    holds the right result of an earlier call."""
+    for segment in torch.cuda.memory_snapshot():
+        if segment["stream"] == call.stream and segment["segment_pool_id"] == (0, 0):
+            for block in segment["blocks"]:
+                if block["state"] == "inactive":
+                    call.fill_with_poison(block["address"], block["size"])
+
+
+class PyTorch(Framework):
+    name = "torch"
+
+    def wrap(self, exported: Any, type_: str) -> Array:
+        with torch.inference_mode(False):
+            bits = torch.from_dlpack(exported.__dlpack__())
+            return bits.view(torch_type(type_)) if type_ in _TYPES else bits
+
+    def export(self, array: Array) -> Any:
+        dense = array.detach().resolve_neg()
+        return torch.utils.dlpack.to_dlpack(dense.view(_INTEGERS[dense.element_size()]))
+
+    def gpu_of(self, array: Array) -> int | None:
+        if not (array.is_cuda or array.is_cpu) or array.layout != torch.strided:
+            raise TypeError(f"Assay takes dense tensors on a GPU or the CPU, not {array.layout} ones on {array.device}")
+        return int(array.device.index) if array.is_cuda else None
+
+    def address_of(self, array: Array) -> int:
+        return int(array.data_ptr())
+
+    def shape_of(self, array: Array) -> Shape:
+        shape = tuple(array.shape)
+        return (*shape[:-1], 2 * shape[-1]) if str(array.dtype).endswith(_TYPES["e2m1"]) else shape
+
+    def strides_of(self, array: Array) -> Shape:
+        return () if array.is_contiguous() else tuple(array.stride())
+
+    def to_numpy(self, array: Array) -> Array:
+        return (array.detach().double() if array.is_floating_point() else array).cpu().numpy()
+
+    def convert(self, array: Array, like: Array) -> Array:
+        return array.to(like.dtype)
+
+    def requires_gradient(self, array: Array) -> bool:
+        return bool(array.requires_grad)
+
+    @contextmanager
+    def running(self, call: _native.Call, with_gradients: bool) -> Iterator[None]:
+        with ExitStack() as stack:
+            if torch.is_inference_mode_enabled():
+                stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.set_grad_enabled(with_gradients))
+            if call.gpu is not None:
+                stack.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(call.stream, call.gpu)))
+                # The backward pass then stays within this thread's stream capture and profiler ranges.
+                stack.enter_context(torch.autograd.set_multithreading_enabled(False))
+                if call.poisons:
+                    poison_free_blocks(call)
+            if call.guards:
+                stack.enter_context(GuardedFactories(call))
+            yield
+
+
+FRAMEWORK = PyTorch()

@@ -1,0 +1,27 @@
+"""The `assay` program, with Python plugins."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from assay import _native
+from assay._loader import load_script
+
+
+def identify_program() -> None:
+    # -P keeps a worker from importing whatever lies in the working directory.
+    _native.set_program(_native.__file__, [sys.executable, "-P", "-m", "assay"])
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # A plugin finds the same modules here as in a worker.
+    if not sys.flags.safe_path:
+        del sys.path[0]
+    sys.stdout = sys.stderr  # What a plugin prints goes with the diagnostics
+    os._exit = _native.exit_at_once
+    sys.exit(_native.main([b"assay", *map(os.fsencode, sys.argv[1:])], load_script))

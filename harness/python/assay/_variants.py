@@ -1,0 +1,99 @@
+"""A plugin's function as a variant, which takes an op's tensors and parameters by name."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from assay import _native
+from assay._arguments import Function, is_module, signature_of
+from assay._call import arithmetic_for
+from assay._check import arithmetic_named
+from assay._errors import Unsupported
+from assay._frameworks import framework_named
+from assay._kernel import Claims, Kernel
+from assay._reference import Reference
+from assay._slots import Array, Invoke, Slot, slots_of
+
+_ONLY_DEVICE: dict[str, Literal["cuda", "cpu"]] = {"numpy": "cpu", "cupy": "cuda"}
+
+
+def _named_parameters(function: Function) -> dict[str, bool] | None:
+    """Whether each is required. None for a function that doesn't name them, as a compiled one may not."""
+    signature = signature_of(function)
+    parameters = list(signature.parameters.values()) if signature else []
+    if signature is None or any(each.kind in (each.VAR_POSITIONAL, each.POSITIONAL_ONLY) for each in parameters):
+        return None
+    return {each.name: each.default is each.empty for each in parameters if each.kind != each.VAR_KEYWORD}
+
+
+def binder(function: Function, slots: Sequence[Slot], params: Mapping[str, object], title: str) -> Invoke:
+    names = _named_parameters(function)
+    if names is None:
+        return lambda arrays: function(*(arrays[slot.name] for slot in slots if slot.is_read))
+    constants = {**params, **{slot.name: None for slot in slots}}
+    unknown = [name for name, is_required in names.items() if is_required and name not in constants]
+    taken = {name: value for name, value in constants.items() if name in names}
+    ignored = [slot.name for slot in slots if slot.is_read and slot.name not in names]
+
+    def invoke(arrays: Mapping[str, Array]) -> object:
+        if unknown:
+            raise TypeError(f"{title} takes {unknown[0]}, but the op has only {', '.join(constants)}")
+        if ignored:
+            raise Unsupported(f"{title} doesn't take {ignored[0]}")
+        return function(**{**taken, **arrays})
+
+    return invoke
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    function: Function
+    framework: str
+    claims: Claims
+
+    @classmethod
+    def described(
+        cls,
+        name: str,
+        function: Function,
+        framework: str,
+        compute: object = None,
+        accumulate: object = None,
+        deterministic: bool = False,
+        consumes_saved: bool = False,
+        strided: bool = False,
+        device: Literal["cuda", "cpu"] | None = None,
+    ) -> Self:
+        if device not in (None, "cuda", "cpu"):
+            raise ValueError(f'device is "cuda" or "cpu", not {device!r}')
+        framework_named(framework)
+        place = device or _ONLY_DEVICE.get(framework)
+        claims = Claims(
+            arithmetic_named(compute), arithmetic_named(accumulate), deterministic, consumes_saved, strided, place
+        )
+        return cls(name, function, framework, claims)
+
+    def declare(self, builder: _native.Builder, reference: Reference | None = None) -> None:
+        slots = slots_of(builder)
+        names = _named_parameters(self.function) or {}
+        written = [slot for slot in slots if slot.is_written]
+
+        def may_convert(slot: Slot, type_: str) -> bool:
+            """As a reference that multiplies bf16 by f32 weights returns f32, so may a variant."""
+            native = reference.native_types() if reference else []
+            return dict(zip(written, native, strict=False)).get(slot) == type_
+
+        kernel = Kernel(
+            binder(self.function, slots, builder.params(), f"the variant {self.name}"),
+            framework_named(self.framework),
+            slots,
+            dataclasses.replace(self.claims, compute=self.claims.compute or arithmetic_for(slots, reference)),
+            passed=[slot.name for slot in written if slot.role == "in_out" or slot.name in names],
+            is_module=is_module(self.function),
+            may_lack_backward=True,
+            has_hosted_reference=reference is not None,
+            may_convert=may_convert,
+        )
+        builder.add_variant(self.name, kernel)

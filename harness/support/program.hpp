@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/support/files.hpp"
+
+namespace assay {
+
+/// An Assay program: an executable, or the Python package's extension module.
+struct Program {
+  Path file;
+  Path prefix;                        ///< Of its installation
+  std::vector<std::string> launcher;  ///< The words that start it, unless it is an executable
+
+  /// `location` is where its file can be opened.
+  [[nodiscard]] std::vector<std::string> command_at(const Path& location) const {
+    return launcher.empty() ? std::vector{location.string()} : launcher;
+  }
+};
+
+const Program& own_program();
+
+/// For a program that is not this process's executable. It must come before any use.
+void set_own_program(Program program);
+
+}  // namespace assay

@@ -1,0 +1,64 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import torch
+
+if not torch.cuda.is_available():
+    os.environ.setdefault("TRITON_INTERPRET", "1")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        (pytest.fail if os.environ.get("ASSAY_REQUIRE_GPU") == "1" else pytest.skip)("there is no GPU")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(1)
+
+
+class Project:
+    """A folder in which the program runs."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+
+    def config(self, *experiments, **settings):
+        self.write("config.json", json.dumps({"experiments": experiments, "timing": {"enabled": False}, **settings}))
+
+    def python(self, *words, folder="."):
+        command = [sys.executable, *words]
+        return subprocess.run(
+            command, cwd=self.folder / folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+
+    def assay(self, code, *words, folder="."):
+        """Returns what it printed."""
+        done = self.python("-m", "assay", *words, folder=folder)
+        assert done.returncode == code, done.stdout
+        return done.stdout
+
+    def report(self, name="assay-report.json"):
+        return json.loads((self.folder / name).read_text())
+
+    def statuses(self):
+        return {case["variant"]: case["status"] for case in self.report()["cases"]}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
