@@ -71,7 +71,9 @@ TEST_F(Release3bf7aa1, EveryIdKeepsItsInputBytes) {
 }
 
 TEST_F(Release3bf7aa1, ItsConfigStillGivesItsCases) {
-  ASSERT_THAT(assay({"run", stored("config.json"), "--device", "cpu", "--no-timing"}), Exits(0));
+  const std::string without_long_ones = "^(?!.*[=x](200003|196608|1031))";  // Edge sweeps have added these since
+  ASSERT_THAT(assay({"run", stored("config.json"), "--device", "cpu", "--no-timing", "--filter", without_long_ones}),
+              Exits(0));
   EXPECT_THAT(each(report(), "id"), testing::IsSupersetOf(each(stored_report(), "id")));
 }
 

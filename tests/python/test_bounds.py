@@ -204,6 +204,7 @@ def test_a_norm_at_a_large_offset():
         pytest.param(lambda x: F.max_pool1d(x, 4), id="max_pool"),
         pytest.param(lambda x: x.logsumexp(-1), id="logsumexp"),
         pytest.param(lambda x: x / x.norm(), id="global_norm"),
+        pytest.param(lambda x: torch.fft.rfft(x.float()).abs().to(x.dtype), id="complex_steps"),
     ],
 )
 def test_pytorchs_own_functions_pass_with_their_gradients(function, dtype):

@@ -176,6 +176,25 @@ def test_jax_kernels(reference):
     assert not assay.check(jax.jit(lambda x: jax.nn.softmax(x, axis=0)), reference, x)
 
 
+def test_jax_gives_indices_in_32_bits():
+    x = jax.random.normal(jax.random.key(0), (8, 40))
+    assay.assert_correct(lambda x: x.argmax(-1), lambda x: x.argmax(-1), x)
+    assert not assay.check(lambda x: x.argmin(-1), lambda x: x.argmax(-1), x)
+
+
+def test_packed_fp4_reaches_the_reference_as_its_values():
+    def rows_swapped(x):
+        return x.view(torch.uint8).flip(0).view(x.dtype)
+
+    x = torch.randint(256, (4, 8), dtype=torch.uint8, device=DEVICE).view(torch.float4_e2m1fn_x2)
+    assay.assert_correct(rows_swapped, lambda x: x.flip(0), x)
+    assert not assay.check(rows_swapped, lambda x: x.clone(), x)
+
+
+def test_a_numpy_reference_has_no_gradient():
+    assert "need a reference in PyTorch" in assay.check(torch.exp, np.exp, normal(9, grad=True)).reason
+
+
 @pytest.mark.gpu
 def test_cupy_kernels():
     import cupy

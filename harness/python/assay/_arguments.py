@@ -98,6 +98,8 @@ class Arguments:
         with_gradients: bool = True,
     ) -> None:
         self.kernel, self.reference, self.with_gradients = kernel, reference, with_gradients
+        if not callable(kernel) or not (reference is None or callable(reference)):
+            raise TypeError("the kernel and the reference must be functions or modules, not their results")
         self.slots: list[Slot] = []
         self.arrays: dict[str, Array] = {}
         self.fixed: set[str] = set()
@@ -166,7 +168,7 @@ class Arguments:
 
     def _take_parameters(self) -> None:
         """Those that both modules have under one name get their gradients checked too."""
-        others = _parameters_of(self.reference or self.kernel)
+        others = _parameters_of(self.kernel if self.reference is None else self.reference)
         for path, parameter in _parameters_of(self.kernel).items():
             other = others.get(path)
             if parameter.requires_grad and other is not None and other.shape == parameter.shape:

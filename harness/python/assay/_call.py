@@ -18,7 +18,7 @@ VARIANT = "kernel"
 _ALIGNMENT_BYTES = 256
 
 
-def arithmetic_for(slots: Sequence[Slot], reference: Reference | None) -> str:
+def arithmetic_for(slots: Sequence[Slot], reference: Reference | None, gpu: int | None) -> str:
     """What eager PyTorch would use here."""
     arithmetic = default_arithmetic([slot.type for slot in slots if slot.role != "absent"])
     torch = sys.modules.get("torch")
@@ -26,7 +26,7 @@ def arithmetic_for(slots: Sequence[Slot], reference: Reference | None) -> str:
         return arithmetic
     from assay._frameworks.pytorch import uses_tf32
 
-    device = "cpu" if _native.gpu_in_use() is None else "cuda"
+    device = "cpu" if gpu is None else "cuda"
     if torch.is_autocast_enabled(device):
         return "bf16" if torch.get_autocast_dtype(device) == torch.bfloat16 else "f16"
     steps = reference.outline.steps if reference else None
@@ -42,7 +42,7 @@ class DeclaredCall:
     def __init__(self, arguments: Arguments, claims: Claims) -> None:
         self.arguments = arguments
         self.claims = claims
-        function: Any = arguments.reference or arguments.kernel
+        function: Any = arguments.kernel if arguments.reference is None else arguments.reference
         self.op = plain_name(getattr(function, "__name__", type(function).__name__)) or "op"
         self.dtype = next((slot.type for slot in arguments.slots if slot.is_float), arguments.slots[0].type)
         self.passed = [slot.name for slot in arguments.slots if slot.is_written]
@@ -64,7 +64,9 @@ class DeclaredCall:
 
     def kernel(self, slots: Sequence[Slot], invoke: Any = None) -> Kernel:
         arguments = self.arguments
-        claims = dataclasses.replace(self.claims, compute=self.claims.compute or arithmetic_for(slots, self.reference))
+        claims = dataclasses.replace(
+            self.claims, compute=self.claims.compute or arithmetic_for(slots, self.reference, arguments.gpu)
+        )
         return Kernel(
             invoke or arguments.invoke_kernel,
             arguments.framework,
@@ -163,13 +165,16 @@ class DeclaredCall:
         """The kernel's if it is a natural one. A narrower one would loosen the very bound that it is held to."""
         assert self.reference is not None
         if wanted.type != "f64":
-            return wanted.type
+            lacks_64_bits = self.arguments.framework.name == "jax" and wanted.type == "i64"
+            return "i32" if lacks_64_bits and got and got.type == "i32" else wanted.type
         inputs = [slot.type for slot in self.arguments.slots if slot.is_read and FLOAT_BITS.get(slot.type, 0) >= 16]
-        natural = {*inputs, self.claims.compute or arithmetic_for(self.arguments.slots, None)}
+        natural = {*inputs, self.claims.compute or arithmetic_for(self.arguments.slots, None, self.arguments.gpu)}
         if "f64" not in inputs:
             natural.add("f32")
         if not inputs or any(FLOAT_BITS.get(slot.type, 16) < 16 or slot.type == "i8" for slot in self.arguments.slots):
             natural |= {"bf16", "f16"}  # Quantised operands don't show the model's own type
+        if (steps := self.reference.outline.steps) and steps.is_exact:
+            natural |= {slot.type for slot in self.arguments.slots if slot.is_float}
         if got and got.type in natural:
             return got.type
         native = self.reference.native_types()[position : position + 1]

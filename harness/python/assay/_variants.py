@@ -89,7 +89,9 @@ class Variant:
             binder(self.function, slots, builder.params(), f"the variant {self.name}"),
             framework_named(self.framework),
             slots,
-            dataclasses.replace(self.claims, compute=self.claims.compute or arithmetic_for(slots, reference)),
+            dataclasses.replace(
+                self.claims, compute=self.claims.compute or arithmetic_for(slots, reference, _native.gpu_in_use())
+            ),
             passed=[slot.name for slot in written if slot.role == "in_out" or slot.name in names],
             is_module=is_module(self.function),
             may_lack_backward=True,

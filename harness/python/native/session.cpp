@@ -37,7 +37,6 @@ class InProcess {
       : device_(gpu ? open_gpu(gpu, [] { print_error("waiting for another process to release the GPU"); })
                     : open_cpu()) {
     environment_.device = device_->describe();
-    crowding_ = device_->crowding();
     device_->release();
   }
 
@@ -63,7 +62,6 @@ class InProcess {
 
   std::string environment(bool calibrated) {
     if (calibrated && !environment_.timer) {
-      if (crowding_) print_warning(*crowding_);
       with_device([&] {
         const Calibration calibration = calibrate(*device_);
         environment_.ceilings = calibration.ceilings;
@@ -139,7 +137,6 @@ class InProcess {
   static inline bool is_busy_ = false;
   std::unique_ptr<Device> device_;
   Environment environment_;
-  std::optional<std::string> crowding_;
   std::vector<std::shared_ptr<std::byte>> copies_;  ///< Contiguous ones, of the caller's strided tensors
 };
 

@@ -35,6 +35,8 @@ def reference_for(formula: Formula, framework: Framework, samples: Samples = Non
             raise
         except Exception as error:
             errors.append(error)
+    if libraries == ["torch"] and "numpy" in str(errors[0]):
+        errors[0].add_note("Gradients come from autograd, so they need a reference in PyTorch.")
     raise errors[0]
 
 

@@ -74,7 +74,9 @@ class Float64(TorchDispatchMode):
     def widened(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
             value = value.to("meta") if self.only_shapes else value
-            return value.double() if value.dtype in NARROW else value
+            return value.to(self.widened(value.dtype))
+        if value is torch.complex64:
+            return torch.complex128
         return torch.float64 if isinstance(value, torch.dtype) and value in NARROW else value
 
     def step(self, func: Any, operator: Operator, args: Arguments, kwargs: Keywords) -> Any:
@@ -85,12 +87,14 @@ class Float64(TorchDispatchMode):
         steps.largest_result = max([steps.largest_result, *(each.numel() for each in results)])
         steps.is_polynomial &= not operator.gathers
         wide_results = wide_tensors_in(results)
-        if operator.is_exact or not (wide_results or isinstance(result, float)):
+        # The magnitude of a complex number rounds too.
+        has_complex = any(each.is_complex() for each in tensors_in((args, results)))
+        if not has_complex and (operator.is_exact or not (wide_results or isinstance(result, float))):
             return result
         steps.is_exact = False
         steps.is_polynomial &= operator.is_polynomial
         steps.terms = max([steps.terms, *(operator.terms(operands, each) for each in wide_results)])
-        if operator.product:
+        if operator.product and wide_results:
             steps.products.add(operator.product)
             steps.longest_product_axis = max([steps.longest_product_axis, *wide_results[0].shape])
         return result
