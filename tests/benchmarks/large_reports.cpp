@@ -10,13 +10,14 @@
 
 #include "harness/report/report_reader.hpp"
 #include "harness/report/report_writer.hpp"
+#include "harness/support/program.hpp"
 
 namespace assay {
 namespace {
 
 constexpr std::size_t case_count = 100'000, shard_count = 10, samples = 100;
 
-Path prefix() { return own_program().parent_path().parent_path(); }
+Path prefix() { return own_program().prefix; }
 
 void write_shard(const Path& file, std::size_t index) {
   Report report = read_report(prefix() / "share/assay/v1/report.json");

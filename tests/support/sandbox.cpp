@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "harness/support/program.hpp"
+
 namespace assay::test {
 
-std::string installed(const Path& relative) { return own_program().parent_path().parent_path() / relative; }
+std::string installed(const Path& relative) { return own_program().prefix / relative; }
 
 Json Sandbox::only_case() const {
   const Json cases = report().at("cases");
