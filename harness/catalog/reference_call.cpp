@@ -52,6 +52,11 @@ void run_by_rows(const Call::State& state, std::int64_t rows, const ReferenceOpt
   }
 }
 
+bool takes_as_it_is(const Declaration& op, const Tensor& input) {
+  const bool widens_itself = op.hosted && op.hosted->widens_inputs && !type_of(input.dtype()).is_packed();
+  return widens_itself || input.dtype() == widened(input.dtype());
+}
+
 void run_on_storage(const Declaration& op, Pass pass, const Call& call) {
   std::vector<Tensor> tensors;
   ReferenceOptions options;
@@ -75,7 +80,6 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
   Call::State state(op, pass);
   state.resident = options.resident;
   state.step_noise = options.step_noise;
-  const bool widens_itself = op.hosted && op.hosted->widens_inputs;
   std::int64_t elements = 0;
   for (const TensorSpec& tensor : op.tensors) {
     if (!tensor.in(pass) && !(tensor.diagnostic && options.diagnostics)) continue;
@@ -89,8 +93,7 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
         state.magnitudes[i] = result.magnitudes[i] = HostTensor(DType::f64, shape);
       }
     } else {
-      const bool as_it_is = inputs[i].dtype() == type || (widens_itself && !type_of(tensor.type).is_packed());
-      state.tensors[i] = as_it_is ? inputs[i] : widened_inputs[i] = converted(inputs[i], type);
+      state.tensors[i] = takes_as_it_is(op, inputs[i]) ? inputs[i] : widened_inputs[i] = converted(inputs[i], type);
     }
     elements += state.tensors[i].size();
   }
