@@ -52,9 +52,9 @@ void run_by_rows(const Call::State& state, std::int64_t rows, const ReferenceOpt
   }
 }
 
-bool takes_as_it_is(const Declaration& op, const Tensor& input) {
+bool takes_as_it_is(const Declaration& op, const TensorSpec& declared, const Tensor& input) {
   const bool widens_itself = op.hosted && op.hosted->widens_inputs && !type_of(input.dtype()).is_packed();
-  return widens_itself || input.dtype() == widened(input.dtype());
+  return widens_itself || declared.unwidened || input.dtype() == widened(input.dtype());
 }
 
 void run_on_storage(const Declaration& op, Pass pass, const Call& call) {
@@ -93,7 +93,8 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
         state.magnitudes[i] = result.magnitudes[i] = HostTensor(DType::f64, shape);
       }
     } else {
-      state.tensors[i] = takes_as_it_is(op, inputs[i]) ? inputs[i] : widened_inputs[i] = converted(inputs[i], type);
+      state.tensors[i] =
+          takes_as_it_is(op, tensor, inputs[i]) ? inputs[i] : widened_inputs[i] = converted(inputs[i], type);
     }
     elements += state.tensors[i].size();
   }

@@ -73,6 +73,7 @@ struct TensorSpec {
   TensorRef::Fill fill;
   TensorRef::Validate validate;
   bool fixed = false;  ///< No check gives it other values
+  bool unwidened = false;
 
   Scale scale = Scale::row;
   std::int64_t terms = -1;

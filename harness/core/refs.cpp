@@ -72,6 +72,11 @@ TensorRef TensorRef::allow_nan() const {
   return *this;
 }
 
+TensorRef TensorRef::unwidened() const {
+  spec().unwidened = true;
+  return *this;
+}
+
 TensorRef TensorRef::optional() const { return optional(false); }
 
 TensorRef TensorRef::optional(bool wanted) const {

@@ -1,9 +1,9 @@
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <thread>
 
-#include <array>
 #include "assay/kernels/context.hpp"
 #include "assay/kernels/devices.hpp"
 #include "assay/kernels/memory.hpp"

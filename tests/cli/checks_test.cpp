@@ -63,6 +63,11 @@ TEST_F(Checks, AnUnwrittenIntegerIsFoundEvenWhereThePoisonIsRight) {
   EXPECT_THAT(checks_with(report().at("cases").at(1), "fail"), ElementsAre("memory"));
 }
 
+TEST_F(Checks, AReferenceGetsOnlyAnUnwidenedInputAsItIsStored) {
+  EXPECT_THAT(run(R"({"op": "element_bytes", "variants": ["cpu_double_and_half"]})"), Exits(0));
+  EXPECT_THAT(each(report(), "status"), ElementsAre("pass"));
+}
+
 TEST_F(Checks, ASampleOfRowsHoldsTheLastAndTheRestIsStillCheckedForPoison) {
   EXPECT_THAT(run(R"({"op": "cube", "params": {"n": 100001}, "reference_elements": 100, "passes": "forward",
                       "variants": ["cpu_right", "cpu_skips_last"]},

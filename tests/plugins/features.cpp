@@ -46,6 +46,21 @@ ASSAY_OP("copy_ids", [](OpBuilder& op) {
   op.variant("cpu_skips_padding").on_cpu().forward([=](const Call& call) { copy(call, false); });
 });
 
+// Gives the bytes of an element of each input, as the reference receives it.
+ASSAY_OP("element_bytes", [](OpBuilder& op) {
+  const auto x = op.input("x", {8}, DType::f16);
+  const auto table = op.input("table", {8}, DType::f16).unwidened();
+  const auto bytes = op.output("bytes", {2}, DType::i32);
+  op.reference([=](const Call& call) {
+    call[bytes].set(0, static_cast<double>(call[x].bytes()) / 8);
+    call[bytes].set(1, static_cast<double>(call[table].bytes()) / 8);
+  });
+  op.variant("cpu_double_and_half").on_cpu().forward([=](const Call& call) {
+    call[bytes].set(0, 8);
+    call[bytes].set(1, 2);
+  });
+});
+
 ASSAY_OP("loose_bound", [](OpBuilder& op) {
   const auto x = op.input("x", {op.size("n", 100)});
   const auto y = op.output("y", x.shape()).scale(assay::Scale::reference);

@@ -9,6 +9,7 @@ namespace {
 
 using Draw = reference::MinHashDraw<double>;
 using Entry = reference::MinHashDraw<float>;
+using Entries = Eigen::Array<Entry, Eigen::Dynamic, 1>;
 using Columns = Eigen::Map<const Eigen::Array<std::int32_t, 1, Eigen::Dynamic>>;
 
 /// Eigen's own logarithm takes a denormal number for the least normal one.
@@ -118,7 +119,7 @@ constexpr std::array algorithms{std::pair{"tuned", kernels::MinHashAlgorithm::tu
                                 std::pair{"simple", kernels::MinHashAlgorithm::simple}};
 
 TensorRef table_input(OpBuilder& op, const char* name, const Dims& dims, float Entry::*field) {
-  const TensorRef table = op.input(name, dims);
+  const TensorRef table = op.input(name, dims).unwidened();
   table.fill([=](const Call&, const Tensor& values, Random& random) {
     const std::int64_t seed = random.integer(0, INT64_MAX);
     const std::int64_t dim = values.dim(1);
@@ -139,20 +140,18 @@ TensorRef table_input(OpBuilder& op, const char* name, const Dims& dims, float E
   });
 }
 
-/// [dim,samples], in the floats that the tables came from. As they are given, every entry would cost three cache
-/// misses.
-std::vector<Entry> by_column(const Tensor& r, const Tensor& ln_c, const Tensor& beta) {
+/// [dim,samples]. As the tables are given, every entry would cost three cache misses.
+Entries by_column(const Tensor& r, const Tensor& ln_c, const Tensor& beta) {
   constexpr std::int64_t band = 256;
-  const std::array tables{as_rows(r), as_rows(ln_c), as_rows(beta)};
   const std::int64_t samples = r.dim(0);
   const std::int64_t dim = r.dim(1);
-  std::vector<Entry> entries(r.size());
+  Entries entries(r.size());  // Left uninitialised, so that all cores share the page faults
 #pragma omp parallel for
   for (std::int64_t first = 0; first < dim; first += band) {
     for (std::int64_t sample = 0; sample < samples; ++sample) {
       for (std::int64_t column = first; column < std::min(first + band, dim); ++column) {
-        const auto from = [&](int table) { return static_cast<float>(tables[table](sample, column)); };
-        entries[column * samples + sample] = {from(0), from(1), from(2)};
+        const auto from = [&](const Tensor& table) { return static_cast<float>(table.at(sample * dim + column)); };
+        entries[column * samples + sample] = {from(r), from(ln_c), from(beta)};
       }
     }
   }
@@ -174,7 +173,7 @@ ASSAY_OP("weighted_minhash", [](OpBuilder& op) {
   });
   op.reference([=](const Call& call) {
     const std::int64_t samples = hashing.samples;
-    const std::vector<Entry> entries = by_column(call[r], call[ln_c], call[beta]);
+    const Entries entries = by_column(call[r], call[ln_c], call[beta]);
     hashing.write_truth(call, [samples, all = entries.data()](std::int32_t column, Entry* /*scratch*/) {
       return all + column * samples;
     });

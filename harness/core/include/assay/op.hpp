@@ -136,6 +136,8 @@ class TensorRef {
   TensorRef optional(bool wanted) const;
   /// Takes no part in the backward pass.
   TensorRef no_gradient() const;
+  /// The reference reads it with `Tensor::at`, and so can take it as it is stored. That spares a large table a copy.
+  TensorRef unwidened() const;
 
   // Outputs and gradients.
   TensorRef scale(Scale scale) const;
