@@ -41,7 +41,7 @@ add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
   config/config.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp config/host_inputs.cpp
   config/plan.cpp config/settings.cpp config/sizes.cpp config/sweep.cpp
   data/host_tensor.cpp data/npy.cpp data/npz.cpp data/safetensors.cpp data/stored_tensor.cpp data/tensor_source.cpp
-  device/cpu_device.cpp
+  device/cpu_device.cpp device/site.cpp
   engine/dump.cpp engine/edge_size.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp engine/workload.cpp
   measure/calibration.cpp measure/statistics.cpp measure/timer.cpp
   report/case_record.cpp report/codec.cpp report/environment.cpp report/report.cpp report/report_reader.cpp
@@ -56,14 +56,16 @@ target_link_libraries(assay_engine
   PUBLIC assay::harness nlohmann_json::nlohmann_json fmt::fmt OpenMP::OpenMP_CXX
   PRIVATE benchmark::benchmark Threads::Threads PkgConfig::libzip ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
-  target_sources(assay_engine PRIVATE device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu)
+  target_sources(assay_engine PRIVATE
+    check/gpu_tasks.cu device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu)
   assay_add_hopper_source(assay_engine device/gpu_hopper_loads.cu)
-  set_source_files_properties(device/gpu_data.cu PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
+  set_source_files_properties(check/gpu_tasks.cu device/gpu_data.cu
+    PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
   target_link_libraries(assay_engine PUBLIC assay::kernels PRIVATE CUDA::cublas)
-  target_compile_definitions(assay_engine PRIVATE ASSAY_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
+  target_compile_definitions(assay_engine PUBLIC ASSAY_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
 else()
   target_sources(assay_engine PRIVATE device/no_gpu.cpp)
-  target_compile_definitions(assay_engine PRIVATE ASSAY_CUDA_MAJOR=0)
+  target_compile_definitions(assay_engine PUBLIC ASSAY_CUDA_MAJOR=0)
 endif()
 
 # Runs the engine in worker processes, and reads what they record.

@@ -29,7 +29,7 @@ ALLOWED = {
     "harness/support/": [PLUGIN_API, "harness/core/philox.hpp"],
     "harness/ops/": [PLUGIN_API, "harness/core/philox.hpp", "kernels/", "reference/"],
     "harness/data/": harness(),
-    "harness/catalog/": harness("data"),
+    "harness/catalog/": [*harness("data"), "harness/device/site.hpp"],
     "harness/config/": [*harness("data", "catalog"), MODES],
     "harness/report/": [*harness(), MODES, "harness/measure/statistics.hpp"],
     "harness/device/": [*harness("data", "report"), *RUNTIME_API, "kernels/common/hopper.cuh"],

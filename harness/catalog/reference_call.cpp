@@ -12,7 +12,7 @@ namespace {
 
 void run_hooks(Call::State state, const ReferenceOptions& options) {
   state.op->reference(Call(state));
-  if (state.pass == Pass::forward) return;
+  if (state.pass == Pass::forward || state.op->hosted) return;
   TensorSet stored;
   for (const TensorSpec* output : state.op->outputs(Pass::forward)) {
     Tensor& values = state.tensors[output->index];
@@ -78,7 +78,8 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
   Evaluation result{TensorSet(op.tensors.size()), TensorSet(op.tensors.size())};
   TensorSet widened_inputs(op.tensors.size());
   Call::State state(op, pass);
-  state.resident = options.resident;
+  const Site& site = options.site;
+  state.on_gpu = site.is_gpu();
   state.step_noise = options.step_noise;
   std::int64_t elements = 0;
   for (const TensorSpec& tensor : op.tensors) {
@@ -88,22 +89,25 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
     if (tensor.is_written()) {
       Shape shape = tensor.shape;
       if (tensor.by_row) shape[0] = rows;
-      state.tensors[i] = result.values[i] = tensor.is_read() ? converted(inputs[i], type) : HostTensor(type, shape);
+      state.tensors[i] = result.values[i] =
+          tensor.is_read() ? site.converted(inputs[i], type) : site.zeros(type, shape);
       if (options.magnitudes && tensor.scale == Scale::reference) {
-        state.magnitudes[i] = result.magnitudes[i] = HostTensor(DType::f64, shape);
+        state.magnitudes[i] = result.magnitudes[i] = site.zeros(DType::f64, shape);
       }
     } else {
       state.tensors[i] =
-          takes_as_it_is(op, tensor, inputs[i]) ? inputs[i] : widened_inputs[i] = converted(inputs[i], type);
+          takes_as_it_is(op, tensor, inputs[i]) ? inputs[i] : widened_inputs[i] = site.converted(inputs[i], type);
     }
     elements += state.tensors[i].size();
   }
 
-  if (op.splits_by_row(pass) && rows > 1 && elements > parallel_block) {
+  site.finish();  // A framework has its own stream
+  if (!op.hosted && op.splits_by_row(pass) && rows > 1 && elements > parallel_block) {
     run_by_rows(state, rows, options);
   } else {
     run_hooks(state, options);
   }
+  site.finish();
   return result;
 }
 

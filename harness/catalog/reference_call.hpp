@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/core/declaration.hpp"
-#include "harness/data/host_tensor.hpp"
+#include "harness/device/site.hpp"
 
 namespace assay {
 
@@ -15,12 +15,12 @@ struct ReferenceOptions {
   bool magnitudes = false;
   bool diagnostics = false;
   /// Gives what the backward half reads in place of a forward output. It is called from several threads.
-  std::function<HostTensor(const TensorSpec& output, const Tensor& values)> as_stored;
-  std::vector<Tensor> resident;  ///< See `Call::State`
+  std::function<OwnedTensor(const TensorSpec& output, const Tensor& values)> as_stored;
+  Site site;  ///< Of the inputs and the results. Only a hosted reference can take a GPU
   StepNoise* step_noise = nullptr;
 };
 
-/// Runs the op's reference in double, on all cores where its rows allow. `inputs` are host tensors of any type.
+/// Runs the op's reference in double, on all cores where its rows allow. `inputs` may have any type.
 Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vector<Tensor>& inputs,
                               const ReferenceOptions& options);
 

@@ -14,8 +14,9 @@ void hold_to_no_bias(Oracle& oracle, const TensorSpec& output, const Tensor& got
   if (output.scale == Scale::exact || oracle.experiment().settings.tolerance.of(output.name)) return;
   const Truth& truth = oracle.truth();
   const bool independent = oracle.arithmetic().is_declared() && oracle.op().style == DataStyle::plain;
-  const Bias bias = measure_bias(output, got, truth.values[output.index], oracle.bound(truth, output),
-                                 independent ? std::optional(oracle.allowance(truth, output).slope) : std::nullopt);
+  const Bias bias =
+      measure_bias(output, got, truth.values[output.index], oracle.bound(truth, output),
+                   independent ? std::optional(oracle.allowance(truth, output).slope) : std::nullopt, oracle.site());
   result.outputs[output.name].slope = bias.slope;
   result.outputs[output.name].rms_share = bias.rms_share;
   if (bias.fault) result.fail(fmt::format("each element of {} is within its bound, but {}", output.name, *bias.fault));

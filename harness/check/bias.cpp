@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <Eigen/Dense>
+#include <span>
 #include <unordered_map>
 
+#include "harness/check/comparison_tasks.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -13,25 +15,25 @@ namespace {
 constexpr std::int64_t max_points = 1 << 16;
 constexpr double significance = 6;  // Standard errors
 
-struct Point {
-  double truth, got, bound;
-  double before_storing;
-  std::int64_t row;
-};
-
 /// Elements with the same truth have the same error, and so count as one.
-std::vector<Point> distinct_points(const Tensor& got, const Tensor& truth, const Bound& bound,
-                                   const Rounding& storage) {
+std::vector<Point> distinct_points(const Tensor& got, const Tensor& truth, const Bound& bound, const Rounding& storage,
+                                   const Site& site) {
+  if (truth.size() == 0) return {};
   const std::int64_t stride = (truth.size() + max_points - 1) / max_points;
-  const std::int64_t row_length = truth.shape().empty() ? 1 : truth.dim(-1);
+  const std::int64_t count = (truth.size() + stride - 1) / stride;
+  OwnedTensor picked = site.zeros(DType::u8, {count, sizeof(Point)});
+  site.for_each(count, PickPoints{.points = static_cast<Point*>(picked.data()),
+                                  .results = got,
+                                  .truths = truth,
+                                  .bound = bound,
+                                  .storage = storage,
+                                  .count = truth.size(),
+                                  .stride = stride,
+                                  .row_length = truth.shape().empty() ? 1 : truth.dim(-1)});
+  picked = site.to_host(picked);
   std::vector<Point> points;
-  for (std::int64_t first = 0; first < truth.size(); first += stride) {
-    const std::int64_t i = first + static_cast<std::int64_t>(scramble(first) % std::min(stride, truth.size() - first));
-    const double value = truth.at(i);
-    const bool in_range = std::abs(value) >= storage.least_normal && std::abs(value) < storage.max;
-    if (in_range && std::isfinite(got.at(i)) && !bound.excuses(i, value))
-      points.push_back({value, got.at(i), bound.at(i, value), bound.before_storing(i, value), i / row_length});
-  }
+  std::ranges::copy_if(std::span(static_cast<Point*>(picked.data()), count), std::back_inserter(points),
+                       &Point::is_usable);
   std::ranges::sort(points, {}, &Point::truth);
   points.erase(std::ranges::unique(points, {}, &Point::truth).begin(), points.end());
   return points;
@@ -88,13 +90,13 @@ std::pair<double, double> last_coefficient(const Eigen::MatrixXd& columns, const
 }  // namespace
 
 Bias measure_bias(const TensorSpec& output, const Tensor& got, const Tensor& truth, const Bound& bound,
-                  std::optional<double> max_slope) {
+                  std::optional<double> max_slope, const Site& site) {
   constexpr std::int64_t least_points = 256;
   constexpr double max_rms_share = 0.4;
   const bool is_coarse = type_of(output.type).bits <= 16;
   if (!is_coarse && !max_slope) return {};
   const Rounding& storage = rounding_of(output.type);
-  const std::vector<Point> points = distinct_points(got, truth, bound, storage);
+  const std::vector<Point> points = distinct_points(got, truth, bound, storage, site);
   Bias bias{.fault = is_coarse ? one_sided_rounding(points, output.type) : std::nullopt};
   if (std::ssize(points) < least_points) return bias;
 

@@ -14,6 +14,6 @@ struct Bias {
 
 /// `max_slope` is for a declared arithmetic on ordinary data, where errors are otherwise independent.
 Bias measure_bias(const TensorSpec& output, const Tensor& got, const Tensor& truth, const Bound& bound,
-                  std::optional<double> max_slope);
+                  std::optional<double> max_slope, const Site& site);
 
 }  // namespace assay

@@ -1,21 +1,20 @@
 #include "harness/check/bound.hpp"
 
+#include "harness/check/rounding_tasks.hpp"
+
 namespace assay {
 
-HostTensor row_sizes(const Tensor& values, std::int64_t least_pool) {
-  HostTensor sizes(DType::f64, values.shape());
-  if (values.size() == 0) return sizes;
+OwnedTensor row_sizes(const Tensor& values, const Site& site, std::int64_t least_pool) {
+  if (values.size() == 0) return site.zeros(DType::f64, values.shape());
   const std::int64_t length = values.shape().empty() ? 1 : values.dim(-1);
   const std::int64_t pool = std::min((least_pool + length - 1) / length * length, values.size());
-  const double* all = values.data<double>();
-#pragma omp parallel for if (values.size() > parallel_block)
-  for (std::int64_t first = 0; first < values.size(); first += pool) {
-    const std::int64_t end = std::min(first + pool, values.size());
-    double squares = 0;
-    for (std::int64_t i = end - pool; i < end; ++i) squares += finite_size(all[i]) * finite_size(all[i]);
-    std::fill_n(sizes.data<double>() + first, end - first, std::sqrt(squares / static_cast<double>(pool)));
-  }
-  return sizes;
+  const std::int64_t pools = (values.size() + pool - 1) / pool;
+  const std::int64_t lanes = site.is_gpu() ? std::clamp<std::int64_t>(pool / 128, 1, 1 << 16) : 1;
+  const OwnedTensor sums = site.zeros(DType::f64, {pools, lanes});
+  const OwnedTensor sizes = site.zeros(DType::f64, {pools});
+  site.for_each(sums.size(), PoolSquares{sums, values, values.size(), pool, lanes}, values.size());
+  site.for_each(pools, PoolSize{sizes, sums, pool, lanes});
+  return site.changed(values, OfPool{sizes, pool});
 }
 
 double sum_growth(double roundoff, std::int64_t terms) {
@@ -26,12 +25,14 @@ double sum_growth(double roundoff, std::int64_t terms) {
 }
 
 Bound::Bound(const TensorSpec& output, const Tensor& magnitudes, const Allowance& allowance,
-             std::optional<Tolerance> tolerance)
-    : magnitudes_(magnitudes.data<double>()),
-      spread_(allowance.spread.data<double>()),
-      tolerance_(tolerance),
-      distrusts_overflow_(output.distribution.style == DataStyle::offset ||
-                          output.distribution.style == DataStyle::negative_offset) {
+             std::optional<Tolerance> tolerance) {
+  magnitudes_ = magnitudes.data<double>();
+  spread_ = allowance.spread.data<double>();
+  is_typed_ = tolerance.has_value();
+  rtol_ = tolerance.value_or(Tolerance()).rtol;
+  atol_ = tolerance.value_or(Tolerance()).atol;
+  distrusts_overflow_ =
+      output.distribution.style == DataStyle::offset || output.distribution.style == DataStyle::negative_offset;
   if (output.scale == Scale::exact) return;
   underflow_ = rounding_of(output.type).underflow;
   ulp_ = rounding_of(output.type).ulp;

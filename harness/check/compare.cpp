@@ -2,43 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "harness/check/comparison_tasks.hpp"
 #include "harness/config/host_inputs.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
-
-struct Errors {
-  std::int64_t failures = 0;
-  std::int64_t worst = 0;
-  double share = 0;
-  double absolute = 0;
-  std::int64_t near_ties = 0;
-  double max_bound = 0;
-
-  void merge(const Errors& later) {
-    failures += later.failures;
-    near_ties += later.near_ties;
-    absolute = std::max(absolute, later.absolute);
-    max_bound = std::max(max_bound, later.max_bound);
-    if (later.share > share) {
-      share = later.share;
-      worst = later.worst;
-    }
-  }
-};
-
-/// Infinite unless non-finite values match in kind. A truth beyond the type's range rightly overflows or saturates.
-double error_of(double got, double want, double bound, const Rounding& storage) {
-  const bool beyond_range = std::abs(want) + bound > storage.max;
-  if (beyond_range && storage.saturates) {
-    if (std::isnan(got)) return 0;  // What e4m3, which has no infinity, overflows to
-    if (std::isfinite(got)) return std::abs(got - std::clamp(want, -storage.max, storage.max));
-  }
-  if (std::isfinite(got) && std::isfinite(want)) return std::abs(got - want);
-  const bool overflowed = std::isinf(got) && got * want > 0 && beyond_range;
-  return got == want || (std::isnan(got) && std::isnan(want)) || overflowed ? 0 : INFINITY;
-}
 
 /// Some elements of an output, and what they should be.
 struct Comparand {
@@ -48,64 +17,45 @@ struct Comparand {
   std::int64_t first, count;
 };
 
-Errors float_errors(const Comparand& part, const Bound& bound) {
-  const double* truths = part.want.data<double>();
-  const Rounding& storage = rounding_of(part.output.type);
-  const auto load = type_of(part.got.dtype()).convert.load;
-  return parallel_fold<Errors>(part.count, [&](Errors& errors, std::int64_t offset) {
-    const std::int64_t i = part.first + offset;
-    if (bound.excuses(i, truths[i])) return;
-    const double allowed = std::isfinite(truths[i]) ? bound.at(i, truths[i]) : 0;
-    const double error = error_of(load(part.got.data(), i), truths[i], allowed, storage);
-    errors.max_bound = std::max(errors.max_bound, allowed);
-    if (error == 0) return;
-    errors.merge({.failures = error <= allowed ? 0 : 1, .worst = i, .share = error / allowed, .absolute = error});
-  });
+template <class IsNearTie>
+IntegerErrors<IsNearTie> integer_errors(const Comparand& part, IsNearTie is_near_tie) {
+  return {elements_of(part.got), elements_of(part.want), part.got, part.want, part.first, is_near_tie};
 }
 
-/// Noise may carry a quantised code two steps where rounding carries it one.
-bool can_flip_to(const Allowance& allowance, std::int64_t i, double want, double got) {
-  return std::ranges::any_of(allowance.alternatives, [&](const Tensor& alternative) {
-    return alternative.at(i) == got || (std::abs(got - want) == 1 && (alternative.at(i) - want) * (got - want) > 0);
-  });
-}
-
-/// `want` may be a config's expected values, computed in f32 elsewhere, so both sides must be admitted.
-Errors integer_errors(const Comparand& part, const Call& inputs, const Allowance& allowance) {
-  const TensorRef::Admits& admits = part.output.admits;
-  return with_bits(part.got, [&]<class Bits>(const Bits* bits, std::int64_t /*count*/) {
-    return parallel_fold<Errors>(part.count, [&](Errors& errors, std::int64_t offset) {
-      const std::int64_t i = part.first + offset;
-      if (bits[i] == static_cast<const Bits*>(part.want.data())[i]) return;
-      const double got = part.got.at(i);
-      const double want = part.want.at(i);
-      if (admits ? admits(inputs, part.got, i) && admits(inputs, part.want, i) : can_flip_to(allowance, i, want, got)) {
-        ++errors.near_ties;
-      } else {
-        errors.merge({.failures = 1, .worst = i, .share = INFINITY, .absolute = std::abs(got - want)});
-      }
-    });
-  });
+Errors errors_of(const Oracle& oracle, const Truth& truth, const Comparand& part) {
+  const TensorSpec& output = part.output;
+  if (is_float(output.type)) {
+    return oracle.site().fold(part.count, FloatErrors{part.got, part.want, part.first, oracle.bound(truth, output),
+                                                      rounding_of(output.type)});
+  }
+  if (output.admits) {
+    // `want` may be a config's expected values, computed in f32 elsewhere, so both sides must be admitted.
+    const Call::State inputs = host_call(oracle.op(), Pass::forward, truth.inputs);
+    return parallel_fold<Errors>(part.count, integer_errors(part, [&](std::int64_t i, double, double) {
+                                   return output.admits(Call(inputs), part.got, i) &&
+                                          output.admits(Call(inputs), part.want, i);
+                                 }));
+  }
+  CanFlip can_flip;
+  for (const Tensor& each : oracle.allowance(truth, output).alternatives)
+    can_flip.alternatives.at(can_flip.count++) = each;
+  return oracle.site().fold(part.count, integer_errors(part, can_flip));
 }
 
 OutputError compare_part(const Oracle& oracle, const Truth& truth, const Comparand& part, std::string_view context,
                          const std::function<std::string(std::int64_t)>& name_of_element, CheckResult& result) {
-  const bool floats = is_float(part.output.type);
-  const Bound bound = oracle.bound(truth, part.output);
-  const Errors errors = floats ? float_errors(part, bound)
-                               : integer_errors(part, Call(host_call(oracle.op(), Pass::forward, truth.inputs)),
-                                                oracle.allowance(truth, part.output));
+  const Errors errors = errors_of(oracle, truth, part);
   result.near_ties += errors.near_ties;
-  result.share_of_bound = std::max(result.share_of_bound.value_or(0), errors.share);
+  result.share_of_bound = std::max(result.share_of_bound.value_or(0), errors.worst.share);
   result.max_abs_error = std::max(result.max_abs_error.value_or(0), errors.absolute);
-  OutputError error{.share_of_bound = errors.share, .max_abs_error = errors.absolute, .max_bound = errors.max_bound};
+  OutputError error{
+      .share_of_bound = errors.worst.share, .max_abs_error = errors.absolute, .max_bound = errors.max_bound};
   if (errors.failures == 0 || result.failed()) return error;
 
-  const double wanted = part.want.at(errors.worst);
-  const Offender worst{.element = name_of_element(errors.worst),
-                       .got = part.got.at(errors.worst),
-                       .want = wanted,
-                       .bound = floats && std::isfinite(wanted) ? bound.at(errors.worst, wanted) : 0};
+  const Offender worst{.element = name_of_element(errors.worst.index),
+                       .got = errors.worst.got,
+                       .want = errors.worst.want,
+                       .bound = errors.worst.bound};
   result.worst = std::make_shared<Offender>(worst);
   result.fail(fmt::format("{}{} is {:.10g} but should be {:.10g} (bound {:.3g}); {} of {} elements are off", context,
                           worst.element, worst.got, worst.want, worst.bound, errors.failures, part.count));

@@ -27,9 +27,9 @@ void follow_probe(Oracle& oracle, const Launcher& launcher, const Probe& probe, 
 
   double change = -probe.curvature;
   for (std::size_t i = 0; i < probe.weights.size(); ++i) {
-    if (probe.weights[i]) change += weighted_change(probe.weights[i], above[i], below[i]);
+    if (probe.weights[i]) change += weighted_change(probe.weights[i], above[i], below[i], oracle.site());
   }
-  const double predicted = weighted_change(first.results[input.partner], probe.above, probe.below);
+  const double predicted = weighted_change(first.results[input.partner], probe.above, probe.below, oracle.site());
   const double allowed = probe.noise + 1e-12 * (std::abs(predicted) + std::abs(probe.curvature));
   if (std::abs(change - predicted) <= allowed) return;
   result.fail(

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/catalog/reference_call.hpp"
-#include "harness/support/parallel.hpp"
+#include "harness/check/probe_tasks.hpp"
 #include "harness/support/phase.hpp"
 
 namespace assay {
@@ -18,11 +18,6 @@ std::vector<const TensorSpec*> with_partner(const Declaration& op, const std::ve
     if (tensor->partner >= 0 && op.tensors[tensor->partner].in(Pass::train)) kept.push_back(tensor);
   }
   return kept;
-}
-
-/// Steps are relative to small values, so they never cross zero, where most kinks and the edges of most domains lie.
-double step_scale(double value, double gradient, double max_gradient) {
-  return std::isfinite(value) && std::abs(gradient) <= max_gradient ? std::min(std::abs(value), 1.0) : 0;
 }
 
 struct Disagreement {
@@ -111,7 +106,7 @@ Truth without_infinite_outputs(const Oracle& oracle, const Truth& truth) {
     const double* values = truth.values[output->index].data<double>();
     const Tensor& upstream = truth.inputs[output->partner];
     if (parallel_find(upstream.size(), [&](std::int64_t i) { return !std::isfinite(values[i]); }).count == 0) continue;
-    const HostTensor& kept = inputs[output->partner] = HostTensor(upstream.dtype(), upstream.shape());
+    const Tensor& kept = inputs[output->partner] = HostTensor(upstream.dtype(), upstream.shape());
     parallel_for(kept.size(), [&](std::int64_t i) { kept.set(i, std::isfinite(values[i]) ? upstream.at(i) : 0); });
     changed = true;
   }
@@ -121,33 +116,26 @@ Truth without_infinite_outputs(const Oracle& oracle, const Truth& truth) {
   return finite;
 }
 
-/// Steps uphill in every element, so that the signal adds up as fast as the variant's rounding can.
 void place_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
-  constexpr double step = 1.0 / 16;
+  const Site& site = oracle.site();
   const TensorSpec& input = *probe.input;
   const Tensor& values = truth.inputs[input.index];
-  const double* gradient = truth.values[input.partner].data<double>();
-  const double most = rounding_of(input.type).max / 2;
-  const std::uint64_t key = stream_key(oracle.experiment().settings.seed, "probe " + input.name);
-  probe.above = HostTensor(input.type, values.shape());
-  probe.below = HostTensor(input.type, values.shape());
-  parallel_for(values.size(), [&](std::int64_t i) {
-    const double distance =
-        std::copysign(step * half_to_one(key, i) * step_scale(values.at(i), gradient[i], most), gradient[i]);
-    probe.above.set(i, values.at(i) + distance);
-    probe.below.set(i, values.at(i) - distance);
-  });
-
-  const Bound bound = oracle.bound(truth, oracle.op().tensors[input.partner]);
-  probe.curvature = -weighted_change(truth.values[input.partner], probe.above, probe.below);
-  probe.noise = parallel_sum(values.size(), [&](std::int64_t i) {
-    const double distance = std::abs(probe.above.at(i) - probe.below.at(i));
-    return distance > 0 ? distance * bound.at(i, gradient[i]) : 0;
-  });
+  const Tensor& gradient = truth.values[input.partner];
+  probe.above = site.zeros(input.type, values.shape());
+  probe.below = site.zeros(input.type, values.shape());
+  const PlaceProbe place{.above = probe.above,
+                         .below = probe.below,
+                         .values = values,
+                         .gradient = gradient,
+                         .bound = oracle.bound(truth, oracle.op().tensors[input.partner]),
+                         .max_gradient = rounding_of(input.type).max / 2,
+                         .key = stream_key(oracle.experiment().settings.seed, "probe " + input.name)};
+  probe.noise = site.fold(values.size(), place).value;
+  probe.curvature = -weighted_change(gradient, probe.above, probe.below, site);
 }
 
 void weigh_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
-  const auto truth_at = [&](const HostTensor& value) {
+  const auto truth_at = [&](const OwnedTensor& value) {
     TensorSet inputs = truth.inputs;
     inputs[probe.input->index] = value;
     Truth nearby = oracle.evaluate(std::move(inputs), Pass::forward);
@@ -159,31 +147,22 @@ void weigh_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
   probe.weights.resize(truth.values.size());
   for (const TensorSpec* output : with_partner(oracle.op(), oracle.op().outputs(Pass::forward))) {
     const int y = output->index;
-    const Tensor& weights = probe.weights[y] = converted(truth.inputs[output->partner], DType::f64);
-    const Bound above_bound = oracle.bound(above, *output);
-    const Bound below_bound = oracle.bound(below, *output);
-    const double most = rounding_of(output->type).max / 2;
-    probe.noise += parallel_sum(weights.size(), [&](std::int64_t i) {
-      const double high = above.values[y].at(i);
-      const double low = below.values[y].at(i);
-      const bool usable = std::abs(high) < most && std::abs(low) < most && std::isfinite(weights.at(i));
-      if (!usable) weights.set(i, 0);
-      return usable ? std::abs(weights.at(i)) * (above_bound.at(i, high) + below_bound.at(i, low)) : 0;
-    });
-    probe.curvature += weighted_change(weights, above.values[y], below.values[y]);
+    const Tensor& weights = probe.weights[y] = oracle.site().converted(truth.inputs[output->partner], DType::f64);
+    const WeighProbe weigh{.weights = weights,
+                           .above = above.values[y],
+                           .below = below.values[y],
+                           .above_bound = oracle.bound(above, *output),
+                           .below_bound = oracle.bound(below, *output),
+                           .max_output = rounding_of(output->type).max / 2};
+    probe.noise += oracle.site().fold(weights.size(), weigh).value;
+    probe.curvature += weighted_change(weights, above.values[y], below.values[y], oracle.site());
   }
 }
 
 }  // namespace
 
-double weighted_change(const Tensor& weights, const Tensor& above, const Tensor& below) {
-  return parallel_sum(weights.size(), [&](std::int64_t i) {
-    const double weight = weights.at(i);
-    if (weight == 0) return 0.0;
-    const double high = above.at(i);
-    const double low = below.at(i);
-    return high == low || (std::isnan(high) && std::isnan(low)) ? 0 : weight * (high - low);
-  });
+double weighted_change(const Tensor& weights, const Tensor& above, const Tensor& below, const Site& site) {
+  return site.fold(weights.size(), WeightedChange{weights, above, below}).value;
 }
 
 CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth) {

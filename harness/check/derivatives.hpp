@@ -7,11 +7,12 @@
 
 namespace assay {
 
+/// For a reference in C++, whose truth lies on the host.
 CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth);
 
 std::vector<Probe> make_probes(const Oracle& oracle, const Truth& truth);
 
 /// sum(weights (above - below)), skipping terms where either factor is 0.
-double weighted_change(const Tensor& weights, const Tensor& above, const Tensor& below);
+double weighted_change(const Tensor& weights, const Tensor& above, const Tensor& below, const Site& site);
 
 }  // namespace assay

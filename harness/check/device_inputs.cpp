@@ -20,12 +20,12 @@ DeviceInputs::DeviceInputs(Device& device, Guarding guarding, const Experiment& 
 void DeviceInputs::load() const {
   for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
     const Tensor& target = (*this)[input->index];
-    if (const HostTensor& made = host_inputs_[input->index]) {
+    if (const Tensor& made = host_inputs_[input->index]) {
       device_.copy(target.data(), made.data(), made.bytes());
     } else if (const Tensor resident = experiment_.resident(*input)) {
       device_.copy(target.data(), resident.data(), resident.bytes());
     } else {
-      device_.generate(target, input->distribution, stream_key(experiment_.settings.seed, input->name));
+      device_.generate(target, input->distribution, stream_key(experiment_.settings.seed, input->name), 0);
     }
   }
   device_.finish();

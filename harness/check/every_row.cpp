@@ -3,12 +3,11 @@
 
 #include "harness/check/checks.hpp"
 #include "harness/check/compare.hpp"
+#include "harness/check/comparison_tasks.hpp"
 #include "harness/support/hash.hpp"
 
 namespace assay {
 namespace {
-
-Elements elements_of(const Tensor& tensor) { return {tensor.data(), size_of(tensor.dtype())}; }
 
 std::shared_ptr<std::byte> uploaded(Device& device, const Tensor& tensor) {
   std::shared_ptr<std::byte> memory = device.allocate(std::max<std::size_t>(tensor.bytes(), 1));
@@ -16,30 +15,18 @@ std::shared_ptr<std::byte> uploaded(Device& device, const Tensor& tensor) {
   return memory;
 }
 
-/// For each element of the first rows, the ranks of the stored values that are certainly right: all within the bound
-/// for an ordinary float, and otherwise the one that the first run gave.
-HostTensor right_ranges(Oracle& oracle, const TensorSpec& output, const Tensor& first_run) {
+OwnedTensor right_ranges(Oracle& oracle, const TensorSpec& output, const Tensor& first_run) {
   const Tensor units = in_whole_bytes(first_run);
-  HostTensor ranges(DType::i64, {units.size(), 2});
+  OwnedTensor ranges = oracle.site().zeros(DType::i64, {units.size(), 2});
   const Truth& truth = oracle.truth();
-  const Bound bound = oracle.bound(truth, output);
-  const ElementType& type = type_of(output.type);
-  const bool is_ordered = output.scale != Scale::exact && !type.is_packed() && rounding_of(output.type).compute;
-  parallel_for(units.size(), [&, all = ranges.data<std::int64_t>()](std::int64_t i) {
-    std::int64_t* range = all + 2 * i;
-    range[0] = range[1] = elements_of(units).rank(i);
-    const double value = is_ordered ? truth.values[output.index].at(i) : NAN;
-    if (!std::isfinite(value)) return;
-    const auto rank_within = [&](double side) {
-      std::uint64_t bits = 0;
-      const double allowed = bound.at(i, value);
-      type.convert.store(&bits, 0, value + side * allowed);
-      const bool overshot = !(std::abs(type.convert.load(&bits, 0) - value) <= allowed);
-      return Elements{&bits, type.bytes()}.rank(0) - (overshot ? static_cast<int>(side) : 0);
-    };
-    range[0] = std::min(range[0], rank_within(-1));
-    range[1] = std::max(range[1], rank_within(1));
-  });
+  const bool is_ordered =
+      output.scale != Scale::exact && !type_of(output.type).is_packed() && rounding_of(output.type).compute;
+  oracle.site().for_each(units.size(), RightRanks{.ranges = ranges.data<std::int64_t>(),
+                                                  .first_run = elements_of(units),
+                                                  .stored = units,
+                                                  .truths = truth.values[output.index],
+                                                  .bound = oracle.bound(truth, output),
+                                                  .is_ordered = is_ordered});
   return ranges;
 }
 
@@ -56,7 +43,8 @@ class RowCheck {
         sources_[input->index] = uploaded(device_, oracle.truth().inputs[input->index].rows(0, source_rows_));
     }
     for (const TensorSpec* output : launcher.written()) {
-      results_[output->index] = copy_of(first.results[output->index].rows(0, source_rows_));
+      results_[output->index] =
+          oracle.site().converted(first.results[output->index].rows(0, source_rows_), output->type);
       ranges_[output->index] = uploaded(device_, right_ranges(oracle, *output, results_[output->index]));
     }
   }
@@ -64,8 +52,8 @@ class RowCheck {
   void run(std::uint64_t key, CheckResult& result) const {
     for (const auto& [index, source] : sources_) {
       const Tensor target = in_whole_bytes(launcher_.inputs()[index]);
-      device_.for_each(target.size(),
-                       RowCopy{elements_of(target), {source.get(), size_of(target.dtype())}, order(key, target)});
+      Site(device_).for_each(target.size(),
+                             RowCopy{elements_of(target), {source.get(), size_of(target.dtype())}, order(key, target)});
     }
     launcher_.run();
     for (const TensorSpec* output : launcher_.written()) {
@@ -87,8 +75,8 @@ class RowCheck {
     const Tensor flags(memory.get(), DType::u8, {rows_});
     const Tensor ranges(ranges_.at(output.index).get(), DType::i64, {});
     device_.fill(flags.data(), 0, flags.bytes());
-    device_.for_each(values.size(), RowScreen{elements_of(values), ranges.data<std::int64_t>(), order(key, values),
-                                              flags.data<std::uint8_t>()});
+    Site(device_).for_each(values.size(), RowScreen{elements_of(values), ranges.data<std::int64_t>(),
+                                                    order(key, values), flags.data<std::uint8_t>()});
     if (device_.find({flags, 1}, {}).count == 0) return {};
     std::vector<std::uint8_t> on_host(rows_);
     device_.copy(on_host.data(), flags.data(), flags.bytes());
@@ -113,7 +101,7 @@ class RowCheck {
   std::int64_t rows_;
   std::int64_t source_rows_ = 0;
   std::map<int, std::shared_ptr<std::byte>> sources_, ranges_;
-  std::map<int, HostTensor> results_;
+  std::map<int, OwnedTensor> results_;
 };
 
 }  // namespace

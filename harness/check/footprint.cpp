@@ -11,6 +11,11 @@ double elements_in(const Shape& shape) { return static_cast<double>(element_coun
 
 }  // namespace
 
+bool keeps_truth_on_gpu(const Declaration& op) {
+  const auto is_packed = [](const TensorSpec& tensor) { return type_of(tensor.type).is_packed(); };
+  return op.hosted && op.hosted->is_traced && std::ranges::none_of(op.tensors, is_packed);
+}
+
 double buffer_bytes(const Declaration& op, Pass inputs, Pass outputs) {
   double bytes = 0;
   for (const auto& tensors : {op.inputs(inputs), op.outputs(outputs)}) {

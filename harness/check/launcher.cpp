@@ -175,10 +175,7 @@ Action Launcher::bare_call() const {
 TensorSet Launcher::results(const Sample& sample, const RunOptions& options) const {
   TensorSet results(op().tensors.size());
   for (const TensorSpec* tensor : written(options)) {
-    results[tensor->index] = HostTensor(tensor->type, sample.shape_of(*tensor));
-    sample.for_each_part(*tensor, results[tensor->index], [&](const Tensor& part, std::int64_t first) {
-      device().copy(part.data(), element_address(output(*tensor), first), part.bytes());
-    });
+    results[tensor->index] = sample.cut(*tensor, output(*tensor), device());
   }
   return results;
 }

@@ -23,7 +23,7 @@ struct Noise {
 
 /// How far an output moves, as a root mean square over the runs.
 struct Deviation {
-  HostTensor elements;
+  OwnedTensor elements;
   double slope = 0;  ///< The relative change that all its elements share
 };
 

@@ -2,6 +2,8 @@
 
 #include "harness/catalog/reference_call.hpp"
 #include "harness/check/derivatives.hpp"
+#include "harness/check/footprint.hpp"
+#include "harness/check/rounding_tasks.hpp"
 #include "harness/config/host_inputs.hpp"
 #include "harness/support/clock.hpp"
 #include "harness/support/parallel.hpp"
@@ -20,53 +22,61 @@ const Value& once(std::optional<Value>& cached, Compute compute) {
 }
 
 /// An exact result is the truth as its type stores it.
-void round_if_exact(const TensorSpec& output, const Tensor& values) {
-  if (output.scale == Scale::exact && is_float(output.type)) convert_into(converted(values, output.type), values);
+void round_if_exact(const TensorSpec& output, OwnedTensor& values, const Site& site) {
+  if (output.scale == Scale::exact && is_float(output.type))
+    values = site.converted(site.converted(values, output.type), DType::f64);
 }
 
 /// Zeros and ones. A kernel may test them where its reference multiplies by them.
-bool is_mask(const Tensor& values) {
-  bool has_zero = false;
-  for (std::int64_t i = 0; i < values.size(); ++i) {
-    if (values.at(i) != 0 && values.at(i) != 1) return false;
-    has_zero = has_zero || values.at(i) == 0;
-  }
-  return has_zero;
+bool is_mask(const Tensor& values, const Site& site) {
+  const auto [has_zero, has_other] = site.fold(values.size(), MaskCensus{values});
+  return has_zero && !has_other;
 }
 
 }  // namespace
 
-Oracle::Oracle(const Experiment& experiment, const Declaration& op, const TensorSet& host_inputs)
-    : experiment_(experiment), op_(op), host_inputs_(host_inputs), sample_(experiment, op) {}
+Oracle::Oracle(const Experiment& experiment, const Declaration& op, const TensorSet& host_inputs, Device& device)
+    : experiment_(experiment),
+      op_(op),
+      host_inputs_(host_inputs),
+      device_(device),
+      sample_(experiment, op, keeps_truth_on_gpu(op) ? Site(device) : Site()) {}
 
-HostTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
-  HostTensor values(input.type, sample_.shape_of(input));
-  sample_.for_each_part(
-      input, values, [&](const Tensor& part, std::int64_t first) { generate(part, input.distribution, key, first); });
+OwnedTensor Oracle::first_values(const TensorSpec& input) const {
+  if (const Tensor resident = experiment_.resident(input)) {
+    if (sample_.cuts(input) || site().is_gpu() != device_.is_gpu()) return sample_.cut(input, resident, device_);
+    return {{static_cast<std::byte*>(resident.data()), [](std::byte* /*the caller's*/) {}}, input.type, input.shape};
+  }
+  if (const OwnedTensor& made = host_inputs_[input.index]) return sample_.cut(input, made);
+  return generated(input, stream_key(experiment_.settings.seed, input.name));
+}
+
+OwnedTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
+  OwnedTensor values = site().zeros(input.type, sample_.shape_of(input));
+  sample_.for_each_part(input, values, [&](const Tensor& part, std::int64_t first) {
+    site().generate(part, input.distribution, key, first);
+  });
   return values;
 }
 
 /// A user's or an op's own values may obey rules that the harness doesn't know, so they only shrink a little.
-HostTensor Oracle::second_floats(const TensorSpec& input, const HostTensor& first) const {
+OwnedTensor Oracle::second_floats(const TensorSpec& input, const OwnedTensor& first) const {
   const std::uint64_t key = combine_keys(stream_key(experiment_.settings.seed, input.name), 1);
   if (!input.fill && !experiment_.inputs.contains(input.name)) return generated(input, key);
-  if (is_mask(first)) return first;
-  HostTensor values(input.type, first.shape());
-  parallel_for(values.size(), [&](std::int64_t i) { values.set(i, first.at(i) * half_to_one(key, i)); });
-  return values;
+  return is_mask(first, site()) ? first : site().changed(first, Rescaled{key}, input.type);
 }
 
-Truth Oracle::evaluate(TensorSet inputs, Pass pass, std::vector<Tensor> resident) const {
+Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
   Evaluation result = evaluate_reference(op_, pass, views_of(inputs),
-                                         {.rows = sample_.row_count(), .magnitudes = true, .resident = resident});
+                                         {.rows = sample_.row_count(), .magnitudes = true, .site = site()});
   Phase::progress();
   for (const TensorSpec* output : op_.outputs(pass)) {
     if (!is_float(output->type)) continue;
-    HostTensor& magnitude = result.magnitudes[output->index];
-    round_if_exact(*output, result.values[output->index]);
-    if (output->scale == Scale::row) magnitude = row_sizes(result.values[output->index]);
+    OwnedTensor& magnitude = result.magnitudes[output->index];
+    round_if_exact(*output, result.values[output->index], site());
+    if (output->scale == Scale::row) magnitude = row_sizes(result.values[output->index], site());
   }
-  return {std::move(inputs), std::move(result.values), std::move(result.magnitudes), std::move(resident)};
+  return {std::move(inputs), std::move(result.values), std::move(result.magnitudes)};
 }
 
 const Truth& Oracle::truth() {
@@ -74,21 +84,15 @@ const Truth& Oracle::truth() {
   const WallClock clock;
   const Truth& first = once(truth_, [&] {
     TensorSet inputs(op_.tensors.size());
-    std::vector<Tensor> resident(op_.tensors.size());
-    for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
-      resident[input->index] = experiment_.resident(*input);
-      const HostTensor made =
-          resident[input->index] ? experiment_.inputs.at(input->name).fetch_resident() : host_inputs_[input->index];
-      inputs[input->index] =
-          made ? sample_.cut(*input, made) : generated(*input, stream_key(experiment_.settings.seed, input->name));
-    }
-    return evaluate(std::move(inputs), experiment_.widest_pass(), std::move(resident));
+    for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) inputs[input->index] = first_values(*input);
+    return evaluate(std::move(inputs), experiment_.widest_pass());
   });
   const Phase phase(Phase::reference);
   constexpr double costly_seconds = 0.3;
   is_costly_ = (clock.seconds() > costly_seconds || op_.hosted) && op_.max_elements() > (1 << 22);
   const auto seed = static_cast<std::uint64_t>(experiment_.settings.seed);
-  model_ = std::make_unique<RoundingModel>(Reference{op_, experiment_.widest_pass(), sample_.row_count(), seed}, first);
+  model_ = std::make_unique<RoundingModel>(Reference{op_, experiment_.widest_pass(), sample_.row_count(), seed, site()},
+                                           first);
   return first;
 }
 
@@ -108,11 +112,11 @@ const TensorSet& Oracle::second_inputs() {
   TensorSet inputs = truth().inputs;
   return once(second_inputs_, [&] {
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
-      HostTensor& values = inputs[input->index];
+      OwnedTensor& values = inputs[input->index];
       if (input->fixed) continue;
       if (is_float(input->type)) {
         values = second_floats(*input, values);
-      } else if (const HostTensor& other = second_host_inputs()[input->index]) {
+      } else if (const OwnedTensor& other = second_host_inputs()[input->index]) {
         values = sample_.cut(*input, other);
       }
     }
@@ -139,11 +143,7 @@ const Truth& Oracle::full_precision_truth() {
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
       if (!is_coarse_double(*input)) continue;
       const std::uint64_t key = stream_key(experiment_.settings.seed, "bits " + input->name);
-      // Towards the distribution's origin, which keeps a uniform input within its range.
-      inputs[input->index] = changed(inputs[input->index], [&](double value, std::int64_t i) {
-        return std::isfinite(value) ? value - (value - input->distribution.offset) * 0x1p-23 * half_to_one(key, i)
-                                    : value;
-      });
+      inputs[input->index] = site().changed(inputs[input->index], WithAllBits{key, input->distribution.offset});
     }
     return evaluate(inputs, experiment_.widest_pass());
   });
@@ -155,7 +155,7 @@ const TensorSet& Oracle::expected() {
     for (const auto& [name, source] : experiment_.expect) {
       const TensorSpec& output = *op_.find_tensor(name);
       values[output.index] = sample_.cut(output, source.load(name, widened(output.type), output.shape));
-      round_if_exact(output, values[output.index]);
+      round_if_exact(output, values[output.index], site());
     }
     return values;
   });

@@ -10,7 +10,7 @@ namespace assay {
 /// Two nearby values of one input, for holding a variant's forward pass against its backward pass.
 struct Probe {
   const TensorSpec* input;
-  HostTensor above, below;
+  OwnedTensor above, below;
   TensorSet weights;     ///< Each output's upstream gradient, or 0 where the output isn't finite
   double curvature = 0;  ///< The part of the true change that no gradient predicts
   double noise = 0;      ///< What the bounds allow the change and its prediction to differ by
@@ -19,11 +19,13 @@ struct Probe {
 /// Everything that the reference says about an experiment. Each part is computed when first needed, once for all cases.
 class Oracle {
  public:
-  Oracle(const Experiment& experiment, const Declaration& op, const TensorSet& host_inputs);
+  /// `device` runs the variants.
+  Oracle(const Experiment& experiment, const Declaration& op, const TensorSet& host_inputs, Device& device);
 
   [[nodiscard]] const Experiment& experiment() const { return experiment_; }
   [[nodiscard]] const Declaration& op() const { return op_; }
   [[nodiscard]] const Sample& sample() const { return sample_; }
+  [[nodiscard]] const Site& site() const { return sample_.site(); }
 
   /// Sets the arithmetic that bounds are for, unless one is named.
   void judge_by(Arithmetic arithmetic) { arithmetic_ = arithmetic; }
@@ -44,7 +46,7 @@ class Oracle {
   const CheckResult& finite_difference();
   const std::vector<Probe>& probes();
 
-  [[nodiscard]] Truth evaluate(TensorSet inputs, Pass pass, std::vector<Tensor> resident = {}) const;
+  [[nodiscard]] Truth evaluate(TensorSet inputs, Pass pass) const;
 
   /// These need `truth()` to have been called.
   [[nodiscard]] const Allowance& allowance(const Truth& truth, const TensorSpec& output, Arithmetic arithmetic) const;
@@ -60,13 +62,15 @@ class Oracle {
   }
 
  private:
-  [[nodiscard]] HostTensor generated(const TensorSpec& input, std::uint64_t key) const;
-  [[nodiscard]] HostTensor second_floats(const TensorSpec& input, const HostTensor& first) const;
+  [[nodiscard]] OwnedTensor first_values(const TensorSpec& input) const;
+  [[nodiscard]] OwnedTensor generated(const TensorSpec& input, std::uint64_t key) const;
+  [[nodiscard]] OwnedTensor second_floats(const TensorSpec& input, const OwnedTensor& first) const;
   [[nodiscard]] bool is_coarse_double(const TensorSpec& input) const;
 
   const Experiment& experiment_;
   const Declaration& op_;
   const TensorSet& host_inputs_;
+  Device& device_;
   Sample sample_;
   Arithmetic arithmetic_;
   std::optional<Truth> truth_, second_truth_, full_precision_truth_;

@@ -1,6 +1,7 @@
 #include "harness/check/rounding_model.hpp"
 
 #include "harness/check/bound.hpp"
+#include "harness/check/rounding_tasks.hpp"
 
 namespace assay {
 namespace {
@@ -18,47 +19,40 @@ bool fits(const TensorSpec& input, Compute compute) {
   return traits_of(rounding_of(input.type).compute.value()).roundoff >= traits_of(compute).roundoff;
 }
 
-double root_mean_square(const Tensor& values) {
-  const double squares = parallel_sum(
-      values.size(), [all = values.data<double>()](std::int64_t i) { return finite_size(all[i] * all[i]); });
+double root_mean_square(const Tensor& values, const Site& site) {
+  const double squares = site.fold(values.size(), SumOfSquares{values}).value;
   return finite_size(std::sqrt(squares / static_cast<double>(values.size())));
 }
 
 /// Where noise changes a gradient beyond recognition, a few runs don't show how far it can go: weights that a kernel
 /// recomputes from a rounded logarithm no longer even sum to 1.
-bool is_chaotic(const Tensor& deviations, const Tensor& truth) {
-  return root_mean_square(deviations) > 0.25 * root_mean_square(truth);
+bool is_chaotic(const Tensor& deviations, const Tensor& truth, const Site& site) {
+  return root_mean_square(deviations, site) > 0.25 * root_mean_square(truth, site);
 }
 
-/// An element may be lucky in a few runs, but its row can't.
-HostTensor spread_of(const Tensor& deviations, double share_of_whole) {
-  const double least = share_of_whole * root_mean_square(deviations);
-  const HostTensor rows = row_sizes(deviations, least_pool);
-  return changed(deviations, [&](double own, std::int64_t i) { return margin * std::max({own, rows.at(i), least}); });
+/// `factor` times the size of each element, of its row or `least`, whichever is largest.
+OwnedTensor floored_sizes(const Tensor& values, double factor, double least, const Site& site) {
+  OwnedTensor sizes = row_sizes(values, site, least_pool);
+  site.change_in_place(sizes, AtLeastOwn{values, factor, least});
+  return sizes;
 }
 
-void widen(Allowance& allowance, const Tensor& deviations) {
-  allowance.spread = changed(
-      allowance.spread, [&](double spread, std::int64_t i) { return std::hypot(spread, margin * deviations.at(i)); });
+void widen(const Allowance& allowance, const Tensor& deviations, const Site& site) {
+  site.change_in_place(allowance.spread, Widened{deviations, margin});
 }
 
 /// Kernels for an activation or a norm often take its gradient from the stored output, whose rounding then doesn't
 /// cancel as the exact terms do. The runs show this only if the reference reads that output too.
-void allow_for_stored(const TensorSpec& stored, const TensorSpec& gradient, const Truth& truth, Allowance& allowance) {
-  const HostTensor terms = changed(truth.values[stored.index], [&](double value, std::int64_t i) {
-    return finite_size(truth.inputs[stored.partner].at(i)) * std::min(finite_size(value), 1.0);
-  });
-  const HostTensor term_rows = row_sizes(terms);
-  const HostTensor rows = row_sizes(truth.values[gradient.index]);
+void allow_for_stored(const TensorSpec& stored, const TensorSpec& gradient, const Truth& truth,
+                      const Allowance& allowance, const Site& site) {
+  const OwnedTensor terms = site.changed(truth.values[stored.index], StoredTerm{truth.inputs[stored.partner]});
+  const OwnedTensor term_rows = row_sizes(terms, site);
+  const OwnedTensor rows = row_sizes(truth.values[gradient.index], site);
   // In long rows of ordinary data the terms don't all cancel, so a small gradient means a small factor.
   const bool may_all_cancel =
       stored.distribution.style != DataStyle::plain || stored.shape.empty() || stored.shape.back() < least_pool;
-  const double roundoff = rounding_of(stored.type).ulp / 2;
-  widen(allowance, changed(terms, [&](double term, std::int64_t i) {
-          const double factor =
-              may_all_cancel || rows.at(i) == 0 ? 1 : std::min(finite_size(rows.at(i) / term_rows.at(i)), 1.0);
-          return 0.5 * roundoff * factor * std::max(term, term_rows.at(i));
-        }));
+  site.change_in_place(terms, StoredTermError{term_rows, rows, rounding_of(stored.type).ulp / 2, may_all_cancel});
+  widen(allowance, terms, site);
 }
 
 }  // namespace
@@ -144,10 +138,13 @@ void RoundingModel::add_log_space(const TensorSpec& output, const Truth& truth, 
   const Tensor& values = truth.values[output.index];
   const Tensor& magnitudes = truth.magnitudes[output.index];
   const double per_unit = 0.3 * f32_roundoff * std::sqrt(static_cast<double>(terms_[output.index]));
-  widen(allowance, changed(values, [&](double value, std::int64_t i) {
-          const double size = std::max(finite_size(value), magnitudes ? finite_size(magnitudes.at(i)) / 4 : 0);
-          return per_unit * finite_size(logarithms.at(i / (values.size() / logarithms.size()))) * size;
-        }));
+  widen(allowance,
+        changed(values,
+                [&](double value, std::int64_t i) {
+                  const double size = std::max(finite_size(value), magnitudes ? finite_size(magnitudes.at(i)) / 4 : 0);
+                  return per_unit * finite_size(logarithms.at(i / (values.size() / logarithms.size()))) * size;
+                }),
+        reference_.site);
   double largest = 0;
   for (std::int64_t row = 0; row < logarithms.size(); ++row)
     largest = std::max(largest, finite_size(logarithms.at(row)));
@@ -161,13 +158,10 @@ void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, C
     allowance.slope += traits.max_slope * traits.roundoff;
   if (roundings.of_result) {
     // Noise on the inputs says nothing of the last steps where a function is flat, as a sigmoid is near 1.
-    const HostTensor rows = row_sizes(truth.values[output.index], least_pool);
     // A framework's step may be a whole library function, whose polynomial is good to a few roundings of f32.
     const bool is_library_function = is_traced(reference_.op) && compute == Compute::f32;
     const double roundoff = (is_library_function ? 4 : 1) * traits.roundoff;
-    widen(allowance, changed(truth.values[output.index], [&](double value, std::int64_t i) {
-            return 0.6 * roundoff * std::max(finite_size(value), rows.at(i));
-          }));
+    widen(allowance, floored_sizes(truth.values[output.index], 0.6 * roundoff, 0, reference_.site), reference_.site);
   }
   if (output.logarithm >= 0) add_log_space(output, truth, allowance);
   const Declaration& op = reference_.op;
@@ -178,7 +172,7 @@ void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, C
     const Degree degree = roundings.of_result ? Degree::other : degree_in(reference_.roundable_inputs(), output);
     const bool has_been_rounded = is_traced(op) && rounding_of(stored->type).ulp / 2 <= traits.roundoff;
     if ((degree == Degree::other || degree == Degree::constant) && !has_been_rounded)
-      allow_for_stored(*stored, output, truth, allowance);
+      allow_for_stored(*stored, output, truth, allowance, reference_.site);
     allowance.slope += degree == Degree::other ? rounding_of(stored->type).ulp : 0;
   }
 }
@@ -186,12 +180,14 @@ void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, C
 void RoundingModel::add_noise(const TensorSpec& output, const Truth& truth, Arithmetic arithmetic,
                               const Deviation& deviation, Allowance& allowance) {
   constexpr double share_of_whole = 0.25;  // For elements whose terms cancel exactly, and their noise with them
-  allowance.spread = spread_of(deviation.elements, arithmetic.is_declared() ? share_of_whole : 0);
+  const Site& site = reference_.site;
+  const bool allows_all = output.is_backward() && reference_.op.style != DataStyle::plain &&
+                          is_chaotic(deviation.elements, truth.values[output.index], site);
+  const double least = arithmetic.is_declared() ? share_of_whole * root_mean_square(deviation.elements, site) : 0;
+  // An element may be lucky in a few runs, but its row can't.
+  allowance.spread = floored_sizes(deviation.elements, margin, allows_all ? INFINITY : least, site);
   allowance.slope += margin * deviation.slope;
   if (arithmetic.is_declared()) add_declared(output, truth, arithmetic.compute.value_or(Compute::f32), allowance);
-  if (output.is_backward() && reference_.op.style != DataStyle::plain &&
-      is_chaotic(deviation.elements, truth.values[output.index]))
-    std::fill_n(allowance.spread.data<double>(), allowance.spread.size(), INFINITY);
 }
 
 std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic arithmetic) {

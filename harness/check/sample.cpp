@@ -1,5 +1,6 @@
 #include "harness/check/sample.hpp"
 
+#include "harness/device/device.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -9,7 +10,7 @@ std::int64_t row_size(const TensorSpec& tensor) { return element_count(tensor.sh
 
 }  // namespace
 
-Sample::Sample(const Experiment& experiment, const Declaration& op) {
+Sample::Sample(const Experiment& experiment, const Declaration& op, Site site) : site_(site) {
   const std::int64_t total = op.rows.value_or(0);
   if (total <= 3 || !op.splits_by_row(experiment.widest_pass())) return;
   std::int64_t row_elements = 0;
@@ -59,11 +60,18 @@ void Sample::for_each_part(const TensorSpec& tensor, const Tensor& sampled,
   }
 }
 
-HostTensor Sample::cut(const TensorSpec& tensor, const HostTensor& whole) const {
-  if (!cuts(tensor)) return whole;
-  HostTensor sampled(whole.dtype(), shape_of(tensor));
+OwnedTensor Sample::cut(const TensorSpec& tensor, const OwnedTensor& whole) const {
+  if (!cuts(tensor)) return site_.from_host(whole);
+  OwnedTensor sampled = site_.zeros(whole.dtype(), shape_of(tensor));
+  for_each_part(tensor, sampled,
+                [&](const Tensor& part, std::int64_t first) { site_.copy(part, element_address(whole, first)); });
+  return sampled;
+}
+
+OwnedTensor Sample::cut(const TensorSpec& tensor, const Tensor& whole, Device& device) const {
+  OwnedTensor sampled = site_.zeros(whole.dtype(), shape_of(tensor));
   for_each_part(tensor, sampled, [&](const Tensor& part, std::int64_t first) {
-    std::memcpy(part.data(), element_address(whole, first), part.bytes());
+    device.copy(part.data(), element_address(whole, first), part.bytes());
   });
   return sampled;
 }

@@ -1,13 +1,17 @@
 #pragma once
 
 #include "harness/config/experiment.hpp"
+#include "harness/device/site.hpp"
 
 namespace assay {
 
 /// The independent rows that the reference covers: all of them, unless that would cost too much.
 class Sample {
  public:
-  Sample(const Experiment& experiment, const Declaration& op);
+  Sample(const Experiment& experiment, const Declaration& op, Site site = {});
+
+  /// Where the sampled tensors lie.
+  [[nodiscard]] const Site& site() const { return site_; }
 
   /// Empty when nothing is left out.
   [[nodiscard]] const std::vector<std::int64_t>& rows() const { return rows_; }
@@ -20,13 +24,16 @@ class Sample {
                      const std::function<void(const Tensor& part, std::int64_t first)>& body) const;
 
   /// The sampled part of a whole tensor in host memory.
-  [[nodiscard]] HostTensor cut(const TensorSpec& tensor, const HostTensor& whole) const;
+  [[nodiscard]] OwnedTensor cut(const TensorSpec& tensor, const OwnedTensor& whole) const;
+  /// A copy of that of one on a device.
+  [[nodiscard]] OwnedTensor cut(const TensorSpec& tensor, const Tensor& whole, Device& device) const;
 
   /// "name[1,2]", by its position in the whole tensor.
   [[nodiscard]] std::string element_name(const TensorSpec& tensor, std::int64_t sampled_index) const;
 
  private:
   std::vector<std::int64_t> rows_;
+  Site site_;
 };
 
 }  // namespace assay

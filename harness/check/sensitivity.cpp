@@ -3,35 +3,15 @@
 #include <fmt/format.h>
 
 #include "harness/check/checks.hpp"
+#include "harness/check/comparison_tasks.hpp"
 
 namespace assay {
 namespace {
 
-struct Reach {
-  std::int64_t non_zero = 0;
-  bool has_special = false;  ///< An infinity or NaN, which a result must match too
-  bool rejects_zeros = false;
-  bool rejects_scaled = false;
-
-  void merge(const Reach& part) {
-    non_zero += part.non_zero;
-    has_special = has_special || part.has_special;
-    rejects_zeros = rejects_zeros || part.rejects_zeros;
-    rejects_scaled = rejects_scaled || part.rejects_scaled;
-  }
-
-  [[nodiscard]] bool is_all_zeros() const { return non_zero == 0 && !has_special; }
-};
-
-Reach reach_of(const TensorSpec& output, const Tensor& truth, const Bound& bound) {
+Reach reach_of(Oracle& oracle, const TensorSpec& output, const Bound& bound) {
+  const Tensor& truth = oracle.truth().values[output.index];
   const double change = is_float(output.type) ? rounding_of(output.type).sensitivity : 1;
-  return parallel_fold<Reach>(truth.size(), [&](Reach& reach, std::int64_t i) {
-    const double size = std::abs(truth.at(i));
-    if (!std::isfinite(size)) reach.has_special = true;
-    if (size == 0 || !std::isfinite(size)) return;
-    const double allowed = bound.at(i, size);
-    reach.merge({.non_zero = 1, .rejects_zeros = size > allowed, .rejects_scaled = size * change > allowed});
-  });
+  return oracle.site().fold(truth.size(), FindReach{truth, bound, change});
 }
 
 bool on_default_data(const Experiment& experiment, const Declaration& op) {
@@ -48,7 +28,7 @@ void note_loose_bound(Oracle& oracle, const TensorSpec& output, const Reach& rea
       "{} for {}", reach.rejects_zeros ? fmt::format("the truth scaled by {}", factor) : "all zeros", output.name);
   if (oracle.experiment().settings.tolerance.of(output.name)) {
     const Bound own(output, truth.magnitudes[output.index], oracle.allowance(truth, output, {}));
-    const bool blinds = !reach.rejects_zeros && reach_of(output, truth.values[output.index], own).rejects_zeros;
+    const bool blinds = !reach.rejects_zeros && reach_of(oracle, output, own).rejects_zeros;
     result.note(blinds ? CheckResult::Status::fail : CheckResult::Status::warn,
                 "the config's tolerance accepts " + accepted);
   } else if (reach.non_zero >= beyond_chance && on_default_data(oracle.experiment(), oracle.op())) {
@@ -67,7 +47,7 @@ std::optional<std::string> blind_spot(Oracle& oracle, Pass pass) {
   for (const TensorSpec* output : oracle.op().outputs(pass)) {
     const Tensor& values = truth.values[output->index];
     if (values.size() == 0) continue;
-    const Reach reach = reach_of(*output, values, oracle.bound(truth, *output));
+    const Reach reach = reach_of(oracle, *output, oracle.bound(truth, *output));
     if (reach.non_zero > 0 && !reach.rejects_zeros && !oracle.experiment().settings.tolerance.of(output->name))
       return fmt::format(
           "on this data, rounding in the declared arithmetic could be as large as {} itself, so the bound accepts all "
@@ -85,7 +65,7 @@ CheckResult check_sensitivity(Oracle& oracle, Pass pass) {
   for (const TensorSpec* output : oracle.op().outputs(pass)) {
     const Tensor& values = truth.values[output->index];
     if (!is_float(output->type) || values.size() == 0) continue;
-    const Reach reach = reach_of(*output, values, oracle.bound(truth, *output, {}));
+    const Reach reach = reach_of(oracle, *output, oracle.bound(truth, *output, {}));
     if (reach.is_all_zeros())
       result.warn(
           fmt::format("the true {} is all zeros, so this data can't tell right from wrong there", output->name));

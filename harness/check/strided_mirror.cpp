@@ -30,7 +30,7 @@ void StridedMirror::copy(const Tensor& target, const Shape& target_strides, cons
   StridedCopy task{.target = {target.data(), size}, .source = {source.data(), size}, .rank = strides_.size()};
   for (std::size_t axis = 0; axis < task.rank; ++axis)
     task.axes[axis] = {strided_.shape()[axis], target_strides[axis], source_strides[axis]};
-  device_->for_each(strided_.size(), task);
+  Site(*device_).for_each(strided_.size(), task);
 }
 
 void StridedMirror::load(ReadZones zones) const {

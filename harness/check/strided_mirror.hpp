@@ -1,6 +1,8 @@
 #pragma once
 
 #include "harness/check/guarded_buffer.hpp"
+#include "harness/device/element_tasks.hpp"
+#include "harness/device/site.hpp"
 
 namespace assay {
 

@@ -1,5 +1,6 @@
 #include "harness/check/structure.hpp"
 
+#include "harness/check/rounding_tasks.hpp"
 #include "harness/support/hash.hpp"
 
 namespace assay {
@@ -20,7 +21,7 @@ std::int64_t assumed_terms(const Declaration& op, const TensorSpec& output) {
 }
 
 /// Changes half of the places in the inputs, and looks whether the output changes there alone. Inputs of other
-/// shapes must be such as broadcast.
+/// shapes must be such as broadcast. A traced reference declares its terms, so this one runs on the host.
 bool is_elementwise(const TensorSpec& output, const Reference& reference, const Truth& truth) {
   const auto is_moved = [&](std::int64_t i) { return combine_keys(reference.seed, i) % 2 == 0; };
   const std::vector<const TensorSpec*> inputs = reference.op.inputs(output.is_backward() ? Pass::train : Pass::forward);
@@ -35,7 +36,7 @@ bool is_elementwise(const TensorSpec& output, const Reference& reference, const 
     moved[input->index] =
         changed(moved[input->index], [&](double x, std::int64_t i) { return is_moved(i) ? 0.875 * x : x; });
   }
-  const HostTensor after = reference.values(moved)[output.index];
+  const OwnedTensor after = reference.values(moved)[output.index];
   const Tensor& before = truth.values[output.index];
   const auto changes_where = [&](bool was_moved) {
     return parallel_find(after.size(), [&](std::int64_t i) {
@@ -45,23 +46,10 @@ bool is_elementwise(const TensorSpec& output, const Reference& reference, const 
   return changes_where(true) && !changes_where(false);
 }
 
-/// The largest value, and the largest differences of the first three orders.
-struct Differences {
-  std::array<double, 4> largest{};
-
-  void merge(const Differences& part) {
-    for (std::size_t order = 0; order < largest.size(); ++order)
-      largest.at(order) = std::max(largest.at(order), part.largest.at(order));
-  }
-};
-
-Degree degree_of(const std::array<TensorSet, 4>& along_a_line, int output) {
+Degree degree_of(const std::array<TensorSet, 4>& along_a_line, int output, const Site& site) {
+  const auto& [a, b, c, d] = along_a_line;
   const auto [value, first, second, third] =
-      parallel_fold<Differences>(along_a_line[0][output].size(), [&](Differences& all, std::int64_t i) {
-        const auto at = [&](int step) { return along_a_line.at(step)[output].at(i); };
-        all.merge({{finite_size(at(0)), finite_size(at(1) - at(0)), finite_size(at(2) - 2 * at(1) + at(0)),
-                    finite_size(at(3) - 3 * at(2) + 3 * at(1) - at(0))}});
-      }).largest;
+      site.fold(a[output].size(), Differences{a[output], b[output], c[output], d[output]});
   const double rounding = 1e-10 * value;
   if (third > rounding) return Degree::other;
   if (second > rounding) return Degree::product;
@@ -88,24 +76,22 @@ std::vector<Degree> degrees_in(const std::vector<const TensorSpec*>& operands, c
   for (const TensorSpec* input : reference.roundable_inputs()) {
     Distribution plain = input->distribution;
     if (std::exchange(plain.style, DataStyle::plain) == DataStyle::plain || input->fill) continue;
-    start[input->index] = HostTensor(input->type, start[input->index].shape());
-    generate(start[input->index], plain, stream_key(reference.seed, input->name));
+    start[input->index] = reference.site.zeros(input->type, start[input->index].shape());
+    reference.site.generate(start[input->index], plain, stream_key(reference.seed, input->name), 0);
   }
   std::array<TensorSet, 4> along_a_line;
   for (int step = 0; TensorSet & values : along_a_line) {
     TensorSet inputs = start;
     for (const TensorSpec* input : operands) {
       const std::uint64_t key = stream_key(reference.seed, "line " + input->name);
-      inputs[input->index] = changed(start[input->index], [&](double x, std::int64_t i) {
-        return x * (1 - step * (half_to_one(key, i) - 0.5) / 2);
-      });
+      inputs[input->index] = reference.site.changed(start[input->index], Rescaled{key, 1 + step / 4.0, -step / 2.0});
     }
     values = reference.values(inputs);
     ++step;
   }
   std::vector<Degree> degrees(reference.op.tensors.size(), Degree::other);
   for (const TensorSpec* output : reference.op.outputs(reference.pass)) {
-    if (is_float(output->type)) degrees[output->index] = degree_of(along_a_line, output->index);
+    if (is_float(output->type)) degrees[output->index] = degree_of(along_a_line, output->index, reference.site);
   }
   return degrees;
 }

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "harness/catalog/reference_call.hpp"
-#include "harness/core/types.hpp"
-#include "harness/support/parallel.hpp"
+#include "harness/check/element_bound.hpp"
 #include "harness/support/phase.hpp"
 
 namespace assay {
@@ -11,16 +10,15 @@ namespace assay {
 struct Allowance {
   double growth = 0;       ///< The error of a sum, relative to the size of its terms
   double slope = 0;        ///< The relative error that all elements may share
-  HostTensor spread;       ///< A further error for each element. Absent if there is none
+  OwnedTensor spread;      ///< A further error for each element. Absent if there is none
   TensorSet alternatives;  ///< Of an integer output: what it becomes when roundings fall otherwise
 };
 
-/// Some inputs with the right results for them. All tensors hold the sampled rows.
+/// Some inputs with the right results for them. All tensors hold the sampled rows, and lie at the sample's site.
 struct Truth {
-  TensorSet inputs;              ///< In their storage types
-  TensorSet values;              ///< Floats as f64
-  TensorSet magnitudes;          ///< The size of the terms behind each element, where that isn't its own
-  std::vector<Tensor> resident;  ///< The same inputs on the device, where a caller gave them there
+  TensorSet inputs;      ///< In their storage types
+  TensorSet values;      ///< Floats as f64
+  TensorSet magnitudes;  ///< The size of the terms behind each element, where that isn't its own
   mutable std::map<Arithmetic, std::vector<Allowance>> allowances;  ///< Those that have been needed, by output
 };
 
@@ -30,9 +28,11 @@ struct Reference {
   Pass pass;
   std::optional<std::int64_t> rows;
   std::uint64_t seed;
+  Site site;
 
   [[nodiscard]] TensorSet values(const TensorSet& inputs, ReferenceOptions options = {}) const {
     options.rows = rows;
+    options.site = site;
     Evaluation result = evaluate_reference(op, pass, views_of(inputs), options);
     Phase::progress();
     return std::move(result.values);
@@ -47,20 +47,11 @@ struct Reference {
   }
 };
 
-inline double finite_size(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
-
-/// A cheap seeded number in [0.5, 1).
-inline double half_to_one(std::uint64_t key, std::int64_t index) {
-  return 0.5 + static_cast<double>(combine_keys(key, index) >> 11) * 0x1p-54;
-}
-
-/// `change(value, index)` of each element, as f64.
+/// `change(value, index)` of each element of a host tensor, as f64.
 template <class Change>
 HostTensor changed(const Tensor& tensor, Change change) {
   HostTensor result(DType::f64, tensor.shape());
-  const auto load = type_of(tensor.dtype()).convert.load;
-  parallel_for(result.size(),
-               [&, out = result.data<double>()](std::int64_t i) { out[i] = change(load(tensor.data(), i), i); });
+  parallel_for(result.size(), ChangeEach<Change>{result, tensor, change});
   return result;
 }
 

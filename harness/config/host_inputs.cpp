@@ -23,7 +23,7 @@ void validate(const TensorSpec& input, const TensorSource& source, const Call::S
                   values.at(bad->index), bad->reason);
 }
 
-HostTensor with_rows_rotated(const HostTensor& tensor) {
+OwnedTensor with_rows_rotated(const OwnedTensor& tensor) {
   if (tensor.shape().empty() || tensor.size() == 0) return tensor;
   HostTensor rotated = copy_of(tensor);
   auto* const start = static_cast<std::byte*>(rotated.data());
@@ -61,7 +61,7 @@ HostInputs make_host_inputs(const Experiment& experiment, const Declaration& op)
     if (tensors[input->index]) {
       validate(*input, experiment.inputs.at(input->name), host_call(op, pass, tensors));
     } else if (is_host_made(experiment, op, *input) && !experiment.resident(*input)) {
-      const HostTensor& tensor = tensors[input->index] = HostTensor(input->type, input->shape);
+      const Tensor& tensor = tensors[input->index] = HostTensor(input->type, input->shape);
       const std::uint64_t key = stream_key(experiment.settings.seed, input->name);
       if (is_all_ones(experiment, op, *input)) {
         generate(tensor, {.offset = 1, .spread = 0}, key);
@@ -89,7 +89,7 @@ TensorSet with_other_integers(const Experiment& experiment, const Declaration& o
   TensorSet tensors = first;
   for (const TensorSpec* input : op.inputs(pass)) {
     if (input->fixed) continue;
-    HostTensor& tensor = tensors[input->index];
+    OwnedTensor& tensor = tensors[input->index];
     const std::uint64_t key = combine_keys(stream_key(experiment.settings.seed, input->name), 1);
     if (experiment.inputs.contains(input->name)) {
       // Without a rule, nothing says that a user's integers mean anything in another order.

@@ -191,7 +191,7 @@ struct Call::State {
   std::optional<Scrutiny> scrutiny;                ///< Absent in a timed call
 
   // For hosted references.
-  std::vector<Tensor> resident;  ///< Inputs whose values also lie on the device, or nothing
+  bool on_gpu = false;  ///< Where its tensors lie
   StepNoise* step_noise = nullptr;
 };
 

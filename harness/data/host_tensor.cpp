@@ -41,10 +41,7 @@ std::size_t host_memory_bytes() {
 }
 
 HostTensor::HostTensor(DType type, const Shape& shape)
-    : HostTensor(allocate_host(size_of(type, element_count(shape))), type, shape) {}
-
-HostTensor::HostTensor(std::shared_ptr<std::byte> memory, DType type, const Shape& shape)
-    : Tensor(memory.get(), type, shape), memory_(std::move(memory)) {}
+    : OwnedTensor(allocate_host(size_of(type, element_count(shape))), type, shape) {}
 
 void convert_into(const Tensor& from, const Tensor& to) {
   if (from.dtype() == to.dtype()) {

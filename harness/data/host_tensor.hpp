@@ -17,19 +17,26 @@ void keep_freed_memory();
 /// What this process may use: the machine's memory, or its control group's limit.
 std::size_t host_memory_bytes();
 
-/// A tensor in host memory, zeroed at first. Copies share their elements.
-class HostTensor : public Tensor {
+/// A tensor that keeps its memory alive, on the host or on a GPU. Copies share their elements.
+class OwnedTensor : public Tensor {
  public:
-  HostTensor() = default;
-  HostTensor(DType type, const Shape& shape);
+  OwnedTensor() = default;
+  OwnedTensor(std::shared_ptr<std::byte> memory, DType type, const Shape& shape)
+      : Tensor(memory.get(), type, shape), memory_(std::move(memory)) {}
 
  private:
-  HostTensor(std::shared_ptr<std::byte> memory, DType type, const Shape& shape);
   std::shared_ptr<std::byte> memory_;
 };
 
+/// One in host memory, zeroed at first.
+class HostTensor : public OwnedTensor {
+ public:
+  HostTensor() = default;
+  HostTensor(DType type, const Shape& shape);
+};
+
 /// One entry for each of an op's tensors, absent where there is none.
-using TensorSet = std::vector<HostTensor>;
+using TensorSet = std::vector<OwnedTensor>;
 
 void convert_into(const Tensor& from, const Tensor& to);
 HostTensor converted(const Tensor& tensor, DType type);

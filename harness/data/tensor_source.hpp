@@ -15,7 +15,6 @@ struct TensorSource {
   Shape shape;
   std::string place;  ///< Where the config names it
   Tensor resident;    ///< Contiguous, in the memory of the device that runs the case
-  std::function<HostTensor()> fetch_resident;
 
   /// Reads the header of `FILE.npy`, `FILE.npz:KEY` or `FILE.safetensors:KEY`, relative to `base`.
   static TensorSource in_file(const std::string& text, const Path& base);

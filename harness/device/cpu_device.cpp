@@ -45,8 +45,9 @@ class CpuDevice final : public Device {
     });
   }
 
-  void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key) override {
-    assay::generate(floats, distribution, key);
+  void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key,
+                std::int64_t first) override {
+    assay::generate(floats, distribution, key, first);
   }
 
   std::uint64_t hash(const Tensor& tensor) override { return hash_of(tensor); }
@@ -58,10 +59,6 @@ class CpuDevice final : public Device {
         return bits[i] == repeated<Bits>(pattern.byte) && (other == nullptr || other[i] == repeated<Bits>(also.byte));
       });
     });
-  }
-
-  void for_each(std::int64_t count, const ElementTask& task) override {
-    std::visit([&](const auto& body) { parallel_for(count, body); }, task);
   }
 
   void finish() override { reset_floating_point_mode_in_all_threads(); }

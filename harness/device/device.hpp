@@ -6,7 +6,6 @@
 
 #include "assay/op.hpp"
 #include "harness/core/distribution.hpp"
-#include "harness/device/element_tasks.hpp"
 #include "harness/report/environment.hpp"
 #include "harness/support/parallel.hpp"
 
@@ -50,13 +49,11 @@ class Device {
   /// Either side may be host memory, which is done with when this returns.
   virtual void copy(void* target, const void* source, std::size_t bytes) = 0;
   virtual void fill(void* target, unsigned char byte, std::size_t bytes) = 0;
-  virtual void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key) = 0;
+  virtual void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key,
+                        std::int64_t first) = 0;
   virtual std::uint64_t hash(const Tensor& tensor) = 0;
   /// The positions that match `pattern`, and `also` too unless its tensor is absent.
   virtual Matches find(const Pattern& pattern, const Pattern& also) = 0;
-
-  /// Runs `task` for each index below `count`.
-  virtual void for_each(std::int64_t count, const ElementTask& task) = 0;
 
   /// Waits for all work on the device, on any stream, and throws if any of it failed.
   virtual void finish() {}

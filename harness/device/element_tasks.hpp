@@ -1,8 +1,6 @@
 #pragma once
 
-// Work on each element of a tensor where it lies, written once for the host and the GPU. Elements are plain bits.
-
-#include <variant>
+// Tasks for a `Site` that treat elements as plain bits.
 
 #include "harness/core/philox.hpp"
 
@@ -88,7 +86,5 @@ struct RowScreen {
     if (rank < range[0] || rank > range[1]) flags[i / order.row_length] = 1;
   }
 };
-
-using ElementTask = std::variant<StridedCopy, RowCopy, RowScreen>;
 
 }  // namespace assay

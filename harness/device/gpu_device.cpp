@@ -161,8 +161,9 @@ class GpuDevice final : public Device {
     require(kernels::fill_async(target, byte, bytes, stream()));
   }
 
-  void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key) override {
-    gpu::generate(queue_, floats, distribution, key);
+  void generate(const Tensor& floats, const Distribution& distribution, std::uint64_t key,
+                std::int64_t first) override {
+    gpu::generate(queue_, floats, distribution, key, first);
   }
 
   std::uint64_t hash(const Tensor& tensor) override {
@@ -173,8 +174,6 @@ class GpuDevice final : public Device {
     const gpu::Totals found = total([&](gpu::Totals* totals) { gpu::add_matches(queue_, pattern, also, totals); });
     return {static_cast<std::int64_t>(found.sum), found.sum == 0 ? 0 : static_cast<std::int64_t>(found.least)};
   }
-
-  void for_each(std::int64_t count, const ElementTask& task) override { gpu::for_each(queue_, count, task); }
 
   void finish() override {
     reset_floating_point_mode();

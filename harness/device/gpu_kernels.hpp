@@ -22,10 +22,10 @@ struct HoldFlags {
   volatile int gave_up;
 };
 
-void generate(Queue queue, const Tensor& floats, const Distribution& distribution, std::uint64_t key);
+void generate(Queue queue, const Tensor& floats, const Distribution& distribution, std::uint64_t key,
+              std::int64_t first);
 void add_hash(Queue queue, const Tensor& tensor, Totals* totals);
 void add_matches(Queue queue, const Pattern& pattern, const Pattern& also, Totals* totals);
-void for_each(Queue queue, std::int64_t count, const ElementTask& task);
 
 void hold(Queue queue, HoldFlags* flags, std::int64_t give_up_nanoseconds);
 void spin(Queue queue, std::int64_t nanoseconds);

@@ -71,9 +71,11 @@ void require_memory(const Plan& plan, std::optional<std::size_t> gpu_bytes) {
     const bool on_gpu = variant.on_gpu && gpu_bytes;
     const double buffers = buffer_bytes(*op, experiment.widest_pass(), planned.pass) +
                            (planned.variant == "cpu" ? widened_bytes(*op, experiment.widest_pass(), planned.pass) : 0);
-    require_room(experiment, *op, buffers, on_gpu ? *gpu_bytes : host_bytes, on_gpu ? "GPU" : "host");
-    const double host = host_made_bytes(experiment, *op) + reference_bytes(experiment, *op) + (on_gpu ? 0 : buffers);
-    require_room(experiment, *op, host, host_bytes, "host");
+    const double gpu_reference = on_gpu && keeps_truth_on_gpu(*op) ? reference_bytes(experiment, *op) : 0;
+    require_room(experiment, *op, buffers + gpu_reference, on_gpu ? *gpu_bytes : host_bytes, on_gpu ? "GPU" : "host");
+    const double host_reference = reference_bytes(experiment, *op) - gpu_reference;
+    require_room(experiment, *op, host_made_bytes(experiment, *op) + host_reference + (on_gpu ? 0 : buffers),
+                 host_bytes, "host");
   }
 }
 

@@ -34,7 +34,7 @@ std::string dump_case(const Path& root, const std::string& id, Oracle& oracle, c
   }
   for (const TensorSpec* output : launcher.written()) {
     save(launcher.device(), launcher.output(*output), folder / (output->name + ".npy"));
-    save_npy(folder / (output->name + ".reference.npy"), oracle.truth().values[output->index]);
+    save_npy(folder / (output->name + ".reference.npy"), oracle.site().to_host(oracle.truth().values[output->index]));
   }
   if (std::vector<std::int64_t> rows = oracle.sample().rows(); !rows.empty()) {
     save_npy(folder / "reference.rows.npy", Tensor(rows.data(), DType::i64, {std::ssize(rows)}));

@@ -12,8 +12,8 @@
 namespace assay {
 namespace {
 
-double reference_seconds(const Experiment& experiment) {
-  Workload workload(experiment);
+double reference_seconds(const Experiment& experiment, Device& device) {
+  Workload workload(experiment, device);
   const WallClock clock;
   workload.oracle().truth();
   return clock.seconds();
@@ -21,7 +21,7 @@ double reference_seconds(const Experiment& experiment) {
 
 /// The reference of an op such as attention takes the square of a length, or more. This times it on lengths that grow
 /// fourfold, until the trend is clear.
-std::optional<std::string> too_slow(const Experiment& experiment, const Declaration& op) {
+std::optional<std::string> too_slow(const Experiment& experiment, const Declaration& op, Device& device) {
   constexpr std::int64_t first_length = 512;
   constexpr double measurable_seconds = 0.05;
   constexpr double max_seconds = 20;
@@ -35,7 +35,7 @@ std::optional<std::string> too_slow(const Experiment& experiment, const Declarat
     if (!params) continue;
     Experiment shorter = experiment;
     shorter.params = *params;
-    double seconds = reference_seconds(shorter);
+    double seconds = reference_seconds(shorter, device);
     const auto forecast = [&] {
       const double exponent = std::clamp(std::log(seconds / before) / std::log(4), 1.0, 3.0);
       return seconds < measurable_seconds
@@ -43,7 +43,7 @@ std::optional<std::string> too_slow(const Experiment& experiment, const Declarat
                  : seconds * std::pow(static_cast<double>(full) / static_cast<double>(length), exponent);
     };
     if (forecast() > max_seconds)
-      seconds = std::min(seconds, reference_seconds(shorter));  // It may have been disturbed
+      seconds = std::min(seconds, reference_seconds(shorter, device));  // It may have been disturbed
     if (forecast() > max_seconds) return fmt::format("one run of its reference would take about {:.0f} s", forecast());
     before = seconds;
   }
@@ -52,10 +52,10 @@ std::optional<std::string> too_slow(const Experiment& experiment, const Declarat
 
 }  // namespace
 
-std::optional<std::string> oversized_edge(const Experiment& experiment, const Declaration& op, bool on_gpu) {
+std::optional<std::string> oversized_edge(const Experiment& experiment, const Declaration& op, Device& device) {
   constexpr double max_host_bytes = 1 << 30;
   if (op.max_elements() > max_thin_elements) {
-    if (!on_gpu) return "it tries a GPU's limits, and would take the CPU minutes";
+    if (!device.is_gpu()) return "it tries a GPU's limits, and would take the CPU minutes";
     if (const double bytes = reference_bytes(experiment, op); bytes > max_host_bytes) {
       return fmt::format("its reference would need {}{}", bytes_text(bytes),
                          op.splits_by_row(experiment.widest_pass()) ? "" : ", since its rows are not independent");
@@ -63,7 +63,7 @@ std::optional<std::string> oversized_edge(const Experiment& experiment, const De
     if (const double bytes = host_made_bytes(experiment, op); bytes > max_host_bytes / 2)
       return fmt::format("the inputs that are made on the host would need {}", bytes_text(bytes));
   }
-  return too_slow(experiment, op);
+  return too_slow(experiment, op, device);
 }
 
 }  // namespace assay

@@ -7,6 +7,6 @@ namespace assay {
 
 /// An edge sweep makes its large cases without knowing the machine or what the op costs. This says why one is left
 /// out, if it is. It may run the reference on shorter problems.
-std::optional<std::string> oversized_edge(const Experiment& experiment, const Declaration& op, bool on_gpu);
+std::optional<std::string> oversized_edge(const Experiment& experiment, const Declaration& op, Device& device);
 
 }  // namespace assay

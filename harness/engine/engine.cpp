@@ -60,7 +60,7 @@ void call_on_a_larger_problem(const Workload& workload, Device& device, const Re
   larger.params = Resizer(larger.op, larger.dtype).enlarged(larger.params);
   larger.inputs.clear();
   larger.expect.clear();
-  Workload earlier(std::move(larger));
+  Workload earlier(std::move(larger), device);
   const VariantSpec* variant = earlier.op().find_variant(request.variant);
   if (variant == nullptr) return;
   Launcher launcher(earlier.inputs_on(device, Guarding::guarded), *variant, request.pass);
@@ -144,10 +144,10 @@ Device& Engine::choose_device(const Request& request) {
   return variant->on_gpu ? device_ : *cpu_;
 }
 
-void Engine::require_affordable(const Request& request, const Device& device) {
+void Engine::require_affordable(const Request& request, Device& device) {
   if (!experiment_->from_edge_sweep) return;
   if (!oversize_.contains(&device)) {
-    std::optional<std::string> reason = oversized_edge(*experiment_, *op_, device.is_gpu());
+    std::optional<std::string> reason = oversized_edge(*experiment_, *op_, device);
     const double bytes = buffer_bytes(*op_, experiment_->widest_pass(), experiment_->widest_pass());
     if (!reason && bytes > static_cast<double>(device.free_bytes()))
       reason = "its tensors would need " + bytes_text(bytes);
@@ -165,7 +165,9 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
   record.device = device.label();
   if (request.mode == Mode::graph && !device.is_gpu()) throw Skipped{"graphs need a GPU"};
   require_affordable(request, device);
-  if (!workload_) workload_ = std::make_unique<Workload>(*experiment_);
+  if (workload_ && keeps_truth_on_gpu(*op_) && workload_->oracle().site().is_gpu() != device.is_gpu())
+    workload_.reset();
+  if (!workload_) workload_ = std::make_unique<Workload>(*experiment_, device);
   const VariantSpec* variant = workload_->op().find_variant(request.variant);
   record.compute = experiment_->arithmetic_of(*variant).compute;
   record.accumulate = experiment_->arithmetic_of(*variant).accumulate;

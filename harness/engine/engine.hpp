@@ -15,7 +15,7 @@ class Engine {
 
  private:
   Device& choose_device(const Request& request);
-  void require_affordable(const Request& request, const Device& device);
+  void require_affordable(const Request& request, Device& device);
   void run_into(const Request& request, CaseRecord& record);
 
   Device& device_;

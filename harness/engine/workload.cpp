@@ -2,11 +2,11 @@
 
 namespace assay {
 
-Workload::Workload(Experiment experiment)
+Workload::Workload(Experiment experiment, Device& device)
     : experiment_(std::move(experiment)),
       op_(experiment_.declare()),
       host_inputs_(make_host_inputs(experiment_, *op_)),
-      oracle_(experiment_, *op_, host_inputs_.tensors) {}
+      oracle_(experiment_, *op_, host_inputs_.tensors, device) {}
 
 const DeviceInputs& Workload::inputs_on(Device& device, Guarding guarding) {
   if (!inputs_ || &inputs_->device() != &device)

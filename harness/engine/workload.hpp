@@ -9,7 +9,7 @@ namespace assay {
 /// What an experiment's cases share: its inputs and its reference.
 class Workload {
  public:
-  explicit Workload(Experiment experiment);
+  Workload(Experiment experiment, Device& device);
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
   ~Workload() = default;

@@ -19,7 +19,7 @@ Ceilings measure_ceilings(Device& device, const Timer& timer) {
   const auto target = device.allocate(bytes);
   if (device.is_gpu()) {
     // Memory draws less power, and may run faster, on constant data.
-    device.generate({source.get(), DType::f32, {static_cast<std::int64_t>(bytes / sizeof(float))}}, {}, 0);
+    device.generate({source.get(), DType::f32, {static_cast<std::int64_t>(bytes / sizeof(float))}}, {}, 0, 0);
   } else {
     device.fill(source.get(), 1, bytes);
   }

@@ -8,10 +8,10 @@ namespace assay {
 
 inline constexpr std::int64_t parallel_block = 1 << 15;
 
-/// Calls `body(i)` for each i below `count`, on all cores if that is worth it. `body` must not throw.
+/// Calls `body(i)` for each i below `count`, on all cores if that, or `elements`, is many. `body` must not throw.
 template <class Body>
-void parallel_for(std::int64_t count, Body body) {
-#pragma omp parallel for if (count > parallel_block)
+void parallel_for(std::int64_t count, Body body, [[maybe_unused]] std::int64_t elements = 0) {
+#pragma omp parallel for if (std::max(count, elements) > parallel_block)
   for (std::int64_t i = 0; i < count; ++i) body(i);
 }
 

@@ -14,12 +14,12 @@ HostTensor doubles(const std::vector<double>& values, const Shape& shape) {
 }
 
 std::vector<double> bounds(DType type, std::int64_t terms, Scale scale, const HostTensor& truth,
-                           const HostTensor& magnitude = {}) {
+                           const OwnedTensor& magnitude = {}) {
   TensorSpec output;
   output.type = type;
   output.shape = truth.shape();
   output.scale = scale;
-  const HostTensor magnitudes = scale == Scale::row ? row_sizes(truth) : magnitude;
+  const OwnedTensor magnitudes = scale == Scale::row ? row_sizes(truth, {}) : magnitude;
   const Bound bound(output, magnitudes, {.growth = sum_growth(rounding_of(type).sum_roundoff, terms)});
   const HostTensor all = changed(truth, [&](double value, std::int64_t i) { return bound.at(i, value); });
   return {all.data<double>(), all.data<double>() + all.size()};
@@ -69,7 +69,7 @@ TEST(Bound, AToleranceReplacesTheDefault) {
 }
 
 TEST(Bound, ShortRowsArePooled) {
-  const HostTensor sizes = row_sizes(doubles({1, 7, 0, 0, 10}, {5, 1}), 2);
+  const OwnedTensor sizes = row_sizes(doubles({1, 7, 0, 0, 10}, {5, 1}), {}, 2);
   EXPECT_EQ(sizes.at(0), 5);
   EXPECT_EQ(sizes.at(3), 0);
   EXPECT_DOUBLE_EQ(sizes.at(4), std::sqrt(50));

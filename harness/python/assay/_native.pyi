@@ -43,9 +43,7 @@ class Call:
     def step_noise(self) -> StepNoise | None: ...
     def type(self, name: str, /) -> str: ...
     def view(self, name: str, as_bits: bool, /) -> Any:
-        """A tensor for DLPack. A reference's are on the host."""
-    def resident(self, name: str, as_bits: bool, /) -> Any | None:
-        """For a reference: an input's values on the device, if they lie there too."""
+        """A tensor for DLPack. Those of a reference that isn't traced are on the host."""
     def store(self, name: str, array: Any, /) -> None: ...
     def allocate(self, size: int, /) -> Any:
         """Poisoned bytes between guard zones, for DLPack."""

@@ -2,7 +2,8 @@
 
 #include "harness/core/layout.hpp"
 #include "harness/core/types.hpp"
-#include "harness/data/host_tensor.hpp"
+#include "harness/device/element_tasks.hpp"
+#include "harness/device/site.hpp"
 
 namespace assay::python {
 namespace {
@@ -66,7 +67,7 @@ void copy_from(Device& device, const Imported& array, const Tensor& target) {
     if (task.rank == max_strided_axes) throw nb::value_error("a tensor of more than 8 axes must be contiguous");
     task.axes[task.rank++] = {length, target_stride /= length, array.stride(axis)};
   }
-  device.for_each(static_cast<std::int64_t>(array.size()), task);
+  Site(device).for_each(static_cast<std::int64_t>(array.size()), task);
 }
 
 }  // namespace assay::python

@@ -37,14 +37,7 @@ class CallView {
     if (state_->device != nullptr)
       return exported(tensor(name), {declared.is_strided() ? declared.strides() : Shape(), gpu(), state_->owners[i]},
                       as_bits);
-    return exported(tensor(name), {}, as_bits);
-  }
-
-  [[nodiscard]] std::optional<Exported> resident(const std::string& name, bool as_bits) const {
-    const auto i = static_cast<std::size_t>(spec(name).index);
-    if (i >= state_->resident.size() || !state_->resident[i] || type_of(spec(name).type).is_packed())
-      return std::nullopt;
-    return exported(state_->resident[i], {.gpu = gpu()}, as_bits);
+    return exported(tensor(name), {.gpu = state_->on_gpu ? gpu() : std::nullopt}, as_bits);
   }
 
   void store(const std::string& name, const Imported& array) const { copy_from(*state_->device, array, tensor(name)); }
@@ -134,7 +127,6 @@ void bind_call(nb::module_& module) {
           "step_noise", [](const CallView& call) { return call.state().step_noise; }, nb::rv_policy::reference)
       .def("type", &CallView::type)
       .def("view", &CallView::view)
-      .def("resident", &CallView::resident)
       .def("store", &CallView::store)
       .def("allocate", &CallView::allocate)
       .def("fill_with_poison", &CallView::fill_with_poison)

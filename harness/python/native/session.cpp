@@ -97,12 +97,7 @@ class InProcess {
                     input.shape};
         copy_from(*device_, array, resident);
       }
-      const auto fetch = [this, resident] {
-        HostTensor values(resident.dtype(), resident.shape());
-        device_->copy(values.data(), resident.data(), resident.bytes());
-        return values;
-      };
-      experiment.inputs[name] = {.shape = input.shape, .place = name, .resident = resident, .fetch_resident = fetch};
+      experiment.inputs[name] = {.shape = input.shape, .place = name, .resident = resident};
     }
     device_->finish();
   }

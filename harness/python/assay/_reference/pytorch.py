@@ -117,7 +117,7 @@ class TorchReference(Reference):
         pytorch = framework_named("torch")
 
         def on_device(name: str) -> torch.Tensor:
-            tensor: torch.Tensor = pytorch.wrap(call.resident(name, True) or call.view(name, True), call.type(name))
+            tensor: torch.Tensor = pytorch.wrap(call.view(name, True), call.type(name))
             return tensor.to(device)
 
         with (
