@@ -43,6 +43,10 @@ target_include_directories(v1 BEFORE PRIVATE ${released_headers})
 add_library(v1_source OBJECT compatibility/v1/plugin.cpp)  # It also compiles against today's
 target_link_libraries(v1_source PRIVATE assay::harness)
 set(plugins faults hazards tensor_cores scripted other_version v1 paced paced_slowed)
+if(ASSAY_HAS_CUDA)
+  assay_add_plugin(same_kernel benchmarks/same_kernel.cpp ../examples/template/kernel.cu ../examples/template/op.cpp)
+  list(APPEND plugins same_kernel)
+endif()
 
 add_executable(assay_tests
   cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/compare_test.cpp cli/config_test.cpp

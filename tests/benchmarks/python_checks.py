@@ -1,4 +1,4 @@
-"""How long `assay.check` takes, and what `assay.bench` reads beside Triton's timer. Run it with `./dev python`."""
+"""How long `assay.check` takes. Run it with `./dev python`."""
 
 import statistics
 import time
@@ -24,12 +24,6 @@ def measure(rows: int, columns: int, device: str) -> None:
         assay.assert_correct(kernel, reference, x, w)
         seconds.append(time.perf_counter() - start)
     print(f"{rows}x{columns}: checked in {statistics.median(seconds[1:]):.3f} s, the first time in {seconds[0]:.3f} s")
-    print(f"  assay.bench: {assay.bench(kernel, x, w)}")
-    if device == "cuda":
-        from triton.testing import do_bench
-
-        given = x.detach(), w.detach()
-        print(f"  do_bench: {1e3 * do_bench(lambda: kernel(*given), return_mode='median'):.1f} us")
 
 
 if __name__ == "__main__":
