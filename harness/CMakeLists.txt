@@ -39,13 +39,13 @@ add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
   check/strided_mirror.cpp check/structure.cpp
   config/accuracy_settings.cpp config/resizer.cpp config/targeted_edges.cpp
   config/config.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp config/host_inputs.cpp
-  config/plan.cpp config/settings.cpp config/sizes.cpp config/sweep.cpp
+  config/plan.cpp config/problem.cpp config/settings.cpp config/sizes.cpp config/sweep.cpp
   data/host_tensor.cpp data/npy.cpp data/npz.cpp data/safetensors.cpp data/stored_tensor.cpp data/tensor_source.cpp
   device/cpu_device.cpp device/site.cpp
   engine/dump.cpp engine/edge_size.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp engine/workload.cpp
   measure/calibration.cpp measure/statistics.cpp measure/timer.cpp
-  report/case_record.cpp report/codec.cpp report/environment.cpp report/report.cpp report/report_reader.cpp
-  report/report_writer.cpp report/streaming_decoder.cpp report/timing_record.cpp
+  report/case_record.cpp report/codec.cpp report/environment.cpp report/judgement.cpp report/report.cpp
+  report/report_reader.cpp report/report_writer.cpp report/streaming_decoder.cpp report/timing_record.cpp
   support/child_process.cpp support/document.cpp support/fields.cpp support/files.cpp support/interruption.cpp
   support/json_text.cpp support/output_file.cpp support/phase.cpp support/pinned_file.cpp support/program.cpp
   support/text.cpp)
@@ -71,7 +71,8 @@ endif()
 # Runs the engine in worker processes, and reads what they record.
 add_library(assay_driver STATIC ${ASSAY_PAGE}
   compare/accuracy.cpp compare/comparison.cpp compare/gate.cpp compare/merge.cpp compare/pairing.cpp compare/ratio.cpp
-  compare/relocation.cpp
+  compare/relocation.cpp compare/score.cpp
+  driver/baselines.cpp driver/problem_host.cpp
   driver/channel.cpp driver/contender.cpp driver/preflight.cpp driver/protocol.cpp driver/provenance.cpp
   driver/resume.cpp driver/session.cpp driver/shrink.cpp driver/supervisor.cpp driver/worker.cpp driver/worker_pool.cpp
   export/csv.cpp export/exports.cpp export/google_benchmark.cpp export/html.cpp export/junit.cpp export/markdown.cpp
@@ -124,7 +125,7 @@ endforeach()
 
 add_library(assay_cli STATIC
   cli/baseline.cpp cli/command_line.cpp cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/filter.cpp
-  cli/gate.cpp cli/list.cpp cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp
+  cli/gate.cpp cli/judge.cpp cli/list.cpp cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp
   cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
 assay_compile_folders_whole(assay_cli)
 target_link_libraries(assay_cli PUBLIC assay_driver PRIVATE CLI11::CLI11 PkgConfig::pcre2)

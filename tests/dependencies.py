@@ -42,6 +42,7 @@ ALLOWED = {
     "harness/driver/": [
         *harness("catalog", "config", "device", "measure", "engine", "report", "export", "terminal"),
         "harness/check/footprint.hpp",
+        "harness/compare/score.hpp",
     ],
     "harness/tools/": harness("config", "report", "driver", "terminal"),
     "harness/python/": harness(

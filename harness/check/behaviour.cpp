@@ -30,9 +30,11 @@ void require_no_damage(const Launcher& launcher, CheckResult& result) {
 }
 
 /// A variant's own outputs can't be wiped after work that ran early, so that work finds NaN in its inputs instead.
-Action withhold_inputs(const Launcher& launcher) {
+Action withhold_inputs(Oracle& oracle, const Launcher& launcher) {
   Device& device = launcher.device();
-  launcher.run({.as_timed = true});  // Loading a kernel or growing a memory pool would wait for the held stream
+  // Loading a kernel or growing a memory pool would wait for the held stream. With other values, the pool then holds no
+  // right results that work which ends late could pass with.
+  prime_with_second_values(oracle, launcher, {.as_timed = true});
   std::vector<std::pair<Tensor, std::shared_ptr<std::byte>>> withheld;
   for (const TensorSpec* input : launcher.op().inputs(launcher.pass())) {
     if (!is_float(input->type) || input->bytes() == 0) continue;
@@ -103,7 +105,7 @@ CheckResult check_stream(Oracle& oracle, const Launcher& launcher, const FirstRu
   // The poisoning waits on the held stream. Work that isn't ordered behind it runs early and is wiped out.
   constexpr double head_start_seconds = 0.001;
   CheckResult result{"stream"};
-  const Action restore_inputs = launcher.variant().is_hosted() ? withhold_inputs(launcher) : [] {};
+  const Action restore_inputs = launcher.variant().is_hosted() ? withhold_inputs(oracle, launcher) : [] {};
   launcher.device().run_held(
       [&] {
         restore_inputs();
@@ -111,7 +113,7 @@ CheckResult check_stream(Oracle& oracle, const Launcher& launcher, const FirstRu
       },
       head_start_seconds);
   require_still_right(oracle, launcher, first,
-                      "some work doesn't wait for the given stream: with that stream delayed, ", result);
+                      "some work is not ordered with the given stream: with that stream delayed, ", result);
 
   // Work that starts in order but ends on another stream is a race, which capture finds without having to lose it.
   const Device::Capture captured =

@@ -47,7 +47,7 @@ CheckResult check_full_precision(Oracle& oracle, const Launcher& launcher);
 CheckResult check_other_addresses(Oracle& oracle, const Launcher& launcher, const FirstRun& first);
 /// Where a second truth would cost too much, the variant's first call is an unchecked one on the second values. What
 /// it keeps from that call then spoils the checked ones.
-void prime_with_second_values(Oracle& oracle, const Launcher& launcher);
+void prime_with_second_values(Oracle& oracle, const Launcher& launcher, const RunOptions& options = {});
 /// `replay` is the graph that was timed, if one was. That is then what must still be right.
 CheckResult check_after_timing(Oracle& oracle, const Launcher& launcher, const FirstRun& first, const Action& replay);
 

@@ -36,9 +36,9 @@ bool all_outputs_moved(const Launcher& launcher, const FirstRun& first) {
 
 }  // namespace
 
-void prime_with_second_values(Oracle& oracle, const Launcher& launcher) {
+void prime_with_second_values(Oracle& oracle, const Launcher& launcher, const RunOptions& options) {
   put_second_values(oracle, launcher);
-  launcher.run();
+  launcher.run(options);
   launcher.inputs().load();
 }
 

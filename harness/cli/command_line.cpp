@@ -23,6 +23,7 @@ class CommandLine {
     app_.set_version_flag("--version", fmt::format("assay {} ({})", build_info().version, build_info().revision));
     app_.require_subcommand(0, 1);
     add_run();
+    add_judge();
     add_replay();
     add_compare();
     add_gate();
@@ -65,6 +66,10 @@ class CommandLine {
 
   static void add_selection(CLI::App& parser, SelectionOptions& selection) {
     parser.add_option("CONFIG", selection.configs, "JSON configs, or shipped ones by name, such as smoke")->required();
+    add_selection_options(parser, selection);
+  }
+
+  static void add_selection_options(CLI::App& parser, SelectionOptions& selection) {
     parser.add_option("--out", selection.out, "Where to write the report")->type_name("FILE")->capture_default_str();
     parser.add_option("--device", selection.device, "auto, cpu, cuda or cuda:N[,N...]")->capture_default_str();
     parser.add_option("--filter", selection.filter, "Only cases whose id matches")->type_name("REGEX");
@@ -90,16 +95,41 @@ class CommandLine {
     parser.add_option("--dump", command.dump, "Save inputs, outputs and the reference as .npy files")->type_name("DIR");
   }
 
+  static void add_run_options(CLI::App& parser, RunCommand& run) {
+    add_case_options(parser, run);
+    parser.add_flag("--resume", run.resume, "Keep the cases that the report already holds, and run the rest");
+    parser.add_option("--repeat", run.repeat, "Time each case in this many processes")->check(CLI::Range(1, 1000));
+  }
+
   void add_run() {
     CLI::App& parser = add("run", "Check and time every case, and write a report", run_);
     add_selection(parser, run_.selection);
-    add_case_options(parser, run_);
-    parser.add_flag("--resume", run_.resume, "Keep the cases that the report already holds, and run the rest");
-    parser.add_option("--repeat", run_.repeat, "Time each case in this many processes")->check(CLI::Range(1, 1000));
+    add_run_options(parser, run_);
     parser.add_option("--repeat-only", run_.repeat_only, "Repeat only the ids listed here, one to a line")
         ->type_name("FILE");
     parser.add_flag("--as-baseline", run_.selection.as_baseline,
                     "For gate: ignore the configs' plugins and unknown experiments");
+  }
+
+  void add_judge() {
+    CLI::App& parser =
+        add("judge", "Judge solutions to KernelBench, SOL-ExecBench or flashinfer-bench problems", judge_);
+    parser.footer("A solution is code that runs with your rights. Run one that you don't trust in a container.");
+    parser.add_option("PROBLEM", judge_.problem, "A problem's file, or a folder of problems")->required();
+    parser.add_option("SOLUTION", judge_.solutions, "Solutions' files, or folders of them")->required();
+    add_selection_options(parser, judge_.run.selection);
+    add_run_options(parser, judge_.run);
+    parser.add_option("--dtype,--precision", judge_.dtypes, "For KernelBench: f32, f16, bf16, or several with commas")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    parser.add_option("--compute", judge_.compute,
+                      "The arithmetic that solutions may use; by default, eager PyTorch's");
+    parser.add_option("--accumulate", judge_.accumulate, "The type of their sums, where that is narrower than f32");
+    parser.add_flag("--own-data", judge_.own_data, "Try no signed or rescaled inputs, and no other weights");
+    parser.add_flag("--eager-only", judge_.eager_only, "Don't time the reference under torch.compile");
+    parser.add_option("--timeout", judge_.timeout_seconds, "The seconds that one call may take, apart from compiling")
+        ->check(CLI::Range(0.01, 86400.0))
+        ->capture_default_str();
   }
 
   void add_compare() {
@@ -190,10 +220,11 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
-  CLI::App app_{"Assay proves a GPU kernel right, then measures it.", "assay"};
+  CLI::App app_{"Assay checks a GPU kernel, then measures it.", "assay"};
   std::function<Exit()> chosen_;
   std::vector<std::string> plugins_;
   RunCommand run_;
+  JudgeCommand judge_;
   ReplayCommand replay_;
   CompareCommand compare_;
   GateCommand gate_;

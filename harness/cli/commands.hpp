@@ -30,6 +30,17 @@ struct RunCommand {
   std::string repeat_only;
 };
 
+struct JudgeCommand {
+  RunCommand run;
+  std::string problem;
+  std::vector<std::string> solutions;
+  std::vector<std::string> dtypes;
+  std::string compute, accumulate;
+  bool own_data = false;
+  bool eager_only = false;
+  double timeout_seconds = 60;
+};
+
 struct CompareCommand {
   std::vector<std::string> reports;
   double threshold = default_threshold;
@@ -98,6 +109,7 @@ struct NewCommand {
 };
 
 Exit execute(const RunCommand& command);
+Exit execute(const JudgeCommand& command);
 Exit execute(const CompareCommand& command);
 Exit execute(const GateCommand& command);
 Exit execute(const MergeCommand& command);

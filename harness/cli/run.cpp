@@ -17,16 +17,10 @@ std::function<bool(const Case&)> listed_in(const Path& file) {
 }  // namespace
 
 Exit execute(const RunCommand& command) {
-  SessionOptions options = session_options(command.selection);
-  options.dump = command.dump;
-  options.resume = command.resume;
-  options.repeat = command.repeat;
+  SessionOptions options = session_options(command);
   if (!command.repeat_only.empty()) options.repeated = listed_in(command.repeat_only);
   std::vector<Experiment> experiments = read_experiments(command.selection);
-  for (Experiment& experiment : experiments) {
-    experiment.settings.timing.enabled &= !command.no_timing;
-    experiment.settings.timing.failures |= command.time_failures;
-  }
+  apply_timing_flags(command, experiments);
   if (broken_scripts().empty()) return Session(std::move(experiments), std::move(options)).run();
   if (!experiments.empty()) Session(std::move(experiments), std::move(options)).run();
   throw bad_input("{} failed to load, so its cases were not run", broken_scripts().front().string());

@@ -79,12 +79,31 @@ std::vector<Experiment> read_experiments(const SelectionOptions& selection) {
     std::ranges::move(more, std::back_inserter(experiments));
   }
   if (!selection.as_baseline) warn_of_large_threshold(experiments);
-  if (selection.experiment.empty()) return experiments;
+  select_experiment(selection, experiments);
+  return experiments;
+}
+
+void select_experiment(const SelectionOptions& selection, std::vector<Experiment>& experiments) {
+  if (selection.experiment.empty()) return;
   const std::vector<std::string> labels = labels_of(experiments);
   std::erase_if(experiments, [&](const Experiment& experiment) { return experiment.label != selection.experiment; });
   if (experiments.empty())
     throw bad_input("--experiment: {}", unknown_name("experiment", selection.experiment, labels));
-  return experiments;
+}
+
+void apply_timing_flags(const RunCommand& command, std::vector<Experiment>& experiments) {
+  for (Experiment& experiment : experiments) {
+    experiment.settings.timing.enabled &= !command.no_timing;
+    experiment.settings.timing.failures |= command.time_failures;
+  }
+}
+
+SessionOptions session_options(const RunCommand& command) {
+  SessionOptions options = session_options(command.selection);
+  options.dump = command.dump;
+  options.resume = command.resume;
+  options.repeat = command.repeat;
+  return options;
 }
 
 SessionOptions session_options(const SelectionOptions& selection) {

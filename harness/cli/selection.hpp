@@ -12,7 +12,13 @@ std::vector<Experiment> read_experiments(const SelectionOptions& selection);
 
 std::vector<std::string> labels_of(const std::vector<Experiment>& experiments);
 
+/// Keeps those that `--experiment` names.
+void select_experiment(const SelectionOptions& selection, std::vector<Experiment>& experiments);
+
+void apply_timing_flags(const RunCommand& command, std::vector<Experiment>& experiments);
+
 SessionOptions session_options(const SelectionOptions& selection);
+SessionOptions session_options(const RunCommand& command);
 
 /// For a tool that watches GPU kernels: on one GPU, and untimed.
 Session session_under_tool(const std::string& tool, SelectionOptions selection);

@@ -5,6 +5,7 @@
 
 #include "harness/compare/pairing.hpp"
 #include "harness/compare/relocation.hpp"
+#include "harness/compare/score.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -128,7 +129,7 @@ void Merger::relocate(Report& part, const Source& source) const {
     record.plugins = std::move(plugins);
   }
   if (!part.config) return;
-  for (StoredExperiment& experiment : part.config->experiments) relocate_tensors(experiment, part.file, merged_.file);
+  for (StoredExperiment& experiment : part.config->experiments) relocate_files(experiment, part.file, merged_.file);
 }
 
 void Merger::add_new(Report part) {
@@ -169,6 +170,8 @@ void Merger::add_again(const Report& part, const Source& source) {
       throw bad_input(
           "{}", not_a_repeat(fmt::format("the tensor {} differs{}", *tensor, reseeded ? ", as does the seed" : "")));
     }
+    if (before && after && before->sources_hash != after->sources_hash)
+      throw bad_input("{}", not_a_repeat("the problem or its solutions differ"));
     if (record.skipped() && !repeat.skipped()) owners_[place] = sources_.size();
     if (!record.skipped() && !repeat.skipped()) {
       const auto difference = build_difference(owner.environment.software.value_or(Software{}),
@@ -177,6 +180,7 @@ void Merger::add_again(const Report& part, const Source& source) {
       if (const auto param = changed_param(record, repeat)) throw bad_input("{}", not_a_repeat(*param));
     }
     record.add_repeat(repeat);
+    update_speedups(record);
   }
 }
 

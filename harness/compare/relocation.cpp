@@ -9,7 +9,11 @@ std::string relocated(const std::string& path, const Path& from, const Path& to)
   return path_from(to.parent_path(), from.parent_path() / path).string();
 }
 
-void relocate_tensors(StoredExperiment& experiment, const Path& from, const Path& to) {
+void relocate_files(StoredExperiment& experiment, const Path& from, const Path& to) {
+  for (std::string* file : {&experiment.problem, &experiment.workloads}) {
+    if (!file->empty()) *file = relocated(*file, from, to);
+  }
+  for (auto& solution : experiment.solutions) solution.second = relocated(solution.second, from, to);
   for (auto* tensors : {&experiment.inputs, &experiment.expect}) {
     for (auto& [name, source] : *tensors) {
       if (!source.text.starts_with('"') || source.text.find('.') == std::string::npos) continue;

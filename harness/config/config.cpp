@@ -5,6 +5,7 @@
 #include "harness/config/accuracy_settings.hpp"
 #include "harness/config/edges.hpp"
 #include "harness/config/given_tensors.hpp"
+#include "harness/config/problem.hpp"
 #include "harness/config/settings.hpp"
 #include "harness/config/sizes.hpp"
 #include "harness/config/sweep.hpp"
@@ -78,6 +79,7 @@ void resolve_at(const Node& node, const std::optional<Node>& params, Experiment&
 
 std::vector<Experiment> expand(const Node& node, const TensorScope& scope, const Settings& inherited,
                                double cases_before) {
+  if (node.find("problem")) return {read_problem_experiment(node, scope.folder, inherited)};
   const Experiment common = read_common(node, scope, inherited);
   const Declaration& example = example_of(common.op);
   std::vector<DType> dtypes{example.dtypes.front()};
@@ -194,7 +196,7 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
       cases += static_cast<double>(least_cases(experiment));
       experiments.push_back(std::move(experiment));
     }
-    ops.push_back(&example_of(experiments.back().op));
+    if (!experiments.back().problem) ops.push_back(&example_of(experiments.back().op));
   }
   if (is_strict) require_known_names(root, ops);
   return experiments;
@@ -234,6 +236,7 @@ Json experiment_json(const Experiment& experiment, const Path& base, const Share
   if (!experiment.name.empty()) json["name"] = experiment.name;
   if (experiment.from_edge_sweep) json["is_edge_case"] = true;
   if (!experiment.variants.empty()) json["variants"] = experiment.variants;
+  if (experiment.problem) add_problem_json(*experiment.problem, base, json);
   if (!experiment.inputs.empty()) json["inputs"] = shared.sources_json(experiment.inputs, base);
   if (!experiment.expect.empty()) json["expect"] = shared.sources_json(experiment.expect, base);
   return json;

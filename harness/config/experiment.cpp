@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include "harness/catalog/catalog.hpp"
+#include "harness/config/problem.hpp"
 
 namespace assay {
 
 std::unique_ptr<const Declaration> Experiment::declare() const {
+  if (problem) return outline_of(*this);
   DeclarationRequest request{dtype, params, {}};
   for (const auto& [tensor, source] : inputs) request.given[tensor] = source.shape;
   return assay::declare(op, std::move(request));

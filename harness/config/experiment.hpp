@@ -52,6 +52,16 @@ struct Settings {
 
 using TensorSources = std::map<std::string, TensorSource>;
 
+/// A problem in the format of a public benchmark. Its solutions are the variants, and only a worker reads the files.
+struct Problem {
+  Path file;
+  Path workloads;        ///< Empty where the format has none
+  std::string workload;  ///< Its uuid
+  std::map<std::string, Path> solutions;
+  std::string sources_hash;  ///< Of all those files when the run began
+  bool own_data = false;     ///< Whether the trials keep to the data that the problem draws
+};
+
 /// One point of a sweep: an op with its type, every parameter and its inputs settled. Its cases share a reference.
 struct Experiment {
   std::string name;
@@ -63,6 +73,7 @@ struct Experiment {
   TensorSources inputs;
   TensorSources expect;
   Settings settings;
+  std::optional<Problem> problem;
   bool from_edge_sweep = false;
   std::string place;
   std::string label;  ///< Shared by the points of one sweep, distinct within a config, and safe as a file or test name

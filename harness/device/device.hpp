@@ -45,6 +45,9 @@ class Device {
   virtual void release() {}
   virtual void reacquire() {}
 
+  /// From now on the stream is CUDA's default one, for kernels that launch without naming any. It can't be captured.
+  virtual void use_default_stream() {}
+
   virtual std::shared_ptr<std::byte> allocate(std::size_t bytes) = 0;
   /// Either side may be host memory, which is done with when this returns.
   virtual void copy(void* target, const void* source, std::size_t bytes) = 0;

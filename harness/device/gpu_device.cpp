@@ -142,6 +142,8 @@ class GpuDevice final : public Device {
     make_current(context_.device());
   }
 
+  void use_default_stream() override { queue_.stream = cudaStreamLegacy; }
+
   std::shared_ptr<std::byte> allocate(std::size_t bytes) override {
     const auto buffer = std::make_shared<kernels::DeviceBuffer>();
     const Status status = buffer->allocate(context_.device(), bytes);
@@ -220,6 +222,7 @@ class GpuDevice final : public Device {
   }
 
   Capture capture(const Action& work) override {
+    if (stream() == cudaStreamLegacy) return {.obstacle = "it runs on the default stream"};
     Capture captured;
     require(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal));
     try {

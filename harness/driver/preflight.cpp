@@ -36,6 +36,10 @@ void require_no_overwrite(const std::vector<Experiment>& experiments, const Path
   };
   std::ranges::for_each(loaded_plugin_paths(), require_other);
   for (const Experiment& experiment : experiments) {
+    if (const auto& problem = experiment.problem) {
+      std::ranges::for_each(std::array{problem->file, problem->workloads}, require_other);
+      for (const auto& solution : problem->solutions) require_other(solution.second);
+    }
     for (const auto& entry : experiment.inputs) require_other(entry.second.file);
     for (const auto& entry : experiment.expect) require_other(entry.second.file);
   }

@@ -48,6 +48,7 @@ namespace {
 Json message_of(const OpenDevice& open) { return {{"open", fields::encode(open)}}; }
 Json message_of(Calibrate /*command*/) { return {{"calibrate", true}}; }
 Json message_of(TimeLoads /*command*/) { return {{"time_loads", true}}; }
+Json message_of(WarmUp /*command*/) { return {{"warm_up", true}}; }
 Json message_of(Stop /*command*/) { return {{"stop", true}}; }
 Json message_of(const Progress& progress) { return {{"phase", progress.phase}}; }
 Json message_of(const Refusal& refusal) { return {{"refusal", fields::encode(refusal)}}; }
@@ -103,6 +104,7 @@ Command CommandDecoder::decode(const Json& message) {
   if (message.contains("open")) return fields::decoded<OpenDevice>(message["open"]);
   if (message.contains("calibrate")) return Calibrate{};
   if (message.contains("time_loads")) return TimeLoads{};
+  if (message.contains("warm_up")) return WarmUp{};
   if (message.contains("stop")) return Stop{};
 
   auto request = fields::decoded<Request>(message.at("run"));

@@ -34,8 +34,9 @@ using LoadTimes = std::map<std::string, double>;
 
 struct Calibrate {};
 struct TimeLoads {};
+struct WarmUp {};  ///< For a worker that waits for its turn at a problem. Nobody waits for the answer
 struct Stop {};
-using Command = std::variant<OpenDevice, Calibrate, TimeLoads, Request, Stop>;
+using Command = std::variant<OpenDevice, Calibrate, TimeLoads, Request, WarmUp, Stop>;
 
 /// Tells the watchdog that the worker lives, and what it is doing.
 struct Progress {

@@ -27,7 +27,8 @@ EarlierRun read_earlier_run(const Report& head, const Plan& plan, const std::vec
     }
     const StoredExperiment* then = stored.experiment_of(record);
     if (then == nullptr || to_json(*then) != to_json(head.config->experiments[experiment])) {
-      throw refusal(fmt::format("the settings of {} have changed", record.id));
+      const char* what = plan.experiments[experiment].problem ? "settings or files" : "settings";
+      throw refusal(fmt::format("the {} of {} have changed", what, record.id));
     }
     if (!record.was_cut_short()) earlier.records[found->second] = std::move(record);
   }

@@ -127,6 +127,7 @@ CaseRecord Session::run_case(Supervisor& supervisor, const Case& planned) {
   request.dump_folder = options_.dump;
   CaseRecord record = supervisor.run(request);
   if (record.passed() && options_.history) record = run_after_history(supervisor, request);
+  baselines_.add_to(record, request, planned.experiment, supervisor);
   const bool wrong =
       record.status == CaseStatus::fail || (record.status == CaseStatus::error && !record.was_cut_short());
   // One bug fails many edge cases, and a couple of small examples tell as much as all of them would.
@@ -169,6 +170,7 @@ void Session::keep(std::size_t position, CaseRecord record) {
   if (options_.shard) record.position = planned.position_in_suite;
   record.hashes.insert(given_hashes_[planned.experiment].begin(), given_hashes_[planned.experiment].end());
   record.add_rates(head_.environment);
+  update_speedups(record);
   const bool wants_more = record.timing && record.timing->process_medians_ns.size() < options_.repeat &&
                           (!options_.repeated || options_.repeated(planned));
   writer_->add_case(position, record, !wants_more);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/driver/baselines.hpp"
 #include "harness/driver/preflight.hpp"
 #include "harness/driver/worker_pool.hpp"
 #include "harness/report/report_writer.hpp"
@@ -20,6 +21,7 @@ struct SessionOptions {
   std::function<bool(const Case&)> repeated;       ///< Empty for all
   std::function<void(const CaseRecord&)> on_case;  ///< Sees each finished case, in the config's order
   bool shrink = true;
+  bool compiled_baseline = true;  ///< Whether a problem's reference is also timed under torch.compile
   /// For a replay: the cases that ran before it in its process. It follows them if it passes alone.
   std::function<std::vector<Request>()> history;
 };
@@ -32,6 +34,10 @@ class Session {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const Hashes& given_hashes(std::size_t experiment) const { return given_hashes_[experiment]; }
   [[nodiscard]] const std::string& device_label() const { return device_.label; }
+
+  [[nodiscard]] const DeviceInfo& device_info() const { return device_.info; }
+  /// Before the run: whether an earlier report holds the case at this position in the plan.
+  [[nodiscard]] bool has_record(std::size_t position) const { return unshown_.contains(position); }
 
   /// Checks and times every case that an earlier report doesn't already hold.
   Exit run();
@@ -49,6 +55,7 @@ class Session {
   void show_finished();
 
   SessionOptions options_;
+  Baselines baselines_{options_.repeat, options_.compiled_baseline};
   Plan plan_;
   std::vector<Hashes> given_hashes_;
   std::optional<WorkerPool> workers_;

@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "harness/driver/watchdog.hpp"
 #include "harness/support/clock.hpp"
 #include "harness/support/interruption.hpp"
@@ -26,7 +28,11 @@ Answer Supervisor::ask_or_throw(const Command& command) {
   throw Failure(refusal.exit, refusal.message);
 }
 
-void Supervisor::start() {
+// What a plugin prints goes with the diagnostics, not into the table.
+Supervisor::Process::Process(const std::vector<std::string>& command, Descriptor own_end, const Descriptor& its_end)
+    : channel(std::move(own_end)), child(command, its_end.get(), STDERR_FILENO, ChildProcess::Group::own) {}
+
+std::unique_ptr<Supervisor::Process> Supervisor::launch() const {
   std::vector<std::string> command = wrapper_;
   std::ranges::copy(own_program().command_at(pinned_program().location()), std::back_inserter(command));
   command.emplace_back(worker_command);
@@ -34,9 +40,19 @@ void Supervisor::start() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw machine_limit("can't start a worker: {}", system_error_text());
   }
-  channel_.emplace(Descriptor(ends[0]));
-  // What a plugin prints goes with the diagnostics, not into the table.
-  worker_.emplace(command, Descriptor(ends[1]).get(), STDERR_FILENO, ChildProcess::Group::own);
+  return std::make_unique<Process>(command, Descriptor(ends[0]), Descriptor(ends[1]));
+}
+
+/// Each solution gets a process of its own, whose imports take longer than most checks.
+void Supervisor::warm_up_spares() {
+  while (spares_.size() < std::clamp(std::thread::hardware_concurrency() / 4, 1U, 4U))
+    spares_.emplace_back(launch())->channel.send(encode_command(WarmUp{}));
+}
+
+void Supervisor::start() {
+  if (spares_.empty()) spares_.push_back(launch());
+  worker_ = std::move(spares_.front());
+  spares_.pop_front();
   worker_is_new_ = true;
   worker_tag_.clear();
   // The label names one device from now on, so a replacement opens the same.
@@ -47,24 +63,24 @@ void Supervisor::stop() {
   const double patience_seconds = wrapper_.empty() ? 30 : 600;
   if (!worker_) return;
   if (std::uncaught_exceptions() == 0) {
-    channel_->send(encode_command(Stop{}));
-    worker_->reap(patience_seconds);
+    worker_->channel.send(encode_command(Stop{}));
+    worker_->child.reap(patience_seconds);
   }
   worker_.reset();
 }
 
 std::variant<Reply, Supervisor::Loss> Supervisor::ask(const Command& command, double timeout_seconds) {
   if (!worker_) throw std::logic_error("no worker is running");
-  Channel& channel = *channel_;
+  Channel& channel = worker_->channel;
   channel.send(encode_command(command));
   for (Watchdog watchdog(timeout_seconds);;) {
     // A process that the worker has forked keeps the socket open, so its closing is not the only sign of an end.
-    const bool was_running = worker_->is_running();
+    const bool was_running = worker_->child.is_running();
     std::optional<Json> message;
     const auto wait = [&] {
       const WallClock clock;
       message = channel.receive(was_running ? Watchdog::tick_milliseconds : 0);
-      if (!message) watchdog.waited(clock.seconds(), worker_->is_stopped());
+      if (!message) watchdog.waited(clock.seconds(), worker_->child.is_stopped());
     };
     waiter_ ? waiter_(wait) : wait();
     throw_if_interrupted();
@@ -77,10 +93,11 @@ std::variant<Reply, Supervisor::Loss> Supervisor::ask(const Command& command, do
     const bool ended = message || channel.closed() || !was_running;
     if (!ended && !watchdog.expired()) continue;
 
-    const std::string ending = worker_->reap(ended ? 5 : 0);
+    const std::string ending = worker_->child.reap(ended ? 5 : 0);
     const std::string cause =
         ended ? "the worker " + ending : fmt::format("no call returned for {} s", watchdog.limit());
-    Loss loss{fmt::format("{}, in the {} phase", cause, watchdog.phase()), !ended, ended && worker_->was_interrupted()};
+    Loss loss{fmt::format("{}, in the {} phase", cause, watchdog.phase()), !ended,
+              ended && worker_->child.was_interrupted()};
     worker_.reset();
     return loss;
   }
@@ -102,6 +119,8 @@ CaseRecord Supervisor::run(const Request& request) {
   if (!worker_) start();
   worker_is_new_ = false;
   if (worker_tag_.empty()) worker_tag_ = hash_text(stream_key(0, request.id)).substr(0, 12);
+  const std::optional<Problem>& problem = request.experiment->problem;
+  if (problem) warm_up_spares();
   const WallClock clock;
   std::variant<Reply, Loss> outcome = ask(request, request.experiment->settings.timeout_seconds);
   CaseRecord record = blank_record(request);
@@ -116,6 +135,7 @@ CaseRecord Supervisor::run(const Request& request) {
     record = std::get<CaseRecord>(std::get<Reply>(std::move(outcome)));
   }
   record.worker = worker_tag_;
+  if (problem && problem->solutions.contains(request.variant)) kill();  // It may have changed anything in its process
   // A CUDA error sticks to its process, and a stray write may have landed anywhere in it.
   const CheckResult* memory = record.find_check("memory");
   if (record.status == CaseStatus::error || (memory != nullptr && memory->failed())) stop();

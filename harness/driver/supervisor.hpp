@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "harness/driver/channel.hpp"
 #include "harness/driver/protocol.hpp"
 #include "harness/support/child_process.hpp"
@@ -46,7 +48,15 @@ class Supervisor {
     bool interrupted = false;
   };
 
+  struct Process {
+    Process(const std::vector<std::string>& command, Descriptor own_end, const Descriptor& its_end);
+    Channel channel;
+    ChildProcess child;
+  };
+
+  [[nodiscard]] std::unique_ptr<Process> launch() const;
   void start();
+  void warm_up_spares();
   std::variant<Reply, Loss> ask(const Command& command, double timeout_seconds);
 
   template <class Answer>
@@ -54,8 +64,8 @@ class Supervisor {
 
   std::vector<std::string> wrapper_;
   OpenedDevice device_;
-  std::optional<Channel> channel_;
-  std::optional<ChildProcess> worker_;
+  std::unique_ptr<Process> worker_;
+  std::deque<std::unique_ptr<Process>> spares_;  ///< They have no device yet
   bool worker_is_new_ = false;
   std::string worker_tag_;  ///< From its first case, which no other worker of the suite has
   Waiter waiter_;

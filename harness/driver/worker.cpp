@@ -10,6 +10,7 @@
 
 #include <utility>
 #include "harness/driver/channel.hpp"
+#include "harness/driver/problem_host.hpp"
 #include "harness/driver/protocol.hpp"
 #include "harness/engine/engine.hpp"
 #include "harness/measure/calibration.hpp"
@@ -39,11 +40,14 @@ class Worker {
   std::optional<Reply> answer(const Json& message) {
     try {
       const Command command = decoder_.decode(message);
-      if (const auto* request = std::get_if<Request>(&command)) return engine_->run(*request);
+      if (const auto* request = std::get_if<Request>(&command))
+        return request->experiment->problem ? problem_host().run(*device_, *request) : engine_->run(*request);
       if (const auto* wanted = std::get_if<OpenDevice>(&command)) return open(*wanted);
       if (std::holds_alternative<Calibrate>(command)) return calibrate(*device_);
       if (std::holds_alternative<TimeLoads>(command)) return time_loads(*device_);
-      return std::nullopt;
+      if (std::holds_alternative<Stop>(command)) return std::nullopt;
+      problem_host().warm_up();
+      return Progress{"opening"};
     } catch (const Failure& failure) {
       return Refusal{failure.what(), failure.exit() == Exit::wrong ? Exit::machine : failure.exit()};
     }

@@ -20,7 +20,8 @@ CaseRecord blank_record(const Request& request) {
           .variant = request.variant,
           .pass = std::string(name_of(request.pass)),
           .params = experiment.params,
-          .threshold = experiment.settings.threshold};
+          .threshold = experiment.settings.threshold,
+          .judgement = experiment.problem ? std::make_shared<Judgement>(Judgement{.suite = "the suite"}) : nullptr};
 }
 
 }  // namespace assay

@@ -17,12 +17,31 @@ std::string text_cell(const std::string& text) {
 
 std::string number_cell(std::optional<double> value) { return value ? fmt::format("{}", *value) : ""; }
 
+constexpr std::string_view judgement_columns =
+    ",suite,suite_verdict,difference,eager_speedup,eager_low,eager_high,compiled_speedup,compiled_low,compiled_high";
+
+std::vector<std::string> judgement_cells(const CaseRecord& record) {
+  std::vector<std::string> cells;
+  if (const auto& judgement = record.judgement) {
+    cells = {text_cell(judgement->suite), judgement->suite_verdict(), text_cell(judgement->difference)};
+    for (const Speedup& speedup : judgement->speedups) {
+      for (const double value : {speedup.value, speedup.low, speedup.high})
+        cells.push_back(speedup.timing ? number_cell(value) : "");
+    }
+  }
+  cells.resize(std::ranges::count(judgement_columns, ','));
+  return cells;
+}
+
 constexpr std::string_view case_columns =
     "report,device,id,name,op,dtype,params,pass,variant,status,reason,share_of_bound,";
 
 std::string as_csv(const Reports& reports, const CompareOptions& /*options*/) {
-  std::string text =
-      std::string(case_columns) + "mode,median_ns,noise,processes,gb_s,gop_s,share_of_ceiling,tflop_s,compute\r\n";
+  const bool is_judged = std::ranges::any_of(reports, [](const Report& report) {
+    return std::ranges::any_of(report.cases, [](const CaseRecord& record) { return record.judgement != nullptr; });
+  });
+  std::string text = fmt::format("{}mode,median_ns,noise,processes,gb_s,gop_s,share_of_ceiling,tflop_s,compute{}\r\n",
+                                 case_columns, is_judged ? judgement_columns : "");
   for (const Report& report : reports) {
     for (const CaseRecord& record : report.cases) {
       std::vector<std::string> cells{label_of(report),
@@ -49,6 +68,7 @@ std::string as_csv(const Reports& reports, const CompareOptions& /*options*/) {
       }
       cells.resize(width);
       cells.push_back(record.arithmetic_text());
+      if (is_judged) std::ranges::copy(judgement_cells(record), std::back_inserter(cells));
       text += join(cells, ",") + "\r\n";
     }
   }

@@ -1,5 +1,6 @@
 // The page is a fixed program and the reports' data. Only that program's text nodes ever show a user's words.
 
+#include "harness/compare/score.hpp"
 #include "harness/export/exports.hpp"
 #include "harness/export/page.hpp"
 #include "harness/report/codec.hpp"
@@ -31,6 +32,12 @@ Json case_json(const Report& report, const CaseRecord& record) {
   if (const auto share = record.share_of_bound()) json["bound"] = std::min(*share, 1e9);
   if (record.compute || record.accumulate) json["compute"] = record.arithmetic_text();
   if (record.failed_timing) json["failed_ns"] = record.failed_timing->median_ns;
+  if (const auto& judgement = record.judgement) {
+    json.update({{"suite", judgement->suite_verdict()}, {"notes", judgement->notes()}});
+    for (const Speedup& speedup : judgement->speedups) {
+      if (speedup.timing) json["speedups"][speedup.over] = speedup.value;
+    }
+  }
   if (const auto& timing = record.timing) {
     json.update({{"mode", name_of(timing->mode)},
                  {"ns", timing->median_ns},
@@ -61,6 +68,7 @@ std::string as_html(const Reports& reports, const CompareOptions& options) {
               {"tally", report.tally().text()}, {"ceilings", to_json(report.environment.ceilings)},
               {"versions", report.versions()},  {"warnings", Json::array()},
               {"cases", Json::array()}};
+    json["score"] = score_of(report.cases).lines();
     if (!report.complete) json["warnings"].push_back("The report is incomplete.");
     if (!report.ran_on_gpu()) json["warnings"].push_back(no_gpu_notice);
     for (const CaseRecord& record : report.cases) json["cases"].push_back(case_json(report, record));

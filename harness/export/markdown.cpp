@@ -1,3 +1,4 @@
+#include "harness/compare/score.hpp"
 #include "harness/export/exports.hpp"
 #include "harness/support/text.hpp"
 
@@ -76,23 +77,30 @@ std::string time_and_share(const CaseRecord* record) {
   return time_or_status(record) + (has_share ? " (" + percent_text(*record->timing->share_of_ceiling) + ")" : "");
 }
 
+std::string note_on(const Report& report, const CaseRecord& record) {
+  std::string note = record.failed() ? failure_text(report, record) : code(record.reason);
+  for (const std::string& line : record.judgement ? record.judgement->notes() : std::vector<std::string>())
+    note += (note.empty() ? "" : "<br>") + code(line);
+  return note;
+}
+
 std::string report_section(const Report& report, std::size_t room) {
   MarkdownTable table({"Case", "Time (share of ceiling)", "GB/s", "TFLOP/s", "Compute", "Bound used", "Note"});
   for (const CaseRecord& record : report.cases) {
     const auto share = record.share_of_bound();
     const TimingRecord* timing = record.any_timing();
     const std::string failed_time = record.failed_timing ? " in " + duration_text(timing->median_ns) : "";
-    table.add(
-        record.failed(),
-        {code(record.id),
-         record.failed() ? fmt::format("**{}**{}", record.status_text(), failed_time) : time_and_share(&record),
-         timing ? timing->gb_s_text() : "", timing ? timing->tflop_s_text() : "", record.arithmetic_text(),
-         share ? percent_text(*share) : "", record.failed() ? failure_text(report, record) : code(record.reason)});
+    table.add(record.failed(),
+              {code(record.id),
+               record.failed() ? fmt::format("**{}**{}", record.status_text(), failed_time) : time_and_share(&record),
+               timing ? timing->gb_s_text() : "", timing ? timing->tflop_s_text() : "", record.arithmetic_text(),
+               share ? percent_text(*share) : "", note_on(report, record)});
   }
   std::string text = fmt::format("### Assay: {}\n\n{} on {}.", report.tally().text(), code(label_of(report)),
                                  code(report.environment.device.name));
   if (!report.complete) text += " **The report is incomplete.**";
   if (!report.ran_on_gpu()) text += std::string(" ") + no_gpu_notice;
+  for (const std::string& line : score_of(report.cases).lines()) text += "\n\n" + code(line);
   return text + "\n\n" + table.text(room);
 }
 

@@ -4,7 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(assay_python NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP
-  native/arrays.cpp native/builder.cpp native/call.cpp native/hook.cpp native/module.cpp native/session.cpp)
+  native/arrays.cpp native/builder.cpp native/call.cpp native/hook.cpp native/module.cpp native/problems.cpp
+  native/session.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 assay_compile_folders_whole(assay_python)
 target_link_libraries(assay_python PRIVATE assay_ops assay_cli)

@@ -4,6 +4,7 @@
 
 #include "harness/core/params.hpp"
 #include "harness/report/check_result.hpp"
+#include "harness/report/judgement.hpp"
 #include "harness/report/timing_record.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/hash.hpp"
@@ -65,6 +66,7 @@ struct CaseRecord {
   std::shared_ptr<const TimingRecord>
       failed_timing;  ///< Of a wrong variant, where asked for. Nothing gates or ranks it
   std::optional<Profile> profile;
+  std::shared_ptr<const Judgement> judgement;
   std::optional<std::size_t> workspace_bytes;
   double seconds = 0;
   std::string dump;

@@ -89,6 +89,30 @@ constexpr auto layout<Profile> = std::tuple{
 };
 
 template <>
+constexpr auto layout<Trial> = std::tuple{
+    required("name", &Trial::name),
+    required("status", &Trial::status),
+    if_set("reason", &Trial::reason),
+};
+
+template <>
+constexpr auto layout<Speedup> = std::tuple{
+    required("over", &Speedup::over),           if_set("timing", &Speedup::timing),
+    if_set("reason", &Speedup::reason),         if_set("value", &Speedup::value, non_negative),
+    if_set("low", &Speedup::low, non_negative), if_set("high", &Speedup::high, non_negative),
+};
+
+template <>
+constexpr auto layout<Judgement> = std::tuple{
+    required("suite", &Judgement::suite),
+    if_set("suite_passes", &Judgement::suite_passes),
+    if_set("suite_reason", &Judgement::suite_reason),
+    if_set("difference", &Judgement::difference),
+    if_set("trials", &Judgement::trials),
+    if_set("speedups", &Judgement::speedups),
+};
+
+template <>
 constexpr auto layout<CaseRecord> = std::tuple{
     required("id", &CaseRecord::id),
     if_set("name", &CaseRecord::name),
@@ -117,6 +141,7 @@ constexpr auto layout<CaseRecord> = std::tuple{
     if_set("timing", &CaseRecord::timing),
     if_set("failed_timing", &CaseRecord::failed_timing),
     if_set("profile", &CaseRecord::profile),
+    if_set("judgement", &CaseRecord::judgement),
     if_set("workspace_bytes", &CaseRecord::workspace_bytes),
     usual("seconds", &CaseRecord::seconds, non_negative),
     if_set("dump", &CaseRecord::dump),
@@ -203,9 +228,15 @@ constexpr auto layout<StoredTiming> = std::tuple{usual("enabled", &StoredTiming:
 
 template <>
 constexpr auto layout<StoredExperiment> = std::tuple{
-    usual("seed", &StoredExperiment::seed),      if_set("tolerance", &StoredExperiment::tolerance),
-    if_set("timing", &StoredExperiment::timing), if_set("inputs", &StoredExperiment::inputs),
+    usual("seed", &StoredExperiment::seed),
+    if_set("tolerance", &StoredExperiment::tolerance),
+    if_set("timing", &StoredExperiment::timing),
+    if_set("inputs", &StoredExperiment::inputs),
     if_set("expect", &StoredExperiment::expect),
+    if_set("problem", &StoredExperiment::problem),
+    if_set("workloads", &StoredExperiment::workloads),
+    if_set("solutions", &StoredExperiment::solutions),
+    if_set("sources_hash", &StoredExperiment::sources_hash),
 };
 
 template <>

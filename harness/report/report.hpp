@@ -19,6 +19,9 @@ struct StoredExperiment {
   Verbatim tolerance;
   std::optional<StoredTiming> timing;
   std::map<std::string, Verbatim> inputs, expect;
+  std::string problem, workloads;  ///< With `solutions`, the files of `assay judge`
+  std::map<std::string, std::string> solutions;
+  std::string sources_hash;
   Leftovers leftovers;
 };
 

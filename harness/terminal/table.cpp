@@ -1,5 +1,6 @@
 #include "harness/terminal/table.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "harness/support/text.hpp"
@@ -71,6 +72,7 @@ std::string row_text(const CaseRecord& record, Mode mode, const std::string& rep
   text.erase(text.find_last_not_of(' ') + 1);
   Notes notes;
   add_check_notes(record, notes);
+  if (record.judgement) std::ranges::copy(record.judgement->notes(), std::back_inserter(notes));
   if (!replay.empty()) notes.push_back(replay);
   if (record.failed_timing)
     notes.emplace_back("the time is that of a variant that failed, and nothing gates or ranks it");
@@ -96,6 +98,7 @@ void Table::heading(const std::string& text) { print_line(painted(printable(text
 
 void Table::row(const CaseRecord& record, Mode mode) {
   tally_.add(record);
+  score_.add(record);
   exit_ = graver(exit_, record.exit());
   gpu_ran_ = gpu_ran_ || record.ran_on_gpu();
 
@@ -114,6 +117,7 @@ Exit Table::end() const {
   } else if (!gpu_ran_) {
     print_line(no_gpu_notice);
   }
+  std::ranges::for_each(score_.lines(), print_line);
   print_line(tally_.text() + (report_.empty() ? "" : "; the report is in " + printable(report_.string())));
   return all_skipped ? Exit::machine : exit_;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/compare/score.hpp"
 #include "harness/report/report.hpp"
 
 namespace assay {
@@ -26,6 +27,7 @@ class Table {
   Path report_;
   bool gpu_ran_ = false;
   Tally tally_;
+  Score score_;
   Exit exit_ = Exit::ok;
 };
 

@@ -49,16 +49,33 @@ def skips_the_last(x):
     return y
 
 
-def unwritten_within_an_op(x):
-    @torch.library.custom_op("assay_tests::unwritten", mutates_args=())
-    def opaque(x: torch.Tensor) -> torch.Tensor:
-        return torch.empty_like(x)
-
+@torch.library.custom_op("assay_tests::unwritten", mutates_args=())
+def unwritten_within_an_op(x: torch.Tensor) -> torch.Tensor:
     cube(x)  # Leaves the right values in a free block
-    return opaque(x) if next(_calls) else cube(x)
+    return torch.empty_like(x)
 
 
-_calls = itertools.count()
+@torch.library.custom_op("assay_tests::writes_past", mutates_args=())
+def writes_past_within_an_op(x: torch.Tensor) -> torch.Tensor:
+    return writes_past(x)
+
+
+def unwritten_from_the_allocator():
+    """As in compiled code, whose tensors no operator creates. After the first call, a free block is right."""
+    calls = itertools.count()
+
+    def kernel(x):
+        with torch._C._DisableTorchDispatch():
+            return torch.empty_like(x) if next(calls) else cube(x)
+
+    return kernel
+
+
+def lazy(x):
+    class Later(torch.Tensor):
+        pass
+
+    return cube(x).as_subclass(Later)
 
 
 def one_element_off(x):
@@ -138,7 +155,10 @@ def keeps_addresses():
     [
         (unwritten, "memory"),
         (skips_the_last, "memory"),
-        (unwritten_within_an_op, "tolerance"),
+        pytest.param(unwritten_within_an_op, "memory", id="unwritten_within_an_op"),
+        pytest.param(writes_past_within_an_op, "memory", id="writes_past_within_an_op"),
+        pytest.param(unwritten_from_the_allocator(), "memory", id="unwritten_from_the_allocator"),
+        (lazy, "outputs"),
         (one_element_off, "tolerance"),
         (one_nan, "tolerance"),
         (writes_past, "memory"),
@@ -152,7 +172,7 @@ def keeps_addresses():
         pytest.param(cached_by(lambda x: x.data_ptr()), "after_timing", id="cached_by_address"),
         pytest.param(cached_by(id), "after_timing", id="cached_by_identity"),
         pytest.param(cached_by(lambda x: x.shape), "after_timing", id="cached_by_shape"),
-        pytest.param(right_at_first(), "after_timing", id="right_at_first"),
+        pytest.param(right_at_first(), "stream" if DEVICE == "cuda" else "after_timing", id="right_at_first"),
         pytest.param(keeps_addresses(), "other_addresses", id="keeps_addresses"),
     ],
 )

@@ -29,6 +29,7 @@ function showReports() {
         report.ceilings.copy_gb_s ? `copies at ${Math.round(report.ceilings.copy_gb_s)} GB/s` : '',
         ...['driver', 'toolkit'].map((key) => report.versions[key] ? `${key} ${report.versions[key]}` : ''),
       ].filter(Boolean).join(', ')),
+      report.score.map((line) => html('div', {}, line)),
       report.warnings.map((warning) => html('div', {class: 'unsure'}, warning)))));
 }
 
@@ -37,7 +38,8 @@ function showFailures(limit = 20) {
   if (failures.length === 0) return;
   show('failures', html('h2', {class: 'bad'}, `Failures: ${failures.length}`),
        failures.slice(0, limit).map((row) => html('div', {class: 'failure'},
-           html('div', {class: 'id'}, row.id), toned(row.status), ` on ${row.report.title}: ${row.reason}`, html('code', {}, row.replay))),
+           html('div', {class: 'id'}, row.id), toned(row.status), ` on ${row.report.title}: ${row.reason}`,
+           (row.notes ?? []).map((note) => html('div', {class: 'faint'}, note)), html('code', {}, row.replay))),
        failures.length > limit ? html('button', {click: () => showFailures(10 * limit)}, 'Show more') : '');
 }
 
@@ -117,10 +119,19 @@ function showSideBySide(timed) {
   show('side-by-side', html('h2', {}, 'Variants and devices side by side'), table('sides', rows, [idColumn, ...[...titles].map(column)]));
 }
 
+function judgementColumns(rows) {
+  if (!rows.some((row) => row.suite)) return [];
+  const baselines = new Set(rows.flatMap((row) => Object.keys(row.speedups ?? {})));
+  return [
+    {title: "Suite's verdict", cell: (row) => html('span', {title: row.notes?.join('\n') ?? ''}, row.suite), sortBy: (row) => row.suite},
+    ...[...baselines].map((over) => numberColumn(`Speed-up over the ${over}`, (row) => row.speedups?.[over], rate)),
+  ];
+}
+
 function showCases(rows) {
   show('cases', html('h2', {}, 'Cases'), table('cases', [...rows].sort((a, b) => !a.replay - !b.replay), [
     {title: 'Status', cell: (row) => html('span', {title: row.reason}, toned(row.status)), sortBy: (row) => row.status},
-    idColumn, ...(reports.length > 1 ? [reportColumn] : []),
+    idColumn, ...(reports.length > 1 ? [reportColumn] : []), ...judgementColumns(rows),
     numberColumn('Bound used', (row) => row.bound, percent),
     {title: 'Compute', cell: (row) => row.compute, sortBy: (row) => row.compute},
     {title: 'Time', class: 'number', sortBy: (row) => row.ns,

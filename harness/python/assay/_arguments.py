@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -96,6 +96,7 @@ class Arguments:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         with_gradients: bool = True,
+        names: Sequence[str] = (),
     ) -> None:
         self.kernel, self.reference, self.with_gradients = kernel, reference, with_gradients
         if not callable(kernel) or not (reference is None or callable(reference)):
@@ -106,7 +107,7 @@ class Arguments:
         self.parameters: dict[str, Array] = {}
         self._parameter_paths: dict[str, str] = {}
         self.framework, self.gpu = self._find_device((args, kwargs))
-        names = self._positional_names(len(args))
+        names = names[: len(args)] or self._positional_names(len(args))
         self.args = tuple(_map_leaves(self._take, value, name) for value, name in zip(args, names, strict=True))
         self.kwargs = {key: _map_leaves(self._take, value, key) for key, value in kwargs.items()}
         if self.wants_gradients:

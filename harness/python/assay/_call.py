@@ -50,6 +50,8 @@ class DeclaredCall:
         """What the kernel's first call returned. None stands for something that is no tensor of Assay's."""
         self.slots = list(arguments.slots)
         self.reference: Reference | None = None
+        self.independent_rows: list[str] = []
+        """The tensors whose first axis has entries that don't affect each other."""
 
     def experiment(self, **settings: Any) -> dict[str, Any]:
         return {"op": self.op, "dtype": self.dtype, "variants": [VARIANT], "timing": {"enabled": False}, **settings}
@@ -184,6 +186,7 @@ class DeclaredCall:
 
     def declare(self, builder: _native.Builder, flops: float | None = None) -> None:
         self.declare_tensors(builder, self.slots)
+        builder.independent_rows(self.independent_rows)
         if self.reference:
             declare_reference(builder, self.reference, self.slots)
         else:

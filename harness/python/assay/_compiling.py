@@ -1,5 +1,6 @@
 """Tells the watchdog that a call which is compiling or autotuning has not hung."""
 
+import fcntl
 import functools
 import sys
 import threading
@@ -19,13 +20,17 @@ _COMPILERS = (
     "torch/utils/cpp_extension",
     "jax/_src/compiler",
     "cupy/cuda/compiler",
+    "tvm_ffi/cpp/",
     "<frozen importlib",
 )
 _AUTOTUNERS = ("triton/runtime/autotuner", "torch/_inductor/runtime/benchmarking")
 _INTERVAL_SECONDS = 0.1
+MAX_SECONDS = 900
+"""For one call, since an import or a compiler can hang too."""
 
 _calling = threading.Event()
 _caller = 0
+_deadline = 0.0
 _lock = threading.Lock()  # The engine reports progress itself as soon as the call is over
 
 
@@ -45,11 +50,17 @@ def _watch() -> None:
         time.sleep(_INTERVAL_SECONDS)
         frame = sys._current_frames().get(_caller)
         trial = _trial_of(frame) if frame else None
-        is_busy = frame is not None and (_is_within(frame, _COMPILERS) or trial not in (None, earlier_trial))
+        is_compiling = frame is not None and (frame.f_code is wait_for_build.__code__ or _is_within(frame, _COMPILERS))
+        is_busy = is_compiling or trial not in (None, earlier_trial)
         earlier_trial, frame = trial, None
         with _lock:
-            if is_busy and _calling.is_set():
+            if is_busy and _calling.is_set() and time.monotonic() < _deadline:
                 _native.progress()
+
+
+def wait_for_build(lock: int) -> None:
+    """Takes a file's lock, which another process holds while it compiles."""
+    fcntl.flock(lock, fcntl.LOCK_EX)
 
 
 @functools.cache
@@ -59,9 +70,9 @@ def _start_watching() -> None:
 
 @contextmanager
 def may_compile() -> Iterator[None]:
-    global _caller
+    global _caller, _deadline
     _start_watching()
-    _caller = threading.get_ident()
+    _caller, _deadline = threading.get_ident(), time.monotonic() + MAX_SECONDS
     _calling.set()
     try:
         yield

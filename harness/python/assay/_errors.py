@@ -25,6 +25,10 @@ class WrongOutputs(Verdict):
     kind = "wrong_outputs"
 
 
+class BadInput(Verdict):
+    kind = "bad_input"
+
+
 class Refused(ValueError):
     """An op doesn't take a parameter's value."""
 

@@ -154,6 +154,10 @@ class Kernel:
             raise WrongOutputs(
                 f"the kernel returns a {type(array).__name__} as {slot.name}, not a {framework.name} array"
             )
+        if framework.may_be_lazy(array):
+            raise WrongOutputs(
+                f"{slot.name} is a {type(array).__name__}, which could put off its work until it is read"
+            )
         if (shape := framework.shape_of(array)) != slot.shape:
             raise WrongOutputs(f"{slot.name} has the shape {list(shape)}, but should have {list(slot.shape)}")
         try:

@@ -19,6 +19,10 @@ def main() -> NoReturn:
         signal.signal(number, signal.SIG_DFL)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if sys.argv[1:2] == ["build-ahead"]:
+        from assay._judge.building import build_ahead
+
+        sys.exit(build_ahead(*sys.argv[2:]))
     # A plugin finds the same modules here as in a worker.
     if not sys.flags.safe_path:
         del sys.path[0]

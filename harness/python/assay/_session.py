@@ -1,6 +1,5 @@
 """The engine in this process, one for each device."""
 
-import functools
 import json
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -12,9 +11,18 @@ Record = dict[str, Any]
 Declare = Callable[[_native.Builder], None]
 
 
-@functools.cache
+_sessions: dict[int | None, _native.Session] = {}
+
+
+def use_session(gpu: int | None, session: _native.Session) -> None:
+    """For a worker, which already holds its device."""
+    _sessions[gpu] = session
+
+
 def session_on(gpu: int | None) -> _native.Session:
-    return _native.Session(gpu)
+    if gpu not in _sessions:
+        _sessions[gpu] = _native.Session(gpu)
+    return _sessions[gpu]
 
 
 def environment_of(gpu: int | None, calibrated: bool = False) -> dict[str, Any]:

@@ -20,6 +20,12 @@ void bind_builder(nb::module_& module);
 void bind_call(nb::module_& module);
 void bind_session(nb::module_& module);
 
+/// A `Session` on a device that the caller holds.
+nb::object session_on(Device& device);
+
+/// Gives the program the package's side of `assay judge`.
+void host_problems();
+
 /// Runs a Python function that takes a `Builder`.
 std::function<void(Declaration&)> declarer_of(nb::object function);
 

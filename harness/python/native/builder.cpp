@@ -155,6 +155,10 @@ void bind_tensors(nb::class_<Builder>& builder) {
              self.spec(name).own_strides = std::move(strides);
              self.spec(name).misalign = misalign;
            })
+      .def("independent_rows",
+           [](const Builder& self, const std::vector<std::string>& names) {
+             for (Name name : names) self.api().independent_rows({self.ref(name)});
+           })
       .def("fix", [](const Builder& self, Name name) { self.spec(name).fixed = true; })
       .def("terms", [](const Builder& self, Name name, std::int64_t count) { self.ref(name).terms(count); })
       .def("exact", [](const Builder& self, Name name) { self.ref(name).scale(Scale::exact); });

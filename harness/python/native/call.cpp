@@ -17,7 +17,11 @@ class CallView {
 
   [[nodiscard]] const Call::State& state() const { return *state_; }
   [[nodiscard]] bool is_train() const { return state_->pass == Pass::train; }
-  [[nodiscard]] std::uintptr_t stream() const { return reinterpret_cast<std::uintptr_t>(state_->stream); }
+  [[nodiscard]] std::uintptr_t stream() const {
+    constexpr std::uintptr_t legacy_stream = 1;  // Frameworks know it as 0
+    const auto handle = reinterpret_cast<std::uintptr_t>(state_->stream);
+    return handle == legacy_stream ? 0 : handle;
+  }
   [[nodiscard]] std::optional<int> gpu() const {
     return state_->device == nullptr || state_->device->is_gpu() ? gpu_in_use() : std::nullopt;
   }
@@ -132,6 +136,10 @@ void bind_call(nb::module_& module) {
       .def("fill_with_poison", &CallView::fill_with_poison)
       .def("synchronise", [](const CallView& call) { call.state().device->finish(); });
   module.def("progress", &Phase::progress);
+  module.def("as_reference", [](const nb::callable& work) {
+    const Phase phase(Phase::reference);
+    return work();
+  });
 }
 
 }  // namespace assay::python

@@ -22,6 +22,7 @@ void share_plugin_api() {
 
 int run_main(std::vector<std::string> arguments, nb::object load_script) {
   share_plugin_api();
+  host_problems();
   set_script_loader([load = Function(std::move(load_script))](const Path& script) {
     std::vector<std::string> modules;
     try {

@@ -34,11 +34,15 @@ Task task_named(const std::string& name) {
 class InProcess {
  public:
   explicit InProcess(std::optional<int> gpu)
-      : device_(gpu ? open_gpu(gpu, [] { print_error("waiting for another process to release the GPU"); })
-                    : open_cpu()) {
+      : own_device_(gpu ? open_gpu(gpu, [] { print_error("waiting for another process to release the GPU"); })
+                        : open_cpu()),
+        device_(own_device_.get()) {
     environment_.device = device_->describe();
     device_->release();
   }
+
+  /// In a worker, which keeps its device locked.
+  explicit InProcess(Device& device) : device_(&device) { environment_.device = device.describe(); }
 
   /// The records as JSON, up to the first that fails.
   std::vector<std::string> run(const std::string& op, nb::object declare, const std::string& config,
@@ -76,14 +80,14 @@ class InProcess {
   void with_device(const Action& body) {
     if (is_busy_)
       throw std::runtime_error("Assay was called from within a kernel or reference, or from two threads at once");
-    device_->reacquire();
+    if (own_device_) device_->reacquire();
     is_busy_ = true;
     const auto release = [this](Device* device) {
       copies_.clear();
       is_busy_ = false;
-      device->release();
+      if (own_device_) device->release();
     };
-    const std::unique_ptr<Device, decltype(release)> releaser(device_.get(), release);
+    const std::unique_ptr<Device, decltype(release)> releaser(device_, release);
     body();
   }
 
@@ -130,12 +134,15 @@ class InProcess {
   }
 
   static inline bool is_busy_ = false;
-  std::unique_ptr<Device> device_;
+  std::unique_ptr<Device> own_device_;
+  Device* device_;
   Environment environment_;
   std::vector<std::shared_ptr<std::byte>> copies_;  ///< Contiguous ones, of the caller's strided tensors
 };
 
 }  // namespace
+
+nb::object session_on(Device& device) { return nb::cast(new InProcess(device), nb::rv_policy::take_ownership); }
 
 void bind_session(nb::module_& module) {
   nb::class_<InProcess>(module, "Session")

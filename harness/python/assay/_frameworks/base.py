@@ -59,5 +59,9 @@ class Framework(ABC):
     def convert(self, array: Array, like: Array) -> Array:
         return array.astype(like.dtype)
 
+    def may_be_lazy(self, array: Array) -> bool:
+        """Whether its values might be computed only when they are read, which is after the timer has stopped."""
+        return False
+
     def requires_gradient(self, array: Array) -> bool:
         return False

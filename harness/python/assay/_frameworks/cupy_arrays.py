@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import cupy
@@ -8,6 +9,15 @@ from assay import _native
 from assay._frameworks.base import Framework
 from assay._frameworks.numpy_arrays import as_bits, with_type
 from assay._slots import Array
+
+
+@dataclass(frozen=True)
+class _Stream:
+    handle: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        protocol_version = 0
+        return protocol_version, self.handle
 
 
 class CuPy(Framework):
@@ -33,7 +43,7 @@ class CuPy(Framework):
     def running(self, call: _native.Call, with_gradients: bool) -> Iterator[None]:
         with ExitStack() as stack:
             stack.enter_context(cupy.cuda.Device(call.gpu))
-            stack.enter_context(cupy.cuda.ExternalStream(call.stream))
+            stack.enter_context(cupy.cuda.Stream.from_external(_Stream(call.stream)))
             if call.guards:
                 stack.enter_context(cupy.cuda.using_allocator(lambda size: cupy.from_dlpack(call.allocate(size)).data))
             yield

@@ -7,8 +7,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from assay import _native
 from assay._frameworks.base import LIBRARY_TYPES, Framework
-from assay._slots import Array, Shape
+from assay._slots import Array, Shape, leaves_of
 
+PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 _TYPES = {**LIBRARY_TYPES, "e2m1": "float4_e2m1fn_x2"}
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
@@ -28,20 +29,28 @@ def uses_tf32(kind: str) -> bool:
     return bool((backends.cuda.matmul if kind == "matmul" else backends.cudnn.conv).fp32_precision == "tf32")
 
 
-class GuardedFactories(TorchDispatchMode):
-    """Puts the tensors that a kernel creates into the engine's poisoned and guarded memory."""
+class BesideCompiler(TorchDispatchMode):
+    """A mode under which compiled code still runs. Under another, the eager code would run in its place."""
 
     supports_higher_order_operators = True
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+
+class GuardedFactories(BesideCompiler):
+    """Puts the tensors that a kernel creates into the engine's poisoned and guarded memory."""
 
     def __init__(self, call: _native.Call) -> None:
         super().__init__()
         self.call = call
 
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        return True  # Otherwise torch.compile would give way, and the eager code would be checked in its place
-
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self.is_custom(func, (args, kwargs)):
+            backend = torch._C.DispatchKey.CPU if self.call.gpu is None else torch._C.DispatchKey.CUDA
+            with self:  # Otherwise what the op's own code creates would go unseen
+                return func.redispatch(torch._C.DispatchKeySet(backend), *args, **(kwargs or {}))
         made = func(*args, **(kwargs or {}))
         name, _, overload = func.__name__.partition(".")
         if name not in _UNINITIALISED | _FILLED or "out" in overload or not self.can_move(made):
@@ -50,12 +59,21 @@ class GuardedFactories(TorchDispatchMode):
         moved = made.new_empty(0).set_(memory.untyped_storage(), 0, made.shape, made.stride())
         return moved.copy_(made) if name in _FILLED else moved
 
-    def can_move(self, made: Any) -> bool:
-        if type(made) is not torch.Tensor or made.layout != torch.strided or made.numel() == 0:
+    def is_custom(self, func: Any, arguments: object) -> bool:
+        if not isinstance(func, torch._ops.OpOverload) or func.namespace in ("aten", "prims"):
             return False
-        if self.call.gpu is None:
-            return bool(made.is_cpu)
-        return made.is_cuda and made.device.index == self.call.gpu and not torch.cuda.is_current_stream_capturing()
+        tensors = [each for each in leaves_of(arguments) if isinstance(each, torch.Tensor)]
+        return bool(tensors) and all(map(self.is_on_device, tensors))
+
+    def is_on_device(self, tensor: Any) -> bool:
+        if type(tensor) not in PLAIN_TENSORS or tensor.layout != torch.strided:
+            return False
+        return bool(tensor.is_cpu if self.call.gpu is None else tensor.device == torch.device("cuda", self.call.gpu))
+
+    def can_move(self, made: Any) -> bool:
+        if not self.is_on_device(made) or made.numel() == 0:
+            return False
+        return self.call.gpu is None or not torch.cuda.is_current_stream_capturing()
 
 
 def poison_free_blocks(call: _native.Call) -> None:
@@ -101,6 +119,9 @@ class PyTorch(Framework):
     def convert(self, array: Array, like: Array) -> Array:
         return array.to(like.dtype)
 
+    def may_be_lazy(self, array: Array) -> bool:
+        return type(array) not in PLAIN_TENSORS
+
     def requires_gradient(self, array: Array) -> bool:
         return bool(array.requires_grad)
 
@@ -111,7 +132,8 @@ class PyTorch(Framework):
                 stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.set_grad_enabled(with_gradients))
             if call.gpu is not None:
-                stack.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(call.stream, call.gpu)))
+                stream = torch.cuda.ExternalStream(call.stream, call.gpu) if call.stream else None
+                stack.enter_context(torch.cuda.stream(stream or torch.cuda.default_stream(call.gpu)))
                 # The backward pass then stays within this thread's stream capture and profiler ranges.
                 stack.enter_context(torch.autograd.set_multithreading_enabled(False))
                 if call.poisons:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 import torch
 
@@ -102,6 +103,11 @@ class TorchReference(Reference):
         ]
         return Outline(outputs, None if escapes.seen else mode.steps)
 
+    def in_float64(self, values: Tensors) -> list[torch.Tensor]:
+        arguments = self.arguments_from(values, False)
+        with Float64(self.random_type).running():
+            return [each.detach() for each in self.results(arguments)]
+
     def native_types(self) -> list[str]:
         for values in (self.placeholders, self.trial_values):
             try:
@@ -116,21 +122,25 @@ class TorchReference(Reference):
         device = torch.device("cpu" if call.gpu is None else f"cuda:{call.gpu}")
         pytorch = framework_named("torch")
 
-        def on_device(name: str) -> torch.Tensor:
+        def view(name: str) -> torch.Tensor:
             tensor: torch.Tensor = pytorch.wrap(call.view(name, True), call.type(name))
-            return tensor.to(device)
+            return tensor
 
+        # They may hold only a sample of the rows.
+        sampled = [replace(slot, shape=tuple(view(slot.name).shape)) if slot.is_written else slot for slot in slots]
         with (
             torch.inference_mode(False),
             torch.enable_grad(),  # The reference of a backward kernel may use autograd itself
             torch.cuda.device(device) if call.gpu is not None else nullcontext(),
         ):
-            values = {slot.name: on_device(slot.name) for slot in self.formula.inputs}
+            values = {slot.name: view(slot.name).to(device) for slot in self.formula.inputs}
             for slot in slots:
                 if call.is_train and slot.is_written and slot.has_gradient:
-                    values[slot.gradient] = on_device(slot.gradient)
-            for name, result in Evaluation(self, slots, values, call.is_train, device).answer(call.step_noise).items():
-                pytorch.wrap(call.view(name, True), call.type(name)).copy_(result)
+                    values[slot.gradient] = view(slot.gradient).to(device)
+            for name, result in (
+                Evaluation(self, sampled, values, call.is_train, device).answer(call.step_noise).items()
+            ):
+                view(name).copy_(result)
         if call.gpu is not None and sum(slot.size for slot in slots) > _LARGE_ELEMENTS:
             torch.cuda.empty_cache()  # The engine's buffers need the room
 

@@ -1,0 +1,246 @@
+"""Assay's checks of one solution, on the problem's own data and on its variations."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from assay import _native
+from assay._arguments import Arguments, Marked, fixed
+from assay._call import DeclaredCall, arithmetic_for
+from assay._compiling import may_compile
+from assay._errors import CantJudge, Verdict, WrongOutputs, is_out_of_memory, last_line
+from assay._frameworks.pytorch import BesideCompiler
+from assay._judge.formats import Json
+from assay._judge.integrity import Integrity
+from assay._judge.large import fit_reference
+from assay._judge.problem import Data, Function, Pair, Problem
+from assay._judge.rules import pieces
+from assay._judge.variations import SCALES, free_positions, glimpse, is_symmetric, vary
+from assay._kernel import Claims
+from assay._results import Result
+from assay._session import Record, run_cases
+from assay._slots import leaves_of, type_named
+
+OWN_DATA, OTHER_WEIGHTS, SECOND_DRAW = "own data", "other weights", "a second draw"
+_WARM_UP_CALLS = 3
+_EXCUSABLE_FACTOR = 4
+"""How much further off than the problem's own code a solution may be, where both miss the bound."""
+
+
+def call_plainly(function: Function, arguments: Sequence[Any]) -> list[Any]:
+    """As the suites do."""
+    with torch.no_grad(), may_compile():
+        outputs = list(leaves_of(function(*arguments)))
+    if _native.gpu_in_use() is not None:
+        torch.cuda.synchronize()
+    _native.progress()
+    return outputs
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    pair: Pair
+    data: Data
+    glimpses: list[torch.Tensor]
+    """Of the reference's outputs, in the problem's own types."""
+    is_finite: bool
+
+
+class Bench:
+    """A problem, and what its reference showed before any solution was loaded."""
+
+    def __init__(self, problem: Problem, settings: Json, dump: str) -> None:
+        self.problem, self.settings, self.dump = problem, settings, dump
+        data = self.draw(0)
+        versions = [getattr(each, "_version", 0) for each in data.inputs]
+        outputs = call_plainly(problem.reference, data.inputs)
+        self.overwritten = {i for i, each in enumerate(data.inputs) if getattr(each, "_version", 0) != versions[i]}
+        self.types = [each.dtype for each in outputs]
+        self.glimpses = [glimpse(each) for each in outputs]
+        del outputs
+        call = self.declared(problem.reference, problem.reference, data, [], Claims())
+        self.claims = Claims(settings.get("compute") or self._usual_arithmetic(call), settings.get("accumulate"))
+        self.integrity = Integrity(problem.module)
+
+    def draw(self, index: int) -> Data:
+        return _native.as_reference(lambda: self.problem.draw(index))
+
+    def _usual_arithmetic(self, call: DeclaredCall) -> str:
+        _take_outputs(call)
+        return arithmetic_for(call.slots, call.reference, call.arguments.gpu)
+
+    def on_copies(self, function: Function) -> Function:
+        """Where the reference overwrites an input, a solution may too."""
+
+        @torch.no_grad()  # type: ignore[untyped-decorator]
+        def call(*given: Any) -> Any:
+            return function(*(each.clone() if i in self.overwritten else each for i, each in enumerate(given)))
+
+        return call if self.overwritten else function
+
+    def declared(
+        self, kernel: Function, reference: Function | None, data: Data, destinations: list[Marked], claims: Claims
+    ) -> DeclaredCall:
+        free = [i for i in free_positions(data) if not is_symmetric(data.inputs[i])]
+        inputs = [
+            fixed(each) if isinstance(each, torch.Tensor) and i not in free and each.element_size() > 1 else each
+            for i, each in enumerate(data.inputs)
+        ]
+        if reference and destinations:
+            reference = _taking_first(len(inputs), reference)
+        names = self.problem.input_names
+        try:
+            arguments = Arguments(self.on_copies(kernel), reference, (*inputs, *destinations), {}, False, names)
+        except TypeError as error:
+            raise CantJudge(str(error)) from None
+        return DeclaredCall(arguments, claims)
+
+    def _require_types(self, call: DeclaredCall) -> None:
+        for got, want in zip(call.returned, self.types, strict=False):
+            if got and got.type != type_named(want):
+                raise WrongOutputs(f"the solution returns {got.type}, but the reference {type_named(want)}")
+
+    def check(self, trial: Trial, kernel: Function, destinations: list[Marked], timed: bool) -> Record:
+        call = self.declared(kernel, trial.pair.reference, trial.data, destinations, self.claims)
+        with call.arguments.buffers_kept():
+            if failed := call.discover(trial.name):
+                return failed
+            self._require_types(call)
+            _take_outputs(call)
+            rows = _native.as_reference(lambda: fit_reference(call))
+            _release_cached_memory()
+            timing = {**self.settings["timing"], "enabled": timed}
+            experiment = call.experiment(name=trial.name, timing=timing, **rows)
+            (record,) = run_cases(
+                call.arguments.gpu, call.declare, experiment, call.exported(), "check", dump=self.dump
+            )
+        _release_cached_memory()
+        return record
+
+    def judge(self, trial: Trial, timed: bool) -> Record:
+        """A bound that the problem's own code misses too says nothing against a solution that is about as close."""
+        record = self.check(trial, trial.pair.solution, self.problem.destinations(), timed)
+        if record["status"] == "fail" and not self.integrity.breach():
+            with self.integrity.problems_switches():
+                own = self.check(trial, trial.pair.reference, [], timed=False)
+            is_alike = own["status"] == "fail" and _failed_check(own) == _failed_check(record)
+            if is_alike and Result([record]).share_of_bound <= _EXCUSABLE_FACTOR * Result([own]).share_of_bound:
+                record |= {"status": "cant_judge", "reason": f"the problem's own code fails too, in {own['reason']}"}
+                record |= {"checks": [], "is_beyond_bound": True}
+        for holder, key in [(record, "reason"), *((each, "detail") for each in record["checks"])]:
+            if key in holder:
+                holder[key] = re.sub(r'say (compute|accumulate)="(\w+)"', r"say --\1 \2", holder[key])
+        return record
+
+    def time(self, kernel: Function, destinations: list[Marked]) -> Record:
+        call = self.declared(kernel, None, self.draw(0), destinations, self.claims)
+        if failed := call.discover():
+            return failed
+        call.take_outputs_from_kernel()
+        # The engine's repeats take a quarter of the time that is set.
+        timing = {**self.settings["timing"], "max_seconds": 4 * self.settings["timing"]["max_seconds"]}
+        return run_cases(call.arguments.gpu, call.declare, call.experiment(timing=timing), call.exported(), "time")[0]
+
+    def trial(self, name: str, pair: Pair, data: Data) -> Trial:
+        with self.integrity.problems_switches():
+            outputs = call_plainly(self.on_copies(pair.reference), data.inputs)
+        is_finite = all(bool(piece.float().isfinite().all()) for each in outputs for (piece,) in pieces(each))
+        return Trial(name, pair, data, [glimpse(each) for each in outputs], is_finite)
+
+    def trials(self, solution: Function) -> Iterator[Trial]:
+        """Each is made once the one before is done with, since their inputs may fill the GPU."""
+        pair, has_other_inputs = Pair(self.problem.reference, solution), False
+        yield self.trial(OWN_DATA, pair, self.draw(0))
+        if not self.settings["own_data"]:
+            others, data = _native.as_reference(self.problem.with_other_weights), self.draw(0)
+            pair, signed = others or pair, True
+            if self.problem.vary_weights(data) or others:
+                yield self.trial(OTHER_WEIGHTS, pair, data)
+            for name, scale in SCALES.items():
+                del data
+                data = self._second_draw()
+                if vary(data, scale, signed):
+                    trial = self.trial(name, pair, data)
+                    signed &= trial.is_finite or scale != 1  # A logarithm can still take other scales
+                    has_other_inputs |= trial.is_finite
+                    yield trial
+                    del trial
+        if not has_other_inputs:
+            yield self.trial(SECOND_DRAW, pair, self._second_draw())
+
+    def _second_draw(self) -> Data:
+        data = self.draw(1)
+        if not self.settings["own_data"]:
+            self.problem.vary_weights(data)
+        return data
+
+    def keeps_results(self, solution: Function) -> str | None:
+        """A cache that goes by values gives right results, but skips its work in a timing loop."""
+        arguments = [*self.draw(0).inputs, *(each.array for each in self.problem.destinations())]
+        kernel, counts = self.on_copies(solution), []
+        for _ in range(_WARM_UP_CALLS):
+            call_plainly(kernel, arguments)
+        for index in (1, 2):
+            for old, new in zip(arguments, self.draw(index).inputs, strict=False):
+                if isinstance(old, torch.Tensor) and old.shape == new.shape and 0 not in old.stride():
+                    old.copy_(new)
+            counts.append([_operators_in(kernel, arguments) for _ in range(2)])
+        if all(first > again for first, again in counts):
+            return "it runs {} of PyTorch's operators on new values, but {} when it sees them again".format(*counts[0])
+        return None
+
+    def are_alike(self, glimpses: list[torch.Tensor], others: list[torch.Tensor], roundings: float) -> bool:
+        spacings = [torch.finfo(each).eps if each.is_floating_point else 0 for each in self.types]
+        return all(
+            one.shape == other.shape and torch.allclose(one, other, roundings * spacing, 0, equal_nan=True)
+            for one, other, spacing in zip(glimpses, others, spacings, strict=True)
+        )
+
+    def reference_has_changed(self) -> bool:
+        """By means that `Integrity` can't see, such as an operator that is replaced in C++."""
+        reference = self.problem.reference
+        glimpses = self.trial(OWN_DATA, Pair(reference, reference), self.draw(0)).glimpses
+        differences = ((now - before).nan_to_num(0).norm() for now, before in zip(glimpses, self.glimpses, strict=True))
+        sizes = (each.nan_to_num(0, 0, 0).norm() for each in self.glimpses)
+        return any(difference > 0.02 * size for difference, size in zip(differences, sizes, strict=True))
+
+
+class _Counter(BesideCompiler):
+    count = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.count += 1
+        return func(*args, **(kwargs or {}))
+
+
+def _operators_in(function: Function, arguments: Sequence[Any]) -> int:
+    with _Counter() as counter:
+        call_plainly(function, arguments)
+    return int(counter.count)
+
+
+def _take_outputs(call: DeclaredCall) -> None:
+    try:
+        _native.as_reference(call.take_outputs_from_reference)
+    except Exception as error:
+        if isinstance(error, Verdict) or is_out_of_memory(error):
+            raise
+        raise CantJudge(f"the reference doesn't run in float64: {last_line(error)}") from None
+
+
+def _taking_first(count: int, function: Function) -> Function:
+    return lambda *given: function(*given[:count])
+
+
+def _failed_check(record: Record) -> str:
+    return str(next(each["name"] for each in record["checks"] if each["status"] == "fail"))
+
+
+def _release_cached_memory() -> None:
+    """The engine's buffers don't come from PyTorch's pool."""
+    if torch.cuda.is_initialized() and torch.cuda.memory_reserved() > 1 << 30:
+        torch.cuda.empty_cache()
