@@ -108,7 +108,9 @@ if(ASSAY_PYTHON)
   foreach(suite IN LISTS suites)
     string(REGEX REPLACE "test_(.*)\\.py" "Python.\\1" name ${suite})
     add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python/${suite})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python TIMEOUT 900 COST 50)
+    # Without cached bytecode, each of their many processes would take three times as long to import PyTorch.
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 50
+      ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=;PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/bytecode")
   endforeach()
 endif()
 add_test(NAME Dependencies COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dependencies.py)
