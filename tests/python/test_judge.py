@@ -77,7 +77,8 @@ def test_wrong_solutions_that_the_suite_passes_fail(project, wrong):
 
 def test_own_data_keeps_to_the_problems(project):
     write_all(project, ".", {"problem": PROBLEMS["2_relu"], "identity": WRONG["2_relu_identity"][0]})
-    project.assay(0, "judge", "problem.py", "identity.py", "--no-timing", "--own-data")
+    project.assay(0, "judge", "problem.py", "identity.py", "--no-timing", "--own-data", "--dump", "saved")
+    assert len(list((project.folder / "saved" / cases_of(project)["identity"]["dump"]).glob("*/out.npy"))) == 2
     trials = cases_of(project)["identity"]["judgement"]["trials"]
     assert [each["name"] for each in trials] == ["own data", "a second draw"]
 

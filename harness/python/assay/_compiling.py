@@ -38,6 +38,11 @@ def _is_within(frame: FrameType, places: tuple[str, ...]) -> bool:
     return any(place in each.f_code.co_filename for each, _ in traceback.walk_stack(frame) for place in places)
 
 
+def is_compiling(thread: int) -> bool:
+    frame = sys._current_frames().get(thread)
+    return frame is not None and (frame.f_code is wait_for_build.__code__ or _is_within(frame, _COMPILERS))
+
+
 def _trial_of(frame: FrameType) -> FrameType | None:
     """The innermost frame of an autotuner. It stays the same while one of its trials hangs."""
     frames = (each for each, _ in traceback.walk_stack(frame))
@@ -50,8 +55,7 @@ def _watch() -> None:
         time.sleep(_INTERVAL_SECONDS)
         frame = sys._current_frames().get(_caller)
         trial = _trial_of(frame) if frame else None
-        is_compiling = frame is not None and (frame.f_code is wait_for_build.__code__ or _is_within(frame, _COMPILERS))
-        is_busy = is_compiling or trial not in (None, earlier_trial)
+        is_busy = is_compiling(_caller) or trial not in (None, earlier_trial)
         earlier_trial, frame = trial, None
         with _lock:
             if is_busy and _calling.is_set() and time.monotonic() < _deadline:

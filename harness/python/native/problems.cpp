@@ -3,6 +3,7 @@
 #include "harness/python/native/hook.hpp"
 #include "harness/report/codec.hpp"
 #include "harness/support/phase.hpp"
+#include "harness/support/text.hpp"
 
 namespace assay::python {
 namespace {
@@ -21,10 +22,11 @@ CaseRecord run_problem(const Function& judge, Device& device, const Request& req
   device.use_default_stream();  // As the suites do
   CaseRecord blank = blank_record(request);
   blank.device = device.label();
+  if (!request.dump_folder.empty()) blank.dump = file_name_for(request.id);  // It gets a folder for each trial
   const Json asked{{"record", to_json(blank)},
                    {"experiment", experiment_json(*request.experiment, ".")},
                    {"only_time", request.task == Task::time},
-                   {"dump", request.dump_folder}};
+                   {"dump", (Path(request.dump_folder) / blank.dump).string()}};
   return from_json<CaseRecord>(
       call_judge(judge, "run", [&](nb::handle run) { return run(session_on(device), json_text(asked)); }));
 }

@@ -5,9 +5,10 @@ import importlib.machinery
 import importlib.util
 import json
 import os
-import signal
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -15,12 +16,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from assay._compiling import MAX_SECONDS, may_compile, wait_for_build
+from assay._compiling import MAX_SECONDS, is_compiling, may_compile, wait_for_build
 from assay._errors import BadInput
 from assay._frameworks import is_installed
 from assay._judge.formats import Solution, member, read_bytes
 from assay._judge.pairing import is_script
 
+_MAX_IDLE_SECONDS = 20
 _TRANSLATION_UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")
 
 
@@ -148,13 +150,24 @@ def _needs_building(path: Path) -> bool:
     return False
 
 
+def _end_when_idle(thread: int) -> None:
+    """A solution that hangs as it is imported would keep its folder locked against the worker."""
+    idle_seconds = 0
+    for _ in range(MAX_SECONDS):
+        time.sleep(1)
+        idle_seconds = 0 if is_compiling(thread) else idle_seconds + 1
+        if idle_seconds > _MAX_IDLE_SECONDS:
+            break
+    os._exit(1)
+
+
 def build_ahead(*files: str) -> int:
     """Given the driver's list, starts a process for each build. Given a problem and a solution, it is that process.
 
     Errors are dropped, since the worker meets them again and reports them with the case.
     """
     if len(files) == 2:
-        signal.alarm(MAX_SECONDS)
+        threading.Thread(target=_end_when_idle, args=[threading.get_ident()], daemon=True).start()
         problem, solution = map(Path, files)
         if is_script(solution):
             load_script(solution, vars(run_script(problem, "assay_problem")) if is_script(problem) else None)

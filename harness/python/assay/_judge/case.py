@@ -20,7 +20,7 @@ from assay._judge.trials import OTHER_WEIGHTS, OWN_DATA, SECOND_DRAW, Bench, cal
 from assay._reference.base import RANDOM
 from assay._session import Record, environment_of
 
-_OUTCOME_KEYS = ("status", "reason", "blame", "checks", "inapplicable", "coverage", "timing", "failed_timing", "dump")
+_OUTCOME_KEYS = ("status", "reason", "blame", "checks", "inapplicable", "coverage", "timing", "failed_timing")
 _UNJUDGED = "can't judge: "
 _BLIND_SPOTS = {
     "memory": "it looks at nothing but the outputs' values, once for each input",

@@ -153,7 +153,7 @@ class Solution:
         content = parse_json(read_text(path), path)
         spec = member(content, "spec", dict, path)
         self.path = path
-        self.name: str = member(content, "name", str, path, path.stem)
+        self.name: str = member(content, "name", str, path, "") or path.stem
         self.definition: str = member(content, "definition", str, path, "")
         self.is_flashinfer = "languages" not in spec
         languages = (

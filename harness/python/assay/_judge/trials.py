@@ -1,5 +1,6 @@
 """Assay's checks of one solution, on the problem's own data and on its variations."""
 
+import gc
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -104,7 +105,7 @@ class Bench:
             if got and got.type != type_named(want):
                 raise WrongOutputs(f"the solution returns {got.type}, but the reference {type_named(want)}")
 
-    def check(self, trial: Trial, kernel: Function, destinations: list[Marked], timed: bool) -> Record:
+    def check(self, trial: Trial, kernel: Function, destinations: list[Marked], timed: bool, dump: str = "") -> Record:
         call = self.declared(kernel, trial.pair.reference, trial.data, destinations, self.claims)
         with call.arguments.buffers_kept():
             if failed := call.discover(trial.name):
@@ -115,15 +116,13 @@ class Bench:
             _release_cached_memory()
             timing = {**self.settings["timing"], "enabled": timed}
             experiment = call.experiment(name=trial.name, timing=timing, **rows)
-            (record,) = run_cases(
-                call.arguments.gpu, call.declare, experiment, call.exported(), "check", dump=self.dump
-            )
+            (record,) = run_cases(call.arguments.gpu, call.declare, experiment, call.exported(), "check", dump=dump)
         _release_cached_memory()
         return record
 
     def judge(self, trial: Trial, timed: bool) -> Record:
         """A bound that the problem's own code misses too says nothing against a solution that is about as close."""
-        record = self.check(trial, trial.pair.solution, self.problem.destinations(), timed)
+        record = self.check(trial, trial.pair.solution, self.problem.destinations(), timed, self.dump)
         if record["status"] == "fail" and not self.integrity.breach():
             with self.integrity.problems_switches():
                 own = self.check(trial, trial.pair.reference, [], timed=False)
@@ -243,4 +242,5 @@ def _failed_check(record: Record) -> str:
 def _release_cached_memory() -> None:
     """The engine's buffers don't come from PyTorch's pool."""
     if torch.cuda.is_initialized() and torch.cuda.memory_reserved() > 1 << 30:
+        gc.collect()
         torch.cuda.empty_cache()
