@@ -72,11 +72,12 @@ endif()
 add_library(assay_driver STATIC ${ASSAY_PAGE}
   compare/accuracy.cpp compare/comparison.cpp compare/gate.cpp compare/merge.cpp compare/pairing.cpp compare/ratio.cpp
   compare/relocation.cpp compare/score.cpp
-  driver/baselines.cpp driver/problem_host.cpp
+  driver/baselines.cpp driver/problem_host.cpp driver/subject.cpp
   driver/channel.cpp driver/contender.cpp driver/preflight.cpp driver/protocol.cpp driver/provenance.cpp
   driver/resume.cpp driver/session.cpp driver/shrink.cpp driver/supervisor.cpp driver/worker.cpp driver/worker_pool.cpp
   export/csv.cpp export/exports.cpp export/google_benchmark.cpp export/html.cpp export/junit.cpp export/markdown.cpp
-  export/replaceable.cpp
+  export/headline.cpp export/history_json.cpp export/replaceable.cpp
+  history/changes.cpp history/history.cpp history/timeline.cpp
   terminal/comparison_table.cpp terminal/print.cpp terminal/progress_bar.cpp terminal/table.cpp
   tools/locate.cpp tools/profiler.cpp tools/sanitizer.cpp)
 assay_compile_folders_whole(assay_driver)
@@ -125,7 +126,8 @@ endforeach()
 
 add_library(assay_cli STATIC
   cli/baseline.cpp cli/command_line.cpp cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/filter.cpp
-  cli/gate.cpp cli/judge.cpp cli/list.cpp cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp
+  cli/gate.cpp cli/history.cpp cli/judge.cpp cli/list.cpp
+  cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp
   cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
 assay_compile_folders_whole(assay_cli)
 target_link_libraries(assay_cli PUBLIC assay_driver PRIVATE CLI11::CLI11 PkgConfig::pcre2)

@@ -29,7 +29,7 @@ tools="build-tools/python"
 "$tools/bin/mypy" examples/python_template/kernels.py # Its module has the same name as another example's
 shellcheck --external-sources "${scripts[@]}"
 if command -v actionlint >/dev/null; then
-  actionlint ci/github-gate.yml examples/python_template/.github/workflows/gate.yml
+  actionlint ci/github-*.yml examples/python_template/.github/workflows/gate.yml
 else
   echo "actionlint is not installed, so the GitHub workflows were not checked" >&2
 fi

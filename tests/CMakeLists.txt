@@ -50,12 +50,13 @@ endif()
 
 add_executable(assay_tests
   cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/compare_test.cpp cli/config_test.cpp
-  cli/export_test.cpp cli/faults_test.cpp cli/isolation_test.cpp cli/merge_test.cpp cli/output_test.cpp
+  cli/export_test.cpp cli/faults_test.cpp cli/history_test.cpp
+  cli/isolation_test.cpp cli/merge_test.cpp cli/output_test.cpp
   cli/process_test.cpp cli/profile_test.cpp cli/replay_test.cpp cli/sanitize_test.cpp cli/shipped_configs_test.cpp
   cli/spread_test.cpp cli/timing_test.cpp cli/typed_input_test.cpp
   compatibility/compatibility_test.cpp
   fuzz/corpus_test.cpp fuzz/readers.cpp
-  gate/false_green_test.cpp gate/gate_test.cpp gate/pool_test.cpp
+  gate/false_green_test.cpp gate/gate_test.cpp gate/history_rates_test.cpp gate/pool_test.cpp
   kernels/gpu_test.cpp
   support/process.cpp support/sandbox.cpp
   unit/bound_test.cpp unit/codec_test.cpp unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp

@@ -37,7 +37,8 @@ ALLOWED = {
     "harness/measure/": harness("config", "device", "report"),
     "harness/engine/": harness("data", "catalog", "config", "device", "check", "measure", "report"),
     "harness/compare/": [*harness("report"), "harness/data/tensor_source.hpp"],
-    "harness/export/": [*harness("report", "compare"), "harness/measure/statistics.hpp"],
+    "harness/history/": harness("report", "compare"),
+    "harness/export/": [*harness("report", "compare", "history"), "harness/measure/statistics.hpp"],
     "harness/terminal/": harness("report", "compare"),
     "harness/driver/": [
         *harness("catalog", "config", "device", "measure", "engine", "report", "export", "terminal"),

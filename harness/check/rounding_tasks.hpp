@@ -153,7 +153,8 @@ struct AtLeastOwn {
   double factor, least = 0;
 
   ASSAY_HOST_DEVICE double operator()(double row, std::int64_t i) const {
-    return factor * std::max(std::max(finite_size(own[i]), row), least);
+    const double size = std::max(finite_size(own[i]), row);
+    return factor * std::max(size, least);
   }
 };
 

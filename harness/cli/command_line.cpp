@@ -27,6 +27,7 @@ class CommandLine {
     add_replay();
     add_compare();
     add_gate();
+    add_history();
     add_merge();
     add_export();
     add_profile();
@@ -77,14 +78,13 @@ class CommandLine {
     parser.add_option("--shard", selection.shard, "Only part I of N, counting from 1")->type_name("I/N");
   }
 
-  static void add_threshold(CLI::App& parser, double& threshold) {
+  static void add_threshold(CLI::App& parser, double& threshold,
+                            const char* meaning = "The slowdown that is a regression, unless the config sets one") {
     const auto is_share = [](const std::string& text) {
       const double value = std::strtod(text.c_str(), nullptr);
       return value >= 0 && value < 1 ? "" : "must be a share from 0 to 1, such as 0.05 for 5%";
     };
-    parser.add_option("--threshold", threshold, "The slowdown that is a regression, unless the config sets one")
-        ->check(is_share)
-        ->capture_default_str();
+    parser.add_option("--threshold", threshold, meaning)->check(is_share)->capture_default_str();
   }
 
   template <class Command>
@@ -99,6 +99,8 @@ class CommandLine {
     add_case_options(parser, run);
     parser.add_flag("--resume", run.resume, "Keep the cases that the report already holds, and run the rest");
     parser.add_option("--repeat", run.repeat, "Time each case in this many processes")->check(CLI::Range(1, 1000));
+    parser.add_option("--commit", run.commit, "What `history` calls this run; by default, the checkout's commit")
+        ->type_name("ID");
   }
 
   void add_run() {
@@ -156,6 +158,14 @@ class CommandLine {
     parser.add_option("--max-repeat", gate_.max_processes, "The most processes a side to spend on an undecided case")
         ->check(CLI::Range(min_gate_processes, 1000))
         ->capture_default_str();
+  }
+
+  void add_history() {
+    CLI::App& parser = add("history", "Find steps and drift in the reports of many commits", history_);
+    parser.add_option("REPORT", history_.reports, "Reports, or folders of them")->required();
+    add_threshold(parser, history_.threshold, "The smallest change of a time that counts");
+    parser.add_option("--since", history_.since, "Leave out what came before this commit")->type_name("ID");
+    parser.add_flag("--json", history_.json, "As JSON");
   }
 
   void add_merge() {
@@ -228,6 +238,7 @@ class CommandLine {
   ReplayCommand replay_;
   CompareCommand compare_;
   GateCommand gate_;
+  HistoryCommand history_;
   MergeCommand merge_;
   ExportCommand export_;
   ProfileCommand profile_;

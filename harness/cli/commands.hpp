@@ -28,6 +28,7 @@ struct RunCommand {
   bool resume = false;
   int repeat = 1;
   std::string repeat_only;
+  std::string commit;
 };
 
 struct JudgeCommand {
@@ -53,6 +54,13 @@ struct GateCommand {
   std::string baseline_out = "assay-baseline.json";
   double threshold = default_threshold;
   int max_processes = default_max_gate_processes;
+};
+
+struct HistoryCommand {
+  std::vector<std::string> reports;
+  double threshold = default_history_threshold;
+  std::string since;
+  bool json = false;
 };
 
 struct MergeCommand {
@@ -112,6 +120,7 @@ Exit execute(const RunCommand& command);
 Exit execute(const JudgeCommand& command);
 Exit execute(const CompareCommand& command);
 Exit execute(const GateCommand& command);
+Exit execute(const HistoryCommand& command);
 Exit execute(const MergeCommand& command);
 Exit execute(const ExportCommand& command);
 Exit execute(const ProfileCommand& command);

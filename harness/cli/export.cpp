@@ -7,11 +7,12 @@
 namespace assay {
 
 Exit execute(const ExportCommand& command) {
-  for (const std::string& file : command.reports) {
+  const std::vector<std::string> files = report_files(command.reports);
+  for (const std::string& file : files) {
     if (same_file(file, command.out)) throw bad_input("--out would overwrite the report {}", file);
   }
   const ExportFormat& format = *std::ranges::find(export_formats(), command.format, &ExportFormat::name);
-  const std::string text = format.write(read_reports(command.reports), {command.threshold});
+  const std::string text = format.write(read_reports(files), {command.threshold});
   if (command.out.empty() || command.out == "-") {
     write_standard_output(text);
   } else {

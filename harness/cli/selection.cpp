@@ -7,6 +7,7 @@
 #include "harness/cli/filter.hpp"
 #include "harness/compare/comparison.hpp"
 #include "harness/config/config.hpp"
+#include "harness/driver/subject.hpp"
 #include "harness/support/text.hpp"
 #include "harness/terminal/print.hpp"
 
@@ -103,6 +104,8 @@ SessionOptions session_options(const RunCommand& command) {
   options.dump = command.dump;
   options.resume = command.resume;
   options.repeat = command.repeat;
+  // Both sides of a gate run in the candidate's checkout.
+  if (!command.selection.as_baseline) options.subject = subject_named(command.commit);
   return options;
 }
 

@@ -48,7 +48,9 @@ void Merger::add(Report part) {
   if (sources_.empty()) {
     merged_.environment = part.environment;
     merged_.leftovers.unknown = part.leftovers.unknown;
+    merged_.subject = part.subject;
   } else {
+    if (!part.subject || (merged_.subject && merged_.subject->commit != part.subject->commit)) merged_.subject.reset();
     require_same_suite(source);
   }
   const auto shared = std::ranges::find_if(part.cases, [this](const auto& each) { return places_.contains(each.id); });

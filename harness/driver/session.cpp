@@ -39,6 +39,7 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options) : 
   require_replaceable(options_.report);
   require_dump_folder(options_.dump);
   head_.file = options_.report;
+  head_.subject = options_.subject;
   head_.complete = broken_scripts().empty();
   head_.environment = {.device = device_.info, .software = this_software()};
   head_.config = stored_config(plan_.experiments, head_.file.parent_path());

@@ -15,6 +15,7 @@ struct SessionOptions {
   Path report;  ///< Empty for none
   std::function<bool(const Case&)> wanted;
   std::string nothing_wanted;  ///< The message if `wanted` accepts no case
+  std::optional<ReportSubject> subject;
   std::optional<Shard> shard;
   bool resume = false;
   std::size_t repeat = 1;                          ///< How many processes time each case

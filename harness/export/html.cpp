@@ -1,7 +1,11 @@
 // The page is a fixed program and the reports' data. Only that program's text nodes ever show a user's words.
 
+#include <set>
+
 #include "harness/compare/score.hpp"
 #include "harness/export/exports.hpp"
+#include "harness/export/headline.hpp"
+#include "harness/export/history_json.hpp"
 #include "harness/export/page.hpp"
 #include "harness/report/codec.hpp"
 
@@ -61,7 +65,40 @@ Json comparison_json(const Comparison& comparison) {
   return json;
 }
 
-std::string as_html(const Reports& reports, const CompareOptions& options) {
+/// Where a card has the reports of at least three commits.
+std::optional<History> history_in(const Reports& reports) {
+  std::map<std::string, std::set<std::string>> commits;
+  std::vector<Snapshot> snapshots;
+  for (const Report& report : reports) {
+    if (!report.subject) return std::nullopt;
+    commits[report.environment.device.name].insert(report.subject->commit);
+  }
+  if (std::ranges::none_of(commits, [](const auto& card) { return card.second.size() >= 3; })) return std::nullopt;
+  for (const Report& report : reports) snapshots.emplace_back(report);
+  return history_of(timeline_of(std::move(snapshots)), default_history_threshold);
+}
+
+/// A few are all shown, the oldest first. Of many, only those of each card's newest commit are.
+Reports shown_beside_history(const Reports& reports) {
+  constexpr std::size_t few = 8;
+  Reports kept;
+  if (reports.size() <= few) {
+    kept = reports;
+    std::ranges::stable_sort(kept, {}, [](const Report& report) { return report.subject->seconds(); });
+    return kept;
+  }
+  std::map<std::string, const ReportSubject*> newest;
+  for (const Report& report : reports) {
+    const ReportSubject*& known = newest[report.environment.device.name];
+    if (known == nullptr || report.subject->seconds() >= known->seconds()) known = &*report.subject;
+  }
+  std::ranges::copy_if(reports, std::back_inserter(kept), [&](const Report& report) {
+    return report.subject->commit == newest[report.environment.device.name]->commit;
+  });
+  return kept;
+}
+
+Json reports_json(const Reports& reports, const CompareOptions& options, Headline& headline) {
   Json data = Json::array();
   for (const Report& report : reports) {
     Json json{{"label", label_of(report)},      {"device", report.environment.device.name},
@@ -72,15 +109,36 @@ std::string as_html(const Reports& reports, const CompareOptions& options) {
     if (!report.complete) json["warnings"].push_back("The report is incomplete.");
     if (!report.ran_on_gpu()) json["warnings"].push_back(no_gpu_notice);
     for (const CaseRecord& record : report.cases) json["cases"].push_back(case_json(report, record));
-    if (const auto comparison = against_first(reports, data.size(), options))
-      json["comparison"] = comparison_json(*comparison);
+    const std::optional<Comparison> comparison = against_first(reports, data.size(), options);
+    if (comparison) json["comparison"] = comparison_json(*comparison);
+    const Headline own = comparison ? headline_of(*comparison) : headline_of(report);
+    json["tone"] = own.tone();
+    // The failures of a baseline are no verdict on what is compared with it.
+    if (comparison && data.size() == 1) headline = {};
+    headline.add(own);
     data.push_back(std::move(json));
   }
+  return data;
+}
+
+std::string as_html(const Reports& reports, const CompareOptions& options) {
+  Headline headline;
+  Json data;
+  if (const std::optional<History> history = history_in(reports)) {
+    headline = headline_of(*history);
+    data["history"] = history_with_points(*history);
+    Headline of_reports;
+    data["reports"] = reports_json(shown_beside_history(reports), options, of_reports);
+  } else {
+    data["reports"] = reports_json(reports, options, headline);
+  }
+  data["headline"] = {{"tone", headline.tone()}, {"title", headline.title()}, {"causes", headline.causes}};
   std::string embedded;
   for (const char c : json_text(data))
     embedded += c == '<' ? "\\u003c" : std::string(1, c);  // It can't end its element
-  return fmt::format(fmt::runtime(page::index_html), fmt::arg("style", page::style_css), fmt::arg("data", embedded),
-                     fmt::arg("script", std::string(page::elements_js) + page::charts_js + page::sections_js));
+  return fmt::format(
+      fmt::runtime(page::index_html), fmt::arg("style", page::style_css), fmt::arg("data", embedded),
+      fmt::arg("script", std::string(page::elements_js) + page::charts_js + page::history_js + page::sections_js));
 }
 
 }  // namespace

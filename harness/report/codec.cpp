@@ -255,14 +255,17 @@ constexpr auto layout<ShardInfo> = std::tuple{
 };
 
 template <>
+constexpr auto layout<ReportSubject> = std::tuple{
+    required("commit", &ReportSubject::commit),
+    required("time", &ReportSubject::time),
+};
+
+template <>
 constexpr auto layout<Report> = std::tuple{
-    required("version", &Report::version),
-    required("complete", &Report::complete),
-    if_set("shard", &Report::shard),
-    if_set("runs", &Report::runs),
-    required("environment", &Report::environment),
-    if_set("config", &Report::config),
-    required("cases", &Report::cases),
+    required("version", &Report::version), required("complete", &Report::complete),
+    if_set("subject", &Report::subject),   if_set("shard", &Report::shard),
+    if_set("runs", &Report::runs),         required("environment", &Report::environment),
+    if_set("config", &Report::config),     required("cases", &Report::cases),
 };
 
 }  // namespace assay::fields

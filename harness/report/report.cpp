@@ -1,10 +1,26 @@
 #include "harness/report/report.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <ctime>
 
 #include "harness/support/text.hpp"
 
 namespace assay {
+
+std::optional<double> ReportSubject::seconds() const {
+  std::tm parts{};
+  const char* rest = strptime(time.c_str(), "%Y-%m-%d", &parts);
+  double second = 0;
+  if (rest != nullptr && (*rest == 'T' || *rest == ' ')) rest = strptime(rest + 1, "%H:%M", &parts);
+  if (rest != nullptr && *rest == ':')
+    rest = std::from_chars(rest + 1, time.data() + time.size(), second, std::chars_format::fixed).ptr;
+  if (rest != nullptr && *rest != 0) rest = strptime(rest, " %z", &parts);
+  if (rest == nullptr || *rest != 0 || !std::isfinite(second) || second < 0 || second >= 61) return std::nullopt;
+  const auto zone = static_cast<double>(parts.tm_gmtoff);
+  return static_cast<double>(timegm(&parts)) + second - zone;
+}
 
 std::string Tally::text() const {
   return fmt::format("{} passed, {} failed{}{}", passed, failed - unjudged,

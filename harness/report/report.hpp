@@ -40,6 +40,16 @@ struct ShardInfo {
   Leftovers leftovers;
 };
 
+/// The version of the user's code that a run measured.
+struct ReportSubject {
+  std::string commit;  ///< Or any label
+  std::string time;    ///< In ISO 8601
+  Leftovers leftovers;
+
+  /// Since 1970. Nothing if `time` is no such time. One without a zone is taken as UTC.
+  [[nodiscard]] std::optional<double> seconds() const;
+};
+
 struct Tally {
   std::size_t passed = 0, failed = 0, skipped = 0;
   std::size_t unjudged = 0;  ///< They count among the failed too
@@ -57,6 +67,7 @@ struct Report {
   Path file;  ///< Where it is kept, which is not stored in it
   std::int64_t version = report_version;
   bool complete = true;
+  std::optional<ReportSubject> subject;
   std::optional<ShardInfo> shard;
   std::vector<std::string> runs;  ///< In a merged report, a fingerprint of each run that it holds
   Environment environment;

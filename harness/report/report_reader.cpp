@@ -90,13 +90,13 @@ Report parse_report(const Path& file, std::string bytes, Samples samples) {
 
 Report read_report(const Path& file) { return parse_report(file, read_file(file)); }
 
-std::vector<Report> read_reports(const std::vector<std::string>& files, Samples samples) {
-  std::vector<Report> reports(files.size());
+void for_each_report(const std::vector<std::string>& files, Samples samples,
+                     const std::function<void(std::size_t, Report)>& take) {
   std::vector<std::exception_ptr> errors(files.size());
 #pragma omp parallel for schedule(dynamic) if (files.size() > 1)
   for (std::size_t index = 0; index < files.size(); ++index) {
     try {
-      reports[index] = parse_report(files[index], read_file(files[index]), samples);
+      take(index, parse_report(files[index], read_file(files[index]), samples));
     } catch (...) {
       errors[index] = std::current_exception();
     }
@@ -104,7 +104,36 @@ std::vector<Report> read_reports(const std::vector<std::string>& files, Samples 
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
+}
+
+std::vector<Report> read_reports(const std::vector<std::string>& files, Samples samples) {
+  std::vector<Report> reports(files.size());
+  for_each_report(files, samples, [&](std::size_t index, Report report) { reports[index] = std::move(report); });
   return reports;
+}
+
+std::vector<std::string> report_files(const std::vector<std::string>& files_or_folders) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> files;
+  for (const std::string& given : files_or_folders) {
+    if (!fs::is_directory(given)) {
+      files.push_back(given);
+      continue;
+    }
+    const auto first = std::ssize(files);
+    for (fs::recursive_directory_iterator entry(given), end; entry != end; ++entry) {
+      if (entry->path().filename().string().starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if (strcasecmp(entry->path().extension().c_str(), ".json") == 0) {
+        files.push_back(entry->path());
+      }
+    }
+    if (std::ssize(files) == first) throw bad_input("the folder {} holds no report", given);
+    // So that 9.json comes before 10.json.
+    std::sort(files.begin() + first, files.end(),
+              [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  }
+  return files;
 }
 
 bool looks_like_report(std::string bytes) {

@@ -39,6 +39,29 @@ void write_shard(const Path& file, std::size_t index) {
   write_report(std::move(report));
 }
 
+/// The same cases at each of many commits, with times that differ a little.
+void write_history(const Path& folder) {
+  constexpr int commits = 1000;
+  constexpr int cases = 200;
+  Report report = read_report(prefix() / "share/assay/gate/pool.json");
+  const std::vector<CaseRecord> models = report.cases;
+  Random random(1);
+  for (int commit = 0; commit < commits; ++commit) {
+    report.file = folder / fmt::format("{}.json", commit);
+    report.subject = {std::to_string(commit), fmt::format("{}-01-01", 2000 + commit)};
+    report.cases.clear();
+    for (int i = 0; i < cases; ++i) {
+      CaseRecord& record = report.cases.emplace_back(models[i % models.size()]);
+      record.id = fmt::format("case{}:{}", i, record.id);
+      TimingRecord& timing = record.timing.value();
+      timing.median_ns = timing.process_medians_ns[random.integer(0, std::ssize(timing.process_medians_ns) - 1)];
+      timing.process_medians_ns = {timing.median_ns};
+      timing.samples_ns.assign(samples, timing.median_ns);
+    }
+    write_report(report);
+  }
+}
+
 void measure_program(benchmark::State& state, std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), prefix() / "bin/assay");
   std::vector<char*> words(arguments.size() + 1);
@@ -67,7 +90,9 @@ int main(int count, char** arguments) try {
   std::vector<std::string> merge{"merge", "--out", merged};
   for (std::size_t index = 0; index < assay::shard_count; ++index)
     assay::write_shard(merge.emplace_back(folder.path() / std::to_string(index)), index);
-  for (const auto& command : {merge, {"compare", merged, merged, "--threshold", "0.9"}}) {
+  const std::string history = folder.path() / "history";
+  assay::write_history(history);
+  for (const auto& command : {merge, {"compare", merged, merged, "--threshold", "0.9"}, {"history", history}}) {
     benchmark::RegisterBenchmark(command[0].c_str(), assay::measure_program, command)
         ->Iterations(1)
         ->UseRealTime()

@@ -106,6 +106,31 @@ TEST_F(Page, ShowsFailuresFirstAndNamesAsText) {
   EXPECT_THAT(page, HasSubstr("side by side"));
 }
 
+TEST_F(Page, AFailedGateOpensWithItsVerdictAndItsCause) {
+  write("before.json", json_text(report_with({timed_case("kept", 5000), timed_case("slowed", 50'000)})));
+  write("after.json", json_text(report_with({timed_case("kept", 5000), timed_case("slowed", 60'000)})));
+  const std::string page = rendered({"before.json", "after.json"});
+  EXPECT_THAT(page, HasSubstr(R"(<div id="headline" class="bad"><h2>Failed, with a regression. 1 slower, 1 same</h2>)"
+                              "<ul><li>slowed:op:f32:forward:tuned: slower, 60"));
+  EXPECT_THAT(page.substr(0, page.find("<table")), Not(HasSubstr(R"(class="good")")));
+  EXPECT_THAT(rendered({"before.json", "before.json"}), HasSubstr(R"(class="good"><h2>Passed. 2 same)"));
+}
+
+TEST_F(Page, AFolderOfCommitsShowsItsStepsAndNamesAsText) {
+  for (int commit = 10; commit < 30; ++commit) {
+    Json content = report_with({timed_case("<img src=x>", commit < 21 ? 50'000 : 52'000)});
+    content["subject"] = {{"commit", fmt::format("</script>{}", commit)}, {"time", fmt::format("2026-01-{}", commit)}};
+    write(fmt::format("store/{}.json", commit), json_text(content));
+  }
+  const std::string page = rendered({"store"});
+  EXPECT_THAT(page, HasSubstr("Regressions that stand: 1"));
+  EXPECT_THAT(page, HasSubstr("a step at &lt;/script&gt;21"));
+  EXPECT_THAT(page, HasSubstr(R"(<g class="change bad">)"));
+  EXPECT_THAT(page, HasSubstr("1 of 1 cases"));
+  EXPECT_THAT(page.substr(page.find("id=\"history\""), page.find("<select") - page.find("id=\"history\"")),
+              Not(HasSubstr("NaN")));
+}
+
 TEST_F(Page, SortsFiltersAndChartsFiveThousandCases) {
   std::vector<Json> cases(5000);
   for (int i = 0; Json & entry : cases) {

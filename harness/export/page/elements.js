@@ -30,10 +30,10 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-function duration(ns) {
+function duration(ns, digits = 3) {
   if (ns === undefined) return '';
   const [unit, size] = [['s', 1e9], ['ms', 1e6], ['µs', 1e3]].find(([, least]) => ns >= least) ?? ['ns', 1];
-  return `${Number((ns / size).toPrecision(3))} ${unit}`;
+  return `${Number((ns / size).toPrecision(digits))} ${unit}`;
 }
 
 const percent = (share) => share === undefined ? '' : `${(100 * share).toFixed(share < 0.0995 ? 1 : 0)}%`;

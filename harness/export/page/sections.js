@@ -1,6 +1,6 @@
 // The page's sections, from the reports' data.
 
-const reports = JSON.parse(document.getElementById('data').textContent);
+const {reports, headline, history: commitHistory} = JSON.parse(document.getElementById('data').textContent);
 const devicesDiffer = new Set(reports.map((report) => report.device)).size === reports.length;
 for (const report of reports) report.title = devicesDiffer ? report.device : report.label;
 const verdicts = reports.flatMap((report) => (report.comparison?.cases ?? []).map((row) => ({...row, report})));
@@ -22,9 +22,15 @@ function setting(row, withoutParam) {
   return [row.name, row.op, row.dtype, ...params, row.pass, row.mode === 'cold' ? '' : row.mode].filter(Boolean).join(' ');
 }
 
+function showHeadline() {
+  document.getElementById('headline').className = headline.tone;
+  show('headline', html('h2', {}, headline.title), headline.causes.length ? html('ul', {}, headline.causes.map((cause) => html('li', {}, cause))) : '');
+}
+
 function showReports() {
   show('reports', reports.map((report) => html('div', {class: 'card'},
-      html('b', {}, report.device), html('div', {}, report.label, ': ', toned(report.cases.some((row) => row.replay) ? 'fail' : 'pass', report.tally)),
+      html('b', {}, report.device), html('div', {}, report.label, ': ', 
+          html('span', {class: report.tone === 'good' && headline.tone !== 'good' ? '' : report.tone}, report.comparison?.tally ?? report.tally)),
       html('div', {class: 'faint'}, [
         report.ceilings.copy_gb_s ? `copies at ${Math.round(report.ceilings.copy_gb_s)} GB/s` : '',
         ...['driver', 'toolkit'].map((key) => report.versions[key] ? `${key} ${report.versions[key]}` : ''),
@@ -167,6 +173,8 @@ filter.addEventListener('input', () => {
     showFiltered();
   }, 120);
 });
+showHeadline();
 showReports();
 showFailures();
+if (commitHistory) showHistory(commitHistory);
 showFiltered();
