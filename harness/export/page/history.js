@@ -18,7 +18,7 @@ function seriesChart({points, measure}, commits, changes) {
       svg('text', {x: right, y: bottom + 17, 'text-anchor': 'end'}, label(points.length - 1)),
       changes.map(({point, text, tone}) => svg('g', {class: `change ${tone}`},
           svg('line', {x1: x(point - 0.5), x2: x(point - 0.5), y1: top, y2: bottom, stroke: 'currentColor', 'stroke-dasharray': '4 3'}),
-          svg('text', {x: x(point - 0.5) - 3, y: top + 10, 'text-anchor': 'end'}, label(point)), svg('title', {}, text))),
+          svg('text', {x: x(point - 0.5), y: top + 10, 'text-anchor': 2 * point < points.length ? 'start' : 'end'}, label(point)), svg('title', {}, text))),
       svg('polyline', {points: points.map((point, index) => `${x(index)},${y(Math.exp(point[2]))}`).join(' '), fill: 'none',
                        stroke: colour(1), 'stroke-width': 1.5}),
       points.map(([commit, logarithm], index) => svg('circle', {cx: x(index), cy: y(Math.exp(logarithm)), r: 2.5, fill: colour(0), opacity: 0.8},

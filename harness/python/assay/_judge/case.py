@@ -69,6 +69,13 @@ def _unjudged(reason: str) -> Record:
     return {"status": "cant_judge", "reason": _UNJUDGED + reason.removeprefix(_UNJUDGED), "checks": []}
 
 
+def _naming_trial(record: Record, trial: str) -> Record:
+    for check in record["checks"]:
+        if check["status"] == "fail":
+            check["detail"] = f"with {trial}, {check['detail']}"
+    return record | {"reason": f"with {trial}, {record['reason']}"}
+
+
 def _outcome_of(error: BaseException) -> Record:
     if is_out_of_memory(error):
         return _unjudged(f"refused for size: {last_line(error)[:100]}")
@@ -141,7 +148,7 @@ class Case:
             if breach := self.bench.integrity.breach():
                 return _failure("integrity", breach)
             if record["status"] in ("fail", "error"):
-                return record | {"reason": reason if name == OWN_DATA else f"with {name}, {reason}"}
+                return record if name == OWN_DATA else _naming_trial(record, name)
             if RANDOM in reason:
                 return _unjudged("the truth is random: the reference gives other values each time it runs")
             if name == OWN_DATA and (record.get("is_beyond_bound") or record["status"] == "skipped"):
@@ -196,7 +203,7 @@ def _time_solution(bench: Bench, path: Path) -> Record:
 
 
 def _judge(bench: Bench, path: Path, judgement: Json) -> Record:
-    case = Case(bench, _native.as_reference(lambda: bench.problem.load_solution(path)), judgement)
+    case = Case(bench, bench.problem.load_solution(path), judgement)
     breach = bench.integrity.breach()
     try:
         case.apply_suites_rule()
