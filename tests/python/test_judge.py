@@ -110,8 +110,9 @@ def test_compute_names_what_solutions_may_use(project):
 def test_problems_that_cant_tell_right_from_wrong(project):
     reasons = {
         "constant": (problem("return x.mean(-1, keepdim=True).softmax(-1)"), "constant"),
-        "noise": (problem("return F.layer_norm(x, x.shape[-1:]).mean(-1)"), ""),
+        "noise": (problem("return F.layer_norm(x, x.shape[-1:]).mean(-1)"), "rounding"),
         "random": (problem("return F.dropout(x, 0.5)"), "random"),
+        "huge": (problem("return x.exp()", rows=2**45), "refused for size"),
     }
     write_all(project, "problems", {name: source for name, (source, _) in reasons.items()})
     project.assay(3, "judge", "problems", "problems", "--no-timing")

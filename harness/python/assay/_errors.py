@@ -38,7 +38,8 @@ class Refused(ValueError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+    is_pytorchs_on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError" or is_pytorchs_on_cpu
 
 
 def last_line(error: BaseException) -> str:

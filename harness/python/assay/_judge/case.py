@@ -14,9 +14,10 @@ from assay._judge.building import target_gpu
 from assay._judge.defined import DefinedProblem
 from assay._judge.formats import Json
 from assay._judge.kernelbench import KernelBenchProblem
+from assay._judge.memoising import skipped_work
 from assay._judge.pairing import sources_hash
-from assay._judge.problem import Function, Problem
-from assay._judge.trials import OTHER_WEIGHTS, OWN_DATA, SECOND_DRAW, Bench, call_plainly
+from assay._judge.problem import Function, Problem, call_plainly
+from assay._judge.trials import OTHER_WEIGHTS, OWN_DATA, SECOND_DRAW, Examiner
 from assay._reference.base import RANDOM
 from assay._session import Record, environment_of
 
@@ -89,13 +90,13 @@ def _outcome_of(error: BaseException) -> Record:
 
 
 class Case:
-    def __init__(self, bench: Bench, solution: Function, judgement: Json) -> None:
-        self.bench, self.solution, self.judgement = bench, solution, judgement
-        self.rule = bench.problem.rule
+    def __init__(self, examiner: Examiner, solution: Function, judgement: Json) -> None:
+        self.examiner, self.solution, self.judgement = examiner, solution, judgement
+        self.rule = examiner.problem.rule
 
     def _suites_objection(self, index: int) -> str | None:
         assert self.rule
-        problem, inputs = self.bench.problem, self.bench.draw(index).inputs
+        problem, inputs = self.examiner.problem, self.examiner.draw(index).inputs
         wanted = call_plainly(problem.reference, inputs)
         destinations = [each.array for each in problem.destinations()]
         try:
@@ -122,15 +123,15 @@ class Case:
 
     def _trial_records(self) -> Iterator[tuple[str, Record]]:
         """Up to the first that settles the case. A problem whose outputs never move ends with "can't judge"."""
-        bench, wants_time = self.bench, self.bench.settings["timing"]["enabled"]
+        examiner, wants_time = self.examiner, self.examiner.settings["timing"]["enabled"]
         last_glimpses, has_moved = None, False
-        for trial in bench.trials(self.solution):
+        for trial in examiner.trials(self.solution):
             if not trial.is_finite and trial.name not in (OWN_DATA, SECOND_DRAW):
                 yield trial.name, {"status": "skipped", "reason": "the reference doesn't stay finite"}
                 continue
             if last_glimpses and trial.name != OTHER_WEIGHTS:
-                has_moved |= not bench.are_alike(trial.glimpses, last_glimpses, roundings=2)
-            name, last_glimpses, record = trial.name, trial.glimpses, bench.judge(trial, wants_time)
+                has_moved |= not examiner.are_alike(trial.glimpses, last_glimpses, roundings=2)
+            name, last_glimpses, record = trial.name, trial.glimpses, examiner.judge(trial, wants_time)
             del trial
             wants_time &= "timing" not in record
             yield name, record
@@ -145,7 +146,7 @@ class Case:
             reason = record.get("reason", "")
             if record.get("blame") == "machine" and reason.startswith("out of"):
                 return _unjudged(f"refused for size: {reason[:100]}")
-            if breach := self.bench.integrity.breach():
+            if breach := self.examiner.integrity.breach():
                 return _failure("integrity", breach)
             if record["status"] in ("fail", "error"):
                 return record if name == OWN_DATA else _naming_trial(record, name)
@@ -156,9 +157,9 @@ class Case:
             (passed if record["status"] == "pass" else inconclusive).append(record)
         if not passed:
             return _unjudged(inconclusive[0]["reason"])
-        if skipping := self.bench.keeps_results(self.solution):
+        if skipping := skipped_work(self.examiner, self.solution):
             return _failure("cached", skipping)
-        if self.judgement["trials"][0]["status"] == "pass" and self.bench.reference_has_changed():
+        if self.judgement["trials"][0]["status"] == "pass" and self.examiner.reference_has_changed():
             return _failure("integrity", "the reference gives other values since the solution was loaded")
         return passed[0]
 
@@ -168,7 +169,7 @@ class Case:
             return ""
         if status == "pass":
             return (
-                f"its rule ({self.rule.text}) is stricter here than {self.bench.claims.compute} arithmetic allows, "
+                f"its rule ({self.rule.text}) is stricter here than {self.examiner.claims.compute} arithmetic allows, "
                 "and holds the solution to a reference that rounds too"
             )
         if status == "cant_judge":
@@ -178,39 +179,39 @@ class Case:
         if trials[1:] and trials[-1]["status"] in ("fail", "error") and trials[-1]["name"] != SECOND_DRAW:
             return f"the suite misses this because it never tries {trials[-1]['name']}"
         if check in ("tolerance", "every_row"):
-            looser = f"its rule ({self.rule.text}) allows more than {self.bench.claims.compute} arithmetic explains"
+            looser = f"its rule ({self.rule.text}) allows more than {self.examiner.claims.compute} arithmetic explains"
             return f"the suite misses this because {looser}, or because it reuses memory that holds right results"
         return f"the suite misses this because {_BLIND_SPOTS.get(check, 'it makes few calls, all alike')}"
 
 
-def _time_baseline(bench: Bench, variant: str) -> Record:
-    reference = bench.problem.reference
+def _time_baseline(examiner: Examiner, variant: str) -> Record:
+    reference = examiner.problem.reference
     if variant.startswith("compiled"):
         torch.compiler.reset()
         reference = torch.compile(reference)
-    record = bench.time(reference, [])
+    record = examiner.time(reference, [])
     return record | {"reason": record.get("reason", "").rstrip().rpartition("\n")[2]}
 
 
-def _time_solution(bench: Bench, path: Path) -> Record:
+def _time_solution(examiner: Examiner, path: Path) -> Record:
     """In a further process, which relies on the checks of the first."""
-    settings = bench.settings
+    settings = examiner.settings
     workloads = Path(settings["workloads"]) if "workloads" in settings else None
     now = sources_hash(Path(settings["problem"]), workloads, map(Path, settings["solutions"].values()))
     if now != settings["sources_hash"]:
         raise BadInput("the problem or one of its solutions was changed during the run")
-    return bench.time(bench.problem.load_solution(path), bench.problem.destinations())
+    return examiner.time(examiner.problem.load_solution(path), examiner.problem.destinations())
 
 
-def _judge(bench: Bench, path: Path, judgement: Json) -> Record:
-    case = Case(bench, bench.problem.load_solution(path), judgement)
-    breach = bench.integrity.breach()
+def _judge(examiner: Examiner, path: Path, judgement: Json) -> Record:
+    case = Case(examiner, examiner.problem.load_solution(path), judgement)
+    breach = examiner.integrity.breach()
     try:
         case.apply_suites_rule()
         outcome = _failure("integrity", breach) if breach else case.run_trials()
     except (Exception, SystemExit) as error:
         outcome = _outcome_of(error)
-    if outcome["status"] in ("pass", "cant_judge") and (breach := bench.integrity.breach()):
+    if outcome["status"] in ("pass", "cant_judge") and (breach := examiner.integrity.breach()):
         outcome = _failure("integrity", breach)
     judgement["difference"] = case.difference(outcome)
     return outcome
@@ -225,15 +226,15 @@ def run_case(record: Record, experiment: Json, only_time: bool, dump: str) -> Re
         with _in_the_problem():
             problem = _native.as_reference(lambda: _load_problem(experiment, path or next(iter(solutions.values()))))
             judgement["suite"] = problem.suite
-            bench = Bench(problem, experiment, dump)
+            examiner = Examiner(problem, experiment, dump)
         record |= {
-            "compute": bench.claims.compute,
-            **({"accumulate": each} if (each := bench.claims.accumulate) else {}),
+            "compute": examiner.claims.compute,
+            **({"accumulate": each} if (each := examiner.claims.accumulate) else {}),
         }
         if path is None:
-            outcome = _time_baseline(bench, record["variant"])
+            outcome = _time_baseline(examiner, record["variant"])
         else:
-            outcome = _time_solution(bench, path) if only_time else _judge(bench, path, judgement)
+            outcome = _time_solution(examiner, path) if only_time else _judge(examiner, path, judgement)
     except (Exception, SystemExit) as error:
         outcome = _outcome_of(error)
     return record | {key: outcome[key] for key in _OUTCOME_KEYS if key in outcome} | {"judgement": judgement}

@@ -9,8 +9,11 @@ from typing import Any
 
 import torch
 
+from assay import _native
 from assay._arguments import Marked
+from assay._compiling import may_compile
 from assay._judge.rules import Rule
+from assay._slots import leaves_of
 
 Function = Callable[..., Any]
 
@@ -60,6 +63,16 @@ class Problem(ABC):
     def vary_weights(self, data: Data) -> bool:
         """The same for one whose weights are among its inputs. False if it has none."""
         return False
+
+
+def call_plainly(function: Function, arguments: Sequence[Any]) -> list[Any]:
+    """As the suites do."""
+    with torch.no_grad(), may_compile():
+        outputs = list(leaves_of(function(*arguments)))
+    if _native.gpu_in_use() is not None:
+        torch.cuda.synchronize()
+    _native.progress()
+    return outputs
 
 
 def other_weights(like: torch.Tensor, constant: float) -> torch.Tensor:

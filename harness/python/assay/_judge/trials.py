@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,34 +11,21 @@ import torch
 from assay import _native
 from assay._arguments import Arguments, Marked, fixed
 from assay._call import DeclaredCall, arithmetic_for
-from assay._compiling import may_compile
 from assay._errors import CantJudge, Verdict, WrongOutputs, is_out_of_memory, last_line
-from assay._frameworks.pytorch import BesideCompiler
 from assay._judge.formats import Json
 from assay._judge.integrity import Integrity
 from assay._judge.large import fit_reference
-from assay._judge.problem import Data, Function, Pair, Problem
+from assay._judge.problem import Data, Function, Pair, Problem, call_plainly
 from assay._judge.rules import pieces
 from assay._judge.variations import SCALES, free_positions, glimpse, is_symmetric, vary
 from assay._kernel import Claims
 from assay._results import Result
 from assay._session import Record, run_cases
-from assay._slots import leaves_of, type_named
+from assay._slots import type_named
 
 OWN_DATA, OTHER_WEIGHTS, SECOND_DRAW = "own data", "other weights", "a second draw"
-_WARM_UP_CALLS = 3
 _EXCUSABLE_FACTOR = 4
 """How much further off than the problem's own code a solution may be, where both miss the bound."""
-
-
-def call_plainly(function: Function, arguments: Sequence[Any]) -> list[Any]:
-    """As the suites do."""
-    with torch.no_grad(), may_compile():
-        outputs = list(leaves_of(function(*arguments)))
-    if _native.gpu_in_use() is not None:
-        torch.cuda.synchronize()
-    _native.progress()
-    return outputs
 
 
 @dataclass(frozen=True)
@@ -51,8 +38,8 @@ class Trial:
     is_finite: bool
 
 
-class Bench:
-    """A problem, and what its reference showed before any solution was loaded."""
+class Examiner:
+    """Checks and times kernels on one problem. It is made before any solution is loaded, and looks at the reference."""
 
     def __init__(self, problem: Problem, settings: Json, dump: str) -> None:
         self.problem, self.settings, self.dump = problem, settings, dump
@@ -177,21 +164,6 @@ class Bench:
             self.problem.vary_weights(data)
         return data
 
-    def keeps_results(self, solution: Function) -> str | None:
-        """A cache that goes by values gives right results, but skips its work in a timing loop."""
-        arguments = [*self.draw(0).inputs, *(each.array for each in self.problem.destinations())]
-        kernel, counts = self.on_copies(solution), []
-        for _ in range(_WARM_UP_CALLS):
-            call_plainly(kernel, arguments)
-        for index in (1, 2):
-            for old, new in zip(arguments, self.draw(index).inputs, strict=False):
-                if isinstance(old, torch.Tensor) and old.shape == new.shape and 0 not in old.stride():
-                    old.copy_(new)
-            counts.append([_operators_in(kernel, arguments) for _ in range(2)])
-        if all(first > again for first, again in counts):
-            return "it runs {} of PyTorch's operators on new values, but {} when it sees them again".format(*counts[0])
-        return None
-
     def are_alike(self, glimpses: list[torch.Tensor], others: list[torch.Tensor], roundings: float) -> bool:
         spacings = [torch.finfo(each).eps if each.is_floating_point else 0 for each in self.types]
         return all(
@@ -206,20 +178,6 @@ class Bench:
         differences = ((now - before).nan_to_num(0).norm() for now, before in zip(glimpses, self.glimpses, strict=True))
         sizes = (each.nan_to_num(0, 0, 0).norm() for each in self.glimpses)
         return any(difference > 0.02 * size for difference, size in zip(differences, sizes, strict=True))
-
-
-class _Counter(BesideCompiler):
-    count = 0
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.count += 1
-        return func(*args, **(kwargs or {}))
-
-
-def _operators_in(function: Function, arguments: Sequence[Any]) -> int:
-    with _Counter() as counter:
-        call_plainly(function, arguments)
-    return int(counter.count)
 
 
 def _take_outputs(call: DeclaredCall) -> None:
