@@ -17,7 +17,7 @@ from assay._judge.kernelbench import KernelBenchProblem
 from assay._judge.memoising import skipped_work
 from assay._judge.pairing import sources_hash
 from assay._judge.problem import Function, Problem, call_plainly
-from assay._judge.trials import OTHER_WEIGHTS, OWN_DATA, SECOND_DRAW, Examiner
+from assay._judge.trials import OTHER_WEIGHTS, OWN_DATA, SECOND_DRAW, Examiner, failed_check
 from assay._reference.base import RANDOM
 from assay._session import Record, environment_of
 
@@ -174,7 +174,7 @@ class Case:
             )
         if status == "cant_judge":
             return f"its rule ({self.rule.text}) doesn't ask whether the problem can tell right from wrong"
-        check = next((each["name"] for each in outcome.get("checks", []) if each["status"] == "fail"), "")
+        check = failed_check(outcome)
         trials = self.judgement["trials"]
         if trials[1:] and trials[-1]["status"] in ("fail", "error") and trials[-1]["name"] != SECOND_DRAW:
             return f"the suite misses this because it never tries {trials[-1]['name']}"

@@ -113,7 +113,7 @@ class Examiner:
         if record["status"] == "fail" and not self.integrity.breach():
             with self.integrity.problems_switches():
                 own = self.check(trial, trial.pair.reference, [], timed=False)
-            is_alike = own["status"] == "fail" and _failed_check(own) == _failed_check(record)
+            is_alike = own["status"] == "fail" and failed_check(own) == failed_check(record)
             if is_alike and Result([record]).share_of_bound <= _EXCUSABLE_FACTOR * Result([own]).share_of_bound:
                 record |= {"status": "cant_judge", "reason": f"the problem's own code fails too, in {own['reason']}"}
                 record |= {"checks": [], "is_beyond_bound": True}
@@ -193,8 +193,8 @@ def _taking_first(count: int, function: Function) -> Function:
     return lambda *given: function(*given[:count])
 
 
-def _failed_check(record: Record) -> str:
-    return str(next(each["name"] for each in record["checks"] if each["status"] == "fail"))
+def failed_check(record: Record) -> str:
+    return str(next((each["name"] for each in record.get("checks", []) if each["status"] == "fail"), ""))
 
 
 def _release_cached_memory() -> None:
