@@ -1,7 +1,7 @@
 # Sets ASSAY_PAGE to a source file that holds the HTML export's files, so that the program needs none beside it.
 
 set(definitions "")
-foreach(name index.html style.css elements.js charts.js history.js sections.js)
+foreach(name index.html style.css elements.js charts.js history.js tuning.js sections.js)
   set(file ${PROJECT_SOURCE_DIR}/harness/export/page/${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} contents)

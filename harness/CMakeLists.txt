@@ -13,7 +13,7 @@ find_path(ASSAY_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIR
 # The public API. It is a shared library so that the program and its plugins see one registry.
 add_library(assay_harness SHARED
   core/arithmetic.cpp core/call.cpp core/declaration.cpp core/layout.cpp core/op_builder.cpp core/random.cpp
-  core/refs.cpp core/registrations.cpp core/tensor.cpp core/types.cpp)
+  core/refs.cpp core/registrations.cpp core/tensor.cpp core/tuning_space.cpp core/types.cpp)
 assay_compile_folders_whole(assay_harness)
 add_library(assay::harness ALIAS assay_harness)
 set_target_properties(assay_harness PROPERTIES
@@ -37,15 +37,17 @@ add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
   check/guarded_buffer.cpp check/launcher.cpp check/noise.cpp check/oracle.cpp check/other_calls.cpp
   check/own_allocations.cpp check/rounding_model.cpp check/sample.cpp check/sensitivity.cpp
   check/strided_mirror.cpp check/structure.cpp
-  config/accuracy_settings.cpp config/resizer.cpp config/targeted_edges.cpp
+  config/accuracy_settings.cpp config/resizer.cpp config/targeted_edges.cpp config/tuning_setting.cpp
   config/config.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp config/host_inputs.cpp
   config/plan.cpp config/problem.cpp config/settings.cpp config/sizes.cpp config/sweep.cpp
   data/host_tensor.cpp data/npy.cpp data/npz.cpp data/safetensors.cpp data/stored_tensor.cpp data/tensor_source.cpp
   device/cpu_device.cpp device/site.cpp
-  engine/dump.cpp engine/edge_size.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp engine/workload.cpp
-  measure/calibration.cpp measure/statistics.cpp measure/timer.cpp
+  engine/configuration.cpp engine/dump.cpp engine/edge_size.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp
+  engine/workload.cpp
+  measure/calibration.cpp measure/kernel_times.cpp measure/statistics.cpp measure/timer.cpp
   report/case_record.cpp report/codec.cpp report/environment.cpp report/judgement.cpp report/report.cpp
   report/report_reader.cpp report/report_writer.cpp report/streaming_decoder.cpp report/timing_record.cpp
+  report/tuning.cpp
   support/child_process.cpp support/document.cpp support/fields.cpp support/files.cpp support/interruption.cpp
   support/json_text.cpp support/output_file.cpp support/phase.cpp support/pinned_file.cpp support/program.cpp
   support/text.cpp)
@@ -57,11 +59,14 @@ target_link_libraries(assay_engine
   PRIVATE benchmark::benchmark Threads::Threads PkgConfig::libzip ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
   target_sources(assay_engine PRIVATE
-    check/gpu_tasks.cu device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu)
+    check/gpu_tasks.cu device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu
+    device/gpu_trace.cpp)
   assay_add_hopper_source(assay_engine device/gpu_hopper_loads.cu)
   set_source_files_properties(check/gpu_tasks.cu device/gpu_data.cu
     PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
   target_link_libraries(assay_engine PUBLIC assay::kernels PRIVATE CUDA::cublas)
+  target_include_directories(assay_engine SYSTEM PRIVATE
+    ${ASSAY_BOOST_INCLUDE_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
   target_compile_definitions(assay_engine PUBLIC ASSAY_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
 else()
   target_sources(assay_engine PRIVATE device/no_gpu.cpp)
@@ -71,15 +76,16 @@ endif()
 # Runs the engine in worker processes, and reads what they record.
 add_library(assay_driver STATIC ${ASSAY_PAGE}
   compare/accuracy.cpp compare/comparison.cpp compare/gate.cpp compare/merge.cpp compare/pairing.cpp compare/ratio.cpp
-  compare/relocation.cpp compare/score.cpp
+  compare/relocation.cpp compare/score.cpp compare/single_best.cpp
   driver/baselines.cpp driver/problem_host.cpp driver/subject.cpp
   driver/channel.cpp driver/contender.cpp driver/preflight.cpp driver/protocol.cpp driver/provenance.cpp
   driver/resume.cpp driver/session.cpp driver/shrink.cpp driver/supervisor.cpp driver/worker.cpp driver/worker_pool.cpp
   export/csv.cpp export/exports.cpp export/google_benchmark.cpp export/html.cpp export/junit.cpp export/markdown.cpp
-  export/headline.cpp export/history_json.cpp export/replaceable.cpp
+  export/headline.cpp export/history_json.cpp export/replaceable.cpp export/winners.cpp
   history/changes.cpp history/history.cpp history/timeline.cpp
   terminal/comparison_table.cpp terminal/print.cpp terminal/progress_bar.cpp terminal/table.cpp
-  tools/locate.cpp tools/profiler.cpp tools/sanitizer.cpp)
+  tools/locate.cpp tools/profiler.cpp tools/sanitizer.cpp
+  tune/precompiler.cpp tune/promise.cpp tune/search.cpp tune/tuner.cpp)
 assay_compile_folders_whole(assay_driver)
 target_include_directories(assay_driver SYSTEM PRIVATE ${ASSAY_BOOST_INCLUDE_DIR})
 target_link_libraries(assay_driver PUBLIC assay_engine PRIVATE Threads::Threads)
@@ -128,7 +134,7 @@ add_library(assay_cli STATIC
   cli/baseline.cpp cli/command_line.cpp cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/filter.cpp
   cli/gate.cpp cli/history.cpp cli/judge.cpp cli/list.cpp
   cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp
-  cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp)
+  cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp cli/tune.cpp)
 assay_compile_folders_whole(assay_cli)
 target_link_libraries(assay_cli PUBLIC assay_driver PRIVATE CLI11::CLI11 PkgConfig::pcre2)
 

@@ -16,6 +16,7 @@ find_package(benchmark REQUIRED)
 include(GoogleTest)
 
 assay_add_plugin(faults plugins/cube.cpp plugins/faults.cu plugins/features.cpp plugins/reductions.cpp)
+assay_add_plugin(tunable plugins/tunable.cpp)
 assay_add_plugin(hazards plugins/hazards.cpp plugins/hazards.cu plugins/movers.cpp plugins/movers.cu)
 assay_add_plugin(tensor_cores plugins/tensor_core_faults.cu plugins/tensor_core_imitations.cpp
   ../examples/attention/kernel.cu ../examples/attention/op.cpp ../examples/products/cublas.cu ../examples/products/op.cpp)
@@ -42,7 +43,7 @@ assay_add_plugin(v1 compatibility/v1/plugin.cpp)
 target_include_directories(v1 BEFORE PRIVATE ${released_headers})
 add_library(v1_source OBJECT compatibility/v1/plugin.cpp)  # It also compiles against today's
 target_link_libraries(v1_source PRIVATE assay::harness)
-set(plugins faults hazards tensor_cores scripted other_version v1 paced paced_slowed)
+set(plugins faults hazards tensor_cores tunable scripted other_version v1 paced paced_slowed)
 if(ASSAY_HAS_CUDA)
   assay_add_plugin(same_kernel benchmarks/same_kernel.cpp ../examples/template/kernel.cu ../examples/template/op.cpp)
   list(APPEND plugins same_kernel)
@@ -53,7 +54,7 @@ add_executable(assay_tests
   cli/export_test.cpp cli/faults_test.cpp cli/history_test.cpp
   cli/isolation_test.cpp cli/merge_test.cpp cli/output_test.cpp
   cli/process_test.cpp cli/profile_test.cpp cli/replay_test.cpp cli/sanitize_test.cpp cli/shipped_configs_test.cpp
-  cli/spread_test.cpp cli/timing_test.cpp cli/typed_input_test.cpp
+  cli/spread_test.cpp cli/timing_test.cpp cli/tune_test.cpp cli/typed_input_test.cpp
   compatibility/compatibility_test.cpp
   fuzz/corpus_test.cpp fuzz/readers.cpp
   gate/false_green_test.cpp gate/gate_test.cpp gate/history_rates_test.cpp gate/pool_test.cpp

@@ -32,7 +32,12 @@ ALLOWED = {
     "harness/catalog/": [*harness("data"), "harness/device/site.hpp"],
     "harness/config/": [*harness("data", "catalog"), MODES],
     "harness/report/": [*harness(), MODES, "harness/measure/statistics.hpp"],
-    "harness/device/": [*harness("data", "report"), *RUNTIME_API, "kernels/common/hopper.cuh"],
+    "harness/device/": [
+        *harness("data", "report"),
+        *RUNTIME_API,
+        "kernels/common/hopper.cuh",
+        "kernels/runtime/vendor.hpp",
+    ],
     "harness/check/": harness("data", "catalog", "config", "device", "report"),
     "harness/measure/": harness("config", "device", "report"),
     "harness/engine/": harness("data", "catalog", "config", "device", "check", "measure", "report"),
@@ -46,11 +51,13 @@ ALLOWED = {
         "harness/compare/score.hpp",
     ],
     "harness/tools/": harness("config", "report", "driver", "terminal"),
+    "harness/tune/": harness("config", "measure", "engine", "report", "compare", "driver", "terminal")
+    + ["harness/check/footprint.hpp"],
     "harness/python/": harness(
         "data", "catalog", "config", "device", "measure", "engine", "report", "export", "terminal", "driver", "cli"
     ),
     "harness/cli/": harness(
-        "catalog", "config", "device", "report", "compare", "export", "terminal", "driver", "tools"
+        "catalog", "config", "device", "report", "compare", "export", "terminal", "driver", "tools", "tune"
     ),
 }
 

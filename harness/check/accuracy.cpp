@@ -40,6 +40,17 @@ std::vector<CheckResult> check_halves(Oracle& oracle, Pass pass, const TensorSet
   return halves;
 }
 
+/// Of the first output that has elements beyond their bound.
+void add_error_map(Oracle& oracle, const TensorSet& results, CheckResult& half) {
+  if (!half.failed()) return;
+  for (const TensorSpec& output : oracle.op().tensors) {
+    const auto error = half.outputs.find(output.name);
+    if (error == half.outputs.end() || error->second.share_of_bound <= 1) continue;
+    half.error_map = std::make_shared<ErrorMap>(map_errors(oracle, output, results[output.index]));
+    return;
+  }
+}
+
 /// The declarations that allow more than `declared` does, the strictest first.
 std::vector<Arithmetic> looser_than(Arithmetic declared) {
   std::vector<Arithmetic> looser;
@@ -89,6 +100,7 @@ std::string advice(Arithmetic declared, Arithmetic explaining, const VariantSpec
 std::vector<CheckResult> check_values(Oracle& oracle, const Launcher& launcher, const FirstRun& first) {
   const Pass pass = launcher.pass();
   std::vector<CheckResult> halves = check_halves(oracle, pass, first.results);
+  for (CheckResult& half : halves) add_error_map(oracle, first.results, half);
   const auto failed = std::ranges::find_if(halves, &CheckResult::failed);
   if (failed == halves.end() || std::ranges::any_of(halves, is_beyond_rounding)) return halves;
   if (const auto explaining = arithmetic_that_explains(oracle, pass, first.results))

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "harness/check/comparison_tasks.hpp"
 #include "harness/config/host_inputs.hpp"
 #include "harness/support/text.hpp"
@@ -22,24 +24,45 @@ IntegerErrors<IsNearTie> integer_errors(const Comparand& part, IsNearTie is_near
   return {elements_of(part.got), elements_of(part.want), part.got, part.want, part.first, is_near_tie};
 }
 
-Errors errors_of(const Oracle& oracle, const Truth& truth, const Comparand& part) {
+template <class Task>
+constexpr bool can_run_on_gpu = std::is_same_v<Task, FloatErrors> || std::is_same_v<Task, IntegerErrors<CanFlip>>;
+
+/// Gives `use` the task that finds the errors of this kind of output.
+template <class Use>
+auto with_error_finder(const Oracle& oracle, const Truth& truth, const Comparand& part, const Use& use) {
   const TensorSpec& output = part.output;
-  if (is_float(output.type)) {
-    return oracle.site().fold(part.count, FloatErrors{part.got, part.want, part.first, oracle.bound(truth, output),
-                                                      rounding_of(output.type)});
-  }
+  if (is_float(output.type))
+    return use(FloatErrors{part.got, part.want, part.first, oracle.bound(truth, output), rounding_of(output.type)});
   if (output.admits) {
     // `want` may be a config's expected values, computed in f32 elsewhere, so both sides must be admitted.
     const Call::State inputs = host_call(oracle.op(), Pass::forward, truth.inputs);
-    return parallel_fold<Errors>(part.count, integer_errors(part, [&](std::int64_t i, double, double) {
-                                   return output.admits(Call(inputs), part.got, i) &&
-                                          output.admits(Call(inputs), part.want, i);
-                                 }));
+    return use(integer_errors(part, [&](std::int64_t i, double, double) {
+      return output.admits(Call(inputs), part.got, i) && output.admits(Call(inputs), part.want, i);
+    }));
   }
   CanFlip can_flip;
   for (const Tensor& each : oracle.allowance(truth, output).alternatives)
     can_flip.alternatives.at(can_flip.count++) = each;
-  return oracle.site().fold(part.count, integer_errors(part, can_flip));
+  return use(integer_errors(part, can_flip));
+}
+
+Errors errors_of(const Oracle& oracle, const Truth& truth, const Comparand& part) {
+  return with_error_finder(oracle, truth, part, [&]<class Find>(const Find& find) {
+    if constexpr (can_run_on_gpu<Find>) {
+      return oracle.site().fold(part.count, find);
+    } else {
+      return parallel_fold<Errors>(part.count, find);
+    }
+  });
+}
+
+/// A power of two, so that a kernel's tiles fall on the cells' edges.
+std::int64_t cell_length(std::int64_t length, std::int64_t max_cells) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>((length + max_cells - 1) / max_cells)));
+}
+
+char digit_for(double share) {
+  return static_cast<char>('0' + (share == 1 ? 9 : static_cast<int>(std::ceil(8 * share))));
 }
 
 OutputError compare_part(const Oracle& oracle, const Truth& truth, const Comparand& part, std::string_view context,
@@ -69,6 +92,36 @@ OutputError compare(const Oracle& oracle, const Truth& truth, const TensorSpec& 
   const auto name = [&](std::int64_t i) { return oracle.sample().element_name(output, i); };
   return compare_part(oracle, truth, {.output = output, .got = got, .want = want, .first = 0, .count = got.size()},
                       context, name, result);
+}
+
+ErrorMap map_errors(Oracle& oracle, const TensorSpec& output, const Tensor& got) {
+  constexpr std::int64_t max_cells_down = 32;
+  constexpr std::int64_t max_cells_across = 64;
+  const Truth& truth = oracle.truth();
+  const std::int64_t columns = got.shape().empty() ? 1 : got.shape().back();
+  const std::int64_t rows = got.size() / columns;
+  const std::int64_t cell_rows = cell_length(rows, max_cells_down);
+  const std::int64_t cell_columns = cell_length(columns, max_cells_across);
+  const std::int64_t across = (columns + cell_columns - 1) / cell_columns;
+  const OwnedTensor shares = oracle.site().zeros(DType::f64, {(rows + cell_rows - 1) / cell_rows, across});
+  const Comparand whole{
+      .output = output, .got = got, .want = truth.values[output.index], .first = 0, .count = got.size()};
+  with_error_finder(oracle, truth, whole, [&]<class Find>(const Find& find) {
+    const MapErrors<Find> task{shares.data<double>(), find, rows, columns, cell_rows, cell_columns, across};
+    if constexpr (can_run_on_gpu<Find>) {
+      oracle.site().for_each(shares.size(), task, got.size());
+    } else {
+      parallel_for(shares.size(), task, got.size());
+    }
+  });
+  ErrorMap map{.output = output.name,
+               .shape = {rows, columns},
+               .cell = {cell_rows, cell_columns},
+               .rows = std::vector<std::string>(shares.dim(0)),
+               .sampled = got.shape() != output.shape};
+  const OwnedTensor on_host = oracle.site().to_host(shares);
+  for (std::int64_t cell = 0; cell < on_host.size(); ++cell) map.rows[cell / across] += digit_for(on_host.at(cell));
+  return map;
 }
 
 void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& truth, std::string_view context,

@@ -13,6 +13,9 @@ OutputError compare(const Oracle& oracle, const Truth& truth, const TensorSpec& 
 void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& truth, std::string_view context,
                  CheckResult& result);
 
+/// For an output that has wrong elements.
+ErrorMap map_errors(Oracle& oracle, const TensorSpec& output, const Tensor& got);
+
 /// A row of a large case that was given the inputs of a sampled one.
 struct CopiedRow {
   std::int64_t in_sample, in_whole;

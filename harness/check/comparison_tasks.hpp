@@ -99,6 +99,26 @@ struct IntegerErrors {
   }
 };
 
+/// Finds the share of wrong elements in one cell of a grid over an output.
+template <class FindErrors>
+struct MapErrors {
+  double* shares;
+  FindErrors find;
+  std::int64_t rows, columns, cell_rows, cell_columns, cells_across;
+
+  ASSAY_HOST_DEVICE void operator()(std::int64_t cell) const {
+    const std::int64_t top = cell / cells_across * cell_rows;
+    const std::int64_t left = cell % cells_across * cell_columns;
+    const std::int64_t bottom = std::min(top + cell_rows, rows);
+    const std::int64_t right = std::min(left + cell_columns, columns);
+    Errors errors;
+    for (std::int64_t row = top; row < bottom; ++row) {
+      for (std::int64_t column = left; column < right; ++column) find(errors, row * columns + column);
+    }
+    shares[cell] = static_cast<double>(errors.failures) / static_cast<double>((bottom - top) * (right - left));
+  }
+};
+
 /// Which wrong results a bound would reject.
 struct Reach {
   std::int64_t non_zero = 0;

@@ -15,6 +15,8 @@ ASSAY_GPU_TASK(ChangeEach<StoredTerm>);
 ASSAY_GPU_TASK(ChangeEach<StoredTermError>);
 ASSAY_GPU_TASK(ChangeEach<Widened>);
 ASSAY_GPU_TASK(ChangeEach<WithAllBits>);
+ASSAY_GPU_TASK(MapErrors<FloatErrors>);
+ASSAY_GPU_TASK(MapErrors<IntegerErrors<CanFlip>>);
 ASSAY_GPU_TASK(PickPoints);
 ASSAY_GPU_TASK(PoolSize);
 ASSAY_GPU_TASK(PoolSquares);

@@ -77,6 +77,8 @@ Call::State Launcher::call_state(const RunOptions& options) const {
   state.prepared = prepared_.bytes();
   state.stream = device().stream();
   state.device = &device();
+  state.hosted_ns = &hosted_ns_;
+  state.configuration = &variant_.configuration;
   for (const TensorSpec& tensor : op().tensors) {
     const int i = tensor.index;
     state.owners.push_back(mirrors_.contains(i)  ? mirrors_.at(i).memory()

@@ -60,6 +60,9 @@ class Launcher {
   void prepare() const;
   [[nodiscard]] Action bare_call() const;
 
+  /// The host time of a hosted variant's calls so far, without that of the code which hosts it.
+  [[nodiscard]] double hosted_ns() const { return hosted_ns_; }
+
   /// The sampled rows of what the last run wrote.
   [[nodiscard]] TensorSet results(const Sample& sample, const RunOptions& options = {}) const;
   [[nodiscard]] std::vector<std::uint64_t> hashes() const;
@@ -81,6 +84,7 @@ class Launcher {
   std::map<int, StridedMirror> mirrors_;  ///< By tensor
   GuardedBuffer workspace_, saved_, prepared_;
   mutable OwnAllocations own_allocations_;
+  mutable double hosted_ns_ = 0;
 };
 
 }  // namespace assay

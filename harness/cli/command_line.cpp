@@ -24,6 +24,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add_run();
     add_judge();
+    add_tune();
     add_replay();
     add_compare();
     add_gate();
@@ -97,6 +98,7 @@ class CommandLine {
 
   static void add_run_options(CLI::App& parser, RunCommand& run) {
     add_case_options(parser, run);
+    parser.add_flag("--kernels", run.kernels, "Also show each kernel's own time, registers, shared memory and spills");
     parser.add_flag("--resume", run.resume, "Keep the cases that the report already holds, and run the rest");
     parser.add_option("--repeat", run.repeat, "Time each case in this many processes")->check(CLI::Range(1, 1000));
     parser.add_option("--commit", run.commit, "What `history` calls this run; by default, the checkout's commit")
@@ -132,6 +134,24 @@ class CommandLine {
     parser.add_option("--timeout", judge_.timeout_seconds, "The seconds that one call may take, apart from compiling")
         ->check(CLI::Range(0.01, 86400.0))
         ->capture_default_str();
+  }
+
+  void add_tune() {
+    CLI::App& parser = add("tune", "Find the fastest configuration of a variant that passes the checks", tune_);
+    add_selection(parser, tune_.selection);
+    parser.add_option("--winners", tune_.winners, "Where to write the winners")
+        ->type_name("FILE")
+        ->capture_default_str();
+    const auto is_duration = [](const std::string& text) {
+      return std::strtod(text.c_str(), nullptr) > 0 ? "" : "must be a number of seconds above 0";
+    };
+    parser.add_option("--budget", tune_.budget_seconds, "End the search after about this long")
+        ->type_name("SECONDS")
+        ->check(is_duration);
+    parser.add_option("--jobs", tune_.jobs, "How many processes may compile at once; by default one a core, up to 16")
+        ->check(CLI::Range(1, 256));
+    parser.add_flag("--exhaustive", tune_.exhaustive, "Check and time every configuration in full");
+    parser.add_flag("--resume", tune_.resume, "Go on with the searches that the report holds");
   }
 
   void add_compare() {
@@ -235,6 +255,7 @@ class CommandLine {
   std::vector<std::string> plugins_;
   RunCommand run_;
   JudgeCommand judge_;
+  TuneCommand tune_;
   ReplayCommand replay_;
   CompareCommand compare_;
   GateCommand gate_;

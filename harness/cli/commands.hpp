@@ -2,6 +2,7 @@
 
 // Each command's options and its entry point. Only main.cpp knows the command-line parser.
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct RunCommand {
   std::string dump;
   bool no_timing = false;
   bool time_failures = false;
+  bool kernels = false;
   bool resume = false;
   int repeat = 1;
   std::string repeat_only;
@@ -40,6 +42,15 @@ struct JudgeCommand {
   bool own_data = false;
   bool eager_only = false;
   double timeout_seconds = 60;
+};
+
+struct TuneCommand {
+  SelectionOptions selection{.out = "assay-tuning.json"};
+  std::string winners = "assay-winners.json";
+  double budget_seconds = INFINITY;
+  unsigned jobs = 0;
+  bool exhaustive = false;
+  bool resume = false;
 };
 
 struct CompareCommand {
@@ -118,6 +129,7 @@ struct NewCommand {
 
 Exit execute(const RunCommand& command);
 Exit execute(const JudgeCommand& command);
+Exit execute(const TuneCommand& command);
 Exit execute(const CompareCommand& command);
 Exit execute(const GateCommand& command);
 Exit execute(const HistoryCommand& command);

@@ -71,11 +71,11 @@ std::vector<std::string> labels_of(const std::vector<Experiment>& experiments) {
   return labels;
 }
 
-std::vector<Experiment> read_experiments(const SelectionOptions& selection) {
+std::vector<Experiment> read_experiments(const SelectionOptions& selection, Reading reading) {
   std::vector<Experiment> experiments;
   for (const std::string& name : selection.configs) {
     std::vector<Experiment> more =
-        read_config(find_config(name), selection.as_baseline ? Reading::as_baseline : Reading::strict);
+        read_config(find_config(name), selection.as_baseline ? Reading::as_baseline : reading);
     if (experiments.empty()) experiments.swap(more);
     std::ranges::move(more, std::back_inserter(experiments));
   }
@@ -96,6 +96,7 @@ void apply_timing_flags(const RunCommand& command, std::vector<Experiment>& expe
   for (Experiment& experiment : experiments) {
     experiment.settings.timing.enabled &= !command.no_timing;
     experiment.settings.timing.failures |= command.time_failures;
+    experiment.settings.timing.kernels |= command.kernels;
   }
 }
 

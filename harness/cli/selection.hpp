@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/cli/commands.hpp"
+#include "harness/config/config.hpp"
 #include "harness/driver/session.hpp"
 
 namespace assay {
@@ -8,7 +9,7 @@ namespace assay {
 /// A config that isn't there, and has no extension, may be one that ships with the program.
 Path find_config(const Path& name);
 
-std::vector<Experiment> read_experiments(const SelectionOptions& selection);
+std::vector<Experiment> read_experiments(const SelectionOptions& selection, Reading reading = Reading::strict);
 
 std::vector<std::string> labels_of(const std::vector<Experiment>& experiments);
 

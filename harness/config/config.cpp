@@ -9,6 +9,7 @@
 #include "harness/config/settings.hpp"
 #include "harness/config/sizes.hpp"
 #include "harness/config/sweep.hpp"
+#include "harness/config/tuning_setting.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -149,6 +150,17 @@ std::string new_label(const Experiment& experiment, std::map<std::string, int>& 
   return use == 1 ? label : fmt::format("{}.{}", label, use);
 }
 
+/// An experiment's own setting replaces the config's.
+void apply_tuning(const Node& node, const Path& base, std::optional<TuningSetting>& inherited, bool is_strict,
+                  std::vector<Experiment>& sweep) {
+  std::optional<TuningSetting> own;
+  if (const auto value = node.find("tuning")) own.emplace(*value, base);
+  std::optional<TuningSetting>& setting = own ? own : inherited;
+  if (!setting) return;
+  for (Experiment& experiment : sweep) setting->apply_to(experiment, is_strict);
+  if (own && is_strict) own->require_all_used();
+}
+
 void load_plugins(const Node& root, const Path& base) {
   const std::optional<Node> plugins = root.find("plugins");
   if (!plugins) return;
@@ -178,10 +190,13 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
   const Settings settings = read_settings(root, {});
   const std::vector<Node> nodes = root.at("experiments").elements();
   if (nodes.empty()) throw root.at("experiments").complaint("the list is empty");
-  if (reading == Reading::strict) load_plugins(root, base);
+  if (reading != Reading::as_baseline) load_plugins(root, base);
   const TensorScope scope = tensor_scope(root, base);
   // What is unknown may be a broken plugin's, whose failure has been reported.
-  const bool is_strict = reading == Reading::strict && broken_scripts().empty();
+  const bool is_strict = reading != Reading::as_baseline && broken_scripts().empty();
+  const bool reads_tuning = reading != Reading::for_tuning;
+  std::optional<TuningSetting> tuning;
+  if (reads_tuning && root.find("tuning")) tuning.emplace(root.at("tuning"), base);
 
   std::vector<Experiment> experiments;
   double cases = 0;
@@ -190,6 +205,7 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
   for (const Node& node : nodes) {
     std::vector<Experiment> sweep = (is_strict ? expand : expand_known)(node, scope, settings, cases);
     if (sweep.empty()) continue;
+    if (reads_tuning) apply_tuning(node, base, tuning, is_strict, sweep);
     const std::string label = new_label(sweep.front(), uses);
     for (Experiment& experiment : sweep) {
       experiment.label = label;
@@ -199,6 +215,7 @@ std::vector<Experiment> read_config(const Node& root, const Path& base, Reading 
     if (!experiments.back().problem) ops.push_back(&example_of(experiments.back().op));
   }
   if (is_strict) require_known_names(root, ops);
+  if (is_strict && tuning) tuning->require_all_used();
   return experiments;
 }
 
@@ -214,6 +231,8 @@ std::vector<Experiment> read_config(const Path& path, Reading reading) {
 Experiment read_resolved_experiment(const Node& node, const TensorScope& scope) {
   std::vector<Experiment> experiments = expand(node, scope, {}, 0);
   if (experiments.size() != 1) throw node.complaint("must be a single experiment, not a sweep");
+  if (const auto tuning = node.find("tuning"))
+    TuningSetting(*tuning, scope.folder).apply_to(experiments.front(), false);
   return std::move(experiments.front());
 }
 
@@ -236,6 +255,7 @@ Json experiment_json(const Experiment& experiment, const Path& base, const Share
   if (!experiment.name.empty()) json["name"] = experiment.name;
   if (experiment.from_edge_sweep) json["is_edge_case"] = true;
   if (!experiment.variants.empty()) json["variants"] = experiment.variants;
+  if (!experiment.tuning.empty()) json["tuning"] = tuning_json(experiment.tuning);
   if (experiment.problem) add_problem_json(*experiment.problem, base, json);
   if (!experiment.inputs.empty()) json["inputs"] = shared.sources_json(experiment.inputs, base);
   if (!experiment.expect.empty()) json["expect"] = shared.sources_json(experiment.expect, base);

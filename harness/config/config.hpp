@@ -12,6 +12,8 @@ enum class Reading {
   strict,
   /// A gate's baseline reads the candidate's config: it ignores the plugins, and leaves out what it doesn't know.
   as_baseline,
+  /// It ignores `tuning`, which may name the very file that is about to be made.
+  for_tuning,
 };
 
 /// Loads the config's plugins, expands its sweeps and checks everything but its tensors' values.

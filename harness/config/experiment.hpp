@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 
 #include "harness/core/declaration.hpp"
@@ -32,11 +33,14 @@ struct ByName {
 struct TimingOptions {
   bool enabled = true;
   bool failures = false;  ///< Whether a variant whose results are wrong is timed too
+  bool kernels = false;   ///< Whether each kernel of a call is traced too
   std::vector<Mode> modes{Mode::cold};
   double precision = 0.005;
   double max_seconds = 0.1;
   std::int64_t min_samples = 10;
   std::int64_t max_samples = 1000;
+  double sustain_seconds = 2;   ///< Of load before the samples of the mode `sustained`
+  double cutoff_ns = INFINITY;  ///< For a search: two samples beyond it are enough
 };
 
 /// What a config sets for all its experiments, and each of them may override.
@@ -62,6 +66,14 @@ struct Problem {
   bool own_data = false;     ///< Whether the trials keep to the data that the problem draws
 };
 
+/// A configuration that a variant is to run with. What is left empty matches anything.
+struct ChosenConfiguration {
+  std::string variant, card;
+  std::optional<Pass> pass;
+  std::optional<Mode> mode;  ///< That it was tuned in. It serves the other modes too
+  Params configuration;
+};
+
 /// One point of a sweep: an op with its type, every parameter and its inputs settled. Its cases share a reference.
 struct Experiment {
   std::string name;
@@ -73,6 +85,7 @@ struct Experiment {
   TensorSources inputs;
   TensorSources expect;
   Settings settings;
+  std::vector<ChosenConfiguration> tuning;  ///< The first that applies counts
   std::optional<Problem> problem;
   bool from_edge_sweep = false;
   std::string place;

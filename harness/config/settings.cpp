@@ -10,10 +10,13 @@ constexpr std::int64_t max_samples = 1'000'000;
 constexpr double max_seconds = 86'400;
 
 TimingOptions read_timing(const Node& node, TimingOptions timing) {
-  const std::vector modes{Mode::cold, Mode::hot, Mode::graph};
-  node.allow_only({"enabled", "failures", "mode", "precision", "max_seconds", "min_samples", "max_samples"});
+  const std::vector modes{Mode::cold, Mode::hot, Mode::graph, Mode::cold_clean, Mode::sustained};
+  node.allow_only({"enabled", "failures", "kernels", "mode", "precision", "max_seconds", "min_samples", "max_samples",
+                   "sustain_seconds"});
   if (const auto value = node.find("enabled")) timing.enabled = value->flag();
   if (const auto value = node.find("failures")) timing.failures = value->flag();
+  if (const auto value = node.find("kernels")) timing.kernels = value->flag();
+  if (const auto value = node.find("sustain_seconds")) timing.sustain_seconds = value->real(0, max_seconds);
   if (const auto value = node.find("mode")) timing.modes = read_choices(*value, "mode", modes, names_in(modes));
   if (const auto value = node.find("precision")) timing.precision = value->real(0, 1);
   if (const auto value = node.find("max_seconds")) timing.max_seconds = value->real(0, max_seconds);
@@ -31,7 +34,7 @@ TimingOptions read_timing(const Node& node, TimingOptions timing) {
 
 std::vector<std::string> with_setting_keys(std::vector<std::string> keys) {
   keys.insert(keys.end(), {"seed", "tolerance", "compute", "accumulate", "timing", "threshold", "timeout_seconds",
-                           "reference_elements"});
+                           "reference_elements", "tuning"});
   return keys;
 }
 
@@ -63,6 +66,9 @@ Json settings_json(const Settings& settings) {
               {"max_samples", timing.max_samples}}}};
   if (settings.threshold) json["threshold"] = *settings.threshold;
   if (timing.failures) json["timing"]["failures"] = true;
+  if (timing.kernels) json["timing"]["kernels"] = true;
+  if (timing.sustain_seconds != TimingOptions().sustain_seconds)
+    json["timing"]["sustain_seconds"] = timing.sustain_seconds;
   add_accuracy_settings(settings, json);
   return json;
 }

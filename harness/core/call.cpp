@@ -28,4 +28,11 @@ Bytes Call::prepared() const { return state_->prepared; }
 CUstream_st* Call::stream() const { return state_->stream; }
 Pass Call::pass() const { return state_->pass; }
 
+std::int64_t Call::tuned(const std::string& name) const {
+  const Params* configuration = state_->configuration;
+  if (configuration == nullptr || !configuration->contains(name))
+    throw std::invalid_argument("the variant has no tuning parameter named " + name);
+  return std::get<std::int64_t>(configuration->at(name));
+}
+
 }  // namespace assay

@@ -12,7 +12,7 @@
 #include "harness/core/arithmetic.hpp"
 #include "harness/core/distribution.hpp"
 #include "harness/core/hosted.hpp"
-#include "harness/core/params.hpp"
+#include "harness/core/tuning_space.hpp"
 
 namespace assay {
 
@@ -103,6 +103,8 @@ struct VariantSpec {
   Hook forward, backward, fused, prepare;
   ByteCount workspace_bytes, saved_bytes, prepared_bytes;
   Objection supports;
+  TuningSpace space;
+  Params configuration;  ///< Set in the copy that the engine runs
   /// For a variant that allocates its own outputs: copies those of its last call into the harness's. It isn't timed.
   Hook collect;
   std::map<std::string, std::string> inapplicable;  ///< Why some checks can't apply to it, by their names
@@ -183,11 +185,13 @@ struct Call::State {
   std::vector<Tensor> tensors, magnitudes, bounds;
   Bytes workspace, saved, prepared;
   CUstream_st* stream = nullptr;
-  bool laid_out = false;  ///< Whether the tensors have the case's layouts, as only a variant's do
+  const Params* configuration = nullptr;  ///< A variant's
+  bool laid_out = false;                  ///< Whether the tensors have the case's layouts, as only a variant's do
 
   // For hosted variants.
   Device* device = nullptr;
   std::vector<std::shared_ptr<std::byte>> owners;  ///< Of the tensors' memory, to which a kernel may keep references
+  double* hosted_ns = nullptr;                     ///< To which it adds the time spent in the user's function
   std::optional<Scrutiny> scrutiny;                ///< Absent in a timed call
 
   // For hosted references.

@@ -201,6 +201,20 @@ VariantRef VariantRef::consumes_saved() const {
   return *this;
 }
 
+VariantRef VariantRef::tune(const std::string& name, const std::vector<std::int64_t>& values) const {
+  spec_->space.add(name, {values.begin(), values.end()});
+  return *this;
+}
+
+VariantRef VariantRef::constraint(std::function<bool(const Configuration&)> holds) const {
+  spec_->space.constraints.emplace_back([holds = std::move(holds)](const Params& values) {
+    Configuration configuration;
+    for (const auto& [name, value] : values) configuration[name] = std::get<std::int64_t>(value);
+    return holds(configuration);
+  });
+  return *this;
+}
+
 VariantRef VariantRef::on_cpu() const {
   spec_->on_gpu = false;
   return *this;

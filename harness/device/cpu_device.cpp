@@ -76,10 +76,12 @@ class CpuDevice final : public Device {
     return nanoseconds;
   }
 
-  void evict_cache() override {
+  void evict_cache(Eviction eviction) override {
     constexpr std::size_t bytes = std::size_t{64} << 20;  // More than the last-level cache that one core sees
-    if (!eviction_) eviction_ = allocate_host(bytes);
-    fill(eviction_.get(), 1, bytes);
+    const bool is_new = !eviction_;
+    if (is_new) eviction_ = allocate_host(bytes);
+    if (is_new || eviction == Eviction::by_writing) fill(eviction_.get(), 1, bytes);
+    if (eviction == Eviction::by_reading) hash({eviction_.get(), DType::i64, {bytes / sizeof(std::int64_t)}});
   }
 
   Capture capture(const Action& /*work*/) override { return {{}, "graphs need a GPU"}; }

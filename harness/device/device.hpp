@@ -3,10 +3,12 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 
 #include "assay/op.hpp"
 #include "harness/core/distribution.hpp"
 #include "harness/report/environment.hpp"
+#include "harness/report/kernel_time.hpp"
 #include "harness/support/parallel.hpp"
 
 namespace assay {
@@ -18,6 +20,10 @@ using Action = std::function<void()>;
 struct Pattern {
   Tensor tensor;
   unsigned char byte = 0;
+};
+
+struct Untraceable : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 /// Where variants run. Checks and timing are written once against this, so the CPU exercises the code that judges
@@ -67,7 +73,13 @@ class Device {
 
   /// Nanoseconds on the device, or nothing if the stream was to be held and the hold gave up.
   virtual std::optional<double> time(const Action& work, bool held) = 0;
-  virtual void evict_cache() = 0;
+
+  /// Evicting by writes leaves lines that must go back to memory before the next call can use their place.
+  enum class Eviction { by_writing, by_reading };
+  virtual void evict_cache(Eviction eviction) = 0;
+
+  /// An entry for each kernel, copy and fill that `work` launches, in order. Throws `Untraceable`.
+  virtual std::vector<KernelTime> trace(const Action& /*work*/) { throw Untraceable("the CPU has no kernels"); }
 
   struct Capture {
     Action replay;  ///< Empty if the work can't be captured
@@ -89,6 +101,9 @@ std::unique_ptr<Device> open_cpu();
 
 /// Locks and opens a GPU: the given one, or the least busy. Calls `on_wait` before waiting for another's lock.
 std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait);
+
+/// Opens a GPU whose lock another process of the same run holds. Nothing that it times means anything.
+std::unique_ptr<Device> open_gpu_as_guest(int index);
 
 /// The GPU that this process has opened and not released.
 std::optional<int> gpu_in_use();

@@ -8,6 +8,7 @@
 #include "assay/kernels/devices.hpp"
 #include "assay/kernels/memory.hpp"
 #include "harness/device/gpu_kernels.hpp"
+#include "harness/device/gpu_trace.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/floating_point_mode.hpp"
 #include "harness/support/text.hpp"
@@ -68,8 +69,7 @@ std::optional<int> older_ptx_in(cudaGraph_t graph, int device_major) {
 
 class GpuDevice final : public Device {
  public:
-  explicit GpuDevice(kernels::DeviceLock lock) : lock_(std::move(lock)) {
-    const int index = lock_.device();
+  GpuDevice(int index, kernels::DeviceLock lock) : lock_(std::move(lock)) {
     require(kernels::device_properties(index, properties_));
     found_ = kernels::device_activity(properties_);  // Before this process has a context there
     make_current(index);
@@ -213,12 +213,24 @@ class GpuDevice final : public Device {
     return milliseconds * 1e6;
   }
 
-  void evict_cache() override {
+  void evict_cache(Eviction eviction) override {
     if (persisting_bytes_ > 0) require(cudaCtxResetPersistingL2Cache());
-    const std::size_t bytes =
-        2 * properties_.l2_bytes;  // Replacement isn't strictly by age, so once over is not enough
-    if (!eviction_) eviction_ = allocate(bytes);
-    fill(eviction_.get(), 1, bytes);
+    // Replacement isn't strictly by age, so once over is not enough.
+    const std::size_t bytes = 2 * properties_.l2_bytes;
+    const bool is_new = !eviction_;
+    if (is_new) eviction_ = allocate(bytes);
+    if (is_new || eviction == Eviction::by_writing) fill(eviction_.get(), 1, bytes);
+    if (eviction == Eviction::by_writing) return;
+    const Tensor words(eviction_.get(), DType::i64, {static_cast<std::int64_t>(bytes / sizeof(std::int64_t))});
+    gpu::add_hash(queue_, words, totals_.data<gpu::Totals>());
+  }
+
+  std::vector<KernelTime> trace(const Action& work) override {
+    finish();
+    return gpu::trace([&] {
+      work();
+      finish();
+    });
   }
 
   Capture capture(const Action& work) override {
@@ -306,6 +318,10 @@ std::optional<std::string> gpu_obstacle() {
   return status.ok() ? std::nullopt : std::optional<std::string>(status.cause());
 }
 
+std::unique_ptr<Device> open_gpu_as_guest(int index) {
+  return std::make_unique<GpuDevice>(index, kernels::DeviceLock());
+}
+
 std::optional<int> gpu_in_use() { return locked_gpu; }
 
 std::vector<std::string> list_gpus() {
@@ -333,7 +349,8 @@ std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait
     const bool taken = at_once.code() == Status::Code::unavailable;
     if (taken) on_wait();
     require(taken ? lock(kernels::WhenLocked::wait) : at_once);
-    return std::make_unique<GpuDevice>(std::move(locks.front()));
+    const int locked = locks.front().device();
+    return std::make_unique<GpuDevice>(locked, std::move(locks.front()));
   } catch (const Failure& failure) {
     throw machine_limit("can't use the GPU: {}", failure.what());
   }

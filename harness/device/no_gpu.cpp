@@ -15,4 +15,6 @@ std::unique_ptr<Device> open_gpu(std::optional<int> /*index*/, const Action& /*o
   throw machine_limit("no usable GPU: {}", *gpu_obstacle());
 }
 
+std::unique_ptr<Device> open_gpu_as_guest(int index) { return open_gpu(index, {}); }
+
 }  // namespace assay

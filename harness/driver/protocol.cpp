@@ -18,7 +18,8 @@ constexpr auto layout<Plugin> = std::tuple{required("file", &Plugin::file), requ
 
 template <>
 constexpr auto layout<OpenDevice> =
-    std::tuple{required("device", &OpenDevice::device), required("plugins", &OpenDevice::plugins)};
+    std::tuple{required("device", &OpenDevice::device), required("plugins", &OpenDevice::plugins),
+               required("as_guest", &OpenDevice::as_guest)};
 
 template <>
 constexpr auto layout<Refusal> = std::tuple{required("message", &Refusal::message), required("exit", &Refusal::exit)};
@@ -35,9 +36,14 @@ constexpr auto layout<OpenedDevice> = std::tuple{
 
 template <>
 constexpr auto layout<Request> = std::tuple{
-    required("id", &Request::id),     required("variant", &Request::variant),
-    required("pass", &Request::pass), required("mode", &Request::mode),
-    required("task", &Request::task), required("dump_folder", &Request::dump_folder),
+    required("id", &Request::id),
+    required("variant", &Request::variant),
+    required("pass", &Request::pass),
+    required("mode", &Request::mode),
+    required("task", &Request::task),
+    required("dump_folder", &Request::dump_folder),
+    required("configuration", &Request::configuration),
+    if_set("cutoff_ns", &Request::cutoff_ns),
 };
 
 }  // namespace assay::fields

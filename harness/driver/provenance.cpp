@@ -74,8 +74,11 @@ Experiment experiment_to_replay(const Report& report, const CaseRecord& record) 
   }
   const Json alone = to_json(StoredConfig{.tensors = config.tensors, .experiments = {*experiment}});
   const Document document(report.file.string() + ": config", &alone);
-  return read_resolved_experiment(document.root().at("experiments").elements().front(),
-                                  tensor_scope(document.root(), folder));
+  Experiment resolved = read_resolved_experiment(document.root().at("experiments").elements().front(),
+                                                 tensor_scope(document.root(), folder));
+  if (!record.configuration.empty())
+    resolved.tuning = {{.variant = record.variant, .configuration = record.configuration}};
+  return resolved;
 }
 
 }  // namespace assay

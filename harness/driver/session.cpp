@@ -50,7 +50,7 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options) : 
   }
 }
 
-Exit Session::run() {
+void Session::calibrate() {
   const bool timed = std::ranges::any_of(
       plan_.experiments, [](const Experiment& experiment) { return experiment.settings.timing.enabled; });
   if (timed && !device_.crowding.empty()) print_warning(device_.crowding);
@@ -59,12 +59,33 @@ Exit Session::run() {
     head_.environment.ceilings = calibration.ceilings;
     head_.environment.timer = calibration.timer;
   }
+}
+
+void Session::while_waiting() {
+  writer_->save_if_due();
+  progress_.draw();
+}
+
+Exit Session::run() {
+  calibrate();
   return report_on([this] {
-    workers_->work([this](Supervisor& supervisor) { take_cases(supervisor); },
-                   [this] {
-                     writer_->save_if_due();
-                     progress_.draw();
-                   });
+    workers_->work([this](Supervisor& supervisor) { take_cases(supervisor); }, [this] { while_waiting(); });
+  });
+}
+
+Exit Session::run_search(const std::function<void(const Workshop&)>& search) {
+  calibrate();
+  is_searching_ = true;
+  return report_on([&] {
+    search({.plan = plan_,
+            .workers = *workers_,
+            .progress = progress_,
+            .records = unshown_,
+            .save = [this](std::size_t position, CaseRecord record) { keep(position, std::move(record)); },
+            .while_waiting = [this] { while_waiting(); }});
+    is_searching_ = false;
+    for (auto& [position, record] : std::exchange(unshown_, {})) keep(position, std::move(record));
+    show_finished();
   });
 }
 
@@ -174,7 +195,7 @@ void Session::keep(std::size_t position, CaseRecord record) {
   update_speedups(record);
   const bool wants_more = record.timing && record.timing->process_medians_ns.size() < options_.repeat &&
                           (!options_.repeated || options_.repeated(planned));
-  writer_->add_case(position, record, !wants_more);
+  writer_->add_case(position, record, !wants_more && !is_searching_);
   unshown_[position] = std::move(record);
 }
 

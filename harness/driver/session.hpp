@@ -27,6 +27,16 @@ struct SessionOptions {
   std::function<std::vector<Request>()> history;
 };
 
+/// What a session lends to a command that decides for itself what to run for each case.
+struct Workshop {
+  const Plan& plan;
+  WorkerPool& workers;
+  ProgressBar& progress;
+  const std::map<std::size_t, CaseRecord>& records;  ///< By position: the last saved, or those of an earlier run
+  TakeRecord save;                                   ///< As often as a case changes
+  std::function<void()> while_waiting;
+};
+
 /// One run, from experiments to a report. Whatever can be refused is refused by the constructor, which writes nothing.
 class Session {
  public:
@@ -46,7 +56,12 @@ class Session {
   /// Leaves the cases to `run_cases`, which hands each record to the function that it is given.
   Exit run_with(const std::function<void(const TakeRecord&)>& run_cases);
 
+  /// Leaves the cases to `search`, and shows what it saved last for each.
+  Exit run_search(const std::function<void(const Workshop&)>& search);
+
  private:
+  void calibrate();
+  void while_waiting();
   Exit report_on(const std::function<void()>& run_cases);
   void take_cases(Supervisor& supervisor);
   CaseRecord run_case(Supervisor& supervisor, const Case& planned);
@@ -69,6 +84,7 @@ class Session {
   ProgressBar progress_;
   std::size_t taken_ = 0;
   std::size_t shown_ = 0;
+  bool is_searching_ = false;
 };
 
 }  // namespace assay

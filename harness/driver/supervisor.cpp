@@ -56,7 +56,7 @@ void Supervisor::start() {
   worker_is_new_ = true;
   worker_tag_.clear();
   // The label names one device from now on, so a replacement opens the same.
-  device_ = ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins()});
+  device_ = ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins(), is_guest_});
 }
 
 void Supervisor::stop() {

@@ -17,6 +17,8 @@ class Supervisor {
  public:
   /// `wrapper` is the command of a tool to run the worker under. Throws if the device can't be opened.
   explicit Supervisor(std::string device, std::vector<std::string> wrapper = {});
+  /// For a guest on the device that `host` has open. Its worker starts with its first case.
+  explicit Supervisor(OpenedDevice host) : device_(std::move(host)), is_guest_(true) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { stop(); }  // NOLINT(bugprone-exception-escape): the JSON library's unreachable throw
@@ -64,6 +66,7 @@ class Supervisor {
 
   std::vector<std::string> wrapper_;
   OpenedDevice device_;
+  bool is_guest_ = false;
   std::unique_ptr<Process> worker_;
   std::deque<std::unique_ptr<Process>> spares_;  ///< They have no device yet
   bool worker_is_new_ = false;

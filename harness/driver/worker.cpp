@@ -64,10 +64,16 @@ class Worker {
     const std::optional<std::string> obstacle = name == "auto" ? gpu_obstacle() : std::nullopt;
     const std::size_t colon = name.find(':');
     const auto index = colon == std::string::npos ? std::nullopt : std::optional(std::stoi(name.substr(colon + 1)));
-    device_ = name == "cpu" || obstacle ? open_cpu() : open_gpu(index, [this] {
-      print_error("waiting for another process to release the GPU");
-      channel_.send(encode_reply(Progress{waiting_for_lock}));
-    });
+    if (name == "cpu" || obstacle) {
+      device_ = open_cpu();
+    } else if (wanted.as_guest) {
+      device_ = open_gpu_as_guest(index.value_or(0));
+    } else {
+      device_ = open_gpu(index, [this] {
+        print_error("waiting for another process to release the GPU");
+        channel_.send(encode_reply(Progress{waiting_for_lock}));
+      });
+    }
     engine_.emplace(*device_);
     return {.label = device_->label(),
             .info = device_->describe(),

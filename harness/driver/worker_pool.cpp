@@ -16,7 +16,12 @@ WorkerPool::WorkerPool(const std::vector<std::string>& devices) {
   }
 }
 
-void WorkerPool::work(const std::function<void(Supervisor&)>& job, const std::function<void()>& while_waiting) {
+WorkerPool::WorkerPool(const OpenedDevice& host, std::size_t count) {
+  while (supervisors_.size() < count) supervisors_.emplace_back(host);
+}
+
+void WorkerPool::work(const std::function<void(Supervisor&)>& job, const std::function<void()>& while_waiting,
+                      Afterwards afterwards) {
   std::mutex turn;
   std::exception_ptr error;
   const auto serve = [&](Supervisor& supervisor) {
@@ -30,7 +35,7 @@ void WorkerPool::work(const std::function<void(Supervisor&)>& job, const std::fu
     });
     try {
       job(supervisor);
-      supervisor.stop();  // Frees its GPU for others while the rest finish
+      if (afterwards == Afterwards::stop) supervisor.stop();
     } catch (...) {
       if (!error) error = std::current_exception();
       supervisor.kill();

@@ -11,12 +11,19 @@ class WorkerPool {
  public:
   /// Throws if a device can't be opened, or if they aren't all of one model.
   explicit WorkerPool(const std::vector<std::string>& devices);
+  /// Guests on one device.
+  WorkerPool(const OpenedDevice& host, std::size_t count);
 
   [[nodiscard]] Supervisor& first() { return supervisors_.front(); }
+  [[nodiscard]] std::size_t size() const { return supervisors_.size(); }
+
+  /// Whether a worker ends with its job, which frees its GPU for others while the rest finish.
+  enum class Afterwards { stop, stay };
 
   /// Runs `job` for all supervisors at once. Jobs take turns, giving way only while they wait for their workers, so
   /// they share data without locks. If one throws, the others end with the same exception.
-  void work(const std::function<void(Supervisor&)>& job, const std::function<void()>& while_waiting);
+  void work(const std::function<void(Supervisor&)>& job, const std::function<void()>& while_waiting,
+            Afterwards afterwards = Afterwards::stop);
 
  private:
   std::deque<Supervisor> supervisors_;

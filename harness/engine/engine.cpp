@@ -3,6 +3,7 @@
 #include "harness/check/checks.hpp"
 #include "harness/check/footprint.hpp"
 #include "harness/config/resizer.hpp"
+#include "harness/engine/configuration.hpp"
 #include "harness/engine/dump.hpp"
 #include "harness/engine/edge_size.hpp"
 #include "harness/engine/timing.hpp"
@@ -41,6 +42,32 @@ TimingRecord time_briefly(const Workload& workload, const Launcher& launcher, Mo
   return time_case(workload, launcher, mode, graph_for(launcher, mode), options);
 }
 
+/// A configuration that won't compile or launch leaves the device usable, so its failure needn't cost the process.
+void try_out(const Launcher& launcher, CaseRecord& record) {
+  const Phase phase(Phase::check);
+  const auto fail = [&](const char* check, const std::string& detail) {
+    record.add_check({.name = check, .status = CheckResult::Status::fail, .detail = detail});
+  };
+  try {
+    launcher.run();
+  } catch (const EarlyVerdict&) {
+    throw;
+  } catch (const std::exception& error) {
+    launcher.device().finish();  // Throws again after an error that sticks
+    fail("launch", error.what());
+  }
+  if (const auto damage = launcher.damage()) fail("memory", *damage);
+}
+
+void screen(const Launcher& launcher, const Request& request, CaseRecord& record) {
+  try_out(launcher, record);
+  if (record.failed()) return;
+  if (launcher.variant().is_hosted()) launcher.run({.as_timed = true});
+  const Action graph = graph_for(launcher, request.mode);
+  record.timing = {.mode = request.mode,
+                   .median_ns = glance_ns(launcher, request.mode, graph, request.cutoff_ns.value_or(INFINITY))};
+}
+
 void show_to_profiler(const Launcher& launcher) {
   {
     const Phase phase(Phase::warm_up);
@@ -55,15 +82,18 @@ void show_to_profiler(const Launcher& launcher) {
 }
 
 /// What a call on a larger problem leaves behind, as in scratch memory that only grows, must not reach a later one.
-void call_on_a_larger_problem(const Workload& workload, Device& device, const Request& request) {
+void call_on_a_larger_problem(const Workload& workload, const Launcher& own) {
+  Device& device = own.device();
   Experiment larger = workload.experiment();
   larger.params = Resizer(larger.op, larger.dtype).enlarged(larger.params);
   larger.inputs.clear();
   larger.expect.clear();
   Workload earlier(std::move(larger), device);
-  const VariantSpec* variant = earlier.op().find_variant(request.variant);
-  if (variant == nullptr) return;
-  Launcher launcher(earlier.inputs_on(device, Guarding::guarded), *variant, request.pass);
+  const VariantSpec* declared = earlier.op().find_variant(own.variant().name);
+  if (declared == nullptr || !declared->space.first_with(own.variant().configuration)) return;
+  VariantSpec variant = *declared;
+  variant.configuration = own.variant().configuration;
+  Launcher launcher(earlier.inputs_on(device, Guarding::guarded), variant, own.pass());
   const Phase phase(Phase::check);
   if (!launcher.accept()) launcher.run();
 }
@@ -86,7 +116,7 @@ void check_and_time(Workload& workload, const Launcher& launcher, const Request&
   const std::optional<std::int64_t> sampled = oracle.sample().row_count();
   record.coverage = {.rows_checked = sampled.value_or(rows), .rows = rows, .reference_rows = sampled};
   oracle.truth();
-  if (workload.op().after_larger) call_on_a_larger_problem(workload, launcher.device(), request);
+  if (workload.op().after_larger) call_on_a_larger_problem(workload, launcher);
   const Action dump_if_asked = [&] {
     if (!request.dump_folder.empty()) record.dump = dump_case(request.dump_folder, request.id, oracle, launcher);
   };
@@ -168,14 +198,17 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
   if (workload_ && keeps_truth_on_gpu(*op_) && workload_->oracle().site().is_gpu() != device.is_gpu())
     workload_.reset();
   if (!workload_) workload_ = std::make_unique<Workload>(*experiment_, device);
-  const VariantSpec* variant = workload_->op().find_variant(request.variant);
-  record.compute = experiment_->arithmetic_of(*variant).compute;
-  record.accumulate = experiment_->arithmetic_of(*variant).accumulate;
-  record.inapplicable = variant->inapplicable;
+  VariantSpec variant = *workload_->op().find_variant(request.variant);
+  const std::optional<Params> configuration = configuration_for(request, variant, device_, record);
+  if (!configuration) throw Skipped{"the variant's constraints rule it out"};
+  variant.configuration = *configuration;
+  record.compute = experiment_->arithmetic_of(variant).compute;
+  record.accumulate = experiment_->arithmetic_of(variant).accumulate;
+  record.inapplicable = variant.inapplicable;
 
   const Guarding guarding = request.task == Task::exercise ? Guarding::bare : Guarding::guarded;
   const DeviceInputs& inputs = workload_->inputs_on(device, guarding);
-  Launcher launcher(inputs, *variant, request.pass);
+  Launcher launcher(inputs, variant, request.pass);
   record.hashes = workload_->given_hashes();
   for (const TensorSpec* input : launcher.op().inputs(request.pass))
     record.hashes.try_emplace(input->name, hash_text(inputs.hash(input->index)));
@@ -195,6 +228,10 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
       return launcher.run();
     case Task::profile:
       return show_to_profiler(launcher);
+    case Task::try_out:
+      return try_out(launcher, record);
+    case Task::screen:
+      return screen(launcher, request, record);
   }
 }
 

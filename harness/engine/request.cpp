@@ -21,6 +21,7 @@ CaseRecord blank_record(const Request& request) {
           .pass = std::string(name_of(request.pass)),
           .params = experiment.params,
           .threshold = experiment.settings.threshold,
+          .configuration = request.configuration,
           .judgement = experiment.problem ? std::make_shared<Judgement>(Judgement{.suite = "the suite"}) : nullptr};
 }
 

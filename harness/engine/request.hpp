@@ -12,6 +12,8 @@ enum class Task {
   exercise,  ///< Take each of its paths once, on exact buffers, for a sanitizer
   call,      ///< Call it once, on guarded buffers
   profile,   ///< Call it within the measure phase and do nothing else there, for a profiler
+  try_out,   ///< Call it once, and see that it launches and keeps within its buffers
+  screen,    ///< The same, and take a rough time
 };
 
 /// One case for the engine.
@@ -23,7 +25,9 @@ struct Request {
   Pass pass = Pass::forward;
   Mode mode = Mode::cold;
   Task task = Task::check;
-  std::string dump_folder;  ///< Empty for no dump
+  std::string dump_folder;          ///< Empty for no dump
+  Params configuration;             ///< Empty for the one that the experiment chooses
+  std::optional<double> cutoff_ns;  ///< For `screen`: beyond this, how slow it is doesn't matter
 };
 
 Request request_for(Experiment experiment, const Case& planned, Task task = Task::check);

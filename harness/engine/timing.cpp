@@ -1,6 +1,6 @@
 #include "harness/engine/timing.hpp"
 
-#include "harness/measure/timer.hpp"
+#include "harness/measure/kernel_times.hpp"
 
 namespace assay {
 namespace {
@@ -35,19 +35,44 @@ Work::Unit unit_of(const Work& work, const Workload& workload, const VariantSpec
   return traits_of(narrowest.value_or(Compute::f32)).unit;
 }
 
+Subject subject_of(const Launcher& launcher, const Action& graph) {
+  Subject subject{graph ? graph : launcher.bare_call()};
+  if (std::ranges::any_of(launcher.written(), &TensorSpec::is_read))
+    subject.reset = [&] { launcher.restore_in_outs(); };
+  if (launcher.variant().is_hosted() && !graph) subject.own_host_ns = [&] { return launcher.hosted_ns(); };
+  return subject;
+}
+
+/// A call that waits for the GPU, or runs on the CPU, has no time on the host that stands apart.
+std::optional<double> host_ns_of(const Timing& timing, const Device& device) {
+  if (!device.is_gpu() || timing.host_samples_ns.empty()) return std::nullopt;
+  return std::round(median_of(timing.host_samples_ns).value);
+}
+
 }  // namespace
+
+double glance_ns(const Launcher& launcher, Mode mode, const Action& graph, double cutoff_ns) {
+  const TimingOptions options{.max_seconds = 0, .min_samples = 5, .max_samples = 5, .cutoff_ns = cutoff_ns};
+  const Mode brief = mode == Mode::sustained ? Mode::hot : mode;
+  return rounded(Timer(launcher.device()).measure(subject_of(launcher, graph), brief, options).median.value);
+}
 
 TimingRecord time_case(const Workload& workload, const Launcher& launcher, Mode mode, const Action& graph,
                        const TimingOptions& options) {
   Device& device = launcher.device();
-  Subject subject{graph ? graph : launcher.bare_call()};
-  if (std::ranges::any_of(launcher.written(), &TensorSpec::is_read))
-    subject.reset = [&] { launcher.restore_in_outs(); };
+  const Subject subject = subject_of(launcher, graph);
   std::optional<double> prepare_ns;
   if (launcher.variant().prepare) prepare_ns = std::round(device.time([&] { launcher.prepare(); }, false).value_or(0));
 
   Timing timing = Timer(device).measure(subject, mode, options);
-  Conditions conditions = device.conditions();
+  Conditions conditions = timing.under_load ? *timing.under_load : device.conditions();
+  std::vector<KernelTime> kernels;
+  std::string untraced;
+  try {
+    if (options.kernels) kernels = time_kernels(device, subject, mode, launcher.bare_call());
+  } catch (const Untraceable& obstacle) {
+    untraced = obstacle.what();
+  }
   std::ranges::transform(timing.samples_ns, timing.samples_ns.begin(), rounded);
   const Work work = workload.least_work(launcher.pass());
   const auto usable = [](double count) { return std::isfinite(count) && count > 0 ? count : 0; };
@@ -67,6 +92,10 @@ TimingRecord time_case(const Workload& workload, const Launcher& launcher, Mode 
           .warm_up_samples = timing.warm_up_samples,
           .discarded_samples = timing.discarded_samples,
           .prepare_ns = prepare_ns,
+          .host_ns = host_ns_of(timing, device),
+          .burst_ns = timing.burst_ns ? std::optional(rounded(*timing.burst_ns)) : std::nullopt,
+          .kernels = std::move(kernels),
+          .untraced = std::move(untraced),
           .sm_clock_mhz = conditions.sm_clock_mhz,
           .memory_clock_mhz = conditions.memory_clock_mhz,
           .throttled_by = std::move(conditions.throttled_by),

@@ -10,4 +10,7 @@ namespace assay {
 TimingRecord time_case(const Workload& workload, const Launcher& launcher, Mode mode, const Action& graph,
                        const TimingOptions& options);
 
+/// A rough time from a few calls, and from fewer still if they take longer than `cutoff_ns`.
+double glance_ns(const Launcher& launcher, Mode mode, const Action& graph, double cutoff_ns);
+
 }  // namespace assay

@@ -3,8 +3,8 @@
 namespace assay {
 
 std::span<const ExportFormat> export_formats() {
-  static const std::array formats{html_format(), markdown_format(), junit_format(), csv_format(),
-                                  google_benchmark_format()};
+  static const std::array formats{html_format(), markdown_format(),         junit_format(),
+                                  csv_format(),  google_benchmark_format(), winners_format()};
   return formats;
 }
 

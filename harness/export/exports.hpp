@@ -23,6 +23,7 @@ ExportFormat markdown_format();
 ExportFormat junit_format();
 ExportFormat csv_format();
 ExportFormat google_benchmark_format();
+ExportFormat winners_format();
 
 /// A later report against the first, across devices if it must be. Nothing if they share no case, as shards don't.
 std::optional<Comparison> against_first(const Reports& reports, std::size_t later, CompareOptions options);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "harness/compare/score.hpp"
+#include "harness/compare/single_best.hpp"
 #include "harness/export/exports.hpp"
 #include "harness/export/headline.hpp"
 #include "harness/export/history_json.hpp"
@@ -36,6 +37,10 @@ Json case_json(const Report& report, const CaseRecord& record) {
   if (const auto share = record.share_of_bound()) json["bound"] = std::min(*share, 1e9);
   if (record.compute || record.accumulate) json["compute"] = record.arithmetic_text();
   if (record.failed_timing) json["failed_ns"] = record.failed_timing->median_ns;
+  for (const CheckResult& check : record.checks) {
+    if (check.error_map) json["maps"].push_back(to_json(*check.error_map));
+  }
+  if (record.tuning) json["tuning"] = to_json(*record.tuning);
   if (const auto& judgement = record.judgement) {
     json.update({{"suite", judgement->suite_verdict()}, {"notes", judgement->notes()}});
     for (const Speedup& speedup : judgement->speedups) {
@@ -50,6 +55,10 @@ Json case_json(const Report& report, const CaseRecord& record) {
                  {"operations", timing->operations},
                  {"unit", timing->unit},
                  {"samples", quantiles(timing->samples_ns)}});
+    std::vector<std::string> remarks = timing->warnings();
+    for (const KernelTime& kernel : timing->kernels) remarks.push_back(kernel.text());
+    if (!remarks.empty()) json["remarks"] = remarks;
+    if (timing->host_ns) json["host_ns"] = *timing->host_ns;
     if (timing->share_of_ceiling) json["ceiling"] = *timing->share_of_ceiling;
   }
   return json;
@@ -106,6 +115,7 @@ Json reports_json(const Reports& reports, const CompareOptions& options, Headlin
               {"versions", report.versions()},  {"warnings", Json::array()},
               {"cases", Json::array()}};
     json["score"] = score_of(report.cases).lines();
+    json["singles"] = single_lines(report.cases);
     if (!report.complete) json["warnings"].push_back("The report is incomplete.");
     if (!report.ran_on_gpu()) json["warnings"].push_back(no_gpu_notice);
     for (const CaseRecord& record : report.cases) json["cases"].push_back(case_json(report, record));
@@ -136,9 +146,9 @@ std::string as_html(const Reports& reports, const CompareOptions& options) {
   std::string embedded;
   for (const char c : json_text(data))
     embedded += c == '<' ? "\\u003c" : std::string(1, c);  // It can't end its element
-  return fmt::format(
-      fmt::runtime(page::index_html), fmt::arg("style", page::style_css), fmt::arg("data", embedded),
-      fmt::arg("script", std::string(page::elements_js) + page::charts_js + page::history_js + page::sections_js));
+  return fmt::format(fmt::runtime(page::index_html), fmt::arg("style", page::style_css), fmt::arg("data", embedded),
+                     fmt::arg("script", std::string(page::elements_js) + page::charts_js + page::history_js +
+                                            page::tuning_js + page::sections_js));
 }
 
 }  // namespace

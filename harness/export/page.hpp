@@ -9,6 +9,7 @@ extern const char* const style_css;
 extern const char* const elements_js;
 extern const char* const charts_js;
 extern const char* const history_js;
+extern const char* const tuning_js;
 extern const char* const sections_js;
 
 }  // namespace assay::page

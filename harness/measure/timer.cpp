@@ -25,21 +25,33 @@ class Sampler {
       if (++timing_.discarded_samples < max_discarded) continue;
       timing_.held = false;
       timing_.samples_ns.clear();  // They left launch latency out, and the rest won't
+      timing_.host_samples_ns.clear();
     }
+  }
+
+  double keep_next() {
+    const double nanoseconds = next();
+    if (timing_.held) timing_.host_samples_ns.push_back(host_ns_);
+    return timing_.samples_ns.emplace_back(nanoseconds);
   }
 
  private:
   std::optional<double> attempt(bool held) {
     Phase::progress();
-    if (subject_.reset) subject_.reset();
-    if (mode_ == Mode::cold) device_.evict_cache();
+    set_up_sample(device_, subject_, mode_);
     const int calls = timing_.calls_per_sample;
     const auto nanoseconds = device_.time(
         [&] {
+          const double before = host_clock_ns();
           for (int call = 0; call < calls; ++call) subject_.work();
+          host_ns_ = (host_clock_ns() - before) / calls;
         },
         held);
     return nanoseconds ? std::optional(std::max(*nanoseconds - overhead_ns_, 0.0) / calls) : std::nullopt;
+  }
+
+  [[nodiscard]] double host_clock_ns() const {
+    return subject_.own_host_ns ? subject_.own_host_ns() : clock_.seconds() * 1e9;
   }
 
   Device& device_;
@@ -47,6 +59,8 @@ class Sampler {
   Mode mode_;
   double overhead_ns_;
   Timing& timing_;
+  WallClock clock_;
+  double host_ns_ = 0;
 };
 
 /// Until the medians of two windows in a row agree.
@@ -74,6 +88,7 @@ class StopRule {
 
   bool reached() {
     const std::int64_t count = std::ssize(timing_.samples_ns);
+    if (count == 2 && std::ranges::min(timing_.samples_ns) > options_.cutoff_ns) return true;
     if (count < options_.min_samples) return false;
     if (count >= next_look_) {
       next_look_ = count + 1 + count / 8;  // Sorting after every sample would be quadratic
@@ -118,7 +133,21 @@ void drive(const std::function<double()>& sample, const std::function<bool()>& e
   if (error) std::rethrow_exception(error);
 }
 
+void sample_until_precise(const std::function<double()>& sample, const TimingOptions& options, Timing& timing) {
+  const Phase phase(Phase::measure);
+  StopRule stop(options, timing);
+  drive(sample, [&] { return stop.reached(); });
+  timing.median = median_of(timing.samples_ns);
+  timing.converged = timing.median.noise() <= options.precision;
+}
+
 }  // namespace
+
+void set_up_sample(Device& device, const Subject& subject, Mode mode) {
+  if (subject.reset) subject.reset();
+  if (mode == Mode::cold) device.evict_cache(Device::Eviction::by_writing);
+  if (mode == Mode::cold_clean) device.evict_cache(Device::Eviction::by_reading);
+}
 
 Timer::Timer(Device& device) : device_(device) {
   // Without a reset, a hot sample would be a batch of calls.
@@ -127,6 +156,10 @@ Timer::Timer(Device& device) : device_(device) {
 }
 
 Timing Timer::measure(const Subject& subject, Mode mode, const TimingOptions& options) const {
+  return mode == Mode::sustained ? measure_sustained(subject, options) : measure_burst(subject, mode, options);
+}
+
+Timing Timer::measure_burst(const Subject& subject, Mode mode, const TimingOptions& options) const {
   Timing timing;
   Sampler sampler(device_, subject, mode, overhead_ns_, timing);
   {
@@ -135,20 +168,46 @@ Timing Timer::measure(const Subject& subject, Mode mode, const TimingOptions& op
     constexpr double max_calls = 32;
     const Phase phase(Phase::warm_up);
     const double once = std::max(sampler.first_call(), 1.0);
-    if (mode != Mode::cold && !subject.reset) {
+    if (!is_cold(mode) && !subject.reset) {
       timing.calls_per_sample = static_cast<int>(std::clamp(batch_nanoseconds / once, 1.0, max_calls));
     }
     timing.warm_up_samples = warm_up(sampler, options.max_seconds / 4);
   }
-  const Phase phase(Phase::measure);
-  StopRule stop(options, timing);
-  const auto sample = [&] {
-    const double nanoseconds = sampler.next();
-    return timing.samples_ns.emplace_back(nanoseconds);
+  sample_until_precise([&] { return sampler.keep_next(); }, options, timing);
+  return timing;
+}
+
+/// The device idles only between samples, for a thousandth of their length. No hold can cover that many launches.
+Timing Timer::measure_sustained(const Subject& subject, const TimingOptions& options) const {
+  constexpr double sample_nanoseconds = 5e7;
+  const Timing burst = measure_burst(subject, Mode::hot, options);
+  const double call_ns = std::max({burst.median.value, median_of(burst.host_samples_ns).value, 1000.0});
+  const int calls = static_cast<int>(std::ceil(sample_nanoseconds / call_ns));
+  Timing timing{.calls_per_sample = subject.reset ? 1 : calls,
+                .held = false,
+                .host_samples_ns = burst.host_samples_ns,  // Under load, a launch waits for room in the queue
+                .burst_ns = burst.median.value};
+  const Action load = [&] {
+    for (int call = 0; call < calls; ++call) {
+      if (subject.reset) subject.reset();
+      subject.work();
+    }
   };
-  drive(sample, [&] { return stop.reached(); });
-  timing.median = median_of(timing.samples_ns);
-  timing.converged = timing.median.noise() <= options.precision;
+  const auto sample = [&] {
+    Phase::progress();
+    if (!subject.reset) return device_.time(load, false).value_or(0) / calls;
+    load();
+    subject.reset();
+    return std::max(device_.time(subject.work, false).value_or(0) - overhead_ns_, 0.0);
+  };
+  {
+    const Phase phase(Phase::warm_up);
+    for (const WallClock clock; clock.seconds() < options.sustain_seconds; ++timing.warm_up_samples) sample();
+  }
+  sample_until_precise([&] { return timing.samples_ns.emplace_back(sample()); }, options, timing);
+  load();
+  timing.under_load = device_.conditions();
+  device_.finish();
   return timing;
 }
 

@@ -6,6 +6,7 @@
 #include "harness/report/check_result.hpp"
 #include "harness/report/judgement.hpp"
 #include "harness/report/timing_record.hpp"
+#include "harness/report/tuning.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/hash.hpp"
 
@@ -50,6 +51,7 @@ struct CaseRecord {
   std::optional<std::vector<std::size_t>> plugins;
   std::optional<double> threshold;
   std::optional<Compute> compute, accumulate;  ///< As declared
+  Params configuration;                        ///< Of the variant, where one was chosen in place of its default
 
   // What became of it.
   std::string device;
@@ -67,6 +69,7 @@ struct CaseRecord {
       failed_timing;  ///< Of a wrong variant, where asked for. Nothing gates or ranks it
   std::optional<Profile> profile;
   std::shared_ptr<const Judgement> judgement;
+  std::shared_ptr<const Tuning> tuning;
   std::optional<std::size_t> workspace_bytes;
   double seconds = 0;
   std::string dump;

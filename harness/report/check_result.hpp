@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "harness/support/names.hpp"
 #include "harness/support/verbatim.hpp"
@@ -30,6 +31,16 @@ struct OutputError {
   Leftovers leftovers;
 };
 
+/// Where an output is wrong. Its last axis runs across, and all others down.
+struct ErrorMap {
+  std::string output;
+  std::vector<std::int64_t> shape, cell;  ///< The rows and columns of the whole, and of one cell
+  /// A digit for each cell: 0 if all its elements are right, 9 if all are wrong, and between by their share.
+  std::vector<std::string> rows;
+  bool sampled = false;  ///< Whether it shows only the rows that the reference covered
+  Leftovers leftovers;
+};
+
 struct CheckResult {
   enum class Status { pass, warn, fail };
 
@@ -40,7 +51,8 @@ struct CheckResult {
   std::optional<double> max_abs_error;
   std::map<std::string, OutputError> outputs;  ///< In the checks `tolerance` and `gradient`
   std::shared_ptr<const Offender> worst;       ///< Out of line, since few of a large report's checks have one
-  std::int64_t near_ties = 0;                  ///< Elements that differ, but that the op proved to be within rounding
+  std::shared_ptr<const ErrorMap> error_map;
+  std::int64_t near_ties = 0;  ///< Elements that differ, but that the op proved to be within rounding
   Leftovers leftovers;
 
   [[nodiscard]] bool failed() const { return status == Status::fail; }

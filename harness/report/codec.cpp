@@ -24,6 +24,12 @@ constexpr auto layout<OutputError> = std::tuple{
 };
 
 template <>
+constexpr auto layout<ErrorMap> = std::tuple{
+    required("output", &ErrorMap::output), required("shape", &ErrorMap::shape),   required("cell", &ErrorMap::cell),
+    required("rows", &ErrorMap::rows),     if_set("sampled", &ErrorMap::sampled),
+};
+
+template <>
 constexpr auto layout<CheckResult> = std::tuple{
     required("name", &CheckResult::name),
     required("status", &CheckResult::status),
@@ -32,7 +38,20 @@ constexpr auto layout<CheckResult> = std::tuple{
     if_set("max_abs_error", &CheckResult::max_abs_error, Numbers::any),
     if_set("outputs", &CheckResult::outputs),
     if_set("worst", &CheckResult::worst),
+    if_set("error_map", &CheckResult::error_map),
     if_set("near_ties", &CheckResult::near_ties),
+};
+
+template <>
+constexpr auto layout<KernelTime> = std::tuple{
+    required("name", &KernelTime::name),
+    required("launches", &KernelTime::launches, non_negative),
+    required("median_ns", &KernelTime::median_ns, non_negative),
+    if_set("grid", &KernelTime::grid),
+    if_set("block", &KernelTime::block),
+    if_set("registers", &KernelTime::registers),
+    if_set("shared_bytes", &KernelTime::shared_bytes),
+    if_set("local_bytes", &KernelTime::local_bytes),
 };
 
 template <>
@@ -51,6 +70,10 @@ constexpr auto layout<TimingRecord> = std::tuple{
     usual("warm_up_samples", &TimingRecord::warm_up_samples),
     usual("discarded_samples", &TimingRecord::discarded_samples),
     if_set("prepare_ns", &TimingRecord::prepare_ns),
+    if_set("host_ns", &TimingRecord::host_ns, non_negative),
+    if_set("burst_ns", &TimingRecord::burst_ns, non_negative),
+    if_set("kernels", &TimingRecord::kernels),
+    if_set("untraced", &TimingRecord::untraced),
     if_set("sm_clock_mhz", &TimingRecord::sm_clock_mhz),
     if_set("memory_clock_mhz", &TimingRecord::memory_clock_mhz),
     if_set("throttled_by", &TimingRecord::throttled_by),
@@ -113,6 +136,20 @@ constexpr auto layout<Judgement> = std::tuple{
 };
 
 template <>
+constexpr auto layout<Attempt> = std::tuple{
+    required("configuration", &Attempt::configuration),
+    required("outcome", &Attempt::outcome),
+    if_set("median_ns", &Attempt::median_ns, non_negative),
+    if_set("reason", &Attempt::reason),
+};
+
+template <>
+constexpr auto layout<Tuning> = std::tuple{
+    required("configurations", &Tuning::configurations),
+    required("attempts", &Tuning::attempts),
+};
+
+template <>
 constexpr auto layout<CaseRecord> = std::tuple{
     required("id", &CaseRecord::id),
     if_set("name", &CaseRecord::name),
@@ -128,6 +165,7 @@ constexpr auto layout<CaseRecord> = std::tuple{
     if_set("threshold", &CaseRecord::threshold, non_negative),
     if_set("compute", &CaseRecord::compute),
     if_set("accumulate", &CaseRecord::accumulate),
+    if_set("configuration", &CaseRecord::configuration),
     required("device", &CaseRecord::device),
     if_set("worker", &CaseRecord::worker),
     required("status", &CaseRecord::status),
@@ -142,6 +180,7 @@ constexpr auto layout<CaseRecord> = std::tuple{
     if_set("failed_timing", &CaseRecord::failed_timing),
     if_set("profile", &CaseRecord::profile),
     if_set("judgement", &CaseRecord::judgement),
+    if_set("tuning", &CaseRecord::tuning),
     if_set("workspace_bytes", &CaseRecord::workspace_bytes),
     usual("seconds", &CaseRecord::seconds, non_negative),
     if_set("dump", &CaseRecord::dump),
@@ -295,5 +334,7 @@ ASSAY_CODEC_FOR(DeviceInfo);
 ASSAY_CODEC_FOR(Ceilings);
 ASSAY_CODEC_FOR(Calibration);
 ASSAY_CODEC_FOR(Params);
+ASSAY_CODEC_FOR(ErrorMap);
+ASSAY_CODEC_FOR(Tuning);
 
 }  // namespace assay

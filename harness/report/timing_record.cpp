@@ -18,6 +18,14 @@ std::string rate_text(double rate) {
 
 }  // namespace
 
+std::string KernelTime::text() const {
+  std::vector<std::string> facts{(launches == 1 ? "" : fmt::format("{:g} x ", launches)) + duration_text(median_ns)};
+  if (registers) facts.push_back(fmt::format("{} registers", *registers));
+  if (shared_bytes > 0) facts.push_back(bytes_text(static_cast<double>(*shared_bytes)) + " shared");
+  if (local_bytes > 0) facts.push_back(bytes_text(static_cast<double>(*local_bytes)) + " of spills and stack");
+  return fmt::format("{}: {:.80}", join(facts), name);
+}
+
 void TimingRecord::pool(const TimingRecord& more) {
   std::ranges::copy(more.process_medians_ns, std::back_inserter(process_medians_ns));
   const Median median = median_of(process_medians_ns);
@@ -45,7 +53,7 @@ void TimingRecord::add_rates(const Environment& environment, bool has_ceilings) 
   }
   share_of_ceiling = std::max(memory_share, arithmetic_share);
   ceiling = memory_share >= arithmetic_share ? "copy_gb_s" : unit + "_gop_s";
-  above_peak = mode == Mode::cold && share(gb_s, environment.device.peak_gb_s) > 1;
+  above_peak = is_cold(mode) && share(gb_s, environment.device.peak_gb_s) > 1;
 }
 
 std::string TimingRecord::gb_s_text() const { return rate_text(gb_s); }
@@ -60,6 +68,31 @@ std::optional<std::string> TimingRecord::stall_warning() const {
   return fmt::format("{} of {} samples were slow ({}{}), which the median of {} hides", slow_samples_ns.size(),
                      slow_samples_among, join(times), slow_samples_ns.size() > max_named ? ", ..." : "",
                      duration_text(median_ns));
+}
+
+std::vector<std::string> TimingRecord::warnings() const {
+  constexpr double plain_launch_ns = 10'000;  // Below this the host's time is CUDA's, and no kernel can avoid it
+  constexpr double least_slowdown = 0.03;
+  constexpr double heavy_load = 0.6;
+  std::vector<std::string> all;
+  if (above_peak) all.emplace_back("faster than the memory's peak rate; the op declares too many bytes, or skips work");
+  if (const auto stalls = stall_warning()) all.push_back(*stalls);
+  if (!held && mode != Mode::sustained)
+    all.emplace_back("the stream couldn't be held, so the time includes launch latency");
+  if (throttled_by && !throttled_by->empty()) all.push_back("the GPU was throttled by " + join(*throttled_by));
+  if (host_ns > std::max(burst_ns.value_or(median_ns), plain_launch_ns)) {
+    all.push_back(fmt::format("a call takes {} on the host, longer than on the GPU, which will wait for it",
+                              duration_text(*host_ns)));
+  }
+  if (burst_ns > 0 && median_ns > *burst_ns * (1 + least_slowdown)) {
+    all.push_back(fmt::format("{} slower under sustained load than in a burst, where it takes {}",
+                              percent_text(median_ns / *burst_ns - 1), duration_text(*burst_ns)));
+  }
+  const bool loads_tensor_cores = ceiling == unit + "_gop_s" && unit != "f32" && share_of_ceiling > heavy_load;
+  if (loads_tensor_cores && mode != Mode::sustained)
+    all.emplace_back("a GPU may not keep its clock under such a load; the mode \"sustained\" measures that");
+  if (!untraced.empty()) all.push_back("its kernels can't be traced: " + untraced);
+  return all;
 }
 
 }  // namespace assay

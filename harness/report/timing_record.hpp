@@ -2,6 +2,7 @@
 
 #include "harness/measure/mode.hpp"
 #include "harness/report/environment.hpp"
+#include "harness/report/kernel_time.hpp"
 
 namespace assay {
 
@@ -20,6 +21,10 @@ struct TimingRecord {
   bool converged = false;
   std::int64_t calls_per_sample = 1, warm_up_samples = 0, discarded_samples = 0;
   std::optional<double> prepare_ns;
+  std::optional<double> host_ns;   ///< How long a call takes to return, where it only queues its work
+  std::optional<double> burst_ns;  ///< Before the load of the mode `sustained`
+  std::vector<KernelTime> kernels;
+  std::string untraced;  ///< Why `kernels` is empty, where they were asked for
   std::optional<std::int64_t> sm_clock_mhz, memory_clock_mhz;
   std::optional<std::vector<std::string>> throttled_by;
 
@@ -44,6 +49,9 @@ struct TimingRecord {
 
   /// Names the slow samples that the median hides, if there are any.
   [[nodiscard]] std::optional<std::string> stall_warning() const;
+
+  /// Why the time may not be what it seems, or what a real program would get.
+  [[nodiscard]] std::vector<std::string> warnings() const;
 };
 
 }  // namespace assay

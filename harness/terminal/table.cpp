@@ -35,12 +35,8 @@ void add_check_notes(const CaseRecord& record, Notes& notes) {
 }
 
 void add_timing_notes(const TimingRecord& timing, Notes& notes) {
-  if (timing.above_peak)
-    notes.emplace_back("warning: faster than the memory's peak rate; the op declares too many bytes, or skips work");
-  if (const auto stalls = timing.stall_warning()) notes.push_back("warning: " + *stalls);
-  if (!timing.held) notes.emplace_back("warning: the stream couldn't be held, so the time includes launch latency");
-  if (timing.throttled_by && !timing.throttled_by->empty())
-    notes.push_back("warning: the GPU was throttled by " + join(*timing.throttled_by));
+  for (const std::string& warning : timing.warnings()) notes.push_back("warning: " + warning);
+  for (const KernelTime& kernel : timing.kernels) notes.push_back(kernel.text());
 }
 
 void add_profile_notes(const Profile& profile, Notes& notes) {
@@ -71,7 +67,9 @@ std::string row_text(const CaseRecord& record, Mode mode, const std::string& rep
       timing ? timing->tflop_s_text() : "", timing ? share_text(timing->share_of_ceiling) : "");
   text.erase(text.find_last_not_of(' ') + 1);
   Notes notes;
+  if (!record.configuration.empty()) notes.push_back("with " + configuration_text(record.configuration));
   add_check_notes(record, notes);
+  if (record.tuning) std::ranges::copy(record.tuning->notes(), std::back_inserter(notes));
   if (record.judgement) std::ranges::copy(record.judgement->notes(), std::back_inserter(notes));
   if (!replay.empty()) notes.push_back(replay);
   if (record.failed_timing)

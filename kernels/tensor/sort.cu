@@ -16,7 +16,8 @@ constexpr RankingTuning tuning = ranking_tuning;
 /// With no launcher, it only takes the memory that the steps would need.
 class Steps {
  public:
-  Steps(Launcher* launcher, Arena& arena) : launcher_(launcher), arena_(arena) {}
+  Steps(Launcher* launcher, Arena& arena, const SelectionTuning& selection)
+      : launcher_(launcher), arena_(arena), selection_(selection) {}
 
   void rank(const Ranking& ranking, SortMethod method) {
     const int counted_length = ranking.k > warp_lanes ? max_counted_length : tuning.max_counted_length_for_small_k;
@@ -77,11 +78,10 @@ class Steps {
   void select(Ranking ranking, SortMethod method) {
     const bool by_warp = method == SortMethod::queue;
     if (!by_warp || ranking.k > max_strided_queue_k) ranking = with_contiguous_input(ranking);
-    const std::int64_t teams_wanted = by_warp ? tuning.queue_warps_wanted : tuning.radix_select_blocks_wanted;
-    const int least_piece =
-        std::max(by_warp ? tuning.min_queue_piece : tuning.min_radix_select_piece, tuning.min_piece_per_k * ranking.k);
-    const auto pieces =
-        static_cast<int>(std::min<std::int64_t>(teams_wanted / ranking.lines, ranking.in.length / least_piece));
+    const PieceTuning& cut = by_warp ? selection_.queue : selection_.radix_select;
+    const std::int64_t least_piece =
+        std::max<std::int64_t>(cut.min_piece, std::int64_t{cut.min_piece_per_k} * ranking.k);
+    const auto pieces = static_cast<int>(std::min(cut.teams_wanted / ranking.lines, ranking.in.length / least_piece));
     const auto step = by_warp ? queue_warp_select : queue_radix_select;
     if (pieces <= 1) return queue(step, ranking);
     Ranking first_pass = into_workspace(ranking, pieces * ranking.k);
@@ -127,6 +127,7 @@ class Steps {
 
   Launcher* launcher_;
   Arena& arena_;
+  SelectionTuning selection_;
 };
 
 std::int64_t kept_of(const SortArgs& args, const AxisView& view) { return args.k == -1 ? view.length : args.k; }
@@ -137,6 +138,11 @@ const char* objection_to_sizes(const SortArgs& args) {
   if (view.length > INT_MAX) return "the axis is too long for 32-bit indices";
   const std::int64_t k = kept_of(args, view);
   if (k < 0 || k > view.length) return "k is negative or beyond the axis";
+  for (const PieceTuning& cut : {args.tuning.queue, args.tuning.radix_select}) {
+    // Smaller pieces could be no longer than their winners, once they are rounded down for alignment.
+    if (cut.teams_wanted < 1 || cut.min_piece < 16 || cut.min_piece_per_k < 2)
+      return "the tuning's pieces are too small";
+  }
   if (args.method == SortMethod::queue && k > most_queue_k) return "k is too large for the queue";
   return args.method == SortMethod::radix_select && k > most_radix_select_k ? "k is too large for radix select"
                                                                             : nullptr;
@@ -148,7 +154,7 @@ std::size_t plan(const SortArgs& args, Launcher* launcher, void* memory) {
   if (view.lines() * k == 0) return 0;
   const LineLayout in{static_cast<int>(view.length), view.inner};
   Arena arena(memory);
-  Steps(launcher, arena)
+  Steps(launcher, arena, args.tuning)
       .rank({.type = args.type,
              .direction = args.descending ? 1 : -1,
              .lines = view.lines(),
@@ -186,7 +192,8 @@ SortArgs as_sort(const TopkArgs& args) {
           .x = args.x,
           .payload = nullptr,
           .values = args.values,
-          .indices = args.indices};
+          .indices = args.indices,
+          .tuning = args.tuning};
 }
 
 }  // namespace

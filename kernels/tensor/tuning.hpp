@@ -10,11 +10,6 @@ inline constexpr struct RankingTuning {
   int queue_length_limit = 16384;  ///< For contiguous lines and k above 32
   int min_radix_select_length = 2048;
   int max_merged_length = 1 << 21;  ///< Beyond it, CUB sorts faster
-  int queue_warps_wanted = 8192;
-  int min_queue_piece = 4096;
-  int radix_select_blocks_wanted = 1024;
-  int min_radix_select_piece = 16384;
-  int min_piece_per_k = 16;
 } ranking_tuning;
 
 /// Measured on an H100 SXM.

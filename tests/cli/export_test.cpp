@@ -131,6 +131,35 @@ TEST_F(Page, AFolderOfCommitsShowsItsStepsAndNamesAsText) {
               Not(HasSubstr("NaN")));
 }
 
+TEST_F(Page, MapsWhereAnOutputIsWrong) {
+  ASSERT_THAT(run(R"({"op": "tunable", "variants": "risky", "params": {"n": 200}})",
+                  {"--device", "cpu", "--plugin", installed("lib/libtunable.so")}),
+              Exits(1));
+  const Json map = only_case().at("checks").at(0).at("error_map");
+  EXPECT_EQ(map.at("cell"), Json::array({1, 4}));
+  EXPECT_EQ(map.at("rows"), Json::array({std::string(49, '0') + "2"}));
+  const std::string page = rendered({"assay-report.json"});
+  EXPECT_THAT(page, HasSubstr("Where y is wrong: 1 rows by 200 columns"));
+  EXPECT_THAT(page, HasSubstr("columns 196 to 199: up to 2/8 wrong"));
+}
+
+TEST_F(Page, ShowsTuningWithNamesAsText) {
+  std::vector<Json> cases{timed_case("small", 1000), timed_case("large", 1000)};
+  for (Json& entry : cases) {
+    entry["tuning"] = Json::parse(R"({"configurations": 9, "attempts": [
+        {"configuration": {"<b>": "slow"}, "outcome": "unchecked", "median_ns": 2500},
+        {"configuration": {"<b>": "bad"}, "outcome": "failed", "reason": "<img src=x>"},
+        {"configuration": {"<b>": "</script>"}, "outcome": "winner", "median_ns": 1000}]})");
+  }
+  write("tuned.json", json_text(report_with(cases)));
+  const std::string page = rendered({"tuned.json"});
+  for (const char* text : {"single configuration is &lt;b&gt;=&lt;/script&gt;, which wins everywhere", "3 of 9",
+                           "×2.500", "&lt;img src=x&gt;"}) {
+    EXPECT_THAT(page, HasSubstr(text));
+  }
+  EXPECT_THAT(page, Not(HasSubstr("NaN")));
+}
+
 TEST_F(Page, SortsFiltersAndChartsFiveThousandCases) {
   std::vector<Json> cases(5000);
   for (int i = 0; Json & entry : cases) {

@@ -28,6 +28,55 @@ TEST_P(Timing, EachModeKeepsItsSamplesAndRates) {
   }
 }
 
+TEST_P(Timing, TheCleanAndSustainedModesHaveIdsOfTheirOwn) {
+  ASSERT_THAT(run_here(fmt::format(R"({{"op": "cube", "passes": "forward", "variants": "{}", "timing":
+      {{"enabled": true, "mode": ["cold_clean", "sustained"], "sustain_seconds": 0.05, "max_samples": 3}}}})",
+                                   variant("right"))),
+              Not(ExitsSaying(0, "includes launch latency")));
+  EXPECT_THAT(each(report(), "id"), ElementsAre(testing::EndsWith(":cold_clean"), testing::EndsWith(":sustained")));
+  const Json clean = report().at("cases").at(0).at("timing");
+  const Json sustained = report().at("cases").at(1).at("timing");
+  EXPECT_EQ(clean.at("calls_per_sample"), 1);
+  EXPECT_EQ(clean.contains("host_ns"), on_gpu());
+  EXPECT_FALSE(clean.contains("burst_ns"));
+  EXPECT_GT(sustained.at("burst_ns"), 0);
+  EXPECT_GT(sustained.at("calls_per_sample"), 1);
+  EXPECT_GT(sustained.at("warm_up_samples"), 0);
+}
+
+TEST_P(Timing, KernelsAreTracedOrItSaysWhyNot) {
+  ASSERT_THAT(run_here(fmt::format(R"({{"op": "cube", "passes": "train", "variants": "{}", "timing":
+      {{"enabled": true, "kernels": true, "mode": ["cold", "hot", "graph"], "max_samples": 3}}}})",
+                                   variant("right"))),
+              ExitsSaying(0, on_gpu() ? "registers" : "can't be traced: the CPU has no kernels"));
+  if (!on_gpu()) return;
+  for (const Json cases = report().at("cases"); const Json& entry : cases) {
+    double launches = 0;
+    for (const Json& kernel : entry.at("timing").at("kernels")) {
+      launches += kernel.at("launches").get<double>();
+      EXPECT_GT(kernel.at("median_ns"), 0);
+      EXPECT_GT(kernel.at("registers"), 0);
+      EXPECT_TRUE(kernel.contains("local_bytes")) << kernel;
+    }
+    EXPECT_EQ(launches, 2) << entry.at("id");
+  }
+}
+
+TEST(TimingWarnings, NameWhatARealProgramWouldMeet) {
+  using testing::IsEmpty;
+  const auto says = [](const char* text) { return ElementsAre(HasSubstr(text)); };
+  EXPECT_THAT((TimingRecord{.median_ns = 20e3, .host_ns = 500e3}.warnings()), says("500 us on the host"));
+  EXPECT_THAT((TimingRecord{.median_ns = 600e3, .host_ns = 500e3}.warnings()), IsEmpty());
+  EXPECT_THAT((TimingRecord{.median_ns = 2e3, .host_ns = 4e3}.warnings()), IsEmpty());
+  TimingRecord product{.median_ns = 330e3, .unit = "bf16", .share_of_ceiling = 0.8, .ceiling = "bf16_gop_s"};
+  EXPECT_THAT(product.warnings(), says("the mode \"sustained\""));
+  product.mode = Mode::sustained;
+  product.burst_ns = 330e3;
+  EXPECT_THAT(product.warnings(), IsEmpty());
+  product.median_ns = 386e3;
+  EXPECT_THAT(product.warnings(), says("17% slower under sustained load"));
+}
+
 TEST_F(OnGpu, TheTimerReadsKnownDurations) {
   ASSERT_THAT(run(R"({"op": "cube", "variants": "right", "timing": {"enabled": true}})", {}), Exits(0));
   const Json timer = report().at("environment").at("timer");

@@ -53,8 +53,11 @@ void tensor_file(std::string_view bytes) {
 
 void report(std::string_view bytes) {
   const Reports twice(2, parse_report("fuzz", std::string(bytes)));
-  for (const ExportFormat& format : export_formats()) std::ignore = format.write(twice, {});
   const Report& stored = twice.front();
+  const bool is_tuned = std::ranges::any_of(stored.cases, [](const CaseRecord& each) { return bool{each.tuning}; });
+  for (const ExportFormat& format : export_formats()) {
+    if (is_tuned || format.name != winners_format().name) std::ignore = format.write(twice, {});
+  }
   std::ignore = parse_report("again", json_text(to_json(stored)));
   if (!stored.config) return;
   const Json config = to_json(*stored.config);

@@ -52,6 +52,21 @@ function distribution(samples, median) {
              svg('line', {class: 'grid', x1: 0, x2: 100, y1: 18, y2: 18}), svg('path', {d: outline, fill: colour(0)}));
 }
 
+/** Where an output is wrong. The darker a cell, the more of its elements are. */
+function errorMap({output, shape, cell, rows, sampled}) {
+  const side = 9;
+  const span = (axis, index) => `${index * cell[axis]} to ${Math.min((index + 1) * cell[axis], shape[axis]) - 1}`;
+  const mark = (digit, down, across) => svg('rect',
+      {x: across * side, y: down * side, width: side, height: side, fill: 'currentColor', opacity: 0.25 + digit / 12},
+      svg('title', {}, `rows ${span(0, down)}, columns ${span(1, across)}: ${digit === 9 ? 'all' : `up to ${digit}/8`} wrong`));
+  const size = {width: (rows[0]?.length ?? 0) * side, height: rows.length * side};
+  const caption = `Where ${output} is wrong: ${shape[0]} ${sampled ? 'sampled ' : ''}rows by ${shape[1]} columns, in cells of ${cell[0]} by ${cell[1]}`;
+  return html('figure', {},
+      svg('svg', {...size, class: 'error-map bad', role: 'img', 'aria-label': caption},
+          rows.map((row, down) => [...row].map((digit, across) => digit > 0 ? mark(Number(digit), down, across) : ''))),
+      html('figcaption', {class: 'faint'}, caption));
+}
+
 /** A ratio and its interval, on a logarithmic scale from 1 / reach to reach. */
 function whisker([low, value, high], reach) {
   const x = (ratio) => 90 + 90 * Math.min(1, Math.max(-1, Math.log(ratio) / Math.log(reach)));

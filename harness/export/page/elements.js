@@ -47,8 +47,7 @@ function setView(key, value) {
 }
 
 /** A page of rows at a time, which keeps thousands of them quick. A column is {title, cell, sortBy, class}. */
-function table(name, rows, columns) {
-  const pageRows = 100;
+function table(name, rows, columns, pageRows = 100) {
   const holder = html('div', {class: 'scroll'});
   const draw = (limit) => {
     const order = view.get(name) ?? '';

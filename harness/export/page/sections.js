@@ -45,7 +45,8 @@ function showFailures(limit = 20) {
   show('failures', html('h2', {class: 'bad'}, `Failures: ${failures.length}`),
        failures.slice(0, limit).map((row) => html('div', {class: 'failure'},
            html('div', {class: 'id'}, row.id), toned(row.status), ` on ${row.report.title}: ${row.reason}`,
-           (row.notes ?? []).map((note) => html('div', {class: 'faint'}, note)), html('code', {}, row.replay))),
+           (row.notes ?? []).map((note) => html('div', {class: 'faint'}, note)), (row.maps ?? []).map(errorMap),
+           html('code', {}, row.replay))),
        failures.length > limit ? html('button', {click: () => showFailures(10 * limit)}, 'Show more') : '');
 }
 
@@ -137,11 +138,13 @@ function judgementColumns(rows) {
 function showCases(rows) {
   show('cases', html('h2', {}, 'Cases'), table('cases', [...rows].sort((a, b) => !a.replay - !b.replay), [
     {title: 'Status', cell: (row) => html('span', {title: row.reason}, toned(row.status)), sortBy: (row) => row.status},
-    idColumn, ...(reports.length > 1 ? [reportColumn] : []), ...judgementColumns(rows),
+    {...idColumn, cell: (row) => [row.id, ...(row.remarks ?? []).map((remark) => html('div', {class: 'faint'}, remark))]},
+    ...(reports.length > 1 ? [reportColumn] : []), ...judgementColumns(rows),
     numberColumn('Bound used', (row) => row.bound, percent),
     {title: 'Compute', cell: (row) => row.compute, sortBy: (row) => row.compute},
     {title: 'Time', class: 'number', sortBy: (row) => row.ns,
      cell: (row) => row.failed_ns ? toned('fail', `failed, ${duration(row.failed_ns)}`) : duration(row.ns)},
+    ...(rows.some((row) => row.host_ns) ? [numberColumn('On the host', (row) => row.host_ns, duration)] : []),
     numberColumn('GB/s', (row) => row.bytes / row.ns || undefined, rate),
     numberColumn('TFLOP/s', (row) => row.operations / row.ns / 1000 || undefined, rate),
     numberColumn('Noise', (row) => row.noise, percent),
@@ -177,4 +180,5 @@ showHeadline();
 showReports();
 showFailures();
 if (commitHistory) showHistory(commitHistory);
+showTuning(cases.filter((row) => row.tuning), reports.flatMap((report) => report.singles.map((line) => `${report.title}: ${line}.`)));
 showFiltered();

@@ -88,6 +88,18 @@ struct FirstK {
             .indices = call[indices].template data<std::int32_t>()};
   }
 
+  static void tune_around(const kernels::PieceTuning& shipped, const VariantRef& variant) {
+    const auto around = [](std::int64_t value) { return std::vector{value, value / 4, value / 2, 2 * value}; };
+    variant.tune("teams_wanted", around(shipped.teams_wanted))
+        .tune("min_piece", around(shipped.min_piece))
+        .tune("min_piece_per_k", around(shipped.min_piece_per_k));
+  }
+
+  static kernels::PieceTuning piece_tuning_of(const Call& call) {
+    const auto value = [&](const char* name) { return static_cast<int>(call.tuned(name)); };
+    return {value("teams_wanted"), value("min_piece"), value("min_piece_per_k")};
+  }
+
   /// `tuned` chooses a method, and the others each force one.
   template <class Function, class Bytes, class Arguments>
   void declare_methods(OpBuilder& op, Function function, Bytes workspace_bytes, Arguments make) const {
@@ -95,9 +107,11 @@ struct FirstK {
       const auto args = [=](const Call& call) {
         auto forced = make(call);
         forced.method = method;
+        if (method == SortMethod::queue) forced.tuning.queue = piece_tuning_of(call);
+        if (method == SortMethod::radix_select) forced.tuning.radix_select = piece_tuning_of(call);
         return forced;
       };
-      op.variant(name)
+      return op.variant(name)
           .deterministic()
           .forward(library_call(function, args))
           .workspace(library_bytes(workspace_bytes, args))
@@ -106,8 +120,9 @@ struct FirstK {
           });
     };
     declare("tuned", SortMethod::automatic, k);
-    declare("queue", SortMethod::queue, kernels::most_queue_k);
-    declare("radix_select", SortMethod::radix_select, kernels::most_radix_select_k);
+    constexpr kernels::SelectionTuning shipped;
+    tune_around(shipped.queue, declare("queue", SortMethod::queue, kernels::most_queue_k));
+    tune_around(shipped.radix_select, declare("radix_select", SortMethod::radix_select, kernels::most_radix_select_k));
     declare("block_sort", SortMethod::block_sort, k);
     declare("cub", SortMethod::cub, k);
   }

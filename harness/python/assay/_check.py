@@ -14,7 +14,7 @@ from assay._results import Result, Timing
 from assay._session import Record, environment_of, run_cases
 from assay._slots import type_named
 
-Mode = Literal["cold", "hot", "graph"]
+Mode = Literal["cold", "hot", "graph", "cold_clean", "sustained"]
 
 
 def arithmetic_named(name: object) -> str | None:
@@ -123,6 +123,7 @@ def bench(
     *args: Any,
     mode: Mode = "cold",
     backward: bool = False,
+    kernels: bool = False,
     max_seconds: float = 0.1,
     flops: float | None = None,
     kwargs: dict[str, Any] | None = None,
@@ -132,7 +133,9 @@ def bench(
 
     Args:
         mode: "cold" empties the cache before each call, "hot" makes calls back to back, and "graph" replays them.
+            "cold_clean" empties it without leaving lines to write back, and "sustained" times after seconds of load.
         backward: Time the forward and the backward pass together.
+        kernels: Also trace each kernel that a call launches.
         max_seconds: When to stop sampling, if the median is not yet precise.
         flops: The operations of a forward call, for its rate.
         kwargs: As for `check`.
@@ -146,7 +149,7 @@ def bench(
             if backward and not any(slot.is_written and slot.has_gradient for slot in call.slots):
                 raise ValueError("backward=True needs an argument that requires a gradient, and an output that has one")
             # The engine's own repeats take a quarter of the time that is set.
-            timing = {"mode": mode, "max_seconds": 4 * max_seconds}
+            timing = {"mode": mode, "kernels": kernels, "max_seconds": 4 * max_seconds}
             experiment = call.experiment(passes="train" if backward else "forward", timing=timing)
             declare = functools.partial(call.declare, flops=flops)
             (record,) = run_cases(arguments.gpu, declare, experiment, call.exported(), "time")

@@ -1,6 +1,7 @@
 """A user's function as a variant of the engine."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -69,8 +70,12 @@ class Kernel:
         """Returns the arrays that it returned, other than those passed to it."""
         self._returned, self._gradients = [], {}  # As in a loop, their memory is free for this call's
         self._bind(call, with_gradients)
+        arguments = {**self._arguments, **call.configuration}
         with self._running(call, with_gradients or not self.is_module):
-            returned = list(leaves_of(self.invoke(self._arguments)))
+            start = time.perf_counter_ns()
+            result = self.invoke(arguments)
+            call.add_host_time(time.perf_counter_ns() - start)
+            returned = list(leaves_of(result))
             self.framework.wait_for(returned)
         self._returned = [each for each in returned if not self._is_passed(each)] if self.passed else returned
         return self._returned
@@ -185,9 +190,11 @@ class Kernel:
         upstream = [self._view(call, slot.gradient) for slot in roots]
         self._gradients = {}
         with self._running(call, True):
+            start = time.perf_counter_ns()
             gradients = torch.autograd.grad(
                 [outputs[slot.name] for slot in roots], leaves, upstream, retain_graph, materialize_grads=True
             )
+            call.add_host_time(time.perf_counter_ns() - start)
             dense = [
                 each if each.layout == torch.strided or not call.is_checked else each.to_dense() for each in gradients
             ]

@@ -33,6 +33,9 @@ class Call:
     def fingerprint(self) -> int:
         """The same for calls whose tensors lie at the same addresses."""
     @property
+    def configuration(self) -> dict[str, bool | int | float | str]:
+        """Of a variant's tuning space."""
+    @property
     def is_checked(self) -> bool:
         """False in a timed call."""
     @property
@@ -50,6 +53,7 @@ class Call:
     def allocate(self, size: int, /) -> Any:
         """Poisoned bytes between guard zones, for DLPack."""
     def fill_with_poison(self, address: int, size: int, /) -> None: ...
+    def add_host_time(self, nanoseconds: float, /) -> None: ...
     def synchronise(self) -> None: ...
 
 class Builder:
@@ -84,6 +88,9 @@ class Builder:
     ) -> None: ...
     def set_operations(self, count: float, /) -> None: ...
     def add_variant(self, name: str, kernel: object, /) -> None: ...
+    def tune(self, name: str, values: list[bool | int | float | str], /) -> None:
+        """Adds to the tuning space of the last variant."""
+    def constrain(self, holds: Callable[[dict[str, Any]], bool], /) -> None: ...
 
 class Session:
     """The engine on one device. Configs, records and environments are JSON."""

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -15,7 +15,7 @@ from assay._errors import Refused, last_line
 from assay._frameworks import framework_named, is_installed
 from assay._reference import Formula, Reference, declare_reference, reference_for
 from assay._slots import FLOAT_BITS, Slot, type_named
-from assay._variants import Variant, binder
+from assay._variants import Setting, Variant, binder
 
 Decorated = TypeVar("Decorated", bound=Function)
 Axis = int | str
@@ -279,6 +279,8 @@ def extend(
     consumes_saved: bool = False,
     strided: bool = False,
     device: Literal["cuda", "cpu"] | None = None,
+    tune: Mapping[str, Iterable[Setting]] | None = None,
+    constraint: Callable[..., object] | None = None,
 ) -> Callable[[Decorated], Decorated]:
     """Adds the decorated function as a variant of a built-in op or of another plugin's.
 
@@ -292,6 +294,8 @@ def extend(
         consumes_saved: Says that the backward pass can't run twice.
         strided: It also takes padded, transposed and spaced inputs, which edge sweeps then try.
         device: The only one that it runs on. By default it runs on the run's own.
+        tune: The values of each parameter that `assay tune` searches. The first ones are the default.
+        constraint: Says whether to try a configuration. It takes those parameters, the op's and `dtype` by name.
     """
 
     def add(function: Decorated) -> Decorated:
@@ -305,6 +309,8 @@ def extend(
             consumes_saved,
             strided,
             device,
+            tune,
+            constraint,
         )
         _declared.append((op, True, variant.declare))
         return function

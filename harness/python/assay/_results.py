@@ -47,6 +47,17 @@ class Timing:
         return [sample / 1e3 for sample in self.record["timing"]["samples_ns"]]
 
     @property
+    def host_us(self) -> float | None:
+        """How long a call takes to return. None if it waits for the GPU, or runs on the CPU."""
+        nanoseconds = self.record["timing"].get("host_ns")
+        return None if nanoseconds is None else float(nanoseconds) / 1e3
+
+    @property
+    def kernels(self) -> list[Record]:
+        """With `kernels=True`, what a call launches."""
+        return list(self.record["timing"].get("kernels", []))
+
+    @property
     def gb_s(self) -> float:
         return float(self.record["timing"]["gb_s"])
 

@@ -1,7 +1,7 @@
 """A plugin's function as a variant, which takes an op's tensors and parameters by name."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -14,6 +14,8 @@ from assay._frameworks import framework_named
 from assay._kernel import Claims, Kernel
 from assay._reference import Reference
 from assay._slots import Array, Invoke, Slot, slots_of
+
+Setting = bool | int | float | str
 
 _ONLY_DEVICE: dict[str, Literal["cuda", "cpu"]] = {"numpy": "cpu", "cupy": "cuda"}
 
@@ -46,12 +48,27 @@ def binder(function: Function, slots: Sequence[Slot], params: Mapping[str, objec
     return invoke
 
 
+def _space_of(tune: Mapping[str, Iterable[Setting]]) -> dict[str, list[Setting]]:
+    if not isinstance(tune, Mapping):
+        raise TypeError(f'tune gives the values of each parameter, as in {{"BLOCK": [128, 256]}}, not {tune!r}')
+    space: dict[str, list[Setting]] = {
+        name: list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+        for name, values in tune.items()
+    }
+    for name, values in space.items():
+        if wrong := [each for each in values if not isinstance(each, Setting)]:
+            raise TypeError(f"a value of {name} is a Python number, a string or a bool, not {wrong[0]!r}")
+    return space
+
+
 @dataclass(frozen=True)
 class Variant:
     name: str
     function: Function
     framework: str
     claims: Claims
+    space: Mapping[str, list[Setting]]
+    constraint: Function | None
 
     @classmethod
     def described(
@@ -65,7 +82,11 @@ class Variant:
         consumes_saved: bool = False,
         strided: bool = False,
         device: Literal["cuda", "cpu"] | None = None,
+        tune: Mapping[str, Iterable[Setting]] | None = None,
+        constraint: Function | None = None,
     ) -> Self:
+        if constraint and not tune:
+            raise TypeError("a constraint needs `tune`, whose configurations it chooses among")
         if device not in (None, "cuda", "cpu"):
             raise ValueError(f'device is "cuda" or "cpu", not {device!r}')
         framework_named(framework)
@@ -73,7 +94,17 @@ class Variant:
         claims = Claims(
             arithmetic_named(compute), arithmetic_named(accumulate), deterministic, consumes_saved, strided, place
         )
-        return cls(name, function, framework, claims)
+        return cls(name, function, framework, claims, _space_of(tune or {}), constraint)
+
+    def _declare_space(self, builder: _native.Builder, params: Mapping[str, object]) -> None:
+        for name, values in self.space.items():
+            builder.tune(name, values)
+        if (constraint := self.constraint) is None:
+            return
+        title = f"the constraint of {self.name}"
+        takes = _named_parameters(constraint) or {}
+        holds = binder(constraint, (), params, title)
+        builder.constrain(lambda chosen: bool(holds({name: chosen[name] for name in chosen if name in takes})))
 
     def declare(self, builder: _native.Builder, reference: Reference | None = None) -> None:
         slots = slots_of(builder)
@@ -85,8 +116,13 @@ class Variant:
             native = reference.native_types() if reference else []
             return dict(zip(written, native, strict=False)).get(slot) == type_
 
+        if taken := [name for name in self.space if name in builder.params() or name in [each.name for each in slots]]:
+            raise TypeError(f"the variant {self.name} tunes {taken[0]}, but the op already has that name")
+        if self.space and _named_parameters(self.function) is None:
+            raise TypeError(f"the variant {self.name} must name its parameters, to be given those that are tuned")
+        params = {**builder.params(), **dict.fromkeys(self.space)}
         kernel = Kernel(
-            binder(self.function, slots, builder.params(), f"the variant {self.name}"),
+            binder(self.function, slots, params, f"the variant {self.name}"),
             framework_named(self.framework),
             slots,
             dataclasses.replace(
@@ -99,3 +135,4 @@ class Variant:
             may_convert=may_convert,
         )
         builder.add_variant(self.name, kernel)
+        self._declare_space(builder, {**params, "dtype": builder.dtype})

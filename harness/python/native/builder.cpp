@@ -113,6 +113,14 @@ class Builder {
     }
   }
 
+  void constrain(nb::object holds) const {
+    op_->variants.back().space.constraints.emplace_back([held = Function(std::move(holds))](const Params& values) {
+      bool allowed = false;
+      held.run([&](nb::handle function) { allowed = nb::cast<bool>(function(values)); });
+      return allowed;
+    });
+  }
+
  private:
   Declaration* op_;
 };
@@ -178,7 +186,10 @@ void bind_builder(nb::module_& module) {
       .def("set_reference", &Builder::set_reference, "function"_a, "has_gradients"_a, "widens_inputs"_a = false,
            "is_traced"_a = false, "is_polynomial"_a = false)
       .def("set_operations", &Builder::set_operations)
-      .def("add_variant", &Builder::add_variant);
+      .def("add_variant", &Builder::add_variant)
+      .def("tune", [](const Builder& self, const std::string& name,
+                      std::vector<ParamValue> values) { self.op().variants.back().space.add(name, std::move(values)); })
+      .def("constrain", &Builder::constrain);
   module.def("type_name", [](const std::string& spelling) -> std::optional<std::string> {
     const std::optional<DType> type = dtype_named(spelling);
     return type ? std::optional(std::string(name_of(*type))) : std::nullopt;

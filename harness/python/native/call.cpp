@@ -123,6 +123,7 @@ void bind_call(nb::module_& module) {
       .def_prop_ro("gpu", &CallView::gpu)
       .def_prop_ro("stream", &CallView::stream)
       .def_prop_ro("fingerprint", &CallView::fingerprint)
+      .def_prop_ro("configuration", [](const CallView& call) { return *call.state().configuration; })
       .def_prop_ro("is_checked", [](const CallView& call) { return call.state().scrutiny.has_value(); })
       .def_prop_ro("poisons", [=](const CallView& call) { return scrutiny(call).poison.has_value(); })
       .def_prop_ro("guards", [=](const CallView& call) { return static_cast<bool>(scrutiny(call).allocate); })
@@ -134,6 +135,7 @@ void bind_call(nb::module_& module) {
       .def("store", &CallView::store)
       .def("allocate", &CallView::allocate)
       .def("fill_with_poison", &CallView::fill_with_poison)
+      .def("add_host_time", [](const CallView& call, double nanoseconds) { *call.state().hosted_ns += nanoseconds; })
       .def("synchronise", [](const CallView& call) { call.state().device->finish(); });
   module.def("progress", &Phase::progress);
   module.def("as_reference", [](const nb::callable& work) {

@@ -64,6 +64,9 @@ class Call {
 
   [[nodiscard]] Pass pass() const;
 
+  /// The value of one of the variant's tuning parameters.
+  [[nodiscard]] std::int64_t tuned(const std::string& name) const;
+
  private:
   friend const State& state_of(const Call& call) { return *call.state_; }
   const State* state_;

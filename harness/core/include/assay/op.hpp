@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -171,6 +172,9 @@ using ByteCount = std::function<std::size_t(const Call&)>;
 /// Says what is wrong, or nothing.
 using Objection = std::function<std::optional<std::string>(const Call&)>;
 
+/// A value for each of a variant's tuning parameters.
+using Configuration = std::map<std::string, std::int64_t>;
+
 /// One implementation of an op. It runs on the GPU unless told otherwise.
 class VariantRef {
  public:
@@ -202,6 +206,10 @@ class VariantRef {
   /// Says that `backward` uses up what `forward` left, and so can't run twice.
   VariantRef consumes_saved() const;
   VariantRef on_cpu() const;
+  /// Adds a parameter for `assay tune` to search, which hooks read with `Call::tuned`. The first value is the default.
+  VariantRef tune(const std::string& name, const std::vector<std::int64_t>& values) const;
+  /// Leaves out the configurations for which this is false.
+  VariantRef constraint(std::function<bool(const Configuration&)> holds) const;
 
  private:
   friend class OpBuilder;

@@ -21,6 +21,19 @@ enum class SortMethod {
 inline constexpr std::int64_t most_queue_k = 256;
 inline constexpr std::int64_t most_radix_select_k = 2048;
 
+/// How a selection cuts few long lines into pieces, each for one team: a warp of the queue, or a block of radix select.
+struct PieceTuning {
+  int teams_wanted;
+  int min_piece;        ///< At least 16
+  int min_piece_per_k;  ///< At least 2
+};
+
+/// Measured on an H100 SXM. `assay tune tune/topk` makes this table for another card.
+struct SelectionTuning {
+  PieceTuning queue{8192, 4096, 16};
+  PieceTuning radix_select{1024, 16384, 16};
+};
+
 struct SortArgs {
   FloatType type = FloatType::f32;
   Extents shape;  ///< Of x
@@ -32,6 +45,7 @@ struct SortArgs {
   const std::int32_t* payload = nullptr;  ///< Optional, and shaped as x. It then takes the place of the positions
   void* values = nullptr;
   std::int32_t* indices = nullptr;
+  SelectionTuning tuning{};
 };
 
 /// For the current device.
@@ -47,6 +61,7 @@ struct TopkArgs {
   const void* x = nullptr;
   void* values = nullptr;
   std::int32_t* indices = nullptr;
+  SelectionTuning tuning{};
 };
 
 /// For the current device.

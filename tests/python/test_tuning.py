@@ -1,0 +1,100 @@
+"""Tuning spaces of Python variants."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+import assay
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "tuning" / "product.py"
+TWICE = """
+    import os, time
+    import assay
+
+    @assay.op(x=assay.tensor("n"), framework="numpy")
+    def twice(x):
+        return 2 * x
+"""
+BRIEFLY = {"min_samples": 3, "max_samples": 3, "max_seconds": 0.001}
+
+
+def tune(project, code, variant, *options):
+    project.write("kernels.py", TWICE + variant)
+    project.config({"op": "twice"}, timing=BRIEFLY, plugins=["kernels.py"])
+    return project.assay(code, "tune", "config.json", *options)
+
+
+def attempts(project):
+    return project.report("assay-tuning.json")["cases"][0]["tuning"]["attempts"]
+
+
+def test_values_of_each_type_reach_the_variant_and_its_constraint(project):
+    variant = """
+    @twice.variant(
+        "mine",
+        tune={"BLOCK": range(32, 129, 32), "factor": [2.5, 2.0], "way": ["slow", "fast", "raises"], "fused": True},
+        constraint=lambda BLOCK, n, dtype: BLOCK == n and dtype == "f32",
+    )
+    def mine(x, factor, way, **others):
+        assert others == {"BLOCK": 64, "fused": True}
+        if factor == 2:
+            time.sleep({"slow": 0.03, "fast": 0.01}[way])
+        return factor * x
+    """
+    printed = tune(project, 0, variant)
+    (winner,) = project.report("assay-winners.json")["winners"]
+    assert winner["configuration"] == {"BLOCK": 64, "factor": 2.0, "way": "fast", "fused": True}
+    assert sorted(each["outcome"] for each in attempts(project)) == ["failed"] * 4 + ["unchecked", "winner"]
+    assert "KeyError: 'raises'" in json.dumps(attempts(project))
+    assert "tried 6 of 6" in printed
+
+
+def test_slow_compiling_is_shared_among_processes(project):
+    variant = """
+    @twice.variant("mine", tune={"BLOCK": range(10)})
+    def mine(x, BLOCK):
+        if not os.path.exists(f"cache{BLOCK}"):
+            time.sleep(0.4)
+            open(f"cache{BLOCK}", "w").write(str(os.getpid()))
+        if BLOCK == 5:
+            os.abort()
+        if BLOCK != 7:
+            time.sleep(0.01)
+        return 2 * x
+    """
+    assert "with BLOCK=7" in tune(project, 0, variant, "--jobs", "2")
+    assert len({each.read_text() for each in project.folder.glob("cache*")}) >= 3
+    assert [each["configuration"] for each in attempts(project) if each["outcome"] == "failed"] == [{"BLOCK": 5}]
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("tune=[1, 2]", "tune gives the values of each parameter"),
+        ('tune={"BLOCK": []}', "has no values"),
+        ('tune={"BLOCK": [1, 1]}', "lists a value twice"),
+        ('tune={"BLOCK": [(1, 2)]}', "not (1, 2)"),
+        ('tune={"n": [1, 2]}', "the op already has that name"),
+        ("constraint=lambda: True", "a constraint needs `tune`"),
+        ('tune={"BLOCK": [1]}, constraint=lambda BLOK: True', "takes BLOK"),
+    ],
+)
+def test_a_faulty_space_is_named(project, options, complaint):
+    assert complaint in tune(project, 2, f'\n    twice.variant("mine", {options})(lambda x, **others: 2 * x)')
+
+
+def test_the_example_runs_with_a_chosen_configuration(project):
+    chosen = {"ROWS": 64, "COLUMNS": 32, "DEPTH": 64, "num_warps": 4, "num_stages": 2}
+    project.config({"op": "product", "tuning": {"triton": chosen}})
+    project.assay(0, "run", "config.json", "--plugin", EXAMPLE)
+    assert project.report()["cases"][0]["configuration"] == chosen
+
+
+@pytest.mark.gpu
+def test_bench_gives_the_kernels_and_the_time_on_the_host():
+    timing = assay.bench(lambda x: x.cos().sin(), torch.randn(1024, device="cuda"), kernels=True)
+    assert [each["launches"] for each in timing.kernels] == [1, 1]
+    assert "cos" in timing.kernels[0]["name"]
+    assert timing.host_us > 0
