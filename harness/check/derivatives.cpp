@@ -42,12 +42,15 @@ class CentralDifference {
     const Tensor& values = truth_.inputs[input.index];
     const double* gradient = truth_.values[input.partner].data<double>();
     const Bound gradient_bound = strict_bound(oracle_.op().tensors[input.partner]);
-    const auto shifted = [&](std::int64_t i, double side) {
-      const double sign = combine_keys(~key, i) % 2 == 0 ? side : -side;
-      return values.at(i) + sign * step * half_to_one(key, i) * step_scale(values.at(i), gradient[i], 1e300);
+    const auto shift = [&](std::int64_t i, double value) {
+      const double sign = 1 - 2 * static_cast<double>(combine_keys(~key, i) % 2);  // A branch would miss half the time
+      return sign * step * half_to_one(key, i) * step_scale(value, gradient[i], 1e300);
     };
     const auto forward_at = [&](double side) {
-      parallel_for(moved.size(), [&, out = moved.data<double>()](std::int64_t i) { out[i] = shifted(i, side); });
+      parallel_for(moved.size(), [&, out = moved.data<double>()](std::int64_t i) {
+        const double value = values.at(i);
+        out[i] = value + side * shift(i, value);
+      });
       std::vector<Tensor> inputs = views_of(truth_.inputs);
       inputs[input.index] = moved;
       return forward(inputs);
@@ -55,7 +58,9 @@ class CentralDifference {
 
     Disagreement total = output_side(forward_at(1), forward_at(-1));
     total.merge(parallel_fold<Disagreement>(values.size(), [&](Disagreement& sum, std::int64_t i) {
-      const double distance = shifted(i, 1) - shifted(i, -1);
+      const double value = values.at(i);
+      const double offset = shift(i, value);
+      const double distance = (value + offset) - (value - offset);
       if (distance == 0 || std::isnan(distance)) return;
       sum.predicted += gradient[i] * distance;
       sum.allowed +=
