@@ -26,7 +26,8 @@ ASSAY_OP("tunable", [](assay::OpBuilder& op) {
   op.reference(twice);
   op.variant("fixed").on_cpu().forward(twice);
 
-  // The nearer a tile is to n, the faster. The label makes no difference.
+  // The nearer a tile is to n, the faster. Even the best sleeps, so that ratios to it are steady.
+  // The label makes no difference.
   op.variant("tiled")
       .on_cpu()
       .tune("tile", {4, 16, 32, 64})
@@ -35,7 +36,7 @@ ASSAY_OP("tunable", [](assay::OpBuilder& op) {
       .forward([=](const Call& call) {
         twice(call);
         const std::int64_t tile = call.tuned("tile");
-        nap(10 * std::min<std::int64_t>(std::max(tile / n, n / tile) - 1, 4));
+        nap(10 * std::min<std::int64_t>(std::max(tile / n, n / tile), 5));
       });
 
   // Every fault is faster than being right.
