@@ -74,6 +74,7 @@ std::optional<SingleConfiguration> best_single(const TunedShapes& shapes) {
 
 std::vector<std::string> single_lines(const std::vector<CaseRecord>& cases) {
   std::vector<const CaseRecord*> records;
+  records.reserve(cases.size());
   for (const CaseRecord& record : cases) records.push_back(&record);
   std::vector<std::string> lines;
   for (const TunedShapes& shapes : tuned_shapes(records)) {
