@@ -1,6 +1,7 @@
 #pragma once
 
-// The Recurrent Neural Aligner loss of one sample, by the forward and backward recursions in the log domain.
+// The Recurrent Neural Aligner loss or the RNN-T loss of one sample, by the forward and backward recursions in the log
+// domain.
 
 #include <Eigen/Core>
 #include <algorithm>
@@ -20,6 +21,7 @@ struct RnaInputs {
   Eigen::Index vocab;
   Eigen::Index blank;
   bool are_logits;
+  bool labels_take_frames = true;  ///< False in RNN-T
 };
 
 template <class Scalar>
@@ -41,7 +43,7 @@ class RnaSample {
       : in_(inputs), highs_(table(0)), log_sums_(table(0)), blank_(table(log_zero)), label_(table(log_zero)) {
     for_each_cell([this](Index t, Index u) {
       if (in_.are_logits) normalise(t, u);
-      if (t - u < in_.frames - in_.label_count) blank_(t, u) = log_prob(t, u, in_.blank);
+      if (u >= lowest_after_blank(t)) blank_(t, u) = log_prob(t, u, in_.blank);
       if (u < in_.label_count) label_(t, u) = log_prob(t, u, label(u));
     });
   }
@@ -54,9 +56,17 @@ class RnaSample {
     return in_.scores[offset(t, u) + symbol] - highs_(t, u) - log_sums_(t, u);
   }
 
-  /// The positions that a complete path can be at before frame t.
-  [[nodiscard]] Index lowest(Index t) const { return std::max<Index>(0, t - (in_.frames - in_.label_count)); }
-  [[nodiscard]] Index highest(Index t) const { return std::min(t, in_.label_count); }
+  /// The positions that a complete path can be at in frame t.
+  [[nodiscard]] Index lowest(Index t) const {
+    return in_.labels_take_frames ? std::max<Index>(0, t - (in_.frames - in_.label_count)) : 0;
+  }
+  [[nodiscard]] Index highest(Index t) const {
+    return in_.labels_take_frames ? std::min(t, in_.label_count) : in_.label_count;
+  }
+
+  /// A path takes one step with each symbol.
+  [[nodiscard]] Index step(Index t, Index u) const { return in_.labels_take_frames ? t : t + u; }
+  [[nodiscard]] Index steps() const { return step(in_.frames, in_.label_count); }
 
   /// Frames go to different threads.
   template <class Body>
@@ -85,7 +95,7 @@ class RnaSample {
     for_each_cell([&](Index t, Index u) {
       result.blank(t, u) = std::exp(reach(t, u) + blank_(t, u) + finish(t + 1, u) - likelihood);
       if (u < in_.label_count)
-        result.label(t, u) = std::exp(reach(t, u) + label_(t, u) + finish(t + 1, u + 1) - likelihood);
+        result.label(t, u) = std::exp(reach(t, u) + label_(t, u) + finish(t + label_frames(), u + 1) - likelihood);
     });
     return result;
   }
@@ -96,7 +106,7 @@ class RnaSample {
       return (weights > 0).select(weights * values.square(), 0).sum();
     };
     const Scalar squares = weighted_squares(posteriors.blank, blank_) + weighted_squares(posteriors.label, label_);
-    return std::sqrt(squares / static_cast<Scalar>(std::max<Index>(in_.frames, 1)));
+    return std::sqrt(squares / static_cast<Scalar>(std::max<Index>(steps(), 1)));
   }
 
   /// `d_scores` must start as zeros.
@@ -123,6 +133,11 @@ class RnaSample {
     return a > b ? a + std::log1p(std::exp(b - a)) : b + std::log1p(std::exp(a - b));
   }
 
+  [[nodiscard]] Index label_frames() const { return in_.labels_take_frames ? 1 : 0; }
+  [[nodiscard]] Index lowest_after_blank(Index t) const {
+    return t + 1 == in_.frames ? in_.label_count : lowest(t + 1);
+  }
+
   [[nodiscard]] Table table(Scalar value) const { return Table::Constant(in_.frames + 1, in_.label_count + 1, value); }
   [[nodiscard]] Eigen::Map<const Row> scores(Index t, Index u) const { return {in_.scores + offset(t, u), in_.vocab}; }
 
@@ -136,9 +151,11 @@ class RnaSample {
   [[nodiscard]] Table alpha() const {
     Table alpha = table(log_zero);
     alpha(0, 0) = 0;
-    for (Index t = 0; t < in_.frames; ++t) {
-      for (Index u = lowest(t + 1); u <= highest(t + 1); ++u) {
-        alpha(t + 1, u) = log_add(alpha(t, u) + blank_(t, u), u > 0 ? alpha(t, u - 1) + label_(t, u - 1) : log_zero);
+    for (Index t = label_frames(); t <= in_.frames; ++t) {
+      const Index from = t - label_frames();
+      for (Index u = t > 0 ? lowest(t) : 1; u <= highest(t); ++u) {
+        alpha(t, u) = log_add(t > 0 ? alpha(t - 1, u) + blank_(t - 1, u) : log_zero,
+                              u > 0 ? alpha(from, u - 1) + label_(from, u - 1) : log_zero);
       }
     }
     return alpha;
@@ -148,9 +165,9 @@ class RnaSample {
     Table beta = table(log_zero);
     beta(in_.frames, in_.label_count) = 0;
     for (Index t = in_.frames - 1; t >= 0; --t) {
-      for (Index u = lowest(t); u <= highest(t); ++u) {
-        beta(t, u) =
-            log_add(blank_(t, u) + beta(t + 1, u), u < in_.label_count ? label_(t, u) + beta(t + 1, u + 1) : log_zero);
+      for (Index u = highest(t); u >= lowest(t); --u) {
+        beta(t, u) = log_add(blank_(t, u) + beta(t + 1, u),
+                             u < in_.label_count ? label_(t, u) + beta(t + label_frames(), u + 1) : log_zero);
       }
     }
     return beta;

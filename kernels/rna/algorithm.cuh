@@ -1,7 +1,7 @@
 #pragma once
 
-#include "assay/kernels/rna.hpp"
 #include "kernels/common/launch.cuh"
+#include "kernels/rna/lattice.cuh"
 
 namespace assay::kernels::rna {
 
@@ -13,9 +13,9 @@ struct Halves {
 
 /// An implementation behind the public calls, which have checked its arguments.
 struct Algorithm {
-  std::size_t (*saved_bytes)(const RnaArgs&);
-  std::size_t (*scratch_bytes)(const RnaArgs&);
-  void (*run)(const RnaArgs&, Halves, void* saved, void* scratch, Launcher&);
+  std::size_t (*saved_bytes)(const Loss&);
+  std::size_t (*scratch_bytes)(const Loss&);
+  void (*run)(const Loss&, Halves, void* saved, void* scratch, Launcher&);
 };
 
 Algorithm tuned_algorithm();

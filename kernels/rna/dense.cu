@@ -16,11 +16,11 @@ __global__ void gather_kernel(Lattice lattice, const T* log_probs, Arcs<float>* 
   grid_dependency_sync();
   const std::int64_t index = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (index >= lattice.cells()) return;
-  const Cell cell = lattice.cell(index);
-  const int label = lattice.label(cell.sample, cell.u);
-  if (!lattice.band(cell.sample).contains(cell.t, cell.u)) return;
+  const Place place = lattice.place(lattice.cell(index));
+  if (!place.in_band) return;
   const T* row = log_probs + index * lattice.vocab;
-  arcs[index] = {row[lattice.blank], label == Lattice::invalid_label ? not_a_number : static_cast<float>(row[label])};
+  store_arcs(lattice, place, arcs,
+             {row[lattice.blank], place.label == invalid_label ? not_a_number : static_cast<float>(row[place.label])});
 }
 
 /// The zeros are written while the recursions still run.
@@ -29,11 +29,11 @@ __global__ void scatter_kernel(Lattice lattice, const Arcs<float>* d_arcs, T* d_
   const Tile tile(lattice, block_cells);
   fill_zero(d_log_probs + tile.first * lattice.vocab, tile.cells * lattice.vocab, threadIdx.x, tile_threads);
   grid_dependency_sync();
-  const Arcs<float> gradient = tile.in_band ? d_arcs[tile.own] : Arcs<float>{0, 0};
+  const Arcs<float> gradient = tile.place.in_band ? d_arcs[tile.place.arcs] : Arcs<float>{0, 0};
   __syncthreads();
   T* row = d_log_probs + tile.own * lattice.vocab;
   if (gradient.blank != 0) row[lattice.blank] = T(gradient.blank);
-  if (gradient.label != 0 && tile.label != Lattice::invalid_label) row[tile.label] = T(gradient.label);
+  if (gradient.label != 0 && tile.place.label != invalid_label) row[tile.place.label] = T(gradient.label);
 }
 
 }  // namespace

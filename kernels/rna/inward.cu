@@ -33,9 +33,9 @@ class InwardWalker {
     const int u = walk_.label_count(position_);
     const int label_u = walk_.forward ? u - 1 : u;
     const int label = moves ? lattice_.label(sample_, label_u) : 0;
-    if (label == Lattice::invalid_label) weight_.scale = not_a_number;
-    stay_arc_ = log_probs_ + lattice_.index(sample_, walk_.frame(0), u) * lattice_.vocab + lattice_.blank;
-    move_arc_ = log_probs_ + lattice_.index(sample_, walk_.frame(0), label_u) * lattice_.vocab + max(label, 0);
+    if (label == invalid_label) weight_.scale = not_a_number;
+    stay_arc_ = log_probs_ + lattice_.step_index(sample_, walk_.band_step(0), u) * lattice_.vocab + lattice_.blank;
+    move_arc_ = log_probs_ + lattice_.step_index(sample_, walk_.band_step(0), label_u) * lattice_.vocab + max(label, 0);
   }
 
   /// Arcs off the band, or past the last step, become "stay for free", which leaves a weight as it is.
@@ -121,7 +121,7 @@ __global__ __launch_bounds__(max_strip_threads, 1) void inward_kernel(Lattice la
   const bool whole = block >= 2 * lattice.batch;
   const int sample = whole ? block - 2 * lattice.batch : block / 2;
   const Band band = lattice.band(sample);
-  const Walk walk = whole ? Walk{band, false, band.frames} : Walk::half(band, block % 2 == 0);
+  const Walk walk = whole ? Walk{band, false, band.steps} : Walk::half(band, block % 2 == 0);
   float* whole_cost = whole ? backward_costs + sample : nullptr;
   grid_dependency_sync();
   launch_dependent_grids();

@@ -16,17 +16,13 @@ struct Team {
   int lanes;
   int rank;
   std::int64_t index;
-  bool in_band = false;
-  int label = Lattice::invalid_label;
+  Place place;
 
   __device__ Team(const Lattice& lattice, int log2_lanes)
       : lanes(1 << log2_lanes),
         rank(threadIdx.x & (lanes - 1)),
         index((std::int64_t{blockIdx.x} * team_block_threads + threadIdx.x) >> log2_lanes) {
-    if (index >= lattice.cells()) return;
-    const Cell cell = lattice.cell(index);
-    label = lattice.label(cell.sample, cell.u);
-    in_band = lattice.band(cell.sample).contains(cell.t, cell.u);
+    if (index < lattice.cells()) place = lattice.place(lattice.cell(index));
   }
 };
 

@@ -19,8 +19,8 @@ __global__ void long_rows_kernel(Lattice lattice, const T* logits, const Normali
   if (team.index >= lattice.cells()) return;
   const T* row = logits + team.index * lattice.vocab;
   T* d_row = d_logits + team.index * lattice.vocab;
-  const Arcs<float> d_arc = team.in_band ? d_arcs[team.index] : Arcs<float>{0, 0};
-  const Normaliser normaliser = team.in_band ? normalisers[team.index] : Normaliser{0, 0};
+  const Arcs<float> d_arc = team.place.in_band ? d_arcs[team.place.arcs] : Arcs<float>{0, 0};
+  const Normaliser normaliser = team.place.in_band ? normalisers[team.index] : Normaliser{0, 0};
   if (d_arc.blank == 0 && d_arc.label == 0) {
     fill_zero(d_row, lattice.vocab, team.rank, team.lanes);
     return;
@@ -28,7 +28,7 @@ __global__ void long_rows_kernel(Lattice lattice, const T* logits, const Normali
 
   const float factor = -(d_arc.blank + d_arc.label) * normaliser.inverse_sum;
   const auto entry = [&](float logit, int symbol) {
-    const float own = symbol == lattice.blank ? d_arc.blank : symbol == team.label ? d_arc.label : 0;
+    const float own = symbol == lattice.blank ? d_arc.blank : symbol == team.place.label ? d_arc.label : 0;
     return fmaf(factor, exp_below(logit, normaliser.high), own);
   };
   const PackSplit<T> split(row, lattice.vocab, aligned_alike(logits, d_logits));
@@ -110,15 +110,15 @@ __global__ void short_rows_kernel(Lattice lattice, const T* logits, const Normal
   __shared__ Softmax cells[tile_threads];
   const Tile tile(lattice, block_cells);
   grid_dependency_sync();
-  const Arcs<float> d_arc = tile.in_band ? d_arcs[tile.own] : Arcs<float>{0, 0};
-  const Normaliser normaliser = tile.in_band ? normalisers[tile.own] : Normaliser{0, 0};
+  const Arcs<float> d_arc = tile.place.in_band ? d_arcs[tile.place.arcs] : Arcs<float>{0, 0};
+  const Normaliser normaliser = tile.place.in_band ? normalisers[tile.own] : Normaliser{0, 0};
   const bool visited = d_arc.blank != 0 || d_arc.label != 0;
-  const bool has_label = visited && tile.label != Lattice::invalid_label;
+  const bool has_label = visited && tile.place.label != invalid_label;
   const Softmax softmax{normaliser.high, visited ? -(d_arc.blank + d_arc.label) * normaliser.inverse_sum : 0};
   cells[threadIdx.x] = softmax;
   const std::int64_t row = tile.own * lattice.vocab;
   const float d_blank = visited ? softmax.at(logits[row + lattice.blank]) + d_arc.blank : 0;
-  const float d_label = has_label ? softmax.at(logits[row + tile.label]) + d_arc.label : 0;
+  const float d_label = has_label ? softmax.at(logits[row + tile.place.label]) + d_arc.label : 0;
 
   const std::int64_t start = tile.first * lattice.vocab;
   if (!__syncthreads_or(visited)) {
@@ -128,7 +128,7 @@ __global__ void short_rows_kernel(Lattice lattice, const T* logits, const Normal
   write_softmax_terms(logits + start, d_logits + start, tile.cells * lattice.vocab, lattice.vocab, cells);
   __syncthreads();
   if (visited) d_logits[row + lattice.blank] = T(d_blank);
-  if (has_label) d_logits[row + tile.label] = T(d_label);
+  if (has_label) d_logits[row + tile.place.label] = T(d_label);
 }
 
 }  // namespace

@@ -56,9 +56,9 @@ __global__ void normalise_kernel(Lattice lattice, const T* logits, Arcs<float>* 
   RunningSum total;
   T blank_logit{};
   T label_logit(not_a_number);
-  if (team.in_band) {
+  if (team.place.in_band) {
     if (team.rank == 0) blank_logit = row[lattice.blank];
-    if (team.rank == 0 && team.label != Lattice::invalid_label) label_logit = row[team.label];
+    if (team.rank == 0 && team.place.label != invalid_label) label_logit = row[team.place.label];
     const PackSplit<T> split(row, lattice.vocab);
     for (int i = team.rank; i < split.packs; i += loads_in_flight * team.lanes) {
       Pack<T> packs[loads_in_flight];
@@ -69,11 +69,12 @@ __global__ void normalise_kernel(Lattice lattice, const T* logits, Arcs<float>* 
   }
   total.raise(max_lanes(total.high, team.lanes));
   const float sum = sum_lanes(total.sum, team.lanes);
-  if (!team.in_band || team.rank != 0) return;
+  if (!team.place.in_band || team.rank != 0) return;
 
   const float log_sum = sum == 0 ? 0 : logf(sum);  // A row of -inf has no way out
-  arcs[team.index] = {static_cast<float>(blank_logit) - total.high - log_sum,
-                      static_cast<float>(label_logit) - total.high - log_sum};
+  store_arcs(
+      lattice, team.place, arcs,
+      {static_cast<float>(blank_logit) - total.high - log_sum, static_cast<float>(label_logit) - total.high - log_sum});
   normalisers[team.index] = {total.high, 1 / sum};
 }
 

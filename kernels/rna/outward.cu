@@ -78,7 +78,7 @@ class OutwardWalker {
     // A frame's arcs leave the cell that a forward step starts from, and that a mirrored step arrives at.
     first_step_ = walk_.forward ? position : position - 1;
     end_step_ = position <= walk_.band.labels ? min(walk_.steps, first_step_ + walk_.band.blanks() + 1) : 0;
-    column_ = d_arcs_ + lattice_.index(sample_, walk_.frame(0), u);
+    column_ = d_arcs_ + lattice_.step_index(sample_, walk_.band_step(0), u);
   }
 
   __device__ void fetch(int chunk) {
@@ -142,7 +142,7 @@ __device__ void clear_off_band(const Lattice& lattice, std::int64_t warp, Arcs<T
   for (std::int64_t frame = warp * frames_cleared_per_warp; frame < end; ++frame) {
     const Band band = lattice.band(static_cast<int>(frame / lattice.max_frames));
     const int t = static_cast<int>(frame % lattice.max_frames);
-    const bool crosses_band = t < band.frames && band.blanks() >= 0;
+    const bool crosses_band = t < band.steps && band.blanks() >= 0;
     const int before = crosses_band ? band.lowest(t) : 0;
     const int after = crosses_band ? band.highest(t) + 1 : 0;
     T* row = reinterpret_cast<T*>(d_arcs + frame * lattice.positions);

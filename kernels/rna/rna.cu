@@ -1,6 +1,6 @@
-// The public calls: argument checks and the choice of algorithm.
+// The public calls of both losses: argument checks and the choice of algorithm.
 
-#include "assay/kernels/rna.hpp"
+#include "assay/kernels/rnnt.hpp"
 #include "kernels/common/arena.hpp"
 #include "kernels/rna/algorithm.cuh"
 
@@ -8,12 +8,13 @@ namespace assay::kernels {
 namespace {
 
 using rna::Halves;
+using rna::Loss;
 
-rna::Algorithm algorithm_of(const RnaArgs& args) {
+rna::Algorithm algorithm_of(const Loss& args) {
   return args.algorithm == RnaAlgorithm::simple ? rna::simple_algorithm() : rna::tuned_algorithm();
 }
 
-const char* size_fault(const RnaArgs& args) {
+const char* size_fault(const Loss& args) {
   constexpr std::int64_t limit = std::int64_t{1} << 27;  // A row's bytes, and sums of sizes, then fit an int
   const bool gathered = args.kind == RnaScores::gathered;
   const std::int64_t vocab = gathered ? 2 : args.vocab;
@@ -26,19 +27,24 @@ const char* size_fault(const RnaArgs& args) {
   return elements > 0x1p50 ? "the scores must have at most 2^50 elements" : nullptr;
 }
 
-const char* memory_fault(const RnaArgs& args, Halves halves, bool uses_saved, Workspace workspace) {
+std::size_t saved_bytes(const Loss& args) { return size_fault(args) ? 0 : algorithm_of(args).saved_bytes(args); }
+
+std::size_t workspace_bytes(const Loss& args) {
+  return size_fault(args) ? 0 : algorithm_of(args).scratch_bytes(args) + saved_bytes(args);
+}
+
+const char* memory_fault(const Loss& args, Halves halves, bool uses_saved, Workspace workspace) {
   if (!args.scores && args.max_frames > 0) return "scores is null";
   if (!args.labels && args.max_labels > 0 && args.kind != RnaScores::gathered) return "labels is null";
   if (!args.frame_lengths) return "frame_lengths is null";
   if (!args.label_lengths) return "label_lengths is null";
   if (!args.costs && halves.forward) return "costs is null";
-  if (!holds(workspace, rna_workspace_bytes(args))) return "workspace must hold rna_workspace_bytes(), aligned to 16";
-  if (uses_saved && !holds(args.saved, rna_saved_bytes(args)))
-    return "saved must hold rna_saved_bytes(), aligned to 16";
+  if (!holds(workspace, workspace_bytes(args))) return "workspace must hold the workspace_bytes, aligned to 16";
+  if (uses_saved && !holds(args.saved, saved_bytes(args))) return "saved must hold the saved_bytes, aligned to 16";
   return nullptr;
 }
 
-Status run(const char* call, const RnaArgs& args, Halves halves, bool uses_saved, Workspace workspace, Stream stream) {
+Status run(const char* call, const Loss& args, Halves halves, bool uses_saved, Workspace workspace, Stream stream) {
   const char* fault = size_fault(args);
   if (!fault && args.batch == 0) return {};
   if (!fault) fault = memory_fault(args, halves, uses_saved, workspace);
@@ -53,24 +59,39 @@ Status run(const char* call, const RnaArgs& args, Halves halves, bool uses_saved
   return launcher.status();
 }
 
+Loss rna_of(const RnaArgs& args) { return {args, true}; }
+Loss rnnt_of(const RnntArgs& args) { return {args, false}; }
+
 }  // namespace
 
-std::size_t rna_saved_bytes(const RnaArgs& args) { return size_fault(args) ? 0 : algorithm_of(args).saved_bytes(args); }
-
-std::size_t rna_workspace_bytes(const RnaArgs& args) {
-  return size_fault(args) ? 0 : algorithm_of(args).scratch_bytes(args) + rna_saved_bytes(args);
-}
+std::size_t rna_saved_bytes(const RnaArgs& args) { return saved_bytes(rna_of(args)); }
+std::size_t rna_workspace_bytes(const RnaArgs& args) { return workspace_bytes(rna_of(args)); }
 
 Status rna_loss_forward(const RnaArgs& args, Workspace workspace, Stream stream) {
-  return run("rna_loss_forward", args, {true, false}, args.saved.data != nullptr, workspace, stream);
+  return run(__func__, rna_of(args), {true, false}, args.saved.data != nullptr, workspace, stream);
 }
 
 Status rna_loss_backward(const RnaArgs& args, Workspace workspace, Stream stream) {
-  return run("rna_loss_backward", args, {false, true}, true, workspace, stream);
+  return run(__func__, rna_of(args), {false, true}, true, workspace, stream);
 }
 
 Status rna_loss_fused(const RnaArgs& args, Workspace workspace, Stream stream) {
-  return run("rna_loss_fused", args, {true, true}, false, workspace, stream);
+  return run(__func__, rna_of(args), {true, true}, false, workspace, stream);
+}
+
+std::size_t rnnt_saved_bytes(const RnntArgs& args) { return saved_bytes(rnnt_of(args)); }
+std::size_t rnnt_workspace_bytes(const RnntArgs& args) { return workspace_bytes(rnnt_of(args)); }
+
+Status rnnt_loss_forward(const RnntArgs& args, Workspace workspace, Stream stream) {
+  return run(__func__, rnnt_of(args), {true, false}, args.saved.data != nullptr, workspace, stream);
+}
+
+Status rnnt_loss_backward(const RnntArgs& args, Workspace workspace, Stream stream) {
+  return run(__func__, rnnt_of(args), {false, true}, true, workspace, stream);
+}
+
+Status rnnt_loss_fused(const RnntArgs& args, Workspace workspace, Stream stream) {
+  return run(__func__, rnnt_of(args), {true, true}, false, workspace, stream);
 }
 
 }  // namespace assay::kernels

@@ -16,7 +16,7 @@ struct Tables {
   double* beta;      ///< [N,T+1,U]: log-probability of finishing from it
   double* log_sums;  ///< [N,T,U]: the log-softmax's denominators; null unless the scores are logits
 
-  static Tables in(Arena& arena, const RnaArgs& args) {
+  static Tables in(Arena& arena, const Loss& args) {
     const std::int64_t size = args.batch * (args.max_frames + 1) * (args.max_labels + 1);
     return {arena.take<double>(size), arena.take<double>(size),
             args.kind == RnaScores::logits ? arena.take<double>(size) : nullptr};
@@ -29,26 +29,41 @@ struct Problem {
   Tables tables;
   const T* scores;
 
-  __device__ std::int64_t node(int sample, int t, int u) const {
-    return (std::int64_t{sample} * (lattice.max_frames + 1) + t) * lattice.positions + u;
+  __device__ std::int64_t node(int sample, int step, int u) const {
+    return (std::int64_t{sample} * (lattice.max_frames + 1) + lattice.cell_at(sample, step, u).t) * lattice.positions +
+           u;
   }
 
-  __device__ double log_prob(int sample, int t, int u, int symbol) const {
-    if (symbol == Lattice::invalid_label) return not_a_number;
-    const std::int64_t cell = lattice.index(sample, t, u);
+  __device__ double log_prob(Cell at, int symbol) const {
+    if (symbol == invalid_label) return not_a_number;
+    const std::int64_t cell = lattice.index(at.sample, at.t, at.u);
     const double score = static_cast<float>(scores[cell * lattice.vocab + symbol]);
     return tables.log_sums && tables.log_sums[cell] != log_zero ? score - tables.log_sums[cell] : score;
+  }
+
+  // From here on, t counts steps.
+
+  __device__ double blank_arc(int sample, int t, int u) const {
+    const Cell cell = lattice.cell_at(sample, t, u);
+    const Place place = lattice.place(cell);
+    return place.in_band && !place.must_emit_label ? log_prob(cell, lattice.blank) : log_zero;
+  }
+
+  __device__ double label_arc(int sample, int t, int u) const {
+    const Cell cell = lattice.cell_at(sample, t, u);
+    const Place place = lattice.place(cell);
+    return place.in_band ? log_prob(cell, place.label) : log_zero;
   }
 
   /// Log-probability of emitting blank at a cell of the band, then finishing.
   __device__ double finish_by_blank(Band band, int sample, int t, int u) const {
     if (t - u == band.blanks()) return log_zero;
-    return log_prob(sample, t, u, lattice.blank) + tables.beta[node(sample, t + 1, u)];
+    return blank_arc(sample, t, u) + tables.beta[node(sample, t + 1, u)];
   }
 
   __device__ double finish_by_label(Band band, int sample, int t, int u) const {
     if (u == band.labels) return log_zero;
-    return log_prob(sample, t, u, lattice.label(sample, u)) + tables.beta[node(sample, t + 1, u + 1)];
+    return label_arc(sample, t, u) + tables.beta[node(sample, t + 1, u + 1)];
   }
 };
 
@@ -64,8 +79,7 @@ __global__ void log_sums(Problem<T> problem) {
   const Lattice& lattice = problem.lattice;
   const std::int64_t index = (std::int64_t{blockIdx.x} * threads + threadIdx.x) / warp_lanes;
   if (index >= lattice.cells()) return;
-  const Cell cell = lattice.cell(index);
-  if (!lattice.band(cell.sample).contains(cell.t, cell.u)) return;
+  if (!lattice.place(lattice.cell(index)).in_band) return;
 
   const T* row = problem.scores + index * lattice.vocab;
   const int lane = threadIdx.x % warp_lanes;
@@ -80,28 +94,26 @@ __global__ void log_sums(Problem<T> problem) {
 
 template <class T>
 __device__ double forward_recursion(const Problem<T>& problem, Band band, int sample) {
-  const Lattice& lattice = problem.lattice;
-  double* alpha = problem.tables.alpha + problem.node(sample, 0, 0);
-  if (threadIdx.x == 0) alpha[0] = 0;
+  const auto alpha = [&](int t, int u) -> double& { return problem.tables.alpha[problem.node(sample, t, u)]; };
+  if (threadIdx.x == 0) alpha(0, 0) = 0;
   __syncthreads();
-  for (int t = 0; t < band.frames; ++t, alpha += lattice.positions) {
+  for (int t = 0; t < band.steps; ++t) {
     for (int u = band.lowest(t + 1) + threadIdx.x; u <= band.highest(t + 1); u += threads) {
-      const double stay = u <= t ? alpha[u] + problem.log_prob(sample, t, u, lattice.blank) : log_zero;
-      const double move =
-          u > 0 ? alpha[u - 1] + problem.log_prob(sample, t, u - 1, lattice.label(sample, u - 1)) : log_zero;
-      alpha[lattice.positions + u] = log_add(stay, move);
+      const double stay = u <= t ? alpha(t, u) + problem.blank_arc(sample, t, u) : log_zero;
+      const double move = u > 0 ? alpha(t, u - 1) + problem.label_arc(sample, t, u - 1) : log_zero;
+      alpha(t + 1, u) = log_add(stay, move);
     }
     __syncthreads();
   }
-  return alpha[band.labels];
+  return alpha(band.steps, band.labels);
 }
 
 template <class T>
 __device__ double backward_recursion(const Problem<T>& problem, Band band, int sample) {
   double* beta = problem.tables.beta;
-  if (threadIdx.x == 0) beta[problem.node(sample, band.frames, band.labels)] = 0;
+  if (threadIdx.x == 0) beta[problem.node(sample, band.steps, band.labels)] = 0;
   __syncthreads();
-  for (int t = band.frames - 1; t >= 0; --t) {
+  for (int t = band.steps - 1; t >= 0; --t) {
     for (int u = band.lowest(t) + threadIdx.x; u <= band.highest(t); u += threads) {
       beta[problem.node(sample, t, u)] =
           log_add(problem.finish_by_blank(band, sample, t, u), problem.finish_by_label(band, sample, t, u));
@@ -128,17 +140,18 @@ __global__ void recursions(Problem<T> problem, float* costs, float* backward_cos
 
 template <class T>
 __device__ double gradient_entry(const Problem<T>& problem, Cell cell, int symbol) {
-  const auto [sample, t, u] = cell;
+  if (!problem.lattice.place(cell).in_band) return 0;
+  const int sample = cell.sample;
+  const int t = problem.lattice.step_of(cell);
+  const int u = cell.u;
   const Band band = problem.lattice.band(sample);
-  if (!band.contains(t, u)) return 0;
   const double likelihood = problem.tables.beta[problem.node(sample, 0, 0)];
   if (likelihood == log_zero) return 0;
 
   const std::int64_t node = problem.node(sample, t, u);
   const double reach = problem.tables.alpha[node] - likelihood;
   double gradient = 0;
-  if (problem.tables.log_sums)
-    gradient = exp(reach + problem.tables.beta[node] + problem.log_prob(sample, t, u, symbol));
+  if (problem.tables.log_sums) gradient = exp(reach + problem.tables.beta[node] + problem.log_prob(cell, symbol));
   if (symbol == problem.lattice.blank) gradient -= exp(reach + problem.finish_by_blank(band, sample, t, u));
   if (symbol == problem.lattice.label(sample, u)) gradient -= exp(reach + problem.finish_by_label(band, sample, t, u));
   return gradient;
@@ -157,7 +170,7 @@ __global__ void gradient(Problem<T> problem, const float* d_costs, T* d_scores) 
 }
 
 template <class T>
-void run_typed(const RnaArgs& args, Halves halves, Tables tables, Launcher& launcher) {
+void run_typed(const Loss& args, Halves halves, Tables tables, Launcher& launcher) {
   const Problem<T> problem{Lattice::of(args), tables, static_cast<const T*>(args.scores)};
   const std::int64_t cells = problem.lattice.cells();
   if (halves.forward) {
@@ -170,19 +183,19 @@ void run_typed(const RnaArgs& args, Halves halves, Tables tables, Launcher& laun
   }
 }
 
-void run(const RnaArgs& args, Halves halves, void* saved, void* /*scratch*/, Launcher& launcher) {
+void run(const Loss& args, Halves halves, void* saved, void* /*scratch*/, Launcher& launcher) {
   Arena arena(saved);
   const Tables tables = Tables::in(arena, args);
   with_float_type(args.type, [&](auto element) { run_typed<decltype(element)>(args, halves, tables, launcher); });
 }
 
-std::size_t saved_bytes(const RnaArgs& args) {
+std::size_t saved_bytes(const Loss& args) {
   Arena arena;
   Tables::in(arena, args);
   return arena.used();
 }
 
-std::size_t scratch_bytes(const RnaArgs& /*args*/) { return 0; }
+std::size_t scratch_bytes(const Loss& /*args*/) { return 0; }
 
 }  // namespace
 

@@ -15,6 +15,13 @@ struct alignas(2 * sizeof(T)) Arcs {
   T label;
 };
 
+/// For a cell in the band.
+__device__ inline void store_arcs(const Lattice& lattice, const Place& place, Arcs<float>* arcs,
+                                  Arcs<float> log_probs) {
+  arcs[place.arcs] = {place.must_emit_label ? -infinity : log_probs.blank, log_probs.label};
+  if (place.must_emit_label) arcs[place.arcs + lattice.positions] = {-infinity, -infinity};
+}
+
 /// softmax(x) = exp(x - high) * inverse_sum. Folded into one number they would lose accuracy on large logits.
 struct alignas(8) Normaliser {
   float high;
@@ -26,7 +33,7 @@ struct Trail {
   static constexpr int quads_per_chunk = chunk_steps / 4;
 
   int groups;
-  int chunks;
+  int chunks;        ///< The most during which a group touches the band
   float4* splits;    ///< [N][direction][group][chunk][quad of steps][lane]
   Weight* frontier;  ///< [N][direction][position]: where each walk stopped
 
@@ -34,9 +41,10 @@ struct Trail {
     return std::int64_t{chunks} * quads_per_chunk * warp_lanes;
   }
 
+  /// Where chunk 0 would be.
   __device__ float4* lane_splits(int sample, bool forward, int group) const {
-    return splits + ((std::int64_t{sample} * 2 + !forward) * groups + group) * splits_per_group() +
-           threadIdx.x % warp_lanes;
+    return splits + ((std::int64_t{sample} * 2 + !forward) * groups + group) * splits_per_group() -
+           std::int64_t{Walk::first_chunk(group)} * quads_per_chunk * warp_lanes + threadIdx.x % warp_lanes;
   }
 
   __device__ Weight* frontier_of(int sample, bool forward) const {
@@ -62,7 +70,7 @@ struct Typed {
   FloatType type;
 };
 
-// Scores to arcs. Each writes the band of `arcs` [N,T,U].
+// Scores to arcs. Each writes the band of `arcs` [N,arc_rows,U].
 void gather_arcs(const Lattice& lattice, Typed<const void> log_probs, Arcs<float>* arcs, Launcher& launcher);
 void normalise_logits(const Lattice& lattice, Typed<const void> logits, Arcs<float>* arcs, Normaliser* normalisers,
                       Launcher& launcher);
@@ -77,8 +85,8 @@ void write_costs(const Lattice& lattice, const Trail& trail, float* costs, Launc
 struct OutwardTargets {
   float* costs;          ///< Optional
   const float* d_costs;  ///< Optional
-  Typed<void> d_arcs;    ///< [N,T,U] of `Arcs`: the gradient of each arc's log-probability
-  bool clear_off_band;
+  Typed<void> d_arcs;    ///< [N,arc_rows,U] of `Arcs`: the gradient of each arc's log-probability
+  bool clear_off_band;   ///< For RNA alone
 };
 
 void walk_outward(const Lattice& lattice, const Trail& trail, StripEdges edges, const OutwardTargets& targets,

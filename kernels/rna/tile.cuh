@@ -22,17 +22,13 @@ struct Tile {
   std::int64_t first;
   int cells;
   std::int64_t own;
-  int label = Lattice::invalid_label;
-  bool in_band = false;
+  Place place;
 
   __device__ Tile(const Lattice& lattice, int block_cells)
       : first(std::int64_t{blockIdx.x} * block_cells),
         cells(static_cast<int>(min(std::int64_t{block_cells}, lattice.cells() - first))),
         own(first + threadIdx.x) {
-    if (own >= first + cells) return;
-    const Cell cell = lattice.cell(own);
-    label = lattice.label(cell.sample, cell.u);
-    in_band = lattice.band(cell.sample).contains(cell.t, cell.u);
+    if (own < first + cells) place = lattice.place(lattice.cell(own));
   }
 };
 

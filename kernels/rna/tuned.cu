@@ -12,10 +12,11 @@ struct Saved {
   Trail trail{};
   Normaliser* normalisers = nullptr;
 
-  Saved(Arena& arena, const RnaArgs& args) {
+  Saved(Arena& arena, const Loss& args) {
     const Lattice lattice = Lattice::of(args);
     trail.groups = ceil_div(lattice.positions, warp_lanes);
-    trail.chunks = ceil_div(ceil_div(lattice.max_frames, 2), chunk_steps);
+    trail.chunks = std::min(ceil_div(ceil_div(lattice.max_steps(), 2), chunk_steps),
+                            ceil_div(lattice.max_frames + warp_lanes, chunk_steps) + 1);
     trail.splits = arena.take<float4>(args.batch * 2 * trail.groups * trail.splits_per_group());
     trail.frontier = arena.take<Weight>(args.batch * 2 * trail.groups * warp_lanes);
     if (args.kind == RnaScores::logits) normalisers = arena.take<Normaliser>(lattice.cells());
@@ -26,17 +27,17 @@ struct Scratch {
   Arcs<float>* arcs;  ///< Log-probabilities on the way in, their gradients on the way out
   StripEdges edges{};
 
-  Scratch(Arena& arena, const RnaArgs& args) {
+  Scratch(Arena& arena, const Loss& args) {
     const Lattice lattice = Lattice::of(args);
-    arcs = arena.take<Arcs<float>>(lattice.cells());
+    arcs = arena.take<Arcs<float>>(args.batch * lattice.arc_rows() * lattice.positions);
     if (lattice.positions > max_strip_threads)
-      edges.per_block = ceil_div(lattice.max_frames, chunk_steps) * chunk_steps;
+      edges.per_block = ceil_div(lattice.max_steps(), chunk_steps) * chunk_steps;
     edges.messages = arena.take<Weight>(args.batch * 3 * edges.per_block);
   }
 };
 
 template <class Layout>
-std::size_t bytes_of(const RnaArgs& args) {
+std::size_t bytes_of(const Loss& args) {
   Arena arena;
   [[maybe_unused]] const Layout layout(arena, args);
   return arena.used();
@@ -49,12 +50,13 @@ bool walks_can_gather(const Lattice& lattice, int multiprocessors) {
   return stride_fits && (lattice.positions <= tuning.max_gathered_positions || 2 * lattice.batch >= multiprocessors);
 }
 
-void forward(const RnaArgs& args, const Saved& saved, const Scratch& scratch, Launcher& launcher) {
+void forward(const Loss& args, const Saved& saved, const Scratch& scratch, Launcher& launcher) {
   const Lattice lattice = Lattice::of(args);
   const Typed<const void> scores{args.scores, args.type};
   if (args.kind == RnaScores::logits) {
     normalise_logits(lattice, scores, scratch.arcs, saved.normalisers, launcher);
-  } else if (args.kind == RnaScores::gathered || walks_can_gather(lattice, launcher.multiprocessors())) {
+  } else if (args.labels_take_frames &&
+             (args.kind == RnaScores::gathered || walks_can_gather(lattice, launcher.multiprocessors()))) {
     walk_inward(lattice, scores, saved.trail, scratch.edges, args.backward_costs, launcher);
     return;
   } else {
@@ -64,11 +66,12 @@ void forward(const RnaArgs& args, const Saved& saved, const Scratch& scratch, La
               launcher);
 }
 
-void backward(const RnaArgs& args, float* costs, const Saved& saved, const Scratch& scratch, Launcher& launcher) {
+void backward(const Loss& args, float* costs, const Saved& saved, const Scratch& scratch, Launcher& launcher) {
   const Lattice lattice = Lattice::of(args);
   const Typed<void> d_scores{args.d_scores, args.type};
   const std::size_t pair_bytes = with_float_type(args.type, [](auto element) { return 2 * sizeof element; });
-  if (args.kind == RnaScores::gathered && reinterpret_cast<std::uintptr_t>(args.d_scores) % pair_bytes == 0) {
+  const bool is_laid_out_as_arcs = args.labels_take_frames && args.kind == RnaScores::gathered;
+  if (is_laid_out_as_arcs && reinterpret_cast<std::uintptr_t>(args.d_scores) % pair_bytes == 0) {
     walk_outward(lattice, saved.trail, scratch.edges, {costs, args.d_costs, d_scores, true}, launcher);
     return;
   }
@@ -81,7 +84,7 @@ void backward(const RnaArgs& args, float* costs, const Saved& saved, const Scrat
   }
 }
 
-void run(const RnaArgs& args, Halves halves, void* saved_memory, void* scratch_memory, Launcher& launcher) {
+void run(const Loss& args, Halves halves, void* saved_memory, void* scratch_memory, Launcher& launcher) {
   Arena saved_arena(saved_memory);
   Arena scratch_arena(scratch_memory);
   const Saved saved(saved_arena, args);

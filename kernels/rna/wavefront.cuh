@@ -23,7 +23,7 @@ struct ChunkRange {
 };
 
 /// A walk from one end of the lattice. Mirrored, the backward recursion is the forward one: step k and position j are
-/// frame k and label count j when walking forward, and frame `frames - 1 - k` and count `labels - j` when not.
+/// the band's step k and label count j when walking forward, and `steps - 1 - k` and `labels - j` when not.
 struct Walk {
   Band band;
   bool forward;
@@ -31,21 +31,22 @@ struct Walk {
 
   /// The two walks that meet in the middle.
   __device__ static Walk half(Band band, bool forward) {
-    return {band, forward, forward ? band.frames / 2 : band.frames - band.frames / 2};
+    return {band, forward, forward ? band.steps / 2 : band.steps - band.steps / 2};
   }
 
-  __device__ int frame(int step) const { return forward ? step : band.frames - 1 - step; }
+  __device__ int band_step(int step) const { return forward ? step : band.steps - 1 - step; }
   __device__ int label_count(int position) const { return forward ? position : band.labels - position; }
 
   /// How many groups, of a warp's worth of positions, the walk reaches.
   __device__ int groups() const { return band.blanks() < 0 ? 0 : band.highest(steps) / warp_lanes + 1; }
 
+  __device__ static int first_chunk(int group) { return max(0, group * warp_lanes - 1) / chunk_steps; }
+
   /// The chunks during which a group touches the band.
   __device__ ChunkRange chunks(int group) const {
     if (group < 0 || group >= groups()) return {0, 0};
-    const int first_position = group * warp_lanes;
-    const int end_step = min(steps, first_position + warp_lanes + band.blanks());
-    return {max(0, first_position - 1) / chunk_steps, ceil_div(end_step, chunk_steps)};
+    const int end_step = min(steps, (group + 1) * warp_lanes + band.blanks());
+    return {first_chunk(group), ceil_div(end_step, chunk_steps)};
   }
 };
 

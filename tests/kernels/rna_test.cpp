@@ -2,6 +2,7 @@
 
 #include "assay/kernels/rna.hpp"
 
+#include "assay/kernels/rnnt.hpp"
 #include "tests/kernels/on_stream.hpp"
 
 namespace assay::test {
@@ -27,6 +28,21 @@ TEST(RnaArguments, TheWorkspaceDoesNotGrowWithTheVocabulary) {
     };
     EXPECT_EQ(bytes(2), bytes(50'000));
     EXPECT_LT(bytes(2), 32U * 8 * 500 * 100);
+  }
+}
+
+// The C interface promises this, and the Python package allocates by it.
+TEST(RnaArguments, TheSavedBytesHaveASimpleBound) {
+  for (const RnaScores kind : {RnaScores::log_probs, RnaScores::logits}) {
+    for (const std::int64_t frames : {0, 1, 2, 15, 16, 17, 33, 500, 100'001}) {
+      for (const std::int64_t labels : {0, 1, 31, 32, 33, 512, 100'001}) {
+        const RnaArgs args{.kind = kind, .batch = 1, .max_frames = frames, .max_labels = labels, .vocab = 2};
+        const std::int64_t cells = (frames + 66) * (labels + 33);
+        const std::int64_t for_logits = kind == RnaScores::logits ? 8 : 0;
+        EXPECT_LE(rna_saved_bytes(args), (4 + for_logits) * cells) << frames << " " << labels;
+        EXPECT_LE(rnnt_saved_bytes(args), (8 + for_logits) * cells) << frames << " " << labels;
+      }
+    }
   }
 }
 

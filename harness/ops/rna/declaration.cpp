@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "assay/kernels/rnnt.hpp"
 #include "harness/ops/library.hpp"
 #include "harness/ops/rna/tensors.hpp"
 
@@ -9,6 +10,26 @@ namespace {
 
 using kernels::RnaAlgorithm;
 using kernels::RnaScores;
+
+/// The library's calls for one of the losses.
+struct Loss {
+  bool labels_take_frames;
+  decltype(&kernels::rna_loss_forward) forward, backward, fused;
+  decltype(&kernels::rna_saved_bytes) workspace_bytes, saved_bytes;
+};
+
+constexpr Loss aligner{.labels_take_frames = true,
+                       .forward = ASSAY_KERNEL(rna_loss_forward),
+                       .backward = ASSAY_KERNEL(rna_loss_backward),
+                       .fused = ASSAY_KERNEL(rna_loss_fused),
+                       .workspace_bytes = ASSAY_KERNEL(rna_workspace_bytes),
+                       .saved_bytes = ASSAY_KERNEL(rna_saved_bytes)};
+constexpr Loss transducer{.labels_take_frames = false,
+                          .forward = ASSAY_KERNEL(rnnt_loss_forward),
+                          .backward = ASSAY_KERNEL(rnnt_loss_backward),
+                          .fused = ASSAY_KERNEL(rnnt_loss_fused),
+                          .workspace_bytes = ASSAY_KERNEL(rnnt_workspace_bytes),
+                          .saved_bytes = ASSAY_KERNEL(rnnt_saved_bytes)};
 
 /// Ragged lengths lie in the upper half of their range and leave a path. The first sample is always full.
 TensorRef lengths_input(OpBuilder& op, const char* name, Size batch, std::int64_t most, bool ragged,
@@ -44,7 +65,7 @@ TensorRef labels_input(OpBuilder& op, const Dims& dims, TensorRef lengths, std::
   });
 }
 
-Rna declare_tensors(OpBuilder& op, RnaScores kind) {
+Rna declare_tensors(OpBuilder& op, RnaScores kind, bool labels_take_frames) {
   const bool gathered = kind == RnaScores::gathered;
   const Size batch = op.size("batch", 4);
   const Size frames = op.size("max_frames", 50);
@@ -59,15 +80,18 @@ Rna declare_tensors(OpBuilder& op, RnaScores kind) {
       op.input(kind == RnaScores::logits ? "logits" : "log_probs", {batch, frames, max_labels + 1, vocab})
           .allow_infinity(-INFINITY);
   const TensorRef frame_lengths = lengths_input(op, "frame_lengths", batch, frames, ragged, std::nullopt);
-  const TensorRef label_lengths = lengths_input(op, "label_lengths", batch, max_labels, ragged, frame_lengths);
+  const TensorRef label_lengths = lengths_input(op, "label_lengths", batch, max_labels, ragged,
+                                                labels_take_frames ? std::optional(frame_lengths) : std::nullopt);
   std::optional<TensorRef> labels;
   if (!gathered) labels = labels_input(op, {batch, max_labels}, label_lengths, vocab, blank);
-  const TensorRef costs = op.output("costs", {batch}, DType::f32).scale(Scale::reference).terms(frames);
+  const std::int64_t steps = std::int64_t{frames} + (labels_take_frames ? 0 : std::int64_t{max_labels});
+  const TensorRef costs = op.output("costs", {batch}, DType::f32).scale(Scale::reference).terms(steps);
   const TensorRef backward_costs = op.output("backward_costs", {batch}, DType::f32).diagnostic();
-  scores.grad().scale(Scale::reference).terms(frames).exponential_of(costs);
+  scores.grad().scale(Scale::reference).terms(steps).exponential_of(costs);
   if (kind == RnaScores::logits) scores.grad().may_overwrite(scores);
   op.independent_rows({scores, frame_lengths, label_lengths, labels.value_or(scores), costs, backward_costs});
   return {.kind = kind,
+          .labels_take_frames = labels_take_frames,
           .blank = blank,
           .scores = scores,
           .frame_lengths = frame_lengths,
@@ -84,8 +108,12 @@ Work least_work(const Rna& rna, const Call& call, DType type) {
   double cells = 0;
   for (std::int64_t n = 0; n < call[rna.frame_lengths].size(); ++n) {
     const double labels = call[rna.label_lengths].at(n);
-    const double blanks = call[rna.frame_lengths].at(n) - labels;
-    if (blanks >= 0) cells += (blanks + 1) * (labels + 1) - 1;
+    const double frames = call[rna.frame_lengths].at(n);
+    if (!rna.labels_take_frames) {
+      cells += frames * (labels + 1);
+    } else if (frames >= labels) {
+      cells += (frames - labels + 1) * (labels + 1) - 1;
+    }
   }
   const bool train = call.pass() == Pass::train;
   const double logits = rna.kind == RnaScores::logits ? cells * static_cast<double>(rna.scores.shape()[3]) : 0;
@@ -116,36 +144,40 @@ kernels::RnaArgs arguments(const Rna& rna, RnaAlgorithm algorithm, const Call& c
           .saved = as_workspace(call.saved())};
 }
 
-void declare(OpBuilder& op, RnaScores kind, const char* summary) {
-  const Rna rna = declare_tensors(op, kind);
+void declare(OpBuilder& op, const Loss& loss, RnaScores kind, const char* summary) {
+  const Rna rna = declare_tensors(op, kind, loss.labels_take_frames);
   op.summary(summary);
   op.allow_nan();
   op.reference([=](const Call& call) { rna.forward_reference(call); });
   op.backward_reference([=](const Call& call) { rna.backward_reference(call); });
   op.invariant("both recursions give one likelihood", [=](const Call& call) { return rna.likelihoods_differ(call); });
-  op.invariant("each frame's posteriors sum to 1", [=](const Call& call) { return rna.posteriors_stray(call); });
+  op.invariant(std::string("each ") + rna.step_name() + "'s posteriors sum to 1",
+               [=](const Call& call) { return rna.posteriors_stray(call); });
   op.work([=, type = op.dtype()](const Call& call) { return least_work(rna, call, type); });
 
   for (const RnaAlgorithm algorithm : {RnaAlgorithm::tuned, RnaAlgorithm::simple}) {
     const auto args = [=](const Call& call) { return arguments(rna, algorithm, call); };
     op.variant(algorithm == RnaAlgorithm::tuned ? "tuned" : "simple")
-        .forward(library_call(ASSAY_KERNEL(rna_loss_forward), args))
-        .backward(library_call(ASSAY_KERNEL(rna_loss_backward), args))
-        .fused(library_call(ASSAY_KERNEL(rna_loss_fused), args))
-        .workspace(library_bytes(ASSAY_KERNEL(rna_workspace_bytes), args))
-        .saved(library_bytes(ASSAY_KERNEL(rna_saved_bytes), args))
+        .forward(library_call(loss.forward, args))
+        .backward(library_call(loss.backward, args))
+        .fused(library_call(loss.fused, args))
+        .workspace(library_bytes(loss.workspace_bytes, args))
+        .saved(library_bytes(loss.saved_bytes, args))
         .deterministic();
   }
 }
 
 ASSAY_OP("rna_loss", [](OpBuilder& op) {
-  declare(op, RnaScores::log_probs, "Recurrent Neural Aligner loss of log-probabilities");
+  declare(op, aligner, RnaScores::log_probs, "Recurrent Neural Aligner loss of log-probabilities");
 });
 ASSAY_OP("rna_loss_logits", [](OpBuilder& op) {
-  declare(op, RnaScores::logits, "Recurrent Neural Aligner loss with log-softmax fused in");
+  declare(op, aligner, RnaScores::logits, "Recurrent Neural Aligner loss with log-softmax fused in");
 });
 ASSAY_OP("rna_loss_gathered", [](OpBuilder& op) {
-  declare(op, RnaScores::gathered, "Recurrent Neural Aligner loss of (blank, next label) pairs");
+  declare(op, aligner, RnaScores::gathered, "Recurrent Neural Aligner loss of (blank, next label) pairs");
+});
+ASSAY_OP("rnnt_loss_logits", [](OpBuilder& op) {
+  declare(op, transducer, RnaScores::logits, "RNN Transducer loss with log-softmax fused in");
 });
 
 }  // namespace

@@ -5,13 +5,16 @@
 
 namespace assay::ops {
 
-/// What the hooks of the three RNA ops capture.
+/// What the hooks of the RNA and RNN-T ops capture.
 struct Rna {
   kernels::RnaScores kind;
+  bool labels_take_frames;
   std::int64_t blank;
   TensorRef scores, frame_lengths, label_lengths;
   std::optional<TensorRef> labels;
   TensorRef costs, backward_costs;
+
+  [[nodiscard]] const char* step_name() const { return labels_take_frames ? "frame" : "step"; }
 
   // truth.cpp
   void forward_reference(const Call& call) const;

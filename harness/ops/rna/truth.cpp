@@ -1,4 +1,4 @@
-// What is true of the RNA loss: its reference over a batch, the size of its rounding errors, and its invariants.
+// What is true of both losses: the reference over a batch, the size of the rounding errors, and the invariants.
 
 #include <fmt/format.h>
 
@@ -23,10 +23,11 @@ Sample sample_of(const Rna& rna, const Call& call, std::int64_t n) {
                  .positions = shape[2],
                  .vocab = shape[3],
                  .blank = rna.blank,
-                 .are_logits = rna.kind == kernels::RnaScores::logits});
+                 .are_logits = rna.kind == kernels::RnaScores::logits,
+                 .labels_take_frames = rna.labels_take_frames});
 }
 
-/// Each frame adds a rounding error of the size of a log-probability to a posterior's logarithm. An unlikely path sums
+/// Each step adds a rounding error of the size of a log-probability to a posterior's logarithm. An unlikely path sums
 /// larger terms than a likely one, which scaling by the posterior's square root, not the posterior, allows for.
 void gradient_magnitudes(const Sample& sample, const Sample::Posteriors& posteriors, double d_cost,
                          double* magnitudes) {
@@ -86,8 +87,8 @@ void Rna::forward_reference(const Call& call) const {
     }
     const Sample::Posteriors posteriors = sample.posteriors();
     call[costs].set(n, posteriors.cost);
-    const auto frames = static_cast<double>(sample.inputs().frames);
-    call.magnitude(costs).set(n, (1 + sample.typical_log_prob(posteriors)) * std::sqrt(frames));
+    const auto steps = static_cast<double>(sample.steps());
+    call.magnitude(costs).set(n, (1 + sample.typical_log_prob(posteriors)) * std::sqrt(steps));
     if (is_beyond_contract(posteriors.cost)) call.magnitude(costs).set(n, unspecified);
   }
 }
@@ -125,15 +126,19 @@ std::optional<std::string> Rna::posteriors_stray(const Call& call) const {
     const double* bounds = row_of(call.bound(scores.grad()), n);
     const Sample sample = sample_of(*this, call, n);
 
-    std::vector<Bounded> sums(sample.inputs().frames);
-    sample.for_each_cell([&](Index t, Index u) {
-      const Bounded visit = implied_visit(sample, t, u, gradient, bounds);
-      sums[t] = {sums[t].value + visit.value, sums[t].bound + visit.bound};
-    });
+    const Index positions = sample.inputs().label_count + 1;
+    std::vector<Bounded> visits(sample.inputs().frames * positions);
+    sample.for_each_cell(
+        [&](Index t, Index u) { visits[t * positions + u] = implied_visit(sample, t, u, gradient, bounds); });
+    std::vector<Bounded> sums(sample.steps());
+    for (Index cell = 0; cell < std::ssize(visits); ++cell) {
+      Bounded& sum = sums[sample.step(cell / positions, cell % positions)];
+      sum = {sum.value + visits[cell].value, sum.bound + visits[cell].bound};
+    }
     for (std::size_t t = 0; t < sums.size(); ++t) {
       const auto [sum, bound] = sums[t];
       if (std::abs(sum - d_cost) <= bound + 1e-12 * std::abs(d_cost) || std::isinf(sum)) continue;  // f16 may overflow
-      return fmt::format("in sample {}, frame {}, they sum to {:.7g}", n, t, sum / d_cost);
+      return fmt::format("in sample {}, {} {}, they sum to {:.7g}", n, step_name(), t, sum / d_cost);
     }
   }
   return std::nullopt;
