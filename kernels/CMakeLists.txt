@@ -33,3 +33,18 @@ target_include_directories(assay_kernels
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(assay_kernels PUBLIC CUDA::cudart PRIVATE CUDA::cublas ${CMAKE_DL_LIBS})
+
+# The C interface. The Python package links its objects, and other languages load the shared library.
+if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)
+  add_library(assay_c_objects OBJECT c/indices.cu c/minhasher.cpp c/ops.cpp c/status.cpp)
+  target_include_directories(assay_c_objects PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(assay_c_objects PUBLIC assay::kernels)
+
+  add_library(assay_c SHARED)
+  add_library(assay::c ALIAS assay_c)
+  set_target_properties(assay_c PROPERTIES EXPORT_NAME c SOVERSION 1
+    INSTALL_RPATH "$ORIGIN/assay" INSTALL_RPATH_USE_LINK_PATH ON)
+  target_include_directories(assay_c INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  target_link_libraries(assay_c PRIVATE $<BUILD_INTERFACE:assay_c_objects>)
+  target_link_options(assay_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map)
+endif()

@@ -11,7 +11,7 @@ files() {
   done
 }
 
-mapfile -t sources < <(files '*.cpp' '*.hpp' '*.cu' '*.cuh' ':!tests/compatibility/3bf7aa1')
+mapfile -t sources < <(files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' ':!tests/compatibility/3bf7aa1')
 mapfile -t scripts < <(files '*.sh' dev .ci/run)
 [[ ${1:-} != --fix ]] || clang-format-14 -i "${sources[@]}"
 clang-format-14 --dry-run --Werror "${sources[@]}"
@@ -39,7 +39,7 @@ rm -rf "$build/tidy"
 mkdir -p "$build/tidy"
 cuda=$(sed -n 's/^CUDAToolkit_BIN_DIR:PATH=//p' "$build/CMakeCache.txt")
 while read -r file; do
-  [[ -n $cuda ]] || ! grep -q "^#include <cu[db]\|cuda_status.hpp\|gpu_kernels.hpp" "$file" || continue
+  [[ -n $cuda ]] || ! grep -q "^#include <cu[db]\|cuda_status.hpp\|arguments.hpp\|gpu_kernels.hpp" "$file" || continue
   folder=${file%/*}
   echo "#include \"$PWD/$file\"  // NOLINT(bugprone-suspicious-include)" >>"$build/tidy/${folder//\//-}.cpp"
 done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_version.cpp')

@@ -24,6 +24,7 @@ ALLOWED = {
     KERNEL_API: [],
     **{f"kernels/{name}/": KERNEL_BASE for name in ("common", "runtime", "rna", "binary", "minhash", "tensor")},
     "kernels/lm/": [*KERNEL_BASE, "kernels/tensor/"],
+    "kernels/c/": [*KERNEL_BASE, "kernels/minhash/sizes.hpp"],
     PLUGIN_API: [],
     "harness/core/": [],
     "harness/support/": [PLUGIN_API, "harness/core/philox.hpp"],
@@ -55,7 +56,8 @@ ALLOWED = {
     + ["harness/check/footprint.hpp"],
     "harness/python/": harness(
         "data", "catalog", "config", "device", "measure", "engine", "report", "export", "terminal", "driver", "cli"
-    ),
+    )
+    + [f"{KERNEL_API}assay/kernels.h"],
     "harness/cli/": harness(
         "catalog", "config", "device", "report", "compare", "export", "terminal", "driver", "tools", "tune"
     ),
@@ -107,7 +109,7 @@ def main():
         str(path.relative_to(ROOT))
         for top in ("kernels", "reference", "harness")
         for path in sorted((ROOT / top).rglob("*"))
-        if path.suffix in (".cpp", ".hpp", ".cu", ".cuh")
+        if path.suffix in (".cpp", ".h", ".hpp", ".cu", ".cuh")
     ]
     found = [breach for file in sources for breach in breaches(file)]
     print(*found, f"{len(found)} breaches in {len(sources)} files", sep="\n")

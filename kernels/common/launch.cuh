@@ -115,6 +115,26 @@ int max_active_clusters(Kernel kernel, int cluster_blocks, int threads, int shar
   return clusters;
 }
 
+/// Whether the code that the current device runs for this kernel is Hopper's or later. Asking the runtime would
+/// add to the host's time for every launch, so recent answers are kept.
+inline bool has_hopper_code(const void* kernel) {
+  struct Answer {
+    const void* kernel;
+    int device;
+    bool is_hoppers;
+  };
+  constexpr std::size_t places = 251;
+  thread_local Answer recent[places]{};
+  int device = 0;
+  cudaGetDevice(&device);
+  Answer& answer = recent[(reinterpret_cast<std::uintptr_t>(kernel) + device) % places];
+  if (answer.kernel == kernel && answer.device == device) return answer.is_hoppers;
+  cudaFuncAttributes compiled{};
+  if (cudaFuncGetAttributes(&compiled, kernel) != cudaSuccess) return false;  // The launch reports it
+  answer = {kernel, device, compiled.ptxVersion >= 90};
+  return answer.is_hoppers;
+}
+
 /// Queues one call's kernels on its stream. After a failure it queues nothing more and keeps the cause.
 class Launcher {
  public:
@@ -135,9 +155,12 @@ class Launcher {
   void launch_in_clusters(void (*kernel)(Parameters...), std::int64_t blocks, int threads, int shared_bytes,
                           int cluster_blocks, const Arguments&... arguments) {
     if (blocks == 0 || error_ != cudaSuccess) return;
-    cudaFuncAttributes compiled{};
-    error_ = blocks > INT_MAX ? cudaErrorInvalidConfiguration : cudaFuncGetAttributes(&compiled, kernel);
-    note(allow_shared(kernel, compiled, shared_bytes));
+    if (blocks > INT_MAX) error_ = cudaErrorInvalidConfiguration;
+    if (shared_bytes > 0) {
+      cudaFuncAttributes compiled{};
+      note(cudaFuncGetAttributes(&compiled, kernel));
+      note(allow_shared(kernel, compiled, shared_bytes));
+    }
     if (error_ != cudaSuccess) return;
 
     // The first kernel waits for the caller's work in the usual way. Ask the code, not the card, about the rest: code
@@ -145,7 +168,7 @@ class Launcher {
     cudaLaunchAttribute attributes[2]{};
     cudaLaunchConfig_t config{};
     if (cluster_blocks > 0) attributes[config.numAttrs++] = cluster_of(cluster_blocks);
-    if (launched_++ > 0 && compiled.ptxVersion >= 90) {
+    if (launched_++ > 0 && has_hopper_code(reinterpret_cast<const void*>(kernel))) {
       attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
       attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
     }

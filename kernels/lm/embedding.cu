@@ -7,6 +7,7 @@
 #include "assay/kernels/embedding.hpp"
 #include "kernels/common/access.cuh"
 #include "kernels/common/arguments.hpp"
+#include "kernels/common/assertion.cuh"
 #include "kernels/lm/tuning.hpp"
 #include "kernels/tensor/mover.cuh"
 #include "kernels/tensor/pair_sort.cuh"
@@ -265,26 +266,44 @@ Scatter scatter_of(const EmbeddingUpdateArgs& args) {
           .decay = args.decay};
 }
 
+template <class T, class Id>
+IndexedRoute<T, Id> rows_by_id(const EmbeddingArgs& args, const Id* ids) {
+  return {.source = static_cast<const T*>(args.table),
+          .target = static_cast<T*>(args.y),
+          .source_index = ids,
+          .target_index = nullptr,
+          .source_rows = args.vocab,
+          .target_rows = args.batch,
+          .length = args.dim,
+          .zeros_for_missing = true,
+          .runs = args.batch,
+          .max_slice_slots = slice_slots(args)};
+}
+
+template <class T>
+struct StrictRoute {
+  IndexedRoute<T, std::int64_t> rows;
+
+  __device__ Slot<T> find(std::int64_t slot) const {
+    const Slot<T> found = rows.find(slot);
+    if (found.source == nullptr) fail_assertion("every id is a row of the table", "embedding");
+    return found;
+  }
+};
+
 }  // namespace
 
 Status embedding(const EmbeddingArgs& args, Workspace, Stream stream) {
   ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
   ASSAY_REQUIRE_TENSOR(table, args.vocab * args.dim);
-  ASSAY_REQUIRE_TENSORS(args.batch * args.dim, ids, y);
+  ASSAY_REQUIRE_TENSOR(ids, args.strict_ids != nullptr ? 0 : args.batch * args.dim);
+  ASSAY_REQUIRE_TENSOR(y, args.batch * args.dim);
   Launcher launcher(__func__, stream);
   with_bits_type(args.type, [&](auto zero) {
     using T = decltype(zero);
-    IndexedRoute<T>{.source = static_cast<const T*>(args.table),
-                    .target = static_cast<T*>(args.y),
-                    .source_index = args.ids,
-                    .target_index = nullptr,
-                    .source_rows = args.vocab,
-                    .target_rows = args.batch,
-                    .length = args.dim,
-                    .zeros_for_missing = true,
-                    .runs = args.batch,
-                    .max_slice_slots = slice_slots(args)}
-        .move(launcher);
+    if (args.strict_ids == nullptr) return rows_by_id<T>(args, args.ids).move(launcher);
+    const StrictRoute<T> route{rows_by_id<T>(args, args.strict_ids)};
+    move_slots<T>(launcher, route, route.rows.slots());
   });
   return launcher.status();
 }

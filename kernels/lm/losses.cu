@@ -16,7 +16,7 @@ __global__ void losses_kernel(NgramLossArgs args) {
   grid_dependency_sync();
   const std::int64_t row = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (row >= args.rows) return;
-  const RowSpan span = RowSpan::with_target(args.segments, args.targets, row, static_cast<int>(args.columns));
+  const RowSpan span = RowSpan::with_target(args.segments, args.targets[row], row, static_cast<int>(args.columns));
   args.losses[row] =
       span.count == 0
           ? 0
@@ -44,7 +44,7 @@ struct Roles {
     auto [row, column] = columns.divide(i);
     Masks masks{};
     for (int row_start = -static_cast<int>(column); row_start < n; row_start += length, ++row) {
-      const RowSpan span = RowSpan::with_target(segments, targets, row, length);
+      const RowSpan span = RowSpan::with_target(segments, targets[row], row, length);
       const auto below = [](int place) { return (1U << min(max(place, 0), n)) - 1; };
       masks.inside |= below(row_start + span.count) & ~below(row_start);
       if (span.count > 0) masks.target |= below(row_start + span.target + 1) & ~below(row_start + span.target);

@@ -37,6 +37,13 @@ struct Rows {
   const int* targets = nullptr;
   float* losses = nullptr;
   const float* d_losses = nullptr;
+  const std::int64_t* wide_targets = nullptr;
+  std::int64_t ignored_target = -1;
+
+  __device__ std::int64_t target(std::int64_t row) const {
+    const std::int64_t given = wide_targets != nullptr ? wide_targets[row] : targets[row];
+    return given == ignored_target ? -1 : given;
+  }
 };
 
 /// What a row needs besides its values.
@@ -48,7 +55,7 @@ struct RowTask {
   __device__ static RowTask of(const Rows& rows, std::int64_t row) {
     if (!Op::has_targets) return {{RowSpan::count_of(rows.segments, row, rows.columns), -1}};
     const float upstream = rows.d_losses != nullptr ? rows.d_losses[row] : 1;
-    const RowSpan span = RowSpan::with_target(rows.segments, rows.targets, row, rows.columns);
+    const RowSpan span = RowSpan::with_target(rows.segments, rows.target(row), row, rows.columns);
     return {span, span.count > 0 ? upstream : 0};
   }
 

@@ -15,11 +15,10 @@ struct RowSpan {
     return count >= 0 && count <= columns ? count : 0;
   }
 
-  __device__ static RowSpan with_target(const int* segments, const int* targets, std::int64_t row, int columns) {
+  __device__ static RowSpan with_target(const int* segments, std::int64_t word, std::int64_t row, int columns) {
     const int count = count_of(segments, row, columns);
-    const std::int64_t target = std::int64_t{targets[row]} - (segments != nullptr ? segments[2 * row] : 0);
-    return targets[row] >= 0 && target >= 0 && target < count ? RowSpan{count, static_cast<int>(target)}
-                                                              : RowSpan{0, -1};
+    const std::int64_t target = word - (segments != nullptr ? segments[2 * row] : 0);
+    return word >= 0 && target >= 0 && target < count ? RowSpan{count, static_cast<int>(target)} : RowSpan{0, -1};
   }
 };
 

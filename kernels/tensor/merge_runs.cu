@@ -98,13 +98,13 @@ __global__ __launch_bounds__(threads, min_blocks_per_sm(6)) void merge_kernel(Ra
     payloads[i] = payload[source(order[place_of(i)])];
   }
   const Line<T> out_values = ranking.out.line(static_cast<T*>(ranking.values), line);
-  const Line<int> out_indices = ranking.out.line(ranking.indices, line);
+  const IndexLine out_indices(ranking, line);
   const std::int64_t start = (std::int64_t{pair_start + first} + threadIdx.x) * out_values.stride;
 #pragma unroll
   for (int i = 0; i < items; ++i) {
     if (i * threads + threadIdx.x >= length) break;
     out_values.start[start + i * threads * out_values.stride] = values[i];
-    out_indices.start[start + i * threads * out_values.stride] = payloads[i];
+    out_indices.store(start + i * threads * out_values.stride, payloads[i]);
   }
 }
 

@@ -61,11 +61,11 @@ void move_slots(Launcher& launcher, const Route& route, std::int64_t slots) {
 }
 
 /// Rows of one length, picked by index on either side.
-template <class T>
+template <class T, class SourceIndex = int>
 struct IndexedRoute {
   const T* source;
   T* target;
-  const int* source_index;  ///< Null stands for 0, 1, 2..., as for target_index
+  const SourceIndex* source_index;  ///< Null stands for 0, 1, 2..., as for target_index
   const int* target_index;
   std::int64_t source_rows, target_rows, length;
   bool zeros_for_missing;  ///< Whether a source out of range is a row of zeros, rather than skipped
@@ -86,9 +86,8 @@ struct IndexedRoute {
     return {has_source ? source + from * length : nullptr, target + to * length, moves ? length : 0, in_run};
   }
 
-  void move(Launcher& launcher) const {
-    move_slots<T>(launcher, *this, runs * ceil_div(run_slots, slice_slots.value()) * slice_slots.value());
-  }
+  std::int64_t slots() const { return runs * ceil_div(run_slots, slice_slots.value()) * slice_slots.value(); }
+  void move(Launcher& launcher) const { move_slots<T>(launcher, *this, slots()); }
 };
 
 }  // namespace assay::kernels

@@ -75,7 +75,8 @@ struct Ranking {
   int* indices;
   LineLayout out;
   Divisor pieces = 1;
-  int piece_length = 0;  ///< The last piece takes what is left, be that more or less
+  int piece_length = 0;                  ///< The last piece takes what is left, be that more or less
+  std::int64_t* wide_indices = nullptr;  ///< In the place of `indices`
 
   struct Piece {
     std::int64_t line;
@@ -99,6 +100,27 @@ struct Ranking {
   }
 };
 
+/// One line of a step's indices, of either width.
+class IndexLine {
+ public:
+  __device__ IndexLine(const Ranking& ranking, std::int64_t line)
+      : is_wide_(ranking.wide_indices != nullptr),
+        start_(is_wide_ ? static_cast<void*>(ranking.out.line(ranking.wide_indices, line).start)
+                        : ranking.out.line(ranking.indices, line).start) {}
+
+  __device__ void store(std::int64_t offset, int index) const {
+    if (is_wide_) {
+      static_cast<std::int64_t*>(start_)[offset] = index;
+    } else {
+      static_cast<int*>(start_)[offset] = index;
+    }
+  }
+
+ private:
+  bool is_wide_;
+  void* start_;
+};
+
 /// Writes a piece's results. Ranks and positions count from the piece's start.
 template <class T>
 class Emitter {
@@ -106,19 +128,20 @@ class Emitter {
   __device__ Emitter(const Ranking& ranking, const Ranking::Piece& piece)
       : payload_(ranking.payload_layout.line(ranking.payload, piece.line)),
         values_(ranking.out.line(static_cast<T*>(ranking.values), piece.line)),
-        indices_(ranking.out.line(ranking.indices, piece.line)),
+        indices_(ranking, piece.line),
         first_(piece.first),
         first_rank_(piece.first_rank) {}
 
   __device__ void operator()(int rank, T value, int position) const {
     values_[first_rank_ + rank] = value;
-    indices_[first_rank_ + rank] = payload_.start != nullptr ? payload_[first_ + position] : first_ + position;
+    indices_.store((first_rank_ + rank) * values_.stride,
+                   payload_.start != nullptr ? payload_[first_ + position] : first_ + position);
   }
 
  private:
   Line<const int> payload_;
   Line<T> values_;
-  Line<int> indices_;
+  IndexLine indices_;
   int first_, first_rank_;
 };
 

@@ -61,6 +61,7 @@ class Steps {
   Ranking into_workspace(Ranking ranking, int length) {
     ranking.values = take(ranking.type, ranking.lines * length);
     ranking.indices = arena_.take<int>(ranking.lines * length);
+    ranking.wide_indices = nullptr;
     ranking.out = {length, 1};
     return ranking;
   }
@@ -95,6 +96,7 @@ class Steps {
   void sort(const Ranking& ranking, SortMethod method) {
     const std::int64_t inner = ranking.out.inner.value();
     if (inner < 4) return sort_directly(ranking, method);
+    if (ranking.wide_indices != nullptr) return sort_directly(with_contiguous_input(ranking), method);
     const Ranking rows = into_workspace(with_contiguous_input(ranking), ranking.k);
     sort_directly(rows, method);
     queue(queue_transpose, ranking.type, rows.values, ranking.values, ranking.lines / inner, inner, ranking.k);
@@ -165,7 +167,8 @@ std::size_t plan(const SortArgs& args, Launcher* launcher, void* memory) {
              .payload_layout = in,
              .values = args.values,
              .indices = args.indices,
-             .out = {k, view.inner}},
+             .out = {k, view.inner},
+             .wide_indices = args.wide_indices},
             args.method);
   return arena.used();
 }
@@ -174,7 +177,7 @@ Status run(const char* call, const SortArgs& args, Workspace workspace, Stream s
   const auto refuse = [&](const char* cause) { return Status(Status::Code::invalid_argument, call, cause); };
   if (const char* cause = objection_to_sizes(args)) return refuse(cause);
   if (AxisView(args.shape, args.axis).count() == 0 || args.k == 0) return {};
-  if (!args.x || !args.values || !args.indices)
+  if (!args.x || !args.values || (!args.indices && !args.wide_indices))
     return refuse(!args.x ? "x is null" : !args.values ? "values is null" : "indices is null");
   if (!holds(workspace, plan(args, nullptr, nullptr))) return refuse("the workspace is too small or misaligned");
   Launcher launcher(call, stream);
@@ -193,7 +196,8 @@ SortArgs as_sort(const TopkArgs& args) {
           .payload = nullptr,
           .values = args.values,
           .indices = args.indices,
-          .tuning = args.tuning};
+          .tuning = args.tuning,
+          .wide_indices = args.wide_indices};
 }
 
 }  // namespace

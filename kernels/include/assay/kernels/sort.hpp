@@ -46,6 +46,7 @@ struct SortArgs {
   void* values = nullptr;
   std::int32_t* indices = nullptr;
   SelectionTuning tuning{};
+  std::int64_t* wide_indices = nullptr;  ///< If given, it is written instead of `indices`
 };
 
 /// For the current device.
@@ -62,6 +63,7 @@ struct TopkArgs {
   void* values = nullptr;
   std::int32_t* indices = nullptr;
   SelectionTuning tuning{};
+  std::int64_t* wide_indices = nullptr;  ///< If given, it is written instead of `indices`
 };
 
 /// For the current device.
