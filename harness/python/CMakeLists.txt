@@ -6,6 +6,11 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(assay_python NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP
   native/arrays.cpp native/builder.cpp native/call.cpp native/hook.cpp native/module.cpp native/problems.cpp
   native/session.cpp)
+if(TARGET assay_c_objects)
+  target_sources(assay_python PRIVATE native/library.cpp)
+  target_link_libraries(assay_python PRIVATE assay_c_objects)
+  target_compile_definitions(assay_python PRIVATE ASSAY_HAS_LIBRARY)
+endif()
 target_compile_options(nanobind-static PRIVATE -w)
 assay_compile_folders_whole(assay_python)
 target_link_libraries(assay_python PRIVATE assay_ops assay_cli)

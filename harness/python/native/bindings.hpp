@@ -18,6 +18,7 @@ namespace nb = nanobind;
 
 void bind_builder(nb::module_& module);
 void bind_call(nb::module_& module);
+void bind_library(nb::module_& parent);
 void bind_session(nb::module_& module);
 
 /// A `Session` on a device that the caller holds.

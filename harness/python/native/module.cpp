@@ -80,4 +80,7 @@ NB_MODULE(_native, module) {
   bind_builder(module);
   bind_call(module);
   bind_session(module);
+#ifdef ASSAY_HAS_LIBRARY
+  bind_library(module);
+#endif
 }

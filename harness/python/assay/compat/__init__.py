@@ -1,0 +1,1 @@
+"""Modules that stand in for other packages: only the import changes."""
