@@ -59,11 +59,15 @@ void Supervisor::start() {
   device_ = ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins(), is_guest_});
 }
 
+void Supervisor::dismiss() {
+  if (worker_) worker_->channel.send(encode_command(Stop{}));
+}
+
 void Supervisor::stop() {
   const double patience_seconds = wrapper_.empty() ? 30 : 600;
   if (!worker_) return;
   if (std::uncaught_exceptions() == 0) {
-    worker_->channel.send(encode_command(Stop{}));
+    dismiss();
     worker_->child.reap(patience_seconds);
   }
   worker_.reset();

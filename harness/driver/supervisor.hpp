@@ -37,6 +37,8 @@ class Supervisor {
 
   /// Lets the worker end by itself, so that a tool around it can finish its output.
   void stop();
+  /// The same without waiting for that, which `stop` then does.
+  void dismiss();
   void kill() { worker_.reset(); }
 
   /// Sees to it that what is timed next is timed by a process that has timed nothing else.

@@ -20,6 +20,11 @@ WorkerPool::WorkerPool(const OpenedDevice& host, std::size_t count) {
   while (supervisors_.size() < count) supervisors_.emplace_back(host);
 }
 
+/// A Python worker takes about a second to end, so all do it at once.
+WorkerPool::~WorkerPool() {  // NOLINT(bugprone-exception-escape)
+  for (Supervisor& supervisor : supervisors_) supervisor.dismiss();
+}
+
 void WorkerPool::work(const std::function<void(Supervisor&)>& job, const std::function<void()>& while_waiting,
                       Afterwards afterwards) {
   std::mutex turn;

@@ -13,6 +13,9 @@ class WorkerPool {
   explicit WorkerPool(const std::vector<std::string>& devices);
   /// Guests on one device.
   WorkerPool(const OpenedDevice& host, std::size_t count);
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+  ~WorkerPool();  // NOLINT(bugprone-exception-escape): the JSON library's unreachable throw
 
   [[nodiscard]] Supervisor& first() { return supervisors_.front(); }
   [[nodiscard]] std::size_t size() const { return supervisors_.size(); }

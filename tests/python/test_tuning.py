@@ -69,6 +69,32 @@ def test_slow_compiling_is_shared_among_processes(project):
     assert [each["configuration"] for each in attempts(project) if each["outcome"] == "failed"] == [{"BLOCK": 5}]
 
 
+def test_the_processes_that_compiled_end_together(project):
+    variant = """
+    import atexit, glob
+
+    def wait_for_the_others():
+        open(f"ending{os.getpid()}", "w").close()
+        for _ in range(100):
+            if len(glob.glob("ending*")) >= 2:
+                return
+            time.sleep(0.1)
+        open("ended_alone", "w").close()
+
+    atexit.register(wait_for_the_others)
+
+    @twice.variant("mine", tune={"BLOCK": range(8)})
+    def mine(x, BLOCK):
+        if not os.path.exists(f"cache{BLOCK}"):
+            time.sleep(0.4)
+            open(f"cache{BLOCK}", "w").close()
+        return 2 * x
+    """
+    tune(project, 0, variant, "--jobs", "2")
+    assert len(list(project.folder.glob("ending*"))) == 4  # Those two, the worker and the driver
+    assert not (project.folder / "ended_alone").exists()
+
+
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [

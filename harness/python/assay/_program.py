@@ -1,5 +1,6 @@
 """The `assay` program, with Python plugins."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,4 +29,6 @@ def main() -> NoReturn:
         del sys.path[0]
     sys.stdout = sys.stderr  # What a plugin prints goes with the diagnostics
     os._exit = _native.exit_at_once
-    sys.exit(_native.main([b"assay", *map(os.fsencode, sys.argv[1:])], load_script))
+    code = _native.main([b"assay", *map(os.fsencode, sys.argv[1:])], load_script)
+    gc.freeze()  # Collecting PyTorch's objects would take a fifth of a short worker's life
+    sys.exit(code)
