@@ -67,7 +67,7 @@ def _rows_and_targets(logits: Tensor, target: Tensor, ignore_index: int) -> tupl
     if rows != target.numel():
         raise ValueError(f"Expected input batch_size ({rows}) to match target batch_size ({target.shape[0]}).")
     if target.dtype != torch.int64:
-        raise RuntimeError(f"expected scalar type Long for the target, but found {target.dtype}")
+        raise NotImplementedError(f"expected scalar type Long for the target, but found {target.dtype}")
     require_one_device(logits, target, "input", "target")
     return type_, rows, classes, logits.contiguous(), target.contiguous(), ignore_index
 
