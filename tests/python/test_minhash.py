@@ -1,5 +1,6 @@
 """`assay.minhash` beside datasketch, and the stand-in for minhashcuda."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from assay import minhash
 from assay.compat import libMHCUDA
+from assay.compat._curand_tables import curand_tables
 from assay.minhash import WeightedMinHasher
 
 gpu = pytest.mark.gpu
@@ -105,6 +107,17 @@ def test_minhashcudas_calls(weights):
     libMHCUDA.minhash_cuda_fini(first)
     with pytest.raises(ValueError, match="pointer is null"):
         libMHCUDA.minhash_cuda_calc(first, matrix)
+
+
+def test_minhashcudas_tables_are_five_draws_in_a_row_from_one_stream():
+    def uniform(position):
+        """In tables of n entries, beta is the stream from position 4 n on."""
+        return float(curand_tables(count := position // 4, 1, 9)[2, 0, position - 4 * count])
+
+    r, ln_c, beta = curand_tables(5000, 3, 9).reshape(3, -1)[:, 100]
+    draws = [uniform(100 + 15_000 * each) for each in range(5)]
+    wanted = -math.log(draws[0] * draws[1]), math.log(-math.log(draws[2] * draws[3])), draws[4]
+    assert (r, ln_c, beta) == pytest.approx(wanted, abs=1e-6)
 
 
 def test_minhashcudas_refusals():

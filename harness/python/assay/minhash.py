@@ -11,6 +11,8 @@ from assay import _library
 
 __all__ = ["WeightedMinHasher"]
 
+_Arrays = Sequence[ArrayLike] | NDArray[Any]
+
 _MAX_DIM, _MAX_SAMPLES = 2**31 - 1, 2**16 - 1
 _MAX_STORED_PHILOX_ENTRIES = 1 << 27
 """Stored tables hash faster, but take 12 bytes an entry and more. Either way the hashes are the same."""
@@ -43,7 +45,7 @@ class WeightedMinHasher:
         samples: int = 128,
         seed: int = 1,
         *,
-        tables: Literal["datasketch", "philox"] | Sequence[ArrayLike] = "datasketch",
+        tables: Literal["datasketch", "philox"] | _Arrays = "datasketch",
         devices: int | Iterable[int] | None = None,
     ) -> None:
         self.dim, self.samples = _within("dim", dim, 1, _MAX_DIM), _within("samples", samples, 1, _MAX_SAMPLES)
@@ -55,10 +57,10 @@ class WeightedMinHasher:
         if not self.devices:
             raise ValueError("devices is empty")
         is_seeded = self._is_philox and self.dim * self.samples > _MAX_STORED_PHILOX_ENTRIES
-        stored = None if is_seeded else self.tables()
+        stored = None if is_seeded else self.tables() if isinstance(self._source, str) else self._source
         self._hasher = _library.kernels.Hasher(self.dim, self.samples, stored, self.seed, self.devices)
 
-    def _checked(self, tables: str | Sequence[ArrayLike]) -> str | NDArray[np.float32]:
+    def _checked(self, tables: str | _Arrays) -> str | NDArray[np.float32]:
         if isinstance(tables, str):
             if tables not in ("datasketch", "philox"):
                 raise ValueError(f'tables must be "datasketch", "philox" or three arrays, not "{tables}"')

@@ -1,8 +1,4 @@
-"""Stands in for src-d/minhashcuda: `from assay.compat import libMHCUDA`.
-
-A seed gives other tables than minhashcuda draws for it. To extend stored hashes, pass what minhashcuda's
-`minhash_cuda_retrieve_vars` gives to `minhash_cuda_assign_vars` here.
-"""
+"""Stands in for src-d/minhashcuda: `from assay.compat import libMHCUDA`."""
 
 import itertools
 import operator
@@ -14,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from assay import _library
+from assay.compat._curand_tables import curand_tables
 from assay.minhash import WeightedMinHasher
 
 
@@ -61,7 +58,9 @@ def minhash_cuda_init(
     if not chosen:
         raise ValueError("No such CUDA device exists")
     seed = (int(time.time()) if seed is None else operator.index(seed)) % 2**32
-    hasher = None if deferred else WeightedMinHasher(dim, samples, seed, tables="philox", devices=chosen)
+    hasher = (
+        None if deferred else WeightedMinHasher(dim, samples, tables=curand_tables(dim, samples, seed), devices=chosen)
+    )
     handle = next(_handles)
     _generators[handle] = _Generator(dim, samples, chosen, verbosity, hasher)
     return handle
