@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from datasketch import MinHashLSH, WeightedMinHash, WeightedMinHashGenerator
 from scipy import sparse
 
 from assay import minhash
@@ -19,6 +18,11 @@ EXAMPLE = Path(__file__).parents[2] / "examples/near_duplicates/near_duplicates.
 
 
 @pytest.fixture
+def datasketch():
+    return pytest.importorskip("datasketch")
+
+
+@pytest.fixture
 def weights():
     random = np.random.default_rng(1)
     return (random.gamma(1, 2, (50, DIM)) * (random.random((50, DIM)) < 0.2)).astype(np.float32)
@@ -29,15 +33,15 @@ def by_datasketch(generator, weights):
 
 
 @gpu
-def test_the_hashes_are_datasketchs_and_its_index_finds_them(weights):
+def test_the_hashes_are_datasketchs_and_its_index_finds_them(weights, datasketch):
     generator, hashes = (
-        WeightedMinHashGenerator(DIM, SAMPLES, 7),
+        datasketch.WeightedMinHashGenerator(DIM, SAMPLES, 7),
         WeightedMinHasher(DIM, SAMPLES, 7)(sparse.csr_matrix(weights)),
     )
     np.testing.assert_array_equal(hashes, by_datasketch(generator, weights), strict=True)
-    index = MinHashLSH(0.8, SAMPLES)
+    index = datasketch.MinHashLSH(0.8, SAMPLES)
     for key, row in enumerate(hashes):
-        index.insert(key, WeightedMinHash(7, row))
+        index.insert(key, datasketch.WeightedMinHash(7, row))
     assert index.query(generator.minhash(weights[3].copy())) == [3]
 
 
@@ -84,8 +88,8 @@ def test_bad_options_are_named(options, named):
 
 
 @gpu
-def test_minhashcudas_calls(weights):
-    matrix, generator = sparse.csr_matrix(weights / 9), WeightedMinHashGenerator(DIM, SAMPLES)
+def test_minhashcudas_calls(weights, datasketch):
+    matrix, generator = sparse.csr_matrix(weights / 9), datasketch.WeightedMinHashGenerator(DIM, SAMPLES)
     first = libMHCUDA.minhash_cuda_init(DIM, SAMPLES, seed=3, devices=0b101)
     generator.rs, generator.ln_cs, generator.betas = tables = libMHCUDA.minhash_cuda_retrieve_vars(first)
     wanted = by_datasketch(generator, weights / 9).astype(np.uint32)
@@ -134,7 +138,7 @@ def test_without_a_gpu_a_hasher_says_so(project, monkeypatch):
 
 
 @gpu
-def test_the_example_finds_an_edited_copy(project):
+def test_the_example_finds_an_edited_copy(project, datasketch):
     random = np.random.default_rng(2)
     texts = [[f"word{each}" for each in random.integers(500, size=200)] for _ in range(6)]
     texts.append([*texts[2][:100], "edited", *texts[2][101:]])
