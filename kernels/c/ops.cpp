@@ -1,5 +1,7 @@
 // The C calls on device memory.
 
+#include <utility>
+
 #include "assay/kernels/binary.hpp"
 #include "assay/kernels/embedding.hpp"
 #include "assay/kernels/rnnt.hpp"
@@ -46,20 +48,25 @@ assay_status run(assay_launch* launch, assay_float_type type, const Args& args, 
       [&](Workspace workspace, Stream stream) { return op(args, workspace, stream); });
 }
 
-/// A workspace that starts with an array of the C call's own.
-template <class T>
-struct SplitWorkspace {
-  T* array;
-  Workspace rest;
-  std::size_t bytes;
-
-  SplitWorkspace(void* memory, std::int64_t count, std::size_t rest_bytes) {
-    Arena arena(memory);
-    array = arena.take<T>(addressable({count}) ? count : 0);
-    rest = arena.take_workspace(rest_bytes);
-    bytes = arena.used();
-  }
-};
+/// For a call that needs an array of its own beside the op's workspace. `queue` takes the array, the rest and a stream.
+template <class T, class Args, class Queue>
+assay_status run_with_array(assay_launch* launch, assay_float_type type, std::int64_t count, const Args& args,
+                            ByteCount<Args> bytes, Queue queue) {
+  const auto lay_out = [&](Arena& arena) {
+    T* array = arena.take<T>(addressable({count}) ? count : 0);
+    return std::pair(array, arena.take_workspace(bytes(args)));
+  };
+  const auto total_bytes = [&] {
+    Arena arena;
+    lay_out(arena);
+    return arena.used();
+  };
+  return run_on(launch, type, total_bytes, [&](Workspace workspace, Stream stream) {
+    Arena arena(workspace.data);
+    const auto [array, rest] = lay_out(arena);
+    return queue(array, rest, stream);
+  });
+}
 
 }  // namespace
 }  // namespace assay::kernels::c
@@ -136,17 +143,12 @@ assay_status assay_cross_entropy(assay_launch* launch, assay_float_type type, in
                         .logits = logits,
                         .wide_targets = targets,
                         .ignored_target = ignored_target};
-  const auto split = [&](void* memory) {
-    return c::SplitWorkspace<float>(memory, rows, softmax_cross_entropy_workspace_bytes(args));
+  const auto queue = [&](float* losses, Workspace workspace, Stream stream) {
+    args.losses = losses;
+    ASSAY_TRY(softmax_cross_entropy(args, workspace, stream));
+    return c::reduce_losses(args, reduction, float_type(loss_type), loss, stream);
   };
-  return c::run_on(
-      launch, type, [&] { return split(nullptr).bytes; },
-      [&](Workspace workspace, Stream stream) {
-        const auto parts = split(workspace.data);
-        args.losses = parts.array;
-        ASSAY_TRY(softmax_cross_entropy(args, parts.rest, stream));
-        return c::reduce_losses(args, reduction, float_type(loss_type), loss, stream);
-      });
+  return c::run_with_array<float>(launch, type, rows, args, softmax_cross_entropy_workspace_bytes, queue);
 }
 
 assay_status assay_cross_entropy_backward(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns,
@@ -176,17 +178,12 @@ assay_status assay_embedding_backward(assay_launch* launch, assay_float_type typ
   if (ids == nullptr && batch > 0) return c::refusal(__func__, "ids is null");
   EmbeddingArgs args{
       .type = float_type(type), .vocab = vocab, .dim = dim, .batch = batch, .d_y = d_y, .d_table = d_table};
-  const auto split = [&](void* memory) {
-    return c::SplitWorkspace<int32_t>(memory, batch, embedding_backward_workspace_bytes(args));
+  const auto queue = [&](int32_t* narrow, Workspace workspace, Stream stream) {
+    ASSAY_TRY(c::narrow_ids(ids, batch, vocab, narrow, stream));
+    args.ids = narrow;
+    return embedding_backward(args, workspace, stream);
   };
-  return c::run_on(
-      launch, type, [&] { return split(nullptr).bytes; },
-      [&](Workspace workspace, Stream stream) {
-        const auto parts = split(workspace.data);
-        ASSAY_TRY(c::narrow_ids(ids, batch, vocab, parts.array, stream));
-        args.ids = parts.array;
-        return embedding_backward(args, parts.rest, stream);
-      });
+  return c::run_with_array<int32_t>(launch, type, batch, args, embedding_backward_workspace_bytes, queue);
 }
 
 assay_status assay_sign_pack(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns, int axis,

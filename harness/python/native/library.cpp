@@ -19,7 +19,13 @@ void raise_unless_ok(assay_status status, const std::string& prefix = "") {
   throw nb::python_error();
 }
 
-/// A pointer arrives as None or as an object with `data_ptr()`, which takes a tenth of the time of a DLPack exchange.
+template <class Body>
+assay_status without_gil(Body body) {
+  const nb::gil_scoped_release unlocked;
+  return body();
+}
+
+/// A pointer arrives as None or as an object with `data_ptr()`.
 template <class T>
 using FromPython = std::conditional_t<std::is_pointer_v<T>, nb::handle, std::conditional_t<std::is_enum_v<T>, int, T>>;
 
@@ -51,10 +57,8 @@ void bind_op(nb::module_& module, const char* name, assay_status (*op)(assay_lau
       [op](int device, nb::handle stream, nb::handle allocate, FromPython<Parameters>... given) {
         assay_launch launch{device, PyLong_AsVoidPtr(stream.ptr()), nullptr, 0};
         const std::tuple arguments{&launch, for_c<Parameters>(given)...};
-        const auto call = [&] {
-          const nb::gil_scoped_release unlocked;  // A launch waits when the stream's queue is full
-          return std::apply(op, arguments);
-        };
+        // A launch waits when the stream's queue is full.
+        const auto call = [&] { return without_gil([&] { return std::apply(op, arguments); }); };
         assay_status status = call();
         if (status == ASSAY_NEEDS_WORKSPACE) {
           const nb::object workspace = allocate(device, launch.workspace_bytes);
@@ -72,12 +76,6 @@ using HostArray = nb::ndarray<T, nb::ndim<axes>, nb::c_contig, nb::device::cpu>;
 template <class Array>
 std::int64_t length(const Array& array, int axis) {
   return static_cast<std::int64_t>(array.shape(axis));
-}
-
-template <class Body>
-assay_status without_gil(Body body) {
-  const nb::gil_scoped_release unlocked;
-  return body();
 }
 
 class Hasher {

@@ -14,8 +14,8 @@ from torch._C._dynamo.guards import _empty_strided_cuda
 from torch._subclasses import FakeTensor
 
 from assay import _library
+from assay._frameworks.pytorch import PLAIN_TENSORS
 
-PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 count_dispatch_modes = torch._C._len_torch_dispatch_stack
 
 

@@ -10,7 +10,8 @@ from torch._C import _are_functorch_transforms_active, _is_tracing
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
-from assay.torch._launching import PLAIN_TENSORS, count_dispatch_modes
+from assay._frameworks.pytorch import PLAIN_TENSORS
+from assay.torch._launching import count_dispatch_modes
 
 Function = Callable[..., Any]
 

@@ -12,6 +12,10 @@ from assay.torch._launching import empty, launch
 from assay.torch._operators import Derivative, Function, operator
 
 
+def _with_bytes(saved: Tensor | None) -> tuple[Tensor | None, int]:
+    return saved, 0 if saved is None else 4 * saved.numel()
+
+
 @dataclass(frozen=True)
 class _Loss:
     name: str
@@ -64,7 +68,7 @@ class _Loss:
             saved = empty(scores, (batch, frames + 66, labels + 33, self.saved_words + 2 * from_logits), torch.int32)
         if is_repeatable:
             saved = empty(scores, (0,), torch.int32) if saved is None else saved.zero_()
-        launch("transducer_loss", scores, *given, costs, None, None, saved, 0 if saved is None else 4 * saved.numel())
+        launch("transducer_loss", scores, *given, costs, None, None, *_with_bytes(saved))
         return costs, saved
 
     def both(
@@ -74,16 +78,7 @@ class _Loss:
         given, scores = self.described(tensors, blank, from_logits), tensors[0]
         costs = empty(scores, scores.shape[:1], torch.float32) if saved is None else None
         d_scores = empty(scores, scores.shape, scores.dtype)
-        launch(
-            "transducer_loss",
-            scores,
-            *given,
-            costs,
-            d_costs,
-            d_scores,
-            saved,
-            0 if saved is None else 4 * saved.numel(),
-        )
+        launch("transducer_loss", scores, *given, costs, d_costs, d_scores, *_with_bytes(saved))
         return costs, d_scores
 
     def backward(self, *arguments: Any) -> Tensor:
