@@ -99,6 +99,7 @@ endif()
 set(minhash_sources ops/minhash/hashes.cpp ops/minhash/matrix.cpp ops/minhash/tables.cpp)
 set(tensor_sources
   ops/tensor/axes.cpp ops/tensor/elementwise.cpp ops/tensor/movers.cpp ops/tensor/products.cpp ops/tensor/ranking.cpp
+  ops/tensor/topk_leeway.cpp
   ops/tensor/sums.cpp ops/tensor/vectors.cpp)
 set(lm_sources
   ops/lm/embeddings.cpp ops/lm/inputs.cpp ops/lm/layers.cpp ops/lm/model.cpp ops/lm/segments.cpp ops/lm/softmaxes.cpp)

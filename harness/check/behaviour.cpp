@@ -112,6 +112,7 @@ CheckResult check_stream(Oracle& oracle, const Launcher& launcher, const FirstRu
         launcher.queue({.as_timed = true});
       },
       head_start_seconds);
+  launcher.arrange_outputs();
   require_still_right(oracle, launcher, first,
                       "some work is not ordered with the given stream: with that stream delayed, ", result);
 

@@ -156,6 +156,22 @@ void Launcher::run(const RunOptions& options) const {
   queue(options);
   device().finish();
   Phase::progress();
+  arrange_outputs();
+}
+
+void Launcher::arrange_outputs() const {
+  if (!op().arrange) return;
+  Call::State state(op(), Pass::forward);
+  TensorSet on_host(op().tensors.size());
+  for (const TensorSpec* tensor : op().outputs(Pass::forward)) {
+    state.tensors[tensor->index] = on_host[tensor->index] = HostTensor(tensor->type, tensor->shape);
+    device().copy(on_host[tensor->index].data(), output(*tensor).data(), tensor->bytes());
+  }
+  device().finish();
+  op().arrange(Call(state));
+  for (const TensorSpec* tensor : op().outputs(Pass::forward))
+    device().copy(output(*tensor).data(), on_host[tensor->index].data(), tensor->bytes());
+  device().finish();
 }
 
 void Launcher::restore_in_outs() const {

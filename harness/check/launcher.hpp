@@ -54,6 +54,8 @@ class Launcher {
   /// Poisons, restores, prepares and calls, without waiting.
   void queue(const RunOptions& options) const;
   void run(const RunOptions& options = {}) const;
+  /// After a run that was only queued: puts outputs that may come in any order in the reference's.
+  void arrange_outputs() const;
 
   // The parts of a run that timing keeps apart. `bare_call` does nothing but call the variant.
   void restore_in_outs() const;

@@ -25,7 +25,7 @@ auto pick(const Choices& choices, Random& random) {
 ParamValue draw_option(const ParamSpec& param, Random& random) {
   if (param.universal && param.name == "data")
     return param.choices[random.integer(0, static_cast<std::int64_t>(first_targeted_style) - 1)];
-  if (param.universal && param.name != "misalign") return param.fallback;
+  if (!param.is_swept || (param.universal && param.name != "misalign")) return param.fallback;
   if (param.kind == Kind::choice) return pick(param.choices, random);
   if (param.kind == Kind::flag) return random.integer(0, 1) == 1;
   if (param.kind != Kind::integer || random.integer(0, 1) == 0) return param.fallback;

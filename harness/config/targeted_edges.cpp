@@ -140,7 +140,7 @@ class TargetedEdges {
   Params with_random_options(Params params) {
     for (const ParamSpec& param : op_->params) {
       Params changed = params;
-      if (param.universal) continue;
+      if (param.universal || !param.is_swept) continue;
       if (param.kind == ParamSpec::Kind::flag) changed[param.name] = random_.integer(0, 1) == 1;
       if (param.kind == ParamSpec::Kind::choice)
         changed[param.name] = param.choices[random_.integer(0, std::ssize(param.choices) - 1)];

@@ -30,6 +30,7 @@ struct ParamSpec {
   std::optional<std::vector<double>> edge_values;  ///< Of a real one, where the op names them
   std::int64_t least = 0;
   bool universal = false;  ///< Added to every op by the harness
+  bool is_swept = true;
 
   [[nodiscard]] bool is_size() const { return kind == Kind::size || kind == Kind::shape; }
 
@@ -143,6 +144,7 @@ struct Declaration {
   std::deque<TensorSpec> tensors;
   std::deque<VariantSpec> variants;
   Objection canonicalise;
+  Hook arrange;
   Hook reference, backward_reference;
   std::optional<HostedReference> hosted;
   std::vector<std::pair<std::string, Objection>> invariants;

@@ -126,6 +126,11 @@ bool OpBuilder::flag(const std::string& name, bool fallback) {
   return std::get<bool>(op_->params[index].value);
 }
 
+bool OpBuilder::unswept_flag(const std::string& name, bool fallback) {
+  op_->params[add_param(*op_, name, Kind::flag, fallback)].is_swept = false;
+  return flag(name, fallback);
+}
+
 std::string OpBuilder::choice(const std::string& name, std::vector<std::string> choices) {
   const int index = add_param(*op_, name, Kind::choice, choices.at(0));
   ParamSpec& spec = op_->params[index];
@@ -198,6 +203,7 @@ bool OpBuilder::plants_nan() const {
          style->second == ParamValue(std::string(names_of(DataStyle{}).at(static_cast<std::size_t>(DataStyle::nans))));
 }
 
+void OpBuilder::arrange(Hook hook) { op_->arrange = std::move(hook); }
 void OpBuilder::canonicalise(Objection rewrite) { op_->canonicalise = std::move(rewrite); }
 void OpBuilder::reference(Hook hook) { op_->reference = std::move(hook); }
 void OpBuilder::backward_reference(Hook hook) { op_->backward_reference = std::move(hook); }

@@ -6,8 +6,8 @@ namespace assay::kernels::binary {
 inline constexpr struct Tuning {
   int max_thin_rows = 64;  ///< Up to this many rows of `a`, the mma path reads `b` from memory once
   int pipeline_stages = 3;
-  int band_clusters = 8;  ///< Down a band of tiles, whose operands stay in L2
-  int store_cycles_per_row = 110;
+  int band_clusters = 8;           ///< Down a band of tiles, whose operands stay in L2
+  int store_cycles_per_row = 80;   ///< Measured on an H200
   int store_cycles_per_step = 15;  ///< Added for each step along k
   int survey_loads_in_flight = 8;
 } tuning;

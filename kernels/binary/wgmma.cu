@@ -2,7 +2,7 @@
 //
 // A persistent, warp-specialised kernel. The producer warp fills a ring of operand stages by TMA. Two consumer
 // warpgroups multiply, then drop their counts into shared memory in 16 bits and go straight on to the next tile. Three
-// epilogue warps turn those counts into results and store them meanwhile.
+// epilogue warps turn those counts into results and store them meanwhile. The consumers store the last tile themselves.
 
 #include <algorithm>
 
@@ -31,7 +31,7 @@ struct Shared {
   std::uint16_t counts[tile_rows][tile_columns + 8];                // The padding puts eight rows in different banks
   alignas(16) int terms[epilogue_warps][tile_rows + tile_columns];  // Each warp's own copy
   Barrier full_barriers[stages], empty_barriers[stages];
-  Barrier counted[2], stored[2];
+  Barrier counted[2], stored[2], last_terms;
 };
 
 constexpr int swizzle_alignment = 1024;
@@ -83,6 +83,28 @@ __device__ void produce(const Work& work, Shared& shared) {
   });
 }
 
+constexpr int rows_together = 4;
+
+template <class Writer>
+__device__ Writer writer_for(const Product& product, int first_column, const int* terms) {
+  return {product,
+          {first_column, min(product.n - first_column, tile_columns), terms + tile_rows},
+          static_cast<int>(threadIdx.x % warp_lanes)};
+}
+
+template <class Writer>
+__device__ void write_rows(const Writer& writer, const Shared& shared, const int* terms, int first_row, int row,
+                           int rows) {
+  typename Writer::Counts counts[rows_together];
+  const int4 four_terms = *reinterpret_cast<const int4*>(terms + row);
+  const int row_terms[rows_together]{four_terms.x, four_terms.y, four_terms.z, four_terms.w};
+#pragma unroll
+  for (int i = 0; i < rows_together; ++i) counts[i] = writer.read(shared.counts[row + i], first_row + row + i);
+#pragma unroll
+  for (int i = 0; i < rows_together; ++i) writer.write(counts[i], first_row + row + i, row_terms[i], row + i < rows);
+}
+
+template <class Writer>
 __device__ void consume(const Work& work, Shared& shared, int warp) {
   constexpr int wgmma_bytes = 32;
   const int lane = threadIdx.x % warp_lanes;
@@ -93,7 +115,9 @@ __device__ void consume(const Work& work, Shared& shared, int warp) {
   RingPosition<stages> ring;
   int parity = 0;
   int sums[128] = {};
-  for_each_tile(work, [&](int, int, bool) {
+  int2 last_tile{};
+  for_each_tile(work, [&](int first_row, int first_column, bool) {
+    last_tile = {first_row, first_column};
     int previous = 0;
     for (int step = 0; step < steps_of(work); ++step, ring.advance()) {
       const std::uint64_t a = matrix_descriptor(shared.a[ring.stage] + half * half_rows * step_bytes);
@@ -120,11 +144,19 @@ __device__ void consume(const Work& work, Shared& shared, int warp) {
     for (int i = 0; i < 128; i += 8) stmatrix_x4(row + 2 * i, {pair(i), pair(i + 2), pair(i + 4), pair(i + 6)});
     shared.counted[half].arrive();
   });
+
+  // With no tile to go on to, each warp writes its own rows of the last.
+  grid_dependency_sync();
+  __syncwarp();
+  shared.last_terms.wait(0);
+  const auto writer = writer_for<Writer>(work.product, last_tile.y, shared.terms[0]);
+#pragma unroll 2
+  for (int row = warp * 16; row < warp * 16 + 16; row += rows_together)
+    write_rows(writer, shared, shared.terms[0], last_tile.x, row, work.product.m - last_tile.x);
 }
 
 template <class Writer>
 __device__ void run_epilogue(const Work& work, Shared& shared, int warp) {
-  constexpr int batch = 4;
   const Product& product = work.product;
   const int lane = threadIdx.x % warp_lanes;
   int* terms = shared.terms[warp];
@@ -132,7 +164,6 @@ __device__ void run_epilogue(const Work& work, Shared& shared, int warp) {
   int parity = 0;
   for_each_tile(work, [&](int first_row, int first_column, bool is_last) {
     const int rows = product.m - first_row;
-    const int columns = min(product.n - first_column, tile_columns);
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < tile_rows + tile_columns; i += warp_lanes) {
@@ -142,21 +173,19 @@ __device__ void run_epilogue(const Work& work, Shared& shared, int warp) {
           i < tile_rows ? product.k - 2 * __ldcg(work.ones + row) : -2 * __ldcg(work.ones + product.m + column);
     }
     __syncwarp();
-    const Writer writer(product, {first_column, columns, terms + tile_rows}, lane);
+    if (is_last) {
+      if (warp == 0) shared.last_terms.arrive();
+      return;
+    }
+    const auto writer = writer_for<Writer>(product, first_column, terms);
 
-    int row = warp * batch;
+    int row = warp * rows_together;
     for (int half = 0; half < 2; ++half) {
       shared.counted[half].wait(parity);
       unsigned due = clock();
-      for (; row < min(rows, (half + 1) * half_rows); row += epilogue_warps * batch) {
-        typename Writer::Counts counts[batch];
-        const int4 four_terms = *reinterpret_cast<const int4*>(terms + row);
-        const int row_terms[batch]{four_terms.x, four_terms.y, four_terms.z, four_terms.w};
-#pragma unroll
-        for (int i = 0; i < batch; ++i) counts[i] = writer.read(shared.counts[row + i], first_row + row + i);
-#pragma unroll
-        for (int i = 0; i < batch; ++i) writer.write(counts[i], first_row + row + i, row_terms[i], row + i < rows);
-        due += is_last ? 0 : batch * work.cycles_per_row;
+      for (; row < min(rows, (half + 1) * half_rows); row += epilogue_warps * rows_together) {
+        write_rows(writer, shared, terms, first_row, row, rows);
+        due += rows_together * work.cycles_per_row;
         while (static_cast<int>(static_cast<unsigned>(clock()) - due) < 0) {
         }
       }
@@ -179,12 +208,13 @@ __global__ void __cluster_dims__(cluster_blocks, 1, 1) __launch_bounds__(threads
     for (Barrier& barrier : shared.empty_barriers) barrier.initialise(cluster_blocks * consumer_warps);
     for (Barrier& barrier : shared.counted) barrier.initialise(warpgroup_threads);
     for (Barrier& barrier : shared.stored) barrier.initialise(epilogue_warps * warp_lanes);
+    shared.last_terms.initialise(warp_lanes);
     fence_barrier_init();
   }
   cluster_sync();
 
   if (warp < consumer_warps) {
-    consume(work, shared, warp);
+    consume<Writer>(work, shared, warp);
   } else if (warp < consumer_warps + epilogue_warps) {
     run_epilogue<Writer>(work, shared, warp - consumer_warps);
   } else if (threadIdx.x % warp_lanes == 0) {

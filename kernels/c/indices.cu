@@ -10,15 +10,6 @@ constexpr int threads = 1024;
 
 __device__ std::int64_t thread_number() { return std::int64_t{blockIdx.x} * threads + threadIdx.x; }
 
-__global__ void narrow_kernel(const std::int64_t* ids, std::int64_t count, std::int64_t vocab, std::int32_t* narrow) {
-  grid_dependency_sync();
-  const std::int64_t i = thread_number();
-  if (i >= count) return;
-  const std::int64_t id = ids[i];
-  if (id < 0 || id >= vocab) fail_assertion("every id is a row of the table", "embedding_backward");
-  narrow[i] = static_cast<std::int32_t>(id);
-}
-
 __device__ bool is_counted(const CrossEntropyArgs& args, std::int64_t row) {
   const std::int64_t target = args.wide_targets[row];
   if (target == args.ignored_target) return false;
@@ -55,13 +46,6 @@ __global__ __launch_bounds__(threads) void total_loss_kernel(CrossEntropyArgs ar
 }
 
 }  // namespace
-
-Status narrow_ids(const std::int64_t* ids, std::int64_t count, std::int64_t vocab, std::int32_t* narrow,
-                  Stream stream) {
-  Launcher launcher(__func__, stream);
-  launcher.launch(narrow_kernel, ceil_div(count, threads), threads, ids, count, vocab, narrow);
-  return launcher.status();
-}
 
 Status reduce_losses(const CrossEntropyArgs& args, assay_reduction reduction, FloatType type, void* loss,
                      Stream stream) {

@@ -174,16 +174,14 @@ assay_status assay_embedding(assay_launch* launch, assay_float_type type, int64_
 
 assay_status assay_embedding_backward(assay_launch* launch, assay_float_type type, int64_t vocab, int64_t dim,
                                       int64_t batch, const int64_t* ids, const void* d_y, void* d_table) {
-  if (!addressable({batch})) return c::refusal(__func__, "batch is negative or too large");
-  if (ids == nullptr && batch > 0) return c::refusal(__func__, "ids is null");
-  EmbeddingArgs args{
-      .type = float_type(type), .vocab = vocab, .dim = dim, .batch = batch, .d_y = d_y, .d_table = d_table};
-  const auto queue = [&](int32_t* narrow, Workspace workspace, Stream stream) {
-    ASSAY_TRY(c::narrow_ids(ids, batch, vocab, narrow, stream));
-    args.ids = narrow;
-    return embedding_backward(args, workspace, stream);
-  };
-  return c::run_with_array<int32_t>(launch, type, batch, args, embedding_backward_workspace_bytes, queue);
+  const EmbeddingArgs args{.type = float_type(type),
+                           .vocab = vocab,
+                           .dim = dim,
+                           .batch = batch,
+                           .d_y = d_y,
+                           .d_table = d_table,
+                           .strict_ids = ids};
+  return c::run(launch, type, args, embedding_backward, embedding_backward_workspace_bytes);
 }
 
 assay_status assay_sign_pack(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns, int axis,

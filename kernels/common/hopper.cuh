@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <cuda/ptx>
 
+#include "kernels/common/launch.cuh"
+
 namespace assay::kernels::hopper {
 
 inline constexpr int warpgroup_threads = 128;
@@ -78,6 +80,38 @@ __device__ inline void cluster_sync() { asm volatile("barrier.cluster.arrive; ba
 /// The two halves of `cluster_sync`. They order no memory but the barriers that were published before.
 __device__ inline void cluster_arrive_relaxed() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
 __device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+/// In shared memory: each block of a cluster sends one letter of 16 bytes straight into the others'.
+template <class Letter>
+class ClusterMail {
+ public:
+  /// The whole block calls these two, in this order and with a barrier between them, before any block sends.
+  __device__ void open() {
+    if (threadIdx.x == 0) arrived_.initialise(1);
+    fence_barrier_init();
+    cluster_arrive_relaxed();
+  }
+  __device__ void await_opening() { cluster_wait(); }
+
+  /// The block's first warp calls it. A cluster of one may not send.
+  __device__ void send_to_all(const Letter& letter, int rank, int blocks) {
+    static_assert(sizeof(Letter) == sizeof(uint4));
+    uint4 bits;
+    memcpy(&bits, &letter, sizeof bits);
+    if (threadIdx.x == 0) arrived_.arrive_expect_tx(blocks * sizeof letter);
+    if (threadIdx.x < blocks) arrived_.send_to_block(threadIdx.x, letters_ + rank, bits);
+  }
+
+  /// By rank. Every block must wait for them, since none may end while letters are on their way to it.
+  __device__ const Letter* receive() {
+    arrived_.wait(0);
+    return reinterpret_cast<const Letter*>(letters_);
+  }
+
+ private:
+  uint4 letters_[max_cluster_blocks];
+  Barrier arrived_;
+};
 
 __device__ inline void prefetch(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");

@@ -54,38 +54,73 @@ inline int shared_memory_limit() {
   return std::min(forced, device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, smallest_card));
 }
 
+/// Whether L2 should drop an input that is read once before anything else. That spares writing back what L2 held, which
+/// is worth more than the 4% that such loads cost until the input is several times as large.
+inline bool suits_evicting_first(std::int64_t bytes) {
+  return bytes <= 4 * std::int64_t{device_attribute(cudaDevAttrL2CacheSize, 0)};
+}
+
 /// 90 for 9.0, and 0 if there is no device.
 inline int compute_capability() {
   return 10 * device_attribute(cudaDevAttrComputeCapabilityMajor, 0) +
          device_attribute(cudaDevAttrComputeCapabilityMinor, 0);
 }
 
-/// What a kernel's own `__shared__` variables leave of that.
+/// Of the code that the current device runs for a kernel.
+struct CompiledKernel {
+  bool is_hoppers = false;  ///< Or later
+  int static_shared_bytes = 0;
+
+  /// Asking the runtime would add to the host's time for every launch, so recent answers are kept.
+  template <class Kernel>
+  static CompiledKernel of(Kernel kernel) {
+    return look_up(reinterpret_cast<const void*>(kernel));
+  }
+
+ private:
+  static CompiledKernel look_up(const void* kernel) {
+    struct Answer {
+      const void* kernel;
+      int device;
+      CompiledKernel compiled;
+    };
+    constexpr std::size_t places = 251;
+    thread_local Answer recent[places]{};
+    int device = 0;
+    cudaGetDevice(&device);
+    Answer& answer = recent[(reinterpret_cast<std::uintptr_t>(kernel) + device) % places];
+    if (answer.kernel == kernel && answer.device == device) return answer.compiled;
+    cudaFuncAttributes attributes{};
+    if (cudaFuncGetAttributes(&attributes, kernel) != cudaSuccess) return {};  // The launch reports it
+    answer = {kernel, device, {attributes.ptxVersion >= 90, static_cast<int>(attributes.sharedSizeBytes)}};
+    return answer.compiled;
+  }
+};
+
+/// What a kernel's own `__shared__` variables leave of `shared_memory_limit`.
 template <class Kernel>
 int dynamic_shared_memory_limit(Kernel kernel) {
-  cudaFuncAttributes compiled{};
-  cudaFuncGetAttributes(&compiled, kernel);  // The launch reports any failure
-  return shared_memory_limit() - static_cast<int>(compiled.sharedSizeBytes);
+  return shared_memory_limit() - CompiledKernel::of(kernel).static_shared_bytes;
 }
 
 /// Raises the kernel's limit all the way, so that no thread can lower it under another's launch.
 template <class Kernel>
-cudaError_t allow_shared(Kernel kernel, const cudaFuncAttributes& compiled, int shared_bytes) {
-  if (shared_bytes <= compiled.maxDynamicSharedSizeBytes) return cudaSuccess;
-  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                              shared_memory_limit() - static_cast<int>(compiled.sharedSizeBytes));
+cudaError_t allow_shared(Kernel kernel, int shared_bytes) {
+  constexpr int without_asking = 48 << 10;
+  if (shared_bytes == 0 || shared_bytes + CompiledKernel::of(kernel).static_shared_bytes <= without_asking)
+    return cudaSuccess;
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_shared_memory_limit(kernel));
 }
 
 template <class Kernel>
 int blocks_in_multiprocessor(Kernel kernel, int threads, int shared_bytes) {
-  cudaFuncAttributes compiled{};
   int blocks = 0;
-  if (cudaFuncGetAttributes(&compiled, kernel) == cudaSuccess &&
-      allow_shared(kernel, compiled, shared_bytes) == cudaSuccess) {
+  if (allow_shared(kernel, shared_bytes) == cudaSuccess)
     cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes);
-  }
   return blocks;
 }
+
+inline constexpr int max_cluster_blocks = 16;
 
 inline cudaLaunchAttribute cluster_of(int blocks) {
   cudaLaunchAttribute attribute{};
@@ -97,8 +132,7 @@ inline cudaLaunchAttribute cluster_of(int blocks) {
 /// How many clusters of this kernel the current device holds at once. None, if it or its code is older than Hopper.
 template <class Kernel>
 int max_active_clusters(Kernel kernel, int cluster_blocks, int threads, int shared_bytes) {
-  cudaFuncAttributes compiled{};
-  if (cudaFuncGetAttributes(&compiled, kernel) != cudaSuccess || compiled.ptxVersion < 90) return 0;
+  if (cluster_blocks > max_cluster_blocks || !CompiledKernel::of(kernel).is_hoppers) return 0;
   cudaLaunchAttribute attribute = cluster_of(cluster_blocks);
   const cudaLaunchConfig_t config{.gridDim = dim3(cluster_blocks),
                                   .blockDim = dim3(threads),
@@ -108,31 +142,11 @@ int max_active_clusters(Kernel kernel, int cluster_blocks, int threads, int shar
                                   .numAttrs = 1};
   int clusters = 0;
   if (cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) != cudaSuccess ||
-      allow_shared(kernel, compiled, shared_bytes) != cudaSuccess ||
+      allow_shared(kernel, shared_bytes) != cudaSuccess ||
       cudaOccupancyMaxActiveClusters(&clusters, kernel, &config) != cudaSuccess) {
     cudaGetLastError();
   }
   return clusters;
-}
-
-/// Whether the code that the current device runs for this kernel is Hopper's or later. Asking the runtime would
-/// add to the host's time for every launch, so recent answers are kept.
-inline bool has_hopper_code(const void* kernel) {
-  struct Answer {
-    const void* kernel;
-    int device;
-    bool is_hoppers;
-  };
-  constexpr std::size_t places = 251;
-  thread_local Answer recent[places]{};
-  int device = 0;
-  cudaGetDevice(&device);
-  Answer& answer = recent[(reinterpret_cast<std::uintptr_t>(kernel) + device) % places];
-  if (answer.kernel == kernel && answer.device == device) return answer.is_hoppers;
-  cudaFuncAttributes compiled{};
-  if (cudaFuncGetAttributes(&compiled, kernel) != cudaSuccess) return false;  // The launch reports it
-  answer = {kernel, device, compiled.ptxVersion >= 90};
-  return answer.is_hoppers;
 }
 
 /// Queues one call's kernels on its stream. After a failure it queues nothing more and keeps the cause.
@@ -156,11 +170,7 @@ class Launcher {
                           int cluster_blocks, const Arguments&... arguments) {
     if (blocks == 0 || error_ != cudaSuccess) return;
     if (blocks > INT_MAX) error_ = cudaErrorInvalidConfiguration;
-    if (shared_bytes > 0) {
-      cudaFuncAttributes compiled{};
-      note(cudaFuncGetAttributes(&compiled, kernel));
-      note(allow_shared(kernel, compiled, shared_bytes));
-    }
+    note(allow_shared(kernel, shared_bytes));
     if (error_ != cudaSuccess) return;
 
     // The first kernel waits for the caller's work in the usual way. Ask the code, not the card, about the rest: code
@@ -168,7 +178,7 @@ class Launcher {
     cudaLaunchAttribute attributes[2]{};
     cudaLaunchConfig_t config{};
     if (cluster_blocks > 0) attributes[config.numAttrs++] = cluster_of(cluster_blocks);
-    if (launched_++ > 0 && has_hopper_code(reinterpret_cast<const void*>(kernel))) {
+    if (launched_++ > 0 && CompiledKernel::of(kernel).is_hoppers) {
       attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
       attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
     }

@@ -3,8 +3,10 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <climits>
 #include <cstdint>
 #include <cuda/std/limits>
+#include <type_traits>
 
 #include "assay/kernels/types.hpp"
 
@@ -32,6 +34,12 @@ __host__ __device__ constexpr int power_of_two_for(std::int64_t value, int most)
 __device__ inline float fast_exp2(float x) {
   float result;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+__device__ inline float fast_log2(float x) {
+  float result;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
 }
 
@@ -69,6 +77,14 @@ __device__ inline float at_least(float x, float limit) {
 #endif
 }
 
+/// An integer that sorts as the float does.
+__device__ inline int ordered(float value) {
+  const int bits = __float_as_int(value);
+  return bits ^ (bits >> 31 & INT_MAX);
+}
+
+__device__ inline float from_ordered(int number) { return __int_as_float(ordered(__int_as_float(number))); }
+
 /// Combines each aligned group of `lanes` (a power of two), leaving the result in all of them. The whole warp calls it.
 template <class T, class Combine>
 __device__ T reduce_lanes(T value, int lanes, Combine combine) {
@@ -79,13 +95,34 @@ __device__ T reduce_lanes(T value, int lanes, Combine combine) {
 }
 
 template <class T>
+inline constexpr bool is_word = std::is_same_v<T, int> || std::is_same_v<T, unsigned>;
+
+template <class T>
 __device__ T sum_lanes(T value, int lanes = warp_lanes) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (is_word<T>) {
+    if (lanes == warp_lanes) return __reduce_add_sync(whole_warp, value);
+  }
+#endif
   return reduce_lanes(value, lanes, [](T a, T b) { return a + b; });
 }
 
 template <class T>
 __device__ T max_lanes(T value, int lanes = warp_lanes) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (is_word<T>) {
+    if (lanes == warp_lanes) return __reduce_max_sync(whole_warp, value);
+  }
+#endif
   return reduce_lanes(value, lanes, [](T a, T b) { return max(a, b); });
+}
+
+__device__ inline unsigned or_lanes(unsigned bits) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(whole_warp, bits);
+#else
+  return reduce_lanes(bits, warp_lanes, [](unsigned a, unsigned b) { return a | b; });
+#endif
 }
 
 /// The sum over this lane and those before it.
@@ -96,6 +133,16 @@ __device__ inline int scan_lanes(int value) {
     if (threadIdx.x % warp_lanes >= distance) value += earlier;
   }
   return value;
+}
+
+/// The sum over the block's threads before this one. It has a barrier. `warp_totals` is shared memory for each warp.
+__device__ inline int sum_before_in_block(int value, int* warp_totals) {
+  const int lane = threadIdx.x % warp_lanes;
+  const int warp = threadIdx.x / warp_lanes;
+  const int end = scan_lanes(value);
+  if (lane == warp_lanes - 1) warp_totals[warp] = end;
+  __syncthreads();
+  return end - value + sum_lanes(lane < warp ? warp_totals[lane] : 0);
 }
 
 /// Calls `body` with a value of the C++ type that `type` names.

@@ -22,6 +22,10 @@ __host__ __device__ To same_bits(From from) {
 template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint16_t>;
 
+/// Two 16-bit floats in a word.
+template <class T>
+using PairOf = std::conditional_t<std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
+
 /// The type that arithmetic on a stored value is done in.
 template <class T>
 __device__ auto widen(T value) {
@@ -31,6 +35,36 @@ __device__ auto widen(T value) {
     return static_cast<float>(value);
   }
 }
+
+/// How L2 keeps what a load brings in. Cards before Ampere ignore it.
+class CachePolicy {
+ public:
+  __device__ explicit CachePolicy([[maybe_unused]] bool evicts_first) {
+#if __CUDA_ARCH__ >= 800
+    if (evicts_first) {
+      asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(bits_));
+    } else {
+      asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(bits_));
+    }
+#endif
+  }
+
+  /// From global memory.
+  __device__ uint4 load(const uint4* address) const {
+#if __CUDA_ARCH__ >= 800
+    uint4 words;
+    asm volatile("ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                 : "l"(address), "l"(bits_));
+    return words;
+#else
+    return *address;
+#endif
+  }
+
+ private:
+  std::uint64_t bits_ = 0;
+};
 
 /// Consecutive elements of 2 or 4 bytes, at any address. They stay whole words until they are used: unpacking would
 /// wait for the load, and keep the next one from being issued.
@@ -50,6 +84,25 @@ class Pack {
     const Access bits = *reinterpret_cast<const Access*>(address);
     memcpy(pack.words_, &bits, sizeof bits);
     return pack;
+  }
+
+  __device__ static Pack load_aligned(const T* address, CachePolicy policy) {
+    return same_bits<Pack>(policy.load(reinterpret_cast<const uint4*>(address)));
+  }
+
+  /// The largest element that isn't NaN, as `fmaxf` has it.
+  __device__ float largest(float so_far) const {
+    if constexpr (sizeof(T) == 2) {
+      using Pair = PairOf<T>;
+      Pair both = same_bits<Pair>(words_[0]);
+#pragma unroll
+      for (int i = 1; i < n / 2; ++i) both = __hmax2(both, same_bits<Pair>(words_[i]));
+      return fmaxf(so_far, __hmax(both.x, both.y));
+    } else {
+#pragma unroll
+      for (int i = 0; i < n; ++i) so_far = fmaxf(so_far, get(i));
+      return so_far;
+    }
   }
 
   /// For data that the caches should drop first. It is 4% slower, and so only pays to protect other data.
@@ -145,6 +198,26 @@ class Pack {
 
   std::uint32_t words_[(bytes + 3) / 4] = {};
 };
+
+/// Packs on 16-byte boundaries, `step` elements apart, with `otherwise` for what lies outside [0, count). The whole
+/// ones are all asked for before any part of one is waited for.
+template <class T, int packs>
+__device__ void load_packs_within(Pack<T> (&loaded)[packs], const T* start, int first, int step, int count,
+                                  T otherwise) {
+  constexpr int n = pack_width<T>;
+#pragma unroll
+  for (int i = 0; i < packs; ++i) {
+    const int place = first + i * step;
+    loaded[i] = Pack<T>::filled(otherwise);
+    if (place >= 0 && place <= count - n) loaded[i] = Pack<T>::load_aligned(start + place);
+  }
+#pragma unroll
+  for (int i = 0; i < packs; ++i) {
+    const int place = first + i * step;
+    if (place < count && (place < 0 || place > count - n))
+      loaded[i] = Pack<T>::load_within(start, place, count, otherwise);
+  }
+}
 
 /// How many elements lie between the 16-byte boundary before `address` and it.
 template <class T>

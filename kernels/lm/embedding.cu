@@ -18,6 +18,7 @@ namespace {
 constexpr int threads = 256;
 constexpr int group_bits = 6;
 constexpr int levels = 2;
+constexpr int cleared_each = 4;
 constexpr int bytes_ahead = layer_tuning.embedding_prefetch_bytes;
 
 struct alignas(16) Run {
@@ -29,6 +30,7 @@ struct Scatter {
   int vocab, batch;
   std::int64_t dim;
   const int* ids;
+  const std::int64_t* strict_ids;
   const void* rows;
   void* table;
   bool updates;  ///< Whether only the ids that occur are touched, rather than all written
@@ -37,11 +39,13 @@ struct Scatter {
   Divisor row_packs{};
   PairSort::Pairs sorted{};
   Run* runs = nullptr;
+  bool* occurs = nullptr;  ///< For each id, if `clears_absent`
   int rows_ahead = 0;
   float* group_sums[levels]{};  ///< In whole packs
 
   /// Runs are listed for each id of the table or, if that is less work, for each sorted row that starts one.
-  __host__ __device__ bool lists_by_row() const { return updates && batch < vocab; }
+  __host__ __device__ bool lists_by_row() const { return batch < vocab && (updates || batch > 0); }
+  __host__ __device__ bool clears_absent() const { return lists_by_row() && !updates; }
   __host__ __device__ int run_count() const { return lists_by_row() ? batch : vocab; }
 };
 
@@ -51,8 +55,12 @@ __global__ void keys_kernel(Scatter scatter, PairSort::Pairs pairs) {
   grid_dependency_sync();
   const std::int64_t i = thread_number();
   if (i < scatter.run_count()) scatter.runs[i] = {static_cast<int>(i), 0, 0};
+  if (i < scatter.vocab && scatter.clears_absent()) scatter.occurs[i] = false;
   if (i >= scatter.batch) return;
-  pairs.keys[i] = min(static_cast<unsigned>(scatter.ids[i]), static_cast<unsigned>(scatter.vocab));
+  const std::int64_t id = scatter.strict_ids != nullptr ? scatter.strict_ids[i] : scatter.ids[i];
+  const bool is_row = id >= 0 && id < scatter.vocab;
+  if (!is_row && scatter.strict_ids != nullptr) fail_assertion("every id is a row of the table", "embedding_backward");
+  pairs.keys[i] = is_row ? static_cast<unsigned>(id) : scatter.vocab;
   pairs.values[i] = static_cast<int>(i);
 }
 
@@ -69,6 +77,7 @@ __global__ void runs_kernel(Scatter scatter) {
   if (id == scatter.vocab) return;
   if (scatter.lists_by_row()) {
     if (begins) scatter.runs[i] = {id, i, lower_bound(scatter.batch, id + 1, key)};
+    if (begins && scatter.clears_absent()) scatter.occurs[id] = true;
     return;
   }
   if (begins) scatter.runs[id].begin = i;
@@ -169,10 +178,11 @@ template <class T>
 __global__ __launch_bounds__(threads, min_blocks_per_sm(sizeof(T) == 4 ? 5 : 4)) void table_kernel(
     const __grid_constant__ Scatter scatter) {
   grid_dependency_sync();
+  launch_dependent_grids();
   const auto [number, pack] = scatter.row_packs.divide(thread_number());
   if (number >= scatter.run_count()) return;
   const Run run = scatter.runs[number];
-  if (scatter.updates && run.begin == run.end) return;
+  if ((scatter.updates || scatter.lists_by_row()) && run.begin == run.end) return;
   PackSum<T> sum{scatter, pack * pack_width<T>};
   T* row = static_cast<T*>(scatter.table) + run.id * scatter.dim;
   Pack<T> old;
@@ -187,11 +197,27 @@ __global__ __launch_bounds__(threads, min_blocks_per_sm(sizeof(T) == 4 ? 5 : 4))
   Pack<T>::of(sum.sums).store_within(row, sum.column, scatter.dim);
 }
 
+/// Runs beside `table_kernel`, which starts it only when `occurs` is complete, and which writes the other rows.
+template <class T>
+__global__ __launch_bounds__(threads) void absent_rows_kernel(const __grid_constant__ Scatter scatter, int team_bits,
+                                                              Divisor row_teams) {
+  const auto [id, team] = row_teams.divide(thread_number() >> team_bits);
+  if (id < scatter.vocab && !__ldcg(reinterpret_cast<const char*>(scatter.occurs) + id)) {
+    T* row = static_cast<T*>(scatter.table) + id * scatter.dim;
+    const std::int64_t first = (team * cleared_each << team_bits) + (threadIdx.x & ((1 << team_bits) - 1));
+#pragma unroll
+    for (int i = 0; i < cleared_each; ++i)
+      Pack<T>().store_within(row, (first + (i << team_bits)) * pack_width<T>, scatter.dim);
+  }
+  if (blockIdx.x + 1 == gridDim.x) grid_dependency_sync();
+}
+
 PairSort lay_out(Scatter& scatter, Arena& arena) {
   const int width = 16 / element_bytes(scatter.type);
   scatter.row_packs = ceil_div(scatter.dim, width);
   scatter.rows_ahead = static_cast<int>(bytes_ahead / 16 / scatter.row_packs.value());
   scatter.runs = arena.take<Run>(scatter.run_count());
+  scatter.occurs = arena.take<bool>(scatter.clears_absent() ? scatter.vocab : 0);
   for (int level = 0; level < levels; ++level) {
     scatter.group_sums[level] =
         arena.take<float>((scatter.batch >> (level + 1) * group_bits) * scatter.row_packs.value() * width);
@@ -211,8 +237,8 @@ Status run(const char* call, Scatter scatter, Workspace workspace, Stream stream
   const PairSort sorter = lay_out(scatter, arena);
   Launcher launcher(call, stream);
   const auto blocks_for = [&](std::int64_t rows) { return ceil_div(rows * scatter.row_packs.value(), threads); };
-  launcher.launch(keys_kernel, ceil_div(std::int64_t{std::max(scatter.batch, scatter.run_count())}, threads), threads,
-                  scatter, sorter.input());
+  const std::int64_t listed = std::max(scatter.batch, scatter.updates ? scatter.run_count() : scatter.vocab);
+  launcher.launch(keys_kernel, ceil_div(listed, threads), threads, scatter, sorter.input());
   scatter.sorted = sorter.queue(launcher);
   launcher.launch(runs_kernel, ceil_div(std::int64_t{scatter.batch}, threads), threads, scatter);
   with_float_type(scatter.type, [&](auto zero) {
@@ -221,6 +247,13 @@ Status run(const char* call, Scatter scatter, Workspace workspace, Stream stream
                       scatter, level);
     }
     launcher.launch(table_kernel<decltype(zero)>, blocks_for(scatter.run_count()), threads, scatter);
+  });
+  if (!scatter.clears_absent()) return launcher.status();
+  with_bits_type(scatter.type, [&](auto zero) {
+    const int team = power_of_two_for(ceil_div(scatter.row_packs.value(), cleared_each), threads);
+    const std::int64_t row_teams = ceil_div(scatter.row_packs.value(), team * cleared_each);
+    launcher.launch(absent_rows_kernel<decltype(zero)>, ceil_div(scatter.vocab * row_teams * team, threads), threads,
+                    scatter, __builtin_ctz(team), Divisor(row_teams));
   });
   return launcher.status();
 }
@@ -246,6 +279,7 @@ Scatter scatter_of(const EmbeddingArgs& args) {
           .batch = static_cast<int>(args.batch),
           .dim = args.dim,
           .ids = args.ids,
+          .strict_ids = args.strict_ids,
           .rows = args.d_y,
           .table = args.d_table,
           .updates = false,
@@ -259,6 +293,7 @@ Scatter scatter_of(const EmbeddingUpdateArgs& args) {
           .batch = static_cast<int>(args.batch),
           .dim = args.dim,
           .ids = args.ids,
+          .strict_ids = nullptr,
           .rows = args.grad,
           .table = args.table,
           .updates = true,
@@ -317,7 +352,8 @@ std::size_t embedding_update_workspace_bytes(const EmbeddingUpdateArgs& args) {
 
 Status embedding_backward(const EmbeddingArgs& args, Workspace workspace, Stream stream) {
   ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
-  ASSAY_REQUIRE_TENSORS(args.batch * args.dim, ids, d_y);
+  ASSAY_REQUIRE_TENSOR(ids, args.strict_ids != nullptr ? 0 : args.batch * args.dim);
+  ASSAY_REQUIRE_TENSOR(d_y, args.batch * args.dim);
   ASSAY_REQUIRE_WORKSPACE(embedding_backward_workspace_bytes(args));
   return args.d_table != nullptr ? run(__func__, scatter_of(args), workspace, stream) : Status();
 }

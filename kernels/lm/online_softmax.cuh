@@ -32,7 +32,8 @@ struct alignas(16) SoftmaxState {
   /// Fields that the caller doesn't use cost nothing.
   template <class Op>
   __device__ SoftmaxState over_lanes(int lanes) const {
-    const SoftmaxState mine = rescaled(max_lanes(max, lanes));
+    const SoftmaxState mine =
+        rescaled(lanes == warp_lanes ? from_ordered(max_lanes(ordered(max))) : max_lanes(max, lanes));
     return {mine.max, sum_lanes(mine.sum, lanes), Op::has_weights ? sum_lanes(mine.weighted, lanes) : 0,
             Op::has_targets ? sum_lanes(mine.target_logit, lanes) : 0};
   }

@@ -12,7 +12,7 @@ namespace assay::kernels::rows {
 struct Cut {
   int pieces;  ///< In a row
   int threads;
-  int packs_each;  ///< In either half
+  int packs_each;  ///< In either half of a `Piece`
 
   template <class T, class Op>
   static Cut of(const Rows& rows, int max_in_block) {
@@ -58,7 +58,7 @@ class Piece {
     return share_.softmax_state(task_).with(upper).template over_lanes<Op>(warp_lanes);
   }
 
-  /// After `moments`. One block of each row is its `leader`.
+  /// After `softmax_state`. One block of each row is its `leader`.
   __device__ void finish(const SoftmaxState& all, bool leader) {
     share_.finish(rows_, row_, all, task_, leader && threadIdx.x == 0);
     change_halves<false>();
@@ -98,6 +98,13 @@ class Piece {
   Share<T, Op> share_;
   RowTask task_;
 };
+
+/// Whether the rows are too few to fill the device, so that each had better be spread thinly.
+template <class T, class Op>
+bool are_few(const Rows& rows) {
+  return rows.count * packs_in_row<T>(rows) * (Op::has_weights ? 2 : 1) <=
+         std::int64_t{Launcher::multiprocessors()} * layer_tuning.softmax_few_packs_per_sm;
+}
 
 /// False, with nothing queued, if no cluster of this device can hold a row.
 template <class Op>

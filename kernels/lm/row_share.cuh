@@ -17,11 +17,15 @@ inline constexpr int held_packs = layer_tuning.softmax_packs_per_thread;
 inline constexpr int usual_threads = layer_tuning.softmax_block_threads;
 inline constexpr int max_threads = 1024;
 
-template <bool weights, bool targets>
+template <bool weights, bool targets, int packs_in_all = held_packs>
 struct Kind {
   static constexpr bool has_weights = weights;  ///< d_y, which takes half of the registers
   static constexpr bool has_targets = targets;
-  static constexpr int packs = weights ? held_packs / 2 : held_packs;
+  static constexpr int packs = weights ? packs_in_all / 2 : packs_in_all;
+  static constexpr bool keeps_terms = packs_in_all < held_packs;
+
+  /// Holds less of a row, and so has registers to keep the exponentials rather than take them twice.
+  using Light = Kind<weights, targets, held_packs / 2>;
 };
 using Forward = Kind<false, false>;
 using Backward = Kind<true, false>;
@@ -72,6 +76,8 @@ struct Share {
   int first, step, packs;
   Pack<T> x[Op::packs];
   Pack<T> d_y[Op::has_weights ? Op::packs : 1];
+  float terms[Op::keeps_terms ? Op::packs : 1][n];
+  float terms_max;
 
   __device__ Share(const T* row, int piece, int rank, int team, int packs_each)
       : first((piece * team * packs_each + rank) * n - skew_of(row)), step(team * n), packs(packs_each) {}
@@ -86,11 +92,12 @@ struct Share {
 
   __device__ bool lies_within(int count) const { return first >= 0 && first + (packs - 1) * step + n <= count; }
 
-  __device__ void load(const T* row, const T* weights, int count) {
+  template <class... Policy>
+  __device__ void load(const T* row, const T* weights, int count, Policy... policy) {
     if (lies_within(count)) {
-      for_packs([&](int i, int column) { x[i] = Pack<T>::load_aligned(row + column); });
+      for_packs([&](int i, int column) { x[i] = Pack<T>::load_aligned(row + column, policy...); });
     } else {
-      for_packs([&](int i, int column) { x[i] = Pack<T>::load_within(row, column, count, T(-infinity)); });
+      load_packs_within(x, row, first, step, min(count, first + (packs - 1) * step + n), T(-infinity));
     }
     if constexpr (Op::has_weights)
       for_packs([&](int i, int column) { d_y[i] = Pack<T>::load_within(weights, column, count); });
@@ -113,16 +120,14 @@ struct Share {
   /// One thread of each row is its `leader`.
   __device__ void finish(const Rows& rows, std::int64_t row, const SoftmaxState& all, const RowTask& task,
                          bool leader) {
-    if (Op::has_targets && leader && rows.losses != nullptr) rows.losses[row] = task.loss(all);
     if (rows.out != nullptr) store(static_cast<T*>(rows.out) + row * rows.columns, rows.columns, all, task);
+    if (Op::has_targets && leader && rows.losses != nullptr) rows.losses[row] = task.loss(all);
   }
 
   __device__ SoftmaxState softmax_state(const RowTask& task) {
     SoftmaxState mine;
     for_packs([&](int i, int column) {
-#pragma unroll
-      for (int j = 0; j < n; ++j) mine.max = fmaxf(mine.max, x[i][j]);
-      x[i].forget_unpacked();
+      mine.max = x[i].largest(mine.max);
       if (Op::has_targets && static_cast<unsigned>(task.span.target - column) < n) {
 #pragma unroll
         for (int j = 0; j < n; ++j) mine.target_logit = column + j == task.span.target ? x[i][j] : mine.target_logit;
@@ -133,12 +138,14 @@ struct Share {
 #pragma unroll
       for (int j = 0; j < n; ++j) {
         const float term = exp_of_difference(x[i][j], shift);
+        if constexpr (Op::keeps_terms) terms[i][j] = term;
         mine.sum += term;
         if constexpr (Op::has_weights) mine.weighted = fmaf(term, d_y[i][j], mine.weighted);
       }
       x[i].forget_unpacked();
       if constexpr (Op::has_weights) d_y[i].forget_unpacked();
     });
+    terms_max = mine.max;
     return mine;
   }
 
@@ -147,11 +154,12 @@ struct Share {
     const float upstream = task.upstream;
     const float scale = all.reciprocal_sum() * upstream;
     const float mean = all.weighted * scale;
+    const float terms_scale = Op::keeps_terms ? exp_of_difference(terms_max, all.shift()) * scale : 0;
     for_packs([&, shift = all.shift()](int i, int column) {
       float results[n];
 #pragma unroll
       for (int j = 0; j < n; ++j) {
-        results[j] = exp_of_difference(x[i][j], shift) * scale;
+        results[j] = Op::keeps_terms ? terms[i][j] * terms_scale : exp_of_difference(x[i][j], shift) * scale;
         if constexpr (Op::has_weights) results[j] *= d_y[i][j] - mean;
       }
       if (Op::has_targets && static_cast<unsigned>(target - column) < n) {

@@ -9,6 +9,8 @@ namespace {
 
 using namespace rows;
 
+constexpr int streaming_threads = 512;
+
 /// `team` threads share a row: a power of two up to a warp, or the block.
 template <class T, class Op>
 __global__ __launch_bounds__(max_threads) void softmax_kernel(Rows rows, int team, int packs_each) {
@@ -29,6 +31,31 @@ __global__ __launch_bounds__(max_threads) void softmax_kernel(Rows rows, int tea
   if (active) share.finish(rows, row, all, task, rank == 0);
 }
 
+/// Losses alone need no row held, so a block streams through its own.
+template <class T>
+__global__ __launch_bounds__(streaming_threads, min_blocks_per_sm(3)) void streaming_loss_kernel(Rows rows,
+                                                                                                 bool evicts_first) {
+  using Op = Forward::Light;
+  __shared__ SoftmaxState of_warps[warp_lanes];
+  grid_dependency_sync();
+  const std::int64_t row = blockIdx.x;
+  const T* x = static_cast<const T*>(rows.x) + row * rows.columns;
+  const RowTask task = RowTask::of<CrossEntropy>(rows, row);
+  const int count = RowSpan::count_of(rows.segments, row, rows.columns);
+  const T target_logit = threadIdx.x == 0 && task.span.count > 0 ? x[task.span.target] : T();
+  SoftmaxState mine;
+  for (Share<T, Op> share(x, 0, threadIdx.x, blockDim.x, Op::packs); share.first < count;
+       share.first += Op::packs * share.step) {
+    share.load(x, nullptr, count, CachePolicy(evicts_first));
+    mine = mine.with(share.softmax_state({}));
+  }
+  mine.over_lanes<Op>(warp_lanes).post_by_warp(of_warps);
+  if (threadIdx.x >= warp_lanes) return;
+  SoftmaxState all = SoftmaxState::of_list<Op>(of_warps, blockDim.x / warp_lanes);
+  all.target_logit = widen(target_logit);
+  if (threadIdx.x == 0) rows.losses[row] = task.loss(all);
+}
+
 template <class T, class Op>
 void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPath path, Workspace workspace) {
   const auto kernel = softmax_kernel<T, Op>;
@@ -40,9 +67,12 @@ void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPat
   }
   const bool writes = rows.out != nullptr;  // Without that, a row's blocks need not wait for each other
   const int threads = threads_to_hold<Op>(packs, 1);
-  const bool fills_registers = max_threads / threads * threads >= max_threads * 7 / 8;
-  if (writes && !fills_registers && path == SoftmaxPath::automatic && queue_in_clusters<Op>(launcher, type, rows))
-    return;
+  if (!writes && threads > usual_threads && 4 * rows.count >= 3 * Launcher::multiprocessors()) {
+    const bool evicts_first = suits_evicting_first(rows.count * rows.columns * sizeof(T));
+    return launcher.launch(streaming_loss_kernel<T>, rows.count, streaming_threads, rows, evicts_first);
+  }
+  const bool suits_clusters = path == SoftmaxPath::automatic && (threads > usual_threads || are_few<T, Op>(rows));
+  if (suits_clusters && queue_in_clusters<Op>(launcher, type, rows)) return;
   if (threads > (writes ? max_threads : usual_threads)) return queue_in_pieces<Op>(launcher, type, rows, workspace);
   launcher.launch(kernel, rows.count, threads, rows, threads, ceil_div(packs, threads));
 }

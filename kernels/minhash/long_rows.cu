@@ -12,7 +12,12 @@ __global__ void merge_kernel(Matrix matrix, const Pick* partial_picks) {
   const int blocks_per_span = ceil_div(matrix.samples, threads);
   const std::int64_t first = blockIdx.x / blocks_per_span;
   const int sample = blockIdx.x % blocks_per_span * threads + threadIdx.x;
-  const std::int64_t row = row_holding(matrix, min(first * span + span, matrix.nnz) - 1);
+  __shared__ std::int64_t row;
+  if (threadIdx.x < warp_lanes) {
+    const std::int64_t found = row_holding(matrix, min(first * span + span, matrix.nnz) - 1);
+    if (threadIdx.x == 0) row = found;
+  }
+  __syncthreads();
   const Range range = matrix.range(row);
   grid_dependency_sync();
   if (range.end - range.begin <= span || range.begin / span != first || sample >= matrix.samples) return;

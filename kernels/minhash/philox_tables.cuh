@@ -23,9 +23,23 @@ __device__ inline float fixed_log(float x) {
 struct PhiloxTables {
   std::uint64_t seed;
 
+  __device__ uint4 random_bits(int sample, int column) const {
+    return curand_Philox4x32_10(make_uint4(column, sample, 0, 0), make_uint2(seed, seed >> 32));
+  }
+
+  /// A little less than exp(-r) and a little more than exp(-c), in fewer steps than those take.
+  __device__ float2 bounds_on_uniforms(int sample, int column) const {
+    const uint4 bits = random_bits(sample, column);
+    const auto product = [](unsigned a, unsigned b, unsigned rounding) {
+      const float second = __uint_as_float(0x3F800000 + (b >> 9)) - (1 - 0x1p-24F);
+      return fmaf(__uint_as_float(0x3F800000 + rounding + (a >> 9)), second, -second);
+    };
+    return {product(bits.x, bits.y, 0), product(bits.z, bits.w, 1)};
+  }
+
   /// exp(-r), exp(-c) and beta.
   __device__ float3 uniforms(int sample, int column) const {
-    const uint4 bits = curand_Philox4x32_10(make_uint4(column, sample, 0, 0), make_uint2(seed, seed >> 32));
+    const uint4 bits = random_bits(sample, column);
     const auto unit = [](unsigned word) { return __fsub_rn(__uint_as_float(0x3F800000 | word >> 9), 1 - 0x1p-24F); };
     const unsigned low_bytes = (bits.x & 255) << 16 | (bits.y & 255) << 8 | (bits.z & 255);
     return {__fmul_rn(unit(bits.x), unit(bits.y)), __fmul_rn(unit(bits.z), unit(bits.w)), low_bytes * 0x1p-24F};

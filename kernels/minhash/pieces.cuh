@@ -46,7 +46,7 @@ __device__ inline std::int64_t row_holding(const Matrix& matrix, std::int64_t in
 /// Where it doesn't, a higher limit follows, and at last none: the result never depends on the guess.
 template <class Search>
 __device__ void hash_piece(const Matrix& matrix, const Piece& piece, const Search& search, Leaders& leaders) {
-  constexpr float margin = tuning.first_limit_margin;
+  constexpr float margin = Search::first_limit_margin;
   float total = 0;
 #pragma unroll 4
   for (std::int64_t i = piece.range.begin + threadIdx.x; i < piece.range.end; i += warp_lanes)
@@ -63,8 +63,8 @@ __device__ void hash_piece(const Matrix& matrix, const Piece& piece, const Searc
   }
 }
 
-/// A block is one warp, so that a long piece holds up no others. `Search::run` must offer the leaders every pick whose
-/// ln_a is at most the limit, and no other.
+/// A block is one warp, so that a long piece holds up no others. `Search::run` must offer the leaders every pick that
+/// could lead and whose ln_a is at most the limit, and none beyond that.
 template <class Search>
 __global__ void __launch_bounds__(warp_lanes, min_blocks_per_sm(32))
     hash_kernel(Matrix matrix, Search search, Pick* partial_picks) {

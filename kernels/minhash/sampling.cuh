@@ -16,15 +16,14 @@ struct Draw {
 struct Pick {
   float ln_a;
   int column;
-  int t;
+  float t;
 
   __device__ static Pick none() { return {infinity, -1, 0}; }
 
   /// Nothing is fused, so that every kernel, and NumPy, rounds alike.
   __device__ static Pick of(Draw draw, int column, float ln_weight) {
     const float t = floorf(__fadd_rn(__fdiv_rn(ln_weight, draw.r), draw.beta));
-    return {__fsub_rn(__fsub_rn(draw.ln_c, __fmul_rn(__fsub_rn(t, draw.beta), draw.r)), draw.r), column,
-            __float2int_rz(t)};
+    return {__fsub_rn(__fsub_rn(draw.ln_c, __fmul_rn(__fsub_rn(t, draw.beta), draw.r)), draw.r), column, t};
   }
 
   __device__ bool beats(const Pick& other) const {
@@ -72,7 +71,7 @@ struct Matrix {
   __device__ void write(std::int64_t row, int sample, const Pick& pick) const {
     std::int32_t* hash = hashes + 2 * (row * samples + sample);
     hash[0] = pick.column;
-    hash[1] = pick.t;
+    hash[1] = __float2int_rz(pick.t);
   }
 };
 

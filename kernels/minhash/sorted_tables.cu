@@ -3,6 +3,8 @@
 
 #include <cfloat>
 
+#include "kernels/common/access.cuh"
+#include "kernels/common/pack.cuh"
 #include "kernels/minhash/pieces.cuh"
 #include "kernels/minhash/tuning.hpp"
 
@@ -14,7 +16,7 @@ constexpr int sample_mask = max_group_samples - 1;
 
 struct alignas(16) Slot {
   Draw draw;
-  float floor;  ///< A little below ln_c - r, with the sample in its lowest bits
+  float floor;  ///< A little below ln_c - r, with the sample in its lowest bits. NaN ends a column
 };
 
 /// [group][line][column][slot]: the first lines of all columns, which are read the most, lie together.
@@ -41,7 +43,8 @@ __global__ void sort_kernel(PlainTables tables, int samples, SortedTables sorted
   for (int i = 0; i < block_columns; ++i) {
     const bool real = sample < samples && i < columns;
     const Draw draw = real ? tables.draw(sample, first_column + i) : Draw{1, infinity, 0};
-    const float roundings = 0x1p-14F * (fabsf(draw.ln_c) + draw.r * (1 + fabsf(draw.beta)));
+    constexpr float of_ln_weight = 1e-3F;  // However large that is
+    const float roundings = 0x1p-14F * (fabsf(draw.ln_c) + draw.r * (1 + fabsf(draw.beta))) + of_ln_weight;
     const float floor = real ? draw.ln_c - draw.r - roundings : FLT_MAX;
     slots[i] = {draw, __uint_as_float((__float_as_uint(floor) & ~sample_mask) | threadIdx.x)};
     keys[i][threadIdx.x] = ordered(slots[i].floor);
@@ -55,6 +58,7 @@ __global__ void sort_kernel(PlainTables tables, int samples, SortedTables sorted
       const int4 four = *reinterpret_cast<const int4*>(&keys[i][other]);
       rank += (four.x < key) + (four.y < key) + (four.z < key) + (four.w < key);
     }
+    if (rank + 1 == blockDim.x) slots[i].floor = __int_as_float(__float_as_int(not_a_number) | threadIdx.x);
     if (i < columns) sorted.line(group, rank / line_slots, first_column + i)[rank % line_slots] = slots[i];
   }
 }
@@ -62,63 +66,68 @@ __global__ void sort_kernel(PlainTables tables, int samples, SortedTables sorted
 /// Teams of eight lanes each read one line. An entry whose line ends within the limit goes back on the stack.
 struct SortedSearch {
   static constexpr int max_samples = max_group_samples;  // Every group reads a line for every entry
+  static constexpr float first_limit_margin = tuning.table_limit_margin;
 
   SortedTables tables;
 
   struct alignas(16) Visit {
-    const Slot* line;
+    int line;  ///< From the group's first
     int column;
     float ln_weight;
+    float limit;
   };
+
+  __device__ static Visit load(const Visit& stored) { return same_bits<Visit>(reinterpret_cast<const uint4&>(stored)); }
 
   __device__ void run(const Matrix& matrix, const Piece& piece, float limit, Leaders& leaders) const {
     constexpr int loads = tuning.table_loads_in_flight;
     constexpr int teams = warp_lanes / line_slots;
     constexpr int batch = loads * teams;
-    constexpr float roundings = 1e-3F;  // Of terms as large as ln(w) can be
-    __shared__ Visit storage[batch + warp_lanes];
-    WarpStack<Visit> stack{storage};
+    // Below the stack lie visits that nothing can come of, so that a batch is always full.
+    __shared__ Visit storage[2 * batch + warp_lanes];
+    if (threadIdx.x < batch) storage[threadIdx.x] = {0, 0, 1, not_a_number};
+    WarpStack<Visit> stack{storage + batch};
     const int team = threadIdx.x / line_slots;
     const int slot = threadIdx.x % line_slots;
-
-    const Slot* first_lines = tables.line(piece.group, 0, 0);
-    const Slot* last_lines = tables.line(piece.group, tables.lines - 1, 0);
-    const float reach = slot == line_slots - 1 ? limit + roundings : not_a_number;  // Only a line's last slot decides
+    const auto* slots_of_lane = reinterpret_cast<const float4*>(tables.line(piece.group, 0, 0) + slot);
 
     std::int64_t next = piece.range.begin;
     Entry upcoming = matrix.entry(next + threadIdx.x, piece.range.end);
-    while (stack.size > 0 || next < piece.range.end) {
-      if (stack.size < batch && next < piece.range.end) {
-        stack.push_if(upcoming.weight > 0, {first_lines + std::int64_t{upcoming.column} * line_slots, upcoming.column,
-                                            logf(upcoming.weight)});
-        next += warp_lanes;
-        upcoming = matrix.entry(next + threadIdx.x, piece.range.end);
-        continue;
-      }
-      const int count = stack.pop(batch);
-      Visit visits[loads];
-      Slot slots[loads];
+    for (bool has_more = true; has_more;) {
+      stack.push_if(upcoming.weight > 0, {upcoming.column, upcoming.column, logf(upcoming.weight), limit});
+      next += warp_lanes;
+      has_more = next < piece.range.end;
+      upcoming = matrix.entry(next + threadIdx.x, piece.range.end);
+      for (const int least = has_more ? batch : 1; stack.size >= least;) {
+        const Visit* popped = storage + stack.size;
+        stack.pop(batch);
+        Visit visits[loads];
+        float4 slots[loads];
 #pragma unroll
-      for (int i = 0; i < loads; ++i) {
-        visits[i] = storage[stack.size + min(i * teams + team, count - 1)];
-        const float4 four = __ldg(reinterpret_cast<const float4*>(visits[i].line + slot));
-        slots[i] = {{four.x, four.y, four.z}, four.w};
-        if (i * teams + team >= count) slots[i].draw.ln_c = not_a_number;  // An idle team's picks lose
-      }
-      __syncwarp();
+        for (int i = 0; i < loads; ++i) {
+          visits[i] = load(popped[team * loads + i]);
+          slots[i] = __ldg(stepped(slots_of_lane, visits[i].line, line_slots * sizeof(Slot)));
+        }
+        Visit further = load(popped[team * loads + slot % loads]);
+        further.line += tables.dim;
+        __syncwarp();
 
-      int samples[loads];
-      Pick picks[loads];
+        unsigned going_on = 0;
+        int samples[loads];
+        Pick picks[loads];
+        bool take_part[loads];
 #pragma unroll
-      for (int i = 0; i < loads; ++i) {
-        const Visit visit = visits[i];
-        stack.push_if(
-            (i * teams + team < count) & (slots[i].floor - visit.ln_weight <= reach) & (visit.line < last_lines),
-            {visit.line + std::int64_t{tables.dim} * line_slots, visit.column, visit.ln_weight});
-        picks[i] = Pick::of(slots[i].draw, visit.column, visit.ln_weight);
-        samples[i] = __float_as_int(slots[i].floor) & sample_mask;
+        for (int i = 0; i < loads; ++i) {
+          const Slot found = same_bits<Slot>(slots[i]);
+          if (found.floor - visits[i].ln_weight <= visits[i].limit) going_on |= 1U << i;
+          samples[i] = __float_as_int(found.floor) & sample_mask;
+          picks[i] = Pick::of(found.draw, visits[i].column, visits[i].ln_weight);
+          take_part[i] = picks[i].ln_a <= visits[i].limit;
+        }
+        // A line's last slot decides, and the team's i-th lane then pushes its i-th visit.
+        stack.push_if((__shfl_sync(whole_warp, going_on, line_slots - 1, line_slots) >> slot & 1) != 0, further);
+        leaders.offer(samples, picks, take_part);
       }
-      leaders.offer(samples, picks, limit);
     }
   }
 };

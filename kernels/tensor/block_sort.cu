@@ -5,33 +5,17 @@
 
 #include <algorithm>
 
+#include "kernels/tensor/radix_digits.cuh"
 #include "kernels/tensor/ranking.cuh"
 
 namespace assay::kernels {
 namespace {
 
 constexpr int max_items = 36;
-constexpr int item_group = 4;  // Items are skipped in groups, within which instructions can overlap
-constexpr int digit_bits = 8;
-constexpr int digits = 1 << digit_bits;
+constexpr int item_group = 4;      // Items are skipped in groups, within which instructions can overlap
 constexpr int counters_each = 12;  // Three packs, which threads can read side by side without bank conflicts
 constexpr int max_warp_bytes = warp_lanes * (max_items + counters_each) * 4;
 constexpr unsigned position_mask = 0xFFFF;
-
-/// The lanes whose word has the same digit.
-__device__ unsigned lanes_alike(unsigned word, int shift) {
-  unsigned alike = whole_warp;
-#pragma unroll
-  for (int bit = 0; bit < digit_bits; ++bit) {
-    unsigned votes;
-    asm("{.reg .pred p; .reg .b32 masked; and.b32 masked, %1, %2; setp.ne.u32 p, masked, 0;"
-        "vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0;}"
-        : "=r"(votes)
-        : "r"(word >> shift), "r"(1U << bit));
-    alike &= votes;
-  }
-  return alike;
-}
 
 /// A warp holds consecutive words: item i of a lane is the (32 i + lane)-th.
 struct BlockSorter {
@@ -81,10 +65,7 @@ struct BlockSorter {
       const auto counts = Pack<int>::load_aligned(mine + i);
       total += counts[0] + counts[1] + counts[2] + counts[3];
     }
-    int before = scan_lanes(total);
-    if (lane() == warp_lanes - 1) warp_totals[warp()] = before;
-    __syncthreads();
-    before += sum_lanes(lane() < warp() ? warp_totals[lane()] : 0) - total;
+    int before = sum_before_in_block(total, warp_totals);
 #pragma unroll
     for (int i = 0; i < counters_each; i += 4) {
       const auto counts = Pack<int>::load_aligned(mine + i);
@@ -105,14 +86,7 @@ struct BlockSorter {
     __syncthreads();
     scan_counters();
     __syncthreads();
-    for_items([&](int item) {
-      const unsigned alike = lanes_alike(words[item], shift);
-      const int last = 31 - __clz(alike);
-      const int rank = __popc(alike & (~0U >> (31 - lane())));  // From 1, so the last lane's is their number
-      int start = 0;
-      if (lane() == last) start = atomicAdd(counter(words[item]), rank);
-      staged[__shfl_sync(whole_warp, start, last) + rank - 1] = words[item];
-    });
+    for_items([&](int item) { staged[take_place(words[item], shift, counter(words[item]))] = words[item]; });
     __syncthreads();
     for_items([&](int item) { words[item] = staged[place(item)]; });
   }
@@ -125,6 +99,7 @@ __global__ __launch_bounds__(1024) void block_sort_kernel(Ranking ranking, int f
   __shared__ int warp_totals[warp_lanes];
   auto* staged = reinterpret_cast<unsigned*>(sorter_memory);
   const BlockSorter sorter{staged, reinterpret_cast<int*>(staged + blockDim.x * items), warp_totals, items};
+  launch_dependent_grids();
   grid_dependency_sync();
   const auto [line, number] = pieces.divide(blockIdx.x);
   const Ranking::Piece piece = ranking.piece(line, first_piece + static_cast<int>(number));
@@ -157,7 +132,9 @@ int max_warps() { return std::min(warp_lanes, (shared_memory_limit() - 1024) / m
 /// Some pieces of each line, none longer than `length`.
 void queue_pieces(Launcher& launcher, const Ranking& ranking, int first, int count, int length) {
   // A multiprocessor has registers for 32 warps. Those that no further block could use are given to these.
-  const int blocks_together = warp_lanes / ceil_div(length, warp_lanes * max_items);
+  const auto blocks_together =
+      static_cast<int>(std::min<std::int64_t>(warp_lanes / ceil_div(length, warp_lanes * max_items),
+                                              ceil_div(ranking.lines * count, Launcher::multiprocessors())));
   const int warps = std::min(warp_lanes / blocks_together, max_warps());
   const int items = ceil_div(length, warps * warp_lanes * item_group) * item_group;
   const int threads = ceil_div(length, warp_lanes * items) * warp_lanes;

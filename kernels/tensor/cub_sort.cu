@@ -38,16 +38,13 @@ __global__ __launch_bounds__(threads) void encode_kernel(Ranking ranking, Batch 
   });
 }
 
-/// A key tells the value, and so saves a scattered read, except for the sign of a zero and the bits of a NaN.
 template <class T>
 __global__ __launch_bounds__(threads) void decode_kernel(Ranking ranking, Batch batch, PairSort::Pairs pairs) {
   grid_dependency_sync();
   batch.visit(ranking, [&](const Ranking::Piece& piece, int rank, std::int64_t place) {
-    const int key = static_cast<int>(__ldg(pairs.keys + place) ^ INT_MAX) * ranking.direction;
+    const int key = static_cast<int>(__ldg(pairs.keys + place) ^ INT_MAX);
     const int position = __ldg(pairs.values + place);
-    const auto bits = static_cast<unsigned>(key ^ (key >> 31 & INT_MAX));
-    const T told = same_bits<T>(static_cast<BitsOf<T>>(bits >> (32 - 8 * sizeof(T))));
-    Emitter<T>(ranking, piece)(rank, key == 0 || key == INT_MAX ? ranking.input<T>(piece)[position] : told, position);
+    Emitter<T>(ranking, piece)(rank, value_at(ranking.input<T>(piece), position, key, ranking.direction), position);
   });
 }
 

@@ -37,6 +37,7 @@ __global__ __launch_bounds__(threads, min_blocks_per_sm(6)) void merge_kernel(Ra
   __shared__ int keys[tile_length + 1];
   __shared__ short order[tile_length];
   __shared__ int shares[2];
+  launch_dependent_grids();
   grid_dependency_sync();
   const auto [line_pair, tile] = pair_tiles.divide(blockIdx.x);
   const auto [line, pair] = pairs.divide(line_pair);

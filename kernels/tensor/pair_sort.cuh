@@ -16,10 +16,8 @@ class PairSort {
   /// Looks at the keys' bits from `first_bit` up to `end_bit`. The memory is for the current device.
   PairSort(Arena& arena, int count, int first_bit, int end_bit, int segments = 1);
 
-  /// For keys from 0 to `max_key`.
-  static PairSort up_to(Arena& arena, int count, std::int64_t max_key) {
-    return {arena, count, 0, 64 - __builtin_clzll(max_key | 1)};
-  }
+  /// For keys from 0 to `max_key`, which is below 2^31. A few thousand are sorted by counting, in one launch.
+  static PairSort up_to(Arena& arena, int count, std::int64_t max_key);
 
   /// For the caller to fill.
   Pairs input() const { return sides_[0]; }
@@ -32,6 +30,7 @@ class PairSort {
 
   int length_, first_bit_, end_bit_;
   bool segmented_;
+  bool counts_ = false;
   Pairs sides_[2];
   void* scratch_;
   std::size_t scratch_bytes_ = 0;

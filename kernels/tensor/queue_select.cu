@@ -1,7 +1,7 @@
 // Top-k by one pass. A warp streams its piece past a running threshold, and merges the few elements that pass it into
 // a sorted list.
 
-#include "kernels/tensor/bitonic.cuh"
+#include "kernels/tensor/networks.cuh"
 #include "kernels/tensor/row_keys.cuh"
 
 namespace assay::kernels {

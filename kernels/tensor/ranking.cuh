@@ -2,11 +2,12 @@
 
 // What the sorting and selection kernels share: the order, and where a step reads and writes.
 
+#include "assay/kernels/sort.hpp"
 #include "kernels/common/arena.hpp"
+#include "kernels/common/arguments.hpp"
 #include "kernels/common/divisor.cuh"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pack.cuh"
-#include "kernels/tensor/tuning.hpp"
 
 namespace assay::kernels {
 
@@ -23,8 +24,14 @@ __device__ int key_of(T value, int direction) {
   } else {
     alike = widen(value);
   }
-  const int bits = __float_as_int(__fadd_rn(alike, 0));  // Turns -0 into +0, and every NaN into the largest
-  return (bits ^ (bits >> 31 & INT_MAX)) * direction;
+  return ordered(__fadd_rn(alike, 0)) * direction;  // The sum turns -0 into +0, and every NaN into the largest
+}
+
+/// A value with this key. Only a zero and a NaN share theirs with others.
+template <class T>
+__device__ T value_of(int key, int direction) {
+  const unsigned bits = __float_as_uint(from_ordered(key * direction));
+  return same_bits<T>(static_cast<BitsOf<T>>(bits >> (32 - 8 * sizeof(T))));
 }
 
 /// A key as radix sorts want it: the smaller comes first.
@@ -47,6 +54,12 @@ struct Line {
 
   __device__ T& operator[](int position) const { return start[position * stride]; }
 };
+
+/// The key mostly tells the value, which saves a scattered read.
+template <class T>
+__device__ T value_at(Line<const T> line, int position, int key, int direction) {
+  return key == 0 || key * direction == INT_MAX ? line[position] : value_of<T>(key, direction);
+}
 
 /// [outer,length,inner]
 struct LineLayout {
@@ -77,6 +90,9 @@ struct Ranking {
   Divisor pieces = 1;
   int piece_length = 0;                  ///< The last piece takes what is left, be that more or less
   std::int64_t* wide_indices = nullptr;  ///< In the place of `indices`
+  bool must_be_sorted = true;
+
+  bool should_evict_first() const { return suits_evicting_first(lines * in.length * element_bytes(type)); }
 
   struct Piece {
     std::int64_t line;
@@ -154,7 +170,26 @@ void queue_warp_select(Launcher& launcher, const Ranking& ranking);
 /// For k up to `most_radix_select_k`, pieces of at least k, and contiguous lines.
 void queue_radix_select(Launcher& launcher, const Ranking& ranking);
 
-inline constexpr int max_counted_length = ranking_tuning.max_counted_length;
+/// On the current device.
+bool suits_tournament(const Ranking& ranking);
+/// For whole, contiguous lines. With no launcher, it only takes its memory.
+void queue_tournament(Launcher* launcher, const Ranking& ranking, const TournamentTuning& tuning, Arena& arena);
+
+/// Whether the current device, and the code that it runs, have them.
+bool has_clusters();
+/// For k = 1, and whole, contiguous lines shorter than 2^30.
+void queue_cluster_maximum(Launcher& launcher, const Ranking& ranking);
+
+inline constexpr int max_network_select_length = 1024;
+inline constexpr int max_network_select_k = 32;
+/// For whole, contiguous lines.
+void queue_network_select(Launcher& launcher, const Ranking& ranking);
+
+inline constexpr int max_warp_sort_length = 2048;
+/// For whole, contiguous lines.
+void queue_warp_sort(Launcher& launcher, const Ranking& ranking);
+
+inline constexpr int max_counted_length = 80;
 /// For whole lines up to `max_counted_length`.
 void queue_counting_sort(Launcher& launcher, const Ranking& ranking);
 
@@ -164,6 +199,10 @@ void queue_block_sort(Launcher& launcher, const Ranking& ranking);
 
 /// Merges each two neighbours among sorted runs of contiguous lines, keeping the line's first k.
 void queue_merge_runs(Launcher& launcher, const Ranking& ranking, int run_length);
+
+inline constexpr int max_onesweep_length = (1 << 30) - (1 << 16);
+/// For whole, contiguous lines, one after the other. With no launcher, it only takes its memory.
+void queue_onesweep(Launcher* launcher, const Ranking& ranking, Arena& arena);
 
 /// For whole lines. With no launcher, it only takes its memory.
 void queue_cub_sort(Launcher* launcher, const Ranking& ranking, Arena& arena);

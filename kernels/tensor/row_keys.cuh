@@ -21,15 +21,14 @@ struct RowStretch {
 
   __device__ static bool inside(int start, int row_length) { return start >= 0 && start + length <= row_length; }
 
-  __device__ void load(const T* row, int start, int row_length) {
+  template <class... Policy>
+  __device__ void load(const T* row, int start, int row_length, Policy... policy) {
     if (inside(start, row_length)) {
 #pragma unroll
       for (int i = 0; i < items / width; ++i)
-        packs[i] = Pack<T>::load_aligned(row + start + lane_offset() + slot_offset(i * width));
+        packs[i] = Pack<T>::load_aligned(row + start + lane_offset() + slot_offset(i * width), policy...);
     } else {
-#pragma unroll
-      for (int i = 0; i < items / width; ++i)
-        packs[i] = Pack<T>::load_within(row, start + lane_offset() + slot_offset(i * width), row_length);
+      load_packs_within(packs, row, start + lane_offset(), warp_lanes * width, row_length, T());
     }
   }
 

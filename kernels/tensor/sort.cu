@@ -1,17 +1,17 @@
-// Chooses a method for a sort or a top-k, and chains its steps.
+// Chains the steps of a sort or a top-k.
 
 #include <algorithm>
 
 #include "assay/kernels/sort.hpp"
 #include "kernels/common/arguments.hpp"
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/tensor/ranking_choice.cuh"
 #include "kernels/tensor/transpose.cuh"
-#include "kernels/tensor/tuning.hpp"
 
 namespace assay::kernels {
 namespace {
 
-constexpr RankingTuning tuning = ranking_tuning;
+/// A warp keeps fewer bytes in flight along a stride, so it takes this many to do the work of one.
+constexpr int strided_teams = 4;
 
 /// With no launcher, it only takes the memory that the steps would need.
 class Steps {
@@ -19,29 +19,27 @@ class Steps {
   Steps(Launcher* launcher, Arena& arena, const SelectionTuning& selection)
       : launcher_(launcher), arena_(arena), selection_(selection) {}
 
-  void rank(const Ranking& ranking, SortMethod method) {
-    const int counted_length = ranking.k > warp_lanes ? max_counted_length : tuning.max_counted_length_for_small_k;
-    if (method == SortMethod::automatic && ranking.in.length <= counted_length)
-      return queue(queue_counting_sort, ranking);
-    if (method == SortMethod::automatic) method = best_method(ranking);
-    if (method == SortMethod::queue || method == SortMethod::radix_select) return select(ranking, method);
-    sort(ranking, method);
+  void rank(const Ranking& ranking, Step step) {
+    switch (step) {
+      case Step::counting_sort:
+        return queue(queue_counting_sort, ranking);
+      case Step::network_select:
+        return queue(queue_network_select, ranking);
+      case Step::cluster_maximum:
+        return queue(queue_cluster_maximum, ranking);
+      case Step::tournament:
+        return queue_tournament(launcher_, with_contiguous_input(ranking), selection_.tournament, arena_);
+      case Step::queue:
+      case Step::radix_select:
+        return select(ranking, step);
+      default:
+        return sort(ranking, step);
+    }
   }
 
  private:
-  static SortMethod best_method(const Ranking& ranking) {
-    const int length = ranking.in.length;
-    const bool strided = ranking.in.inner.value() > 1;
-    const bool suits_queue = ranking.k <= max_strided_queue_k && length >= tuning.min_queue_length_per_k * ranking.k &&
-                             (strided || length < tuning.queue_length_limit);
-    if (ranking.k <= warp_lanes || suits_queue) return SortMethod::queue;
-    if (ranking.k <= most_radix_select_k && length >= std::max(tuning.min_radix_select_length, 2 * ranking.k))
-      return SortMethod::radix_select;
-    return length > tuning.max_merged_length ? SortMethod::cub : SortMethod::block_sort;
-  }
-
-  template <class Step, class... Arguments>
-  void queue(Step step, const Arguments&... arguments) {
+  template <class Function, class... Arguments>
+  void queue(Function step, const Arguments&... arguments) {
     if (launcher_ != nullptr) step(*launcher_, arguments...);
   }
 
@@ -62,6 +60,7 @@ class Steps {
     ranking.values = take(ranking.type, ranking.lines * length);
     ranking.indices = arena_.take<int>(ranking.lines * length);
     ranking.wide_indices = nullptr;
+    ranking.must_be_sorted = true;
     ranking.out = {length, 1};
     return ranking;
   }
@@ -76,37 +75,41 @@ class Steps {
 
   /// Few long lines are cut into pieces, whose winners a second pass ranks. They stand in order of position, so ties
   /// stay stable.
-  void select(Ranking ranking, SortMethod method) {
-    const bool by_warp = method == SortMethod::queue;
+  void select(Ranking ranking, Step step) {
+    const bool by_warp = step == Step::queue;
     if (!by_warp || ranking.k > max_strided_queue_k) ranking = with_contiguous_input(ranking);
     const PieceTuning& cut = by_warp ? selection_.queue : selection_.radix_select;
     const std::int64_t least_piece =
         std::max<std::int64_t>(cut.min_piece, std::int64_t{cut.min_piece_per_k} * ranking.k);
-    const auto pieces = static_cast<int>(std::min(cut.teams_wanted / ranking.lines, ranking.in.length / least_piece));
-    const auto step = by_warp ? queue_warp_select : queue_radix_select;
-    if (pieces <= 1) return queue(step, ranking);
+    const std::int64_t teams = std::int64_t{cut.teams_wanted} * (ranking.in.inner.value() > 1 ? strided_teams : 1);
+    const auto pieces = static_cast<int>(std::min(teams / ranking.lines, ranking.in.length / least_piece));
+    const auto pass = by_warp ? queue_warp_select : queue_radix_select;
+    if (pieces <= 1) return queue(pass, ranking);
     Ranking first_pass = into_workspace(ranking, pieces * ranking.k);
     first_pass.pieces = pieces;
     first_pass.piece_length = ranking.in.length / pieces / 8 * 8;  // Keeps every piece aligned as its line is
-    queue(step, first_pass);
-    select(after(first_pass, ranking), method);
+    queue(pass, first_pass);
+    select(after(first_pass, ranking), step);
   }
 
   /// Lines with a short stride share their sectors with the blocks beside them, and need no transposing.
-  void sort(const Ranking& ranking, SortMethod method) {
+  void sort(const Ranking& ranking, Step step) {
     const std::int64_t inner = ranking.out.inner.value();
-    if (inner < 4) return sort_directly(ranking, method);
-    if (ranking.wide_indices != nullptr) return sort_directly(with_contiguous_input(ranking), method);
+    if (inner < 4) return sort_directly(ranking, step);
+    if (ranking.wide_indices != nullptr) return sort_directly(with_contiguous_input(ranking), step);
     const Ranking rows = into_workspace(with_contiguous_input(ranking), ranking.k);
-    sort_directly(rows, method);
+    sort_directly(rows, step);
     queue(queue_transpose, ranking.type, rows.values, ranking.values, ranking.lines / inner, inner, ranking.k);
     queue(queue_transpose, FloatType::f32, rows.indices, ranking.indices, ranking.lines / inner, inner, ranking.k);
   }
 
-  void sort_directly(const Ranking& ranking, SortMethod method) {
-    if (method == SortMethod::cub) return queue_cub_sort(launcher_, ranking, arena_);
+  void sort_directly(const Ranking& ranking, Step step) {
+    if (step == Step::cub_sort) return queue_cub_sort(launcher_, ranking, arena_);
+    if (step == Step::onesweep) return queue_onesweep(launcher_, with_contiguous_input(ranking), arena_);
+    if (step == Step::warp_sort) return queue(queue_warp_sort, with_contiguous_input(ranking));
     const int length = ranking.in.length;
-    const auto least_pieces = static_cast<int>(ceil_div(std::int64_t{length}, max_block_sort_length()));
+    const auto least_pieces = static_cast<int>(
+        std::max<std::int64_t>(ceil_div(std::int64_t{length}, max_block_sort_length()), runs_to_fill_device(ranking)));
     if (least_pieces == 1) return queue(queue_block_sort, ranking);
 
     // Full blocks sort the most in a given time, and equal pieces end the soonest when there are few.
@@ -145,43 +148,46 @@ const char* objection_to_sizes(const SortArgs& args) {
     if (cut.teams_wanted < 1 || cut.min_piece < 16 || cut.min_piece_per_k < 2)
       return "the tuning's pieces are too small";
   }
+  const TournamentTuning& tournament = args.tuning.tournament;
+  if (tournament.finalists < 16 || tournament.finalists_per_k < 2) return "the tuning has too few finalists";
+  if (args.method == SortMethod::tournament && k > most_tournament_k) return "k is too large for the tournament";
   if (args.method == SortMethod::queue && k > most_queue_k) return "k is too large for the queue";
   return args.method == SortMethod::radix_select && k > most_radix_select_k ? "k is too large for radix select"
                                                                             : nullptr;
 }
 
-std::size_t plan(const SortArgs& args, Launcher* launcher, void* memory) {
+std::size_t plan(const SortArgs& args, bool sorted, Launcher* launcher, void* memory) {
   const AxisView view(args.shape, args.axis);
   const auto k = static_cast<int>(kept_of(args, view));
   if (view.lines() * k == 0) return 0;
   const LineLayout in{static_cast<int>(view.length), view.inner};
   Arena arena(memory);
-  Steps(launcher, arena, args.tuning)
-      .rank({.type = args.type,
-             .direction = args.descending ? 1 : -1,
-             .lines = view.lines(),
-             .k = k,
-             .x = args.x,
-             .in = in,
-             .payload = args.payload,
-             .payload_layout = in,
-             .values = args.values,
-             .indices = args.indices,
-             .out = {k, view.inner},
-             .wide_indices = args.wide_indices},
-            args.method);
+  const Ranking ranking{.type = args.type,
+                        .direction = args.descending ? 1 : -1,
+                        .lines = view.lines(),
+                        .k = k,
+                        .x = args.x,
+                        .in = in,
+                        .payload = args.payload,
+                        .payload_layout = in,
+                        .values = args.values,
+                        .indices = args.indices,
+                        .out = {k, view.inner},
+                        .wide_indices = args.wide_indices,
+                        .must_be_sorted = sorted};
+  Steps(launcher, arena, args.tuning).rank(ranking, choose_step(ranking, args.method));
   return arena.used();
 }
 
-Status run(const char* call, const SortArgs& args, Workspace workspace, Stream stream) {
+Status run(const char* call, const SortArgs& args, bool sorted, Workspace workspace, Stream stream) {
   const auto refuse = [&](const char* cause) { return Status(Status::Code::invalid_argument, call, cause); };
   if (const char* cause = objection_to_sizes(args)) return refuse(cause);
   if (AxisView(args.shape, args.axis).count() == 0 || args.k == 0) return {};
   if (!args.x || !args.values || (!args.indices && !args.wide_indices))
     return refuse(!args.x ? "x is null" : !args.values ? "values is null" : "indices is null");
-  if (!holds(workspace, plan(args, nullptr, nullptr))) return refuse("the workspace is too small or misaligned");
+  if (!holds(workspace, plan(args, true, nullptr, nullptr))) return refuse("the workspace is too small or misaligned");
   Launcher launcher(call, stream);
-  plan(args, &launcher, workspace.data);
+  plan(args, sorted, &launcher, workspace.data);
   return launcher.status();
 }
 
@@ -203,12 +209,14 @@ SortArgs as_sort(const TopkArgs& args) {
 }  // namespace
 
 std::size_t sort_workspace_bytes(const SortArgs& args) {
-  return objection_to_sizes(args) ? 0 : plan(args, nullptr, nullptr);
+  return objection_to_sizes(args) ? 0 : plan(args, true, nullptr, nullptr);
 }
 std::size_t topk_workspace_bytes(const TopkArgs& args) { return sort_workspace_bytes(as_sort(args)); }
-Status sort(const SortArgs& args, Workspace workspace, Stream stream) { return run(__func__, args, workspace, stream); }
+Status sort(const SortArgs& args, Workspace workspace, Stream stream) {
+  return run(__func__, args, true, workspace, stream);
+}
 Status topk(const TopkArgs& args, Workspace workspace, Stream stream) {
-  return run(__func__, as_sort(args), workspace, stream);
+  return run(__func__, as_sort(args), args.sorted, workspace, stream);
 }
 
 }  // namespace assay::kernels

@@ -4,6 +4,7 @@
 #include "assay/kernels/sort.hpp"
 #include "harness/core/philox.hpp"
 #include "harness/ops/tensor/axes.hpp"
+#include "harness/ops/tensor/topk_leeway.hpp"
 #include "reference/tensor.hpp"
 
 namespace assay::ops {
@@ -88,11 +89,23 @@ struct FirstK {
             .indices = call[indices].template data<std::int32_t>()};
   }
 
+  static std::vector<std::int64_t> around(std::int64_t value) { return {value, value / 4, value / 2, 2 * value}; }
+
   static void tune_around(const kernels::PieceTuning& shipped, const VariantRef& variant) {
-    const auto around = [](std::int64_t value) { return std::vector{value, value / 4, value / 2, 2 * value}; };
     variant.tune("teams_wanted", around(shipped.teams_wanted))
         .tune("min_piece", around(shipped.min_piece))
         .tune("min_piece_per_k", around(shipped.min_piece_per_k));
+  }
+
+  static void tune_around(const kernels::TournamentTuning& shipped, const VariantRef& variant) {
+    variant.tune("finalists", around(shipped.finalists))
+        .tune("finalists_per_k", std::vector<std::int64_t>{shipped.finalists_per_k, 2, 8, 16})
+        .tune("reread", around(shipped.reread));
+  }
+
+  static kernels::TournamentTuning tournament_tuning_of(const Call& call) {
+    const auto value = [&](const char* name) { return static_cast<int>(call.tuned(name)); };
+    return {value("finalists"), value("finalists_per_k"), value("reread")};
   }
 
   static kernels::PieceTuning piece_tuning_of(const Call& call) {
@@ -109,6 +122,7 @@ struct FirstK {
         forced.method = method;
         if (method == SortMethod::queue) forced.tuning.queue = piece_tuning_of(call);
         if (method == SortMethod::radix_select) forced.tuning.radix_select = piece_tuning_of(call);
+        if (method == SortMethod::tournament) forced.tuning.tournament = tournament_tuning_of(call);
         return forced;
       };
       return op.variant(name)
@@ -125,6 +139,7 @@ struct FirstK {
     tune_around(shipped.radix_select, declare("radix_select", SortMethod::radix_select, kernels::most_radix_select_k));
     declare("block_sort", SortMethod::block_sort, k);
     declare("cub", SortMethod::cub, k);
+    tune_around(shipped.tournament, declare("tournament", SortMethod::tournament, kernels::most_tournament_k));
   }
 };
 
@@ -148,13 +163,19 @@ ASSAY_OP("sort", [](OpBuilder& op) {
 });
 
 ASSAY_OP("topk", [](OpBuilder& op) {
-  op.summary("The k largest along the axis, in stable descending order");
+  op.summary("The k largest along the axis, in stable descending order unless it need not be sorted or stable");
   op.allow_nan();
   const Ranked in(op);
   const FirstK out(op, in, op.size("k", std::min<std::int64_t>(8, in.length())));
+  const Leeway leeway{.sorted = op.unswept_flag("sorted", true), .stable = op.unswept_flag("stable", true)};
+  allow_leeway(op, leeway, in.axis, {in.x, out.values, out.indices});
   op.reference([=](const Call& call) { out.evaluate(call, {}, true); });
-  out.declare_methods(op, ASSAY_KERNEL_AND_BYTES(topk),
-                      [=](const Call& call) { return out.arguments<kernels::TopkArgs>(call); });
+  const auto arguments = [=](const Call& call) {
+    auto args = out.arguments<kernels::TopkArgs>(call);
+    args.sorted = leeway.sorted;
+    return args;
+  };
+  out.declare_methods(op, ASSAY_KERNEL_AND_BYTES(topk), arguments);
 });
 
 ASSAY_OP("reduce_max", [](OpBuilder& op) {

@@ -238,6 +238,8 @@ class OpBuilder {
   double real(const std::string& name, double fallback);
   double real(const std::string& name, double fallback, std::vector<double> edge_values);
   bool flag(const std::string& name, bool fallback);
+  /// One that edge sweeps leave at its default, so that an op can gain it and keep the ids of their cases.
+  bool unswept_flag(const std::string& name, bool fallback);
   /// The first choice is the default.
   std::string choice(const std::string& name, std::vector<std::string> choices);
   /// Refuses the case, as "<param> <complaint>", unless `holds`.
@@ -264,6 +266,10 @@ class OpBuilder {
   /// Rewrites a user's inputs in place, where one value has several forms and variants need to see only one. It sees
   /// what `validate` sees, and may refuse.
   void canonicalise(Objection rewrite);
+
+  /// For outputs that may come in any order. Before they are checked, it puts them in the reference's. It sees the
+  /// outputs alone, whole, in host memory and as they are stored, whatever a faulty variant left in them.
+  void arrange(Hook hook);
 
   void reference(Hook hook);
   /// Gives the op a `train` pass. It runs after `reference`, whose outputs it may read. Read those that kernels read:

@@ -19,7 +19,7 @@ struct EmbeddingArgs {
   void* y = nullptr;                  ///< [batch,dim]
   const void* d_y = nullptr;
   void* d_table = nullptr;  ///< Written whole, zeros included
-  /// If given, the forward call reads these instead of `ids`, and one out of range fails a device-side assertion.
+  /// If given, these are read instead of `ids`, and one out of range fails a device-side assertion.
   const std::int64_t* strict_ids = nullptr;
 };
 

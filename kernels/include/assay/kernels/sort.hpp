@@ -13,13 +13,15 @@ namespace assay::kernels {
 enum class SortMethod {
   automatic,
   queue,         ///< A warp keeps the best so far in a sorted list. For k up to `most_queue_k`
-  radix_select,  ///< A block gathers candidates, and thins them digit by digit. For k up to `most_radix_select_k`
+  radix_select,  ///< A block gathers candidates past a rising bar. For k up to `most_radix_select_k`
   block_sort,    ///< A radix sort in shared memory, then merges if the axis is too long for that
   cub,           ///< CUB's radix sort
+  tournament,    ///< A block looks into the groups with the best winners. For k up to `most_tournament_k`
 };
 
 inline constexpr std::int64_t most_queue_k = 256;
 inline constexpr std::int64_t most_radix_select_k = 2048;
+inline constexpr std::int64_t most_tournament_k = 4096;
 
 /// How a selection cuts few long lines into pieces, each for one team: a warp of the queue, or a block of radix select.
 struct PieceTuning {
@@ -28,10 +30,18 @@ struct PieceTuning {
   int min_piece_per_k;  ///< At least 2
 };
 
+/// How a tournament groups a line's elements.
+struct TournamentTuning {
+  int finalists;        ///< Levels are added until the last has no more winners than this. At least 16
+  int finalists_per_k;  ///< The same, if that is more. At least 2
+  int reread;           ///< Groups are so small that k of them hold about this many elements
+};
+
 /// Measured on an H100 SXM. `assay tune tune/topk` makes this table for another card.
 struct SelectionTuning {
-  PieceTuning queue{8192, 4096, 16};
-  PieceTuning radix_select{1024, 16384, 16};
+  PieceTuning queue{2048, 2048, 32};
+  PieceTuning radix_select{128, 16384, 16};
+  TournamentTuning tournament{10240, 4, 16384};
 };
 
 struct SortArgs {
@@ -64,6 +74,8 @@ struct TopkArgs {
   std::int32_t* indices = nullptr;
   SelectionTuning tuning{};
   std::int64_t* wide_indices = nullptr;  ///< If given, it is written instead of `indices`
+  /// If false, a line gets the same k results in an order that is unspecified, and may change from call to call.
+  bool sorted = true;
 };
 
 /// For the current device.
