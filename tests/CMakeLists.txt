@@ -48,6 +48,10 @@ if(ASSAY_HAS_CUDA)
   assay_add_plugin(same_kernel benchmarks/same_kernel.cpp ../examples/template/kernel.cu ../examples/template/op.cpp)
   list(APPEND plugins same_kernel)
 endif()
+if(ASSAY_HAS_CUDA AND tensor IN_LIST ASSAY_BUILT_FAMILIES)
+  assay_add_plugin(cub_topk ../configs/perf/cub/topk.cu)
+  list(APPEND plugins cub_topk)
+endif()
 
 add_executable(assay_tests
   cli/bad_input_test.cpp cli/catalog_test.cpp cli/checks_test.cpp cli/compare_test.cpp cli/config_test.cpp

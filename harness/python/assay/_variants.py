@@ -112,9 +112,13 @@ class Variant:
         written = [slot for slot in slots if slot.is_written]
 
         def may_convert(slot: Slot, type_: str) -> bool:
-            """As a reference that multiplies bf16 by f32 weights returns f32, so may a variant."""
-            native = reference.native_types() if reference else []
-            return dict(zip(written, native, strict=False)).get(slot) == type_
+            """As a reference that multiplies bf16 by f32 weights returns f32, so may a variant.
+
+            Indices may be as wide as frameworks make them.
+            """
+            if reference is None:
+                return (slot.type, type_) == ("i32", "i64")
+            return dict(zip(written, reference.native_types(), strict=False)).get(slot) == type_
 
         if taken := [name for name in self.space if name in builder.params() or name in [each.name for each in slots]]:
             raise TypeError(f"the variant {self.name} tunes {taken[0]}, but the op already has that name")
