@@ -39,7 +39,7 @@ class CentralDifference {
 
   [[nodiscard]] Disagreement along(const TensorSpec& input, std::uint64_t key, const HostTensor& moved) const {
     constexpr double step = 0x1p-20;
-    const Tensor& values = truth_.inputs[input.index];
+    const Numbers values(truth_.inputs[input.index]);
     const double* gradient = truth_.values[input.partner].data<double>();
     const Bound gradient_bound = strict_bound(oracle_.op().tensors[input.partner]);
     const auto shift = [&](std::int64_t i, double value) {
@@ -48,7 +48,7 @@ class CentralDifference {
     };
     const auto forward_at = [&](double side) {
       parallel_for(moved.size(), [&, out = moved.data<double>()](std::int64_t i) {
-        const double value = values.at(i);
+        const double value = values[i];
         out[i] = value + side * shift(i, value);
       });
       std::vector<Tensor> inputs = views_of(truth_.inputs);
@@ -57,8 +57,8 @@ class CentralDifference {
     };
 
     Disagreement total = output_side(forward_at(1), forward_at(-1));
-    total.merge(parallel_fold<Disagreement>(values.size(), [&](Disagreement& sum, std::int64_t i) {
-      const double value = values.at(i);
+    total.merge(parallel_fold<Disagreement>(moved.size(), [&](Disagreement& sum, std::int64_t i) {
+      const double value = values[i];
       const double offset = shift(i, value);
       const double distance = (value + offset) - (value - offset);
       if (distance == 0 || std::isnan(distance)) return;

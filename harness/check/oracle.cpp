@@ -52,11 +52,16 @@ OwnedTensor Oracle::first_values(const TensorSpec& input) const {
 }
 
 OwnedTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
-  OwnedTensor values = site().zeros(input.type, sample_.shape_of(input));
+  // A GPU makes the same bytes, and many of them come sooner from there.
+  const Shape shape = sample_.shape_of(input);
+  const std::int64_t count = element_count(shape);
+  const bool borrows_device = count > (1 << 22) && size_of(input.type, count) < device_.free_bytes() / 2;
+  const Site maker = borrows_device ? Site(device_) : site();
+  OwnedTensor values = maker.zeros(input.type, shape);
   sample_.for_each_part(input, values, [&](const Tensor& part, std::int64_t first) {
-    site().generate(part, input.distribution, key, first);
+    maker.generate(part, input.distribution, key, first);
   });
-  return values;
+  return site().is_gpu() ? values : maker.to_host(values);
 }
 
 /// A user's or an op's own values may obey rules that the harness doesn't know, so they only shrink a little.

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "harness/core/types.hpp"
+#include "harness/device/site.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/parallel.hpp"
 #include "harness/support/text.hpp"
@@ -49,7 +50,7 @@ void convert_into(const Tensor& from, const Tensor& to) {
       std::memmove(static_cast<std::byte*>(to.data()) + offset, static_cast<std::byte*>(from.data()) + offset, count);
     });
   } else {
-    parallel_for(from.size(), [&](std::int64_t i) { to.set(i, from.at(i)); });
+    Site().for_each(from.size(), ChangeEach<Unchanged>{to, from, {}});
   }
 }
 
@@ -61,7 +62,8 @@ HostTensor converted(const Tensor& tensor, DType type) {
 
 void generate(const Tensor& tensor, const Distribution& distribution, std::uint64_t key, std::int64_t first) {
   if (is_float(tensor.dtype())) {
-    parallel_for(tensor.size(), [&](std::int64_t i) { tensor.set(i, distribution.draw_float(key, first + i)); });
+    const Numbers floats(tensor);
+    parallel_for(tensor.size(), [&](std::int64_t i) { floats.set(i, distribution.draw_float(key, first + i)); });
     return;
   }
   with_bits(tensor, [&]<class Bits>(Bits* elements, std::int64_t count) {
