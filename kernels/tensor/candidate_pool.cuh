@@ -27,15 +27,13 @@ class CandidatePool {
   static constexpr int min_threads = 256;
   static constexpr int items = 16;  ///< The most that a thread adds in a round
 
-  /// The most that the pool may hold at the start of a round.
+  /// The most that the pool may hold at the start of a round, and that are sorted to find k.
   __host__ __device__ static int crowded(int k) { return k + 1024; }
   /// The most beyond k that `thin` leaves.
   __host__ __device__ static int slack(int k) { return k / 8 + 16; }
-  /// The most that are sorted to find k.
-  __host__ __device__ static int max_sorted(int k) { return k + 1024; }
 
   __host__ __device__ static int capacity(int k, int threads) {
-    const int to_sort = 2 * max_sorted(k) + SampledBuckets::max_samples;
+    const int to_sort = 2 * crowded(k) + SampledBuckets::max_samples;
     return crowded(k) + threads * items > to_sort ? crowded(k) + threads * items : to_sort;
   }
 
@@ -93,17 +91,24 @@ class CandidatePool {
     return boundary.least;
   }
 
+  /// A bar that the best k of some candidates reach, and usually few more. They needn't be in the pool.
+  template <class Candidates>
+  __device__ Candidate rough_bar(const Candidates& candidates, int k) const {
+    return find_boundary(candidates, 0, k).least;
+  }
+
   /// Drops all but the best k and their `slack`, and returns the bar that those reach.
   __device__ Candidate thin(int k) const {
     for (int count = tallies_.count;;) {
       const Candidate bar = find_bar(count, k, max(k + slack(k), count / 2));
       drop_below(bar, count);
       count = tallies_.count;
+      __syncthreads();  // The caller may add at once
       if (count <= k + slack(k)) return bar;
     }
   }
 
-  /// Calls `emit(rank, candidate)` for the best k of at most `max_sorted(k)`. Unless they must be `sorted`, ranks
+  /// Calls `emit(rank, candidate)` for the best k of at most `crowded(k)`. Unless they must be `sorted`, ranks
   /// are exact only in the bucket where the k end.
   template <class Emit>
   __device__ void rank(int k, bool sorted, Emit emit) const {
@@ -211,7 +216,7 @@ class CandidatePool {
 /// Writes the pool's best k as a piece's results. Called after a barrier.
 template <class T>
 __device__ void emit_best(const CandidatePool& pool, const Ranking& ranking, const Ranking::Piece& piece) {
-  if (pool.count() > CandidatePool::max_sorted(ranking.k)) pool.thin(ranking.k);
+  if (pool.count() > CandidatePool::crowded(ranking.k)) pool.thin(ranking.k);
   const Line<const T> input = ranking.input<T>(piece);
   const Emitter<T> emitter(ranking, piece);
   pool.rank(ranking.k, ranking.must_be_sorted, [&](int rank, Candidate best) {

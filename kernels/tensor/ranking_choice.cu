@@ -1,8 +1,10 @@
-// The limits are where the times of two kernels cross on an H100 SXM. `assay run perf/grid` times the rivals.
+// The limits are where the times of two kernels cross on an H100 SXM or an H200. `assay run perf/grid` times the
+// rivals.
 
 #include <algorithm>
 
 #include "kernels/tensor/ranking_choice.cuh"
+#include "kernels/tensor/tuning.hpp"
 
 namespace assay::kernels {
 namespace {
@@ -32,48 +34,72 @@ class Choice {
   Step for_short_lines() const {
     const bool few = lines_per_sm_ <= 8;
     const bool many = lines_per_sm_ >= 128;
-    if (length_ <= (many ? 12 : 48) || (length_ <= 48 && k_ > warp_lanes)) return Step::counting_sort;
+    if (length_ <= (!many || k_ > warp_lanes ? 48 : k_ > 8 ? 16 : 12)) return Step::counting_sort;
+    if (lines_per_sm_ <= 24 && length_ <= (is_narrow_ && k_ <= 8 ? 64 : 128)) return Step::warp_sort;
     if (few && length_ <= (is_narrow_ && k_ <= 8 ? 128 : 256)) return Step::warp_sort;
     if (k_ <= 8) return is_narrow_ || length_ <= (many ? 256 : 128) ? Step::network_select : Step::queue;
     if (k_ <= max_network_select_k && (is_narrow_ ? length_ <= 512 || !many : length_ <= 64 && many))
       return Step::network_select;
     if (k_ <= warp_lanes && length_ > 512 && !few) return Step::queue;
-    return lines_per_sm_ <= 1 && length_ > 512 ? Step::block_sort : Step::warp_sort;
+    if (lines_per_sm_ > 1 || length_ <= 512) return Step::warp_sort;
+    return k_ <= 64 ? Step::radix_select : Step::block_sort;
   }
 
   Step for_long_lines() const {
     const bool fits_cluster = length_ <= (1 << 19) || (lines_per_sm_ >= 0.125 && length_ < 1 << 30);
-    if (k_ == 1 && fits_cluster && has_clusters()) return Step::cluster_maximum;
-    const bool fills_warps = lines_per_sm_ >= 12;
-    if (k_ <= 16 && (fills_warps ? is_narrow_ || length_ <= 8192 : lines_per_sm_ >= 1.5 && length_ <= 2048))
-      return Step::queue;
-    if (k_ <= 64 && fills_warps && length_ <= 2048) return Step::queue;
-    if (k_ <= 64 && fills_warps && is_narrow_ && length_ >= 65536) return Step::queue;
-    return for_large_k();
+    const bool queues_find_maxima =
+        is_narrow_ && (length_ <= max_warp_sort_length ? lines_per_sm_ >= 40 : lines_per_sm_ >= 12 && length_ > 20000);
+    if (k_ == 1 && fits_cluster && has_clusters() && !queues_find_maxima) return Step::cluster_maximum;
+    return suits_queue() ? Step::queue : for_large_k();
+  }
+
+  /// A line gets only a warp, so there must be many.
+  bool suits_queue() const {
+    if (length_ <= max_warp_sort_length) return k_ <= 64 && lines_per_sm_ >= (k_ <= 16 ? 3.5 : k_ <= 32 ? 6 : 40);
+    const int longest = !is_narrow_ ? 16384 : k_ <= 16 || lines_per_sm_ >= 40 ? INT_MAX : 45000;
+    return k_ <= 32 && lines_per_sm_ >= 12 && length_ <= longest;
   }
 
   Step for_large_k() const {
+    const Step wanted = length_ <= max_warp_sort_length ? for_medium_lines() : for_lines_beyond_a_warp();
+    if (wanted != Step::tournament || suits_tournament(ranking_)) return wanted;
+    return k_ <= most_radix_select_k && length_ >= 4 * k_ ? Step::radix_select : whole_sort();
+  }
+
+  Step for_medium_lines() const {
     const bool few = lines_per_sm_ <= 1;
-    if (length_ <= max_warp_sort_length && k_ >= 128 && lines_per_sm_ > (k_ >= 512 ? 2 : 3)) return Step::warp_sort;
-    const bool can_play = suits_tournament(ranking_);
-    if (few && can_play && length_ <= max_warp_sort_length && k_ >= 128 && 2 * k_ <= length_) return Step::tournament;
-    if (k_ <= most_radix_select_k && length_ >= 4 * k_ && !(can_play && length_ > longest_for_one_block()))
-      return Step::radix_select;
-    if (can_play && length_ >= (few ? 4 : is_narrow_ ? 8 : 4) * k_) return Step::tournament;
+    if (k_ <= 32 && !few) return Step::radix_select;
+    if (k_ <= 256) return lines_per_sm_ >= 12 && length_ <= 1536 ? Step::warp_sort : Step::tournament;
+    if (lines_per_sm_ > (is_narrow_ ? 6 : 2.5)) return Step::warp_sort;
+    const bool sorts = is_narrow_ ? k_ > 512 || lines_per_sm_ > 2.5 : k_ > 1024 && !few;
+    return sorts ? Step::block_sort : Step::tournament;
+  }
+
+  Step for_lines_beyond_a_warp() const {
+    if (length_ / 4 < k_) {
+      const bool plays = !is_narrow_ && k_ <= 2048 && (lines_per_sm_ <= 1 || lines_per_sm_ > 3.5);
+      return plays ? Step::tournament : whole_sort();
+    }
+    // Radix selection can't guess its bar where so much of a line is wanted.
+    const bool is_dense = length_ / 8 < k_ && k_ > (lines_per_sm_ <= 6 ? 512 : 1024);
+    const bool plays = k_ > most_radix_select_k || is_dense || length_ > longest_for_one_block();
+    return plays ? Step::tournament : Step::radix_select;
+  }
+
+  Step whole_sort() const {
     if (length_ <= max_warp_sort_length && lines_per_sm_ > 2) return Step::warp_sort;
     const auto lines = static_cast<double>(ranking_.lines);
-    if (length_ < std::min(49152 * lines * lines, 0x1p20)) return Step::block_sort;
+    if (length_ <= std::min(49152 * lines * lines, 0x1p20)) return Step::block_sort;
     return length_ <= max_onesweep_length ? Step::onesweep : Step::cub_sort;
   }
 
-  /// Beyond it a tournament wins, whose passes use the whole card however few the lines.
-  int longest_for_one_block() const {
-    if (lines_per_sm_ <= 0.5) return 24576;
-    if (lines_per_sm_ <= 1.5) return is_narrow_ ? 32768 : 49152;
-    const int for_large_k = k_ > 256 ? 4 : k_ > 64 ? 2 : 1;
-    if (lines_per_sm_ <= 3) return (is_narrow_ ? 32768 : 98304) * for_large_k;
-    if (is_narrow_ && k_ <= 256) return 65536 * for_large_k;
-    return lines_per_sm_ <= 6 ? (1 << 18) * for_large_k : INT_MAX;
+  std::int64_t longest_for_one_block() const {
+    const auto& limits = radix_select_limits;
+    const auto place = [](const auto& bounds, auto value) {
+      return std::lower_bound(std::begin(bounds), std::end(bounds), value) - std::begin(bounds);
+    };
+    const auto& lengths = is_narrow_ ? limits.narrow_lengths : limits.wide_lengths;
+    return std::int64_t{1024} * lengths[place(limits.lines_per_sm, lines_per_sm_)][place(limits.k, k_)];
   }
 
   const Ranking& ranking_;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "kernels/common/access.cuh"
 #include "kernels/tensor/candidate_pool.cuh"
 #include "kernels/tensor/row_keys.cuh"
 
@@ -77,31 +78,73 @@ __global__ __launch_bounds__(winners_threads) void winners_kernel(Level players,
 
 __host__ __device__ int max_groups_kept(int k) { return k + 2 * CandidatePool::slack(k); }
 
-template <class T>
-__device__ void pool_finalists(const CandidatePool& pool, const T* row, int length, int k, int direction) {
-  constexpr int together = 8;
-  for (int first = 0, count = 0;;) {
-    const int taken = min(length - first, CandidatePool::capacity(k, blockDim.x) - count);
-    for (int i = threadIdx.x; i < taken; i += together * blockDim.x) {
-      T loaded[together];
+/// A round's finalists, in registers. Most miss the bar, and so never reach shared memory.
+class Finalists {
+ public:
+  static constexpr int slots = CandidatePool::items;
+
+  /// The `count` from `first` on. Each warp takes a stretch of them.
+  template <class T>
+  __device__ Finalists(const T* row, int first, int count, int direction) {
+    each_ = (count + blockDim.x - 1) >> (__ffs(blockDim.x) - 1);
+    const int offset = threadIdx.x / warp_lanes * each_ * warp_lanes + threadIdx.x % warp_lanes;
+    start_ = first + offset;
+    held_ = min(each_, (count - offset + warp_lanes - 1) / warp_lanes);
+    const T leading = row[first];
+    T loaded[slots] = {};
+    for_slots([&](int slot) { loaded[slot] = load_if(slot < held_, row + start_ + slot * warp_lanes, T()); });
+    for_slots([&](int slot) { keys_[slot] = key_of(loaded[slot], direction); });
+    model_ = candidate(key_of(leading, direction), first);
+  }
+
+  __device__ Candidate at(int slot) const { return candidate(keys_[slot], start_ + slot * warp_lanes); }
+  __device__ Candidate model() const { return model_; }
+
+  template <class Body>
+  __device__ void visit(Body body) const {
+    for_slots([&](int slot) {
+      if (slot < held_) body(at(slot));
+    });
+  }
+
+  __device__ unsigned slots_reaching(Candidate bar) const {
+    unsigned reaching = 0;
+    for_slots([&](int slot) { reaching |= unsigned{at(slot) >= bar} << slot; });
+    return reaching & ((1U << max(held_, 0)) - 1);
+  }
+
+ private:
+  /// Four at a time, so that their latencies overlap. So it may pass the last that is held.
+  template <class Body>
+  __device__ void for_slots(Body body) const {
 #pragma unroll
-      for (int j = 0; j < together; ++j) {
-        const int place = i + j * blockDim.x;
-        loaded[j] = place < taken ? row[first + place] : T();
-      }
-#pragma unroll
-      for (int j = 0; j < together; ++j) {
-        const int place = i + j * blockDim.x;
-        if (place < taken) pool[count + place] = candidate(key_of(loaded[j], direction), first + place);
-      }
+    for (int slot = 0; slot < slots; ++slot) {
+      if (slot % 4 == 0 && slot >= each_) break;
+      body(slot);
     }
-    pool.resize(count + taken);
-    __syncthreads();
-    first += taken;
-    if (first == length) return;
-    pool.thin(k);
-    count = pool.count();
-    __syncthreads();
+  }
+
+  int keys_[slots] = {};
+  int start_, each_, held_;
+  Candidate model_;
+};
+
+/// Returns a bar that the best k reach.
+template <class T>
+__device__ Candidate pool_finalists(const CandidatePool& pool, const T* row, int length, int k, int direction) {
+  Candidate bar = 0;
+  pool.resize(0);
+  __syncthreads();
+  for (int first = 0;;) {
+    const int count = min(length - first, static_cast<int>(Finalists::slots * blockDim.x));
+    const Finalists finalists(row, first, count, direction);
+    if (first == 0 && count > max_groups_kept(k)) bar = pool.rough_bar(finalists, k);
+    const int end =
+        pool.add<Finalists::slots>(finalists.slots_reaching(bar), [&](int slot) { return finalists.at(slot); });
+    const bool is_crowded = __syncthreads_or(end > CandidatePool::crowded(k));
+    first += count;
+    if (first == length) return bar;
+    if (is_crowded) bar = max(bar, pool.thin(k));
   }
 }
 
@@ -184,8 +227,7 @@ __global__ __launch_bounds__(max_final_threads) void final_kernel(const __grid_c
   const std::int64_t line = blockIdx.x;
   const Level& top = bracket.levels[bracket.top];
   grid_dependency_sync();
-  pool_finalists(pool, top.row<T>(line), top.length, ranking.k, ranking.direction);
-  Candidate bar = 0;
+  Candidate bar = pool_finalists(pool, top.row<T>(line), top.length, ranking.k, ranking.direction);
 #pragma unroll 1
   for (int number = bracket.top - 1; number >= 0; --number) {
     const Level& level = bracket.levels[number];

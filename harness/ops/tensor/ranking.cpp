@@ -103,14 +103,14 @@ struct FirstK {
         .tune("reread", around(shipped.reread));
   }
 
+  static int tuned_int(const Call& call, const char* name) { return static_cast<int>(call.tuned(name)); }
+
   static kernels::TournamentTuning tournament_tuning_of(const Call& call) {
-    const auto value = [&](const char* name) { return static_cast<int>(call.tuned(name)); };
-    return {value("finalists"), value("finalists_per_k"), value("reread")};
+    return {tuned_int(call, "finalists"), tuned_int(call, "finalists_per_k"), tuned_int(call, "reread")};
   }
 
   static kernels::PieceTuning piece_tuning_of(const Call& call) {
-    const auto value = [&](const char* name) { return static_cast<int>(call.tuned(name)); };
-    return {value("teams_wanted"), value("min_piece"), value("min_piece_per_k")};
+    return {tuned_int(call, "teams_wanted"), tuned_int(call, "min_piece"), tuned_int(call, "min_piece_per_k")};
   }
 
   /// `tuned` chooses a method, and the others each force one.
