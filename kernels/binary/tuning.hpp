@@ -10,6 +10,7 @@ inline constexpr struct Tuning {
   int store_cycles_per_row = 80;   ///< Measured on an H200
   int store_cycles_per_step = 15;  ///< Added for each step along k
   int survey_loads_in_flight = 8;
+  int max_steps_without_survey = 2;  ///< Counting ones is a third slower than multiplying, so longer tiles wait for it
 } tuning;
 
 }  // namespace assay::kernels::binary

@@ -41,7 +41,7 @@ static_assert(shared_bytes <= wgmma_shared_bytes);
 struct Work {
   CUtensorMap a, b;
   Product product;
-  const int* ones;
+  const int* ones;  ///< Null if there was no survey
   bool operands_are_copies;
   int cycles_per_row;
 };
@@ -62,17 +62,17 @@ __device__ void for_each_tile(const Work& work, Body body) {
   }
 }
 
-__device__ int steps_of(const Work& work) {
-  return ceil_div(work.product.words * static_cast<int>(sizeof(Word)), step_bytes);
+__host__ __device__ int steps_of(const Product& product) {
+  return ceil_div(product.words * static_cast<int>(sizeof(Word)), step_bytes);
 }
 
 __device__ void produce(const Work& work, Shared& shared) {
   constexpr int part_rows = tile_columns / cluster_blocks;
   const int part = blockIdx.x % cluster_blocks * part_rows;
-  if (work.operands_are_copies) grid_dependency_sync();
+  if (work.operands_are_copies || work.ones == nullptr) grid_dependency_sync();
   RingPosition<stages> ring;
   for_each_tile(work, [&](int first_row, int first_column, bool) {
-    for (int step = 0; step < steps_of(work); ++step, ring.advance()) {
+    for (int step = 0; step < steps_of(work.product); ++step, ring.advance()) {
       Barrier& full = shared.full_barriers[ring.stage];
       shared.empty_barriers[ring.stage].wait(ring.parity ^ 1);
       full.arrive_expect_tx(sizeof shared.a[0] + sizeof shared.b[0]);
@@ -119,7 +119,7 @@ __device__ void consume(const Work& work, Shared& shared, int warp) {
   for_each_tile(work, [&](int first_row, int first_column, bool) {
     last_tile = {first_row, first_column};
     int previous = 0;
-    for (int step = 0; step < steps_of(work); ++step, ring.advance()) {
+    for (int step = 0; step < steps_of(work.product); ++step, ring.advance()) {
       const std::uint64_t a = matrix_descriptor(shared.a[ring.stage] + half * half_rows * step_bytes);
       const std::uint64_t b = matrix_descriptor(shared.b[ring.stage]);
       shared.full_barriers[ring.stage].wait(ring.parity);
@@ -153,6 +153,45 @@ __device__ void consume(const Work& work, Shared& shared, int warp) {
 #pragma unroll 2
   for (int row = warp * 16; row < warp * 16 + 16; row += rows_together)
     write_rows(writer, shared, shared.terms[0], last_tile.x, row, work.product.m - last_tile.x);
+}
+
+/// With one short tile, the epilogue warps are idle and no stage is reused. So they can do the survey's work.
+__device__ void count_ones_in_stages(const Work& work, Shared& shared, int rank) {
+  constexpr int counters = epilogue_warps * warp_lanes;
+  constexpr int rows_each = (tile_rows + tile_columns) / counters;
+  constexpr int row_packs = step_bytes / sizeof(uint4);
+  static_assert(rows_each * counters == tile_rows + tile_columns && tuning.max_steps_without_survey <= stages);
+  int ones[rows_each] = {};
+  for (int stage = 0; stage < steps_of(work.product); ++stage) {
+    shared.full_barriers[stage].wait(0);
+#pragma unroll
+    for (int i = 0; i < rows_each; ++i) {
+      const int row = i * counters + rank;
+      const auto* packs = reinterpret_cast<const uint4*>(
+          row < tile_rows ? &shared.a[stage][row * step_bytes] : &shared.b[stage][(row - tile_rows) * step_bytes]);
+#pragma unroll
+      for (int j = 0; j < row_packs; ++j) {
+        const uint4 words = packs[j ^ rank % row_packs];  // Neighbouring lanes keep to different banks
+        // A full adder makes two words of three, since the population count is the slow instruction.
+        const Word carries = (words.x & words.y) | (words.z & (words.x | words.y));
+        ones[i] += __popc(words.x ^ words.y ^ words.z) + 2 * __popc(carries) + __popc(words.w);
+      }
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < rows_each; ++i) {
+    const int row = i * counters + rank;
+    shared.terms[0][row] = (row < tile_rows ? work.product.k : 0) - 2 * ones[i];
+  }
+  shared.last_terms.arrive();
+}
+
+/// Without a survey the operands are still in memory. They can come to L2 while the barriers and tensor maps get ready.
+__device__ void prefetch_operands(const Product& product) {
+  const unsigned row = blockIdx.x * threads + threadIdx.x;
+  if (row >= product.m + product.n) return;
+  const Word* words = row < product.m ? product.a + row * product.words : product.b + (row - product.m) * product.words;
+  for (int word = 0; word < product.words; word += step_bytes / sizeof(Word)) kernels::prefetch(words + word);
 }
 
 template <class Writer>
@@ -201,6 +240,7 @@ __global__ void __cluster_dims__(cluster_blocks, 1, 1) __launch_bounds__(threads
   extern __shared__ std::uint8_t memory[];
   Shared& shared = *reinterpret_cast<Shared*>(memory + -shared_address(memory) % swizzle_alignment);
   const int warp = __shfl_sync(whole_warp, threadIdx.x / warp_lanes, 0);  // Tells the compiler that warps branch as one
+  if (work.ones == nullptr) prefetch_operands(work.product);
   if (threadIdx.x == 0) {
     prefetch(work.a);
     prefetch(work.b);
@@ -208,13 +248,15 @@ __global__ void __cluster_dims__(cluster_blocks, 1, 1) __launch_bounds__(threads
     for (Barrier& barrier : shared.empty_barriers) barrier.initialise(cluster_blocks * consumer_warps);
     for (Barrier& barrier : shared.counted) barrier.initialise(warpgroup_threads);
     for (Barrier& barrier : shared.stored) barrier.initialise(epilogue_warps * warp_lanes);
-    shared.last_terms.initialise(warp_lanes);
+    shared.last_terms.initialise((work.ones == nullptr ? epilogue_warps : 1) * warp_lanes);
     fence_barrier_init();
   }
   cluster_sync();
 
   if (warp < consumer_warps) {
     consume<Writer>(work, shared, warp);
+  } else if (warp < consumer_warps + epilogue_warps && work.ones == nullptr) {
+    count_ones_in_stages(work, shared, threadIdx.x - consumer_warps * warp_lanes);
   } else if (warp < consumer_warps + epilogue_warps) {
     run_epilogue<Writer>(work, shared, warp - consumer_warps);
   } else if (threadIdx.x % warp_lanes == 0) {
@@ -226,8 +268,7 @@ __global__ void __cluster_dims__(cluster_blocks, 1, 1) __launch_bounds__(threads
 /// Stores in a burst fill the memory system's queues, and the operands' loads then wait behind them. So a warp spreads
 /// its rows over most of the time that the next tile takes anyway.
 int cycles_per_row(const Product& product) {
-  const int steps = ceil_div(product.words * static_cast<int>(sizeof(Word)), step_bytes);
-  return product.bits ? 0 : tuning.store_cycles_per_row + tuning.store_cycles_per_step * steps;
+  return product.bits ? 0 : tuning.store_cycles_per_row + tuning.store_cycles_per_step * steps_of(product);
 }
 
 }  // namespace
@@ -240,22 +281,23 @@ void multiply_by_wgmma(const Product& product, const WgmmaScratch& scratch, Laun
                            (copy ? scratch.pitch : product.words) * sizeof(Word)};
     return swizzled_tensor_map(bytes, box_rows, launcher);
   };
+  const std::int64_t tiles =
+      std::int64_t{ceil_div(product.m, cluster_blocks * tile_rows)} * ceil_div(product.n, tile_columns);
+  const std::int64_t clusters = std::min<std::int64_t>(tiles, launcher.multiprocessors() / cluster_blocks);
+  const bool surveys = tiles > clusters || copied_a || copied_b || steps_of(product) > tuning.max_steps_without_survey;
   const Work work{
       .a = map(product.a, product.m, copied_a ? scratch.copies : nullptr, tile_rows),
       .b = map(product.b, product.n, copied_b ? scratch.copies + std::int64_t{product.m} * scratch.pitch : nullptr,
                tile_columns / cluster_blocks),
       .product = product,
-      .ones = scratch.ones,
+      .ones = surveys ? scratch.ones : nullptr,
       .operands_are_copies = copied_a || copied_b,
       .cycles_per_row = cycles_per_row(product)};
 
   auto* kernel = wgmma_kernel<ElementWriter>;
   if (product.n % 4 == 0 && reinterpret_cast<std::uintptr_t>(product.c) % 16 == 0) kernel = wgmma_kernel<VectorWriter>;
   if (product.bits) kernel = wgmma_kernel<SignWriter>;
-  const std::int64_t tiles =
-      std::int64_t{ceil_div(product.m, cluster_blocks * tile_rows)} * ceil_div(product.n, tile_columns);
-  const std::int64_t clusters = std::min<std::int64_t>(tiles, launcher.multiprocessors() / cluster_blocks);
-  survey_rows(product, scratch, launcher);
+  if (surveys) survey_rows(product, scratch, launcher);
   launcher.launch_with_shared(kernel, clusters * cluster_blocks, threads, shared_bytes, work);
 }
 
