@@ -48,26 +48,6 @@ assay_status run(assay_launch* launch, assay_float_type type, const Args& args, 
       [&](Workspace workspace, Stream stream) { return op(args, workspace, stream); });
 }
 
-/// For a call that needs an array of its own beside the op's workspace. `queue` takes the array, the rest and a stream.
-template <class T, class Args, class Queue>
-assay_status run_with_array(assay_launch* launch, assay_float_type type, std::int64_t count, const Args& args,
-                            ByteCount<Args> bytes, Queue queue) {
-  const auto lay_out = [&](Arena& arena) {
-    T* array = arena.take<T>(addressable({count}) ? count : 0);
-    return std::pair(array, arena.take_workspace(bytes(args)));
-  };
-  const auto total_bytes = [&] {
-    Arena arena;
-    lay_out(arena);
-    return arena.used();
-  };
-  return run_on(launch, type, total_bytes, [&](Workspace workspace, Stream stream) {
-    Arena arena(workspace.data);
-    const auto [array, rest] = lay_out(arena);
-    return queue(array, rest, stream);
-  });
-}
-
 }  // namespace
 }  // namespace assay::kernels::c
 
@@ -143,12 +123,21 @@ assay_status assay_cross_entropy(assay_launch* launch, assay_float_type type, in
                         .logits = logits,
                         .wide_targets = targets,
                         .ignored_target = ignored_target};
-  const auto queue = [&](float* losses, Workspace workspace, Stream stream) {
-    args.losses = losses;
-    ASSAY_TRY(softmax_cross_entropy(args, workspace, stream));
-    return c::reduce_losses(args, reduction, float_type(loss_type), loss, stream);
+  const auto lay_out = [&](Arena& arena) {
+    args.losses = arena.take<float>(addressable({rows}) ? rows : 0);
+    return arena.take_workspace(softmax_cross_entropy_workspace_bytes(args));
   };
-  return c::run_with_array<float>(launch, type, rows, args, softmax_cross_entropy_workspace_bytes, queue);
+  const auto bytes = [&] {
+    Arena arena;
+    lay_out(arena);
+    return arena.used();
+  };
+  return c::run_on(launch, type, bytes, [&](Workspace workspace, Stream stream) {
+    Arena arena(workspace.data);
+    const Workspace rest = lay_out(arena);
+    ASSAY_TRY(softmax_cross_entropy(args, rest, stream));
+    return c::reduce_losses(args, reduction, float_type(loss_type), loss, stream);
+  });
 }
 
 assay_status assay_cross_entropy_backward(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns,

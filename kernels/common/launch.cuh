@@ -6,6 +6,8 @@
 #include <climits>
 #include <cstdint>
 #include <cstdlib>
+#include <map>
+#include <tuple>
 
 #include "assay/kernels/status.hpp"
 
@@ -133,6 +135,17 @@ inline cudaLaunchAttribute cluster_of(int blocks) {
 template <class Kernel>
 int max_active_clusters(Kernel kernel, int cluster_blocks, int threads, int shared_bytes) {
   if (cluster_blocks > max_cluster_blocks || !CompiledKernel::of(kernel).is_hoppers) return 0;
+  int device = 0;
+  if (cudaGetDevice(&device) != cudaSuccess ||
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) != cudaSuccess) {
+    cudaGetLastError();
+    return 0;
+  }
+  // Asking would add to the host's time for every launch, so the answers are kept.
+  thread_local std::map<std::tuple<const void*, int, int, int, int>, int> answers;
+  const auto [answer, is_new] =
+      answers.try_emplace({reinterpret_cast<const void*>(kernel), device, cluster_blocks, threads, shared_bytes}, 0);
+  if (!is_new) return answer->second;
   cudaLaunchAttribute attribute = cluster_of(cluster_blocks);
   const cudaLaunchConfig_t config{.gridDim = dim3(cluster_blocks),
                                   .blockDim = dim3(threads),
@@ -140,13 +153,11 @@ int max_active_clusters(Kernel kernel, int cluster_blocks, int threads, int shar
                                   .stream = nullptr,
                                   .attrs = &attribute,
                                   .numAttrs = 1};
-  int clusters = 0;
-  if (cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) != cudaSuccess ||
-      allow_shared(kernel, shared_bytes) != cudaSuccess ||
-      cudaOccupancyMaxActiveClusters(&clusters, kernel, &config) != cudaSuccess) {
+  if (allow_shared(kernel, shared_bytes) != cudaSuccess ||
+      cudaOccupancyMaxActiveClusters(&answer->second, kernel, &config) != cudaSuccess) {
     cudaGetLastError();
   }
-  return clusters;
+  return answer->second;
 }
 
 /// Queues one call's kernels on its stream. After a failure it queues nothing more and keeps the cause.

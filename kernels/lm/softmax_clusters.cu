@@ -13,12 +13,12 @@ __global__ __launch_bounds__(max_threads) void cluster_kernel([[maybe_unused]] c
 #if __CUDA_ARCH__ >= 900
   __shared__ SoftmaxState of_warps[warp_lanes];
   __shared__ hopper::ClusterMail<SoftmaxState> mail;
-  mail.open();
   grid_dependency_sync();
   const int rank = static_cast<int>(__clusterRelativeBlockRank());
   const std::int64_t row = __clusterIdx().x;
   Share<T, Op> share(static_cast<const T*>(rows.x) + row * rows.columns, rank, threadIdx.x, blockDim.x, cut.packs_each);
   const RowTask task = share.take(rows, row);
+  mail.open();
   share.softmax_state(task).template over_lanes<Op>(warp_lanes).post_by_warp(of_warps);
   mail.await_opening();
   const int warps = blockDim.x / warp_lanes;

@@ -47,7 +47,7 @@ struct SeededSearch {
 
   /// Lanes hold entries while the samples go by, so any number of samples keeps them busy.
   __device__ void run(const Matrix& matrix, const Piece& piece, float limit, Leaders& leaders) const {
-    constexpr int together = tuning.seeded_draws_in_flight;
+    constexpr int together = 4;        // One load brings their reaches
     constexpr int round_samples = 32;  // For each lane, between two pushes
     constexpr float roundings = 2e-3F;
     constexpr float fast_log_error = 2e-6F;

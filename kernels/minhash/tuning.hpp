@@ -8,7 +8,6 @@ inline constexpr struct Tuning {
   float table_limit_margin = 3.3F;  ///< The first limit fails one piece in exp(margin)
   float seeded_limit_margin = 4.5F;
   int table_loads_in_flight = 4;
-  int seeded_draws_in_flight = 4;
   int merge_loads_in_flight = 16;
 } tuning;
 
