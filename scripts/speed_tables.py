@@ -8,14 +8,19 @@ import argparse
 import csv
 import io
 import json
+import math
 import re
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-MARKED = re.compile(r"(<!-- (times|shares|pytorch|neighbours|cards)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+MARKED = re.compile(
+    r"(<!-- (times|shares|pytorch|neighbours|cards|rivals|standings|peers)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL
+)
+PEER = re.compile("torch.*|cub.*|cusparse|raft.*|flashinfer|quack|liger")
 NOT_MEASURED = "*No report in `results/` has these cases.*\n"
 
 Assay = Callable[..., str]
@@ -37,7 +42,8 @@ class Case:
         return cls(name, op, dtype, tuple(params), stage)
 
     def size(self) -> str:
-        params = sorted(self.params, key=lambda param: not param.startswith("shape="))
+        shown = [param for param in self.params if param != "stable=false"]  # It only lets peers take part
+        params = sorted(shown, key=lambda param: not param.startswith("shape="))
         return " ".join(param.removeprefix("shape=") for param in params)
 
     def title(self) -> str:
@@ -67,7 +73,7 @@ class Card:
         pytorch = report.parent / "pytorch" / report.name
         self.pytorch = json.loads(pytorch.read_text()) if pytorch.exists() else {}
         self.timings: dict[Case, dict[str, Timing]] = {}
-        for file in filter(Path.exists, [report, report.parent / "sweeps" / report.name]):
+        for file in filter(Path.exists, [report.parent / folder / report.name for folder in ("", "sweeps", "peers")]):
             for row in csv.DictReader(io.StringIO(assay("export", str(file), "--format", "csv"))):
                 if row["median_ns"]:
                     numbers = (float(row[key]) for key in ("median_ns", "gb_s", "gop_s", "share_of_ceiling"))
@@ -79,6 +85,16 @@ class Card:
     def tuned(self, case: Case) -> Timing:
         return self.timings[case]["tuned"]
 
+    def ratios(self, case: Case) -> dict[str, float]:
+        """Every other variant's time, over `tuned`'s."""
+        ours = self.tuned(case).nanoseconds
+        return {name: timing.nanoseconds / ours for name, timing in self.timings[case].items() if name != "tuned"}
+
+    def strongest(self, case: Case, *, of_peers: bool) -> tuple[float, str]:
+        """The ratio and name of the fastest peer, or else of the fastest of our other variants."""
+        rivals = [(ratio, name) for name, ratio in self.ratios(case).items() if bool(PEER.fullmatch(name)) == of_peers]
+        return min(rivals, default=(math.inf, ""))
+
 
 class Tables:
     def __init__(self, cards: list[Card]) -> None:
@@ -87,6 +103,10 @@ class Tables:
 
     def cases(self, pattern: str) -> list[Case]:
         return self.all[0].cases(pattern)
+
+    def by_op(self, pattern: str) -> dict[str, list[Case]]:
+        cases = self.cases(pattern)
+        return {case.op: [each for each in cases if each.op == case.op] for case in cases}
 
     def times(self, pattern: str, *peers: str) -> Iterator[list[str]]:
         """`tuned` with its share of the ceiling, and other variants, for the experiments whose name matches."""
@@ -132,6 +152,39 @@ class Tables:
             ratios = {near: [slowdown(card, target, near) for card in self.all] for near in self.cases(name)}
             slowest = max(ratios, key=lambda near: max(ratios[near]))
             yield [target.name, slowest.size(), *(f"{ratio:.2f}x" for ratio in ratios[slowest])]
+
+    def rivals(self, pattern: str) -> Iterator[list[str]]:
+        """On the first card, `tuned` beside the fastest peer of the same run."""
+        card = self.all[0]
+        yield ["Op", "Size", f"Ours, {card.name}", "Strongest peer", "Its time", "Ratio"]
+        for case in self.cases(pattern):
+            ours, (ratio, peer) = card.tuned(case).nanoseconds, card.strongest(case, of_peers=True)
+            if peer:
+                yield [case.title(), case.size(), duration(ours), f"`{peer}`", duration(ours * ratio), f"{ratio:.2f}x"]
+
+    def standings(self, pattern: str) -> Iterator[list[str]]:
+        """On the first card, how often `tuned` leads in each op, and where it does worst."""
+        card = self.all[0]
+
+        def worst(cases: list[Case], *, of_peers: bool) -> str:
+            case = min(cases, key=lambda case: card.strongest(case, of_peers=of_peers))
+            ratio, name = card.strongest(case, of_peers=of_peers)
+            return f"{ratio:.2f}x: `{name}`, {case.dtype} {case.size()}" if name else ""
+
+        yield ["Op", "Shapes", "Fastest, or within 3%", "Least ratio to a peer", "To another of our variants"]
+        for op, cases in self.by_op(pattern).items():
+            leads = sum(1.03 * min(card.ratios(case).values(), default=1) >= 1 for case in cases)
+            yield [f"`{op}`", str(len(cases)), str(leads), worst(cases, of_peers=True), worst(cases, of_peers=False)]
+
+    def peers(self, pattern: str) -> Iterator[list[str]]:
+        """On the first card, the spread of each peer's ratios over the shapes that it passed."""
+        yield ["Op", "Peer", "Shapes", "Least ratio", "Median", "Greatest"]
+        for op, cases in self.by_op(pattern).items():
+            of_cases = [self.all[0].ratios(case) for case in cases]
+            for peer in sorted({name for ratios in of_cases for name in ratios if PEER.fullmatch(name)}):
+                ratios = [each[peer] for each in of_cases if peer in each]
+                spread = (min(ratios), statistics.median(ratios), max(ratios))
+                yield [f"`{op}`", f"`{peer}`", str(len(ratios)), *(f"{ratio:.2f}x" for ratio in spread)]
 
     def cards(self) -> Iterator[list[str]]:
         facts: dict[str, Callable[[Card], str]] = {

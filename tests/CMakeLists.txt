@@ -49,7 +49,7 @@ if(ASSAY_HAS_CUDA)
   list(APPEND plugins same_kernel)
 endif()
 if(ASSAY_HAS_CUDA AND tensor IN_LIST ASSAY_BUILT_FAMILIES)
-  assay_add_plugin(cub_topk ../configs/perf/cub/topk.cu)
+  assay_add_plugin(cub_topk ../configs/perf/cuda_peers/cub_topk.cu)
   list(APPEND plugins cub_topk)
 endif()
 

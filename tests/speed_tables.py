@@ -77,6 +77,25 @@ class SpeedTables(unittest.TestCase):
         self.assertEqual(self.table("pytorch wide")[1:], ["| `softmax` | 8x64 | 10.0 us | 4.00x | 1.50x |"])
         self.assertIn("| PyTorch | 9 |  |", self.table("cards"))
 
+    def test_peers_are_ranked_apart_from_our_own_variants(self):
+        def timed(shape, **microseconds):
+            return {f"near-wide:softmax:f32:shape={shape}:forward:{name}": time for name, time in microseconds.items()}
+
+        times = timed("8x1", tuned=10, portable=9.8, torch=30, quack=20) | timed("8x2", tuned=10, torch=9, portable=40)
+        self.write("results/peers/a.json", report_of("A", times | timed("8x3", tuned=10, torch=50)))
+        self.assertEqual(self.table("rivals near-wide")[1], "| `softmax` | 8x1 | 10.0 us | `quack` | 20.0 us | 2.00x |")
+        self.assertEqual(
+            self.table("standings near-wide")[1:],
+            ["| `softmax` | 3 | 2 | 0.90x: `torch`, f32 8x2 | 0.98x: `portable`, f32 8x1 |"],
+        )
+        self.assertEqual(
+            self.table("peers near-wide")[1:],
+            [
+                "| `softmax` | `quack` | 1 | 2.00x | 2.00x | 2.00x |",
+                "| `softmax` | `torch` | 3 | 0.90x | 3.00x | 5.00x |",
+            ],
+        )
+
     def test_a_table_without_measurements_says_so(self):
         for marker in ("neighbours near-.*", "pytorch wide"):
             self.assertEqual(self.table(marker), ["*No report in `results/` has these cases.*"])

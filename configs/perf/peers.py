@@ -25,9 +25,9 @@ def optional(module: str) -> Any:
         raise assay.Unsupported(f"{error.name or module} can't be imported") from error
 
 
-def liger(module: str, like: Tensor) -> Any:
-    found = optional(f"liger_kernel.{module}")
-    require(like.is_cuda, "Liger needs a GPU")
+def for_gpu(module: str, like: Tensor) -> Any:
+    found = optional(module)
+    require(like.is_cuda, f"{module} needs a GPU")
     return found
 
 
@@ -55,6 +55,11 @@ def eager_and_compiled(op: str) -> Callable[[Function], None]:
         assay.extend(op, "torch_compile")(compiled)
 
     return add
+
+
+def require_unstable_rows(x: Tensor, axis: int, stable: bool) -> None:
+    require(not stable, "it chooses any of equal elements; set stable to false")
+    require(x.dim() == 2 and axis in (1, -1), "it takes the rows of a matrix")
 
 
 @eager_and_compiled("topk")
@@ -93,17 +98,45 @@ def torchaudio_rnnt(logits: Tensor, labels: Tensor, frame_lengths: Tensor, label
 
 @assay.extend("softmax", "liger")
 def liger_softmax(x: Tensor) -> Tensor:
-    return liger("ops.softmax", x).LigerSoftmaxFunction.apply(x)
+    return for_gpu("liger_kernel.ops.softmax", x).LigerSoftmaxFunction.apply(x)
 
 
 @assay.extend("softmax_cross_entropy", "liger", consumes_saved=True)
 def liger_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """Liger writes the gradient over the logits, which the op must keep, so training pays for a copy."""
-    loss = liger("transformers.functional", logits).liger_cross_entropy
+    loss = for_gpu("liger_kernel.transformers.functional", logits).liger_cross_entropy
     own = logits.clone() if logits.requires_grad else logits
     return loss(own, targets, ignore_index=-1, reduction="none", loss_dtype=torch.float32, in_place=True)
 
 
 @assay.extend("embedding", "liger")
 def liger_embedding(table: Tensor, ids: Tensor) -> Tensor:
-    return liger("ops.experimental.embedding", table).LigerEmbeddingFunction.apply(table, ids)
+    return for_gpu("liger_kernel.ops.experimental.embedding", table).LigerEmbeddingFunction.apply(table, ids)
+
+
+@assay.extend("topk", "flashinfer")
+def flashinfer_topk(x: Tensor, k: int, axis: int, sorted: bool, stable: bool) -> Any:
+    require_unstable_rows(x, axis, stable)
+    sorts_in_its_kernel = sorted and k <= 2048  # Only when deterministic. Otherwise it calls PyTorch's sort
+    return for_gpu("flashinfer", x).top_k(x, k, sorted=sorted, deterministic=sorts_in_its_kernel)
+
+
+@assay.extend("topk", "quack")
+def quack_topk(x: Tensor, k: int, axis: int, stable: bool) -> Any:
+    require_unstable_rows(x, axis, stable)
+    length = x.shape[1]
+    fits = length.bit_count() == k.bit_count() == 1 and length <= 4096 and k <= 128
+    require(fits, "quack takes powers of two, up to k = 128 of 4,096")
+    require(x.element_size() == 2, "quack keeps positions in the low bits of f32 values")
+    return tuple(for_gpu("quack.topk", x).topk(x, k))
+
+
+@assay.extend("softmax", "quack")
+def quack_softmax(x: Tensor) -> Tensor:
+    require(x.dim() == 2, "quack takes a matrix")
+    return for_gpu("quack", x).softmax(x)
+
+
+@assay.extend("softmax_cross_entropy", "quack")
+def quack_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    return for_gpu("quack", logits).cross_entropy(logits, targets, ignore_index=-1, reduction="none")

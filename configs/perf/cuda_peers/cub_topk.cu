@@ -5,9 +5,9 @@
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
-#include <assay/assay.hpp>
 #include <cub/cub.cuh>
-#include <stdexcept>
+
+#include "topk_case.hpp"
 
 namespace {
 
@@ -74,15 +74,10 @@ std::size_t select_any_rows(const assay::Call& call, bool sorted, void* workspac
 
 void declare(assay::OpBuilder& op) {
   const bool sorted = op.flag("sorted", true);
-  const bool suits = !op.flag("stable", true) && !op.plants_nan();
-  const assay::Shape shape = op.tensor("x").shape();
-  const bool takes_rows = shape.size() == 2 && op.integer("axis", -1) % 2 != 0 && shape[0] <= max_rows &&
-                          assay::element_count(op.tensor("values").shape()) > 0;
   op.variant("cub_topk")
-      .supports([=](const assay::Call&) -> std::optional<std::string> {
-        if (!suits) return "CUB chooses any of equal elements, and ranks NaN by its bits; set stable to false";
-        if (!takes_rows) return "it takes from 1 to " + std::to_string(max_rows) + " contiguous rows";
-        return std::nullopt;
+      .supports([objection = objection_to(op)](const assay::Call& call) -> std::optional<std::string> {
+        if (objection || call["x"].dim(0) <= max_rows) return objection;
+        return "it takes at most " + std::to_string(max_rows) + " rows";
       })
       .workspace([=](const assay::Call& call) { return select_any_rows(call, sorted, nullptr); })
       .forward([=](const assay::Call& call) { select_any_rows(call, sorted, call.workspace().data); });
@@ -91,9 +86,7 @@ void declare(assay::OpBuilder& op) {
 #else
 
 void declare(assay::OpBuilder& op) {
-  op.variant("cub_topk")
-      .supports([](const assay::Call&) { return "this CUB has no DeviceTopK; build with CCCL_INCLUDE_DIR"; })
-      .forward([](const assay::Call&) { throw std::logic_error("it supports no case"); });
+  declare_missing(op, "cub_topk", "this CUB has no DeviceTopK, and nvidia-cuda-cccl was not in SITE_PACKAGES");
 }
 
 #endif

@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+set(CMAKE_BUILD_TYPE Release CACHE STRING "")
+set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "")
+set(SITE_PACKAGES "" CACHE PATH "Where pip put nvidia-cuda-cccl and libraft")
+project(cuda_peers LANGUAGES CXX CUDA)
+
+find_package(assay REQUIRED)
+assay_add_plugin(cub_topk cub_topk.cu)
+target_include_directories(cub_topk BEFORE PRIVATE ${SITE_PACKAGES}/nvidia/cu13/include/cccl)
+
+foreach(folder IN ITEMS libraft/lib64 libraft/lib64/rapids librmm/lib64 rapids_logger/lib64)
+  list(APPEND CMAKE_PREFIX_PATH ${SITE_PACKAGES}/${folder}/cmake)
+endforeach()
+find_package(raft QUIET)
+assay_add_plugin(raft_topk raft_topk.cu)
+target_link_libraries(raft_topk PRIVATE $<TARGET_NAME_IF_EXISTS:raft::raft>)

@@ -1,0 +1,57 @@
+// RAFT's `select_k` as a variant of `topk`.
+
+#include "topk_case.hpp"
+
+#if __has_include(<raft/matrix/select_k.cuh>)
+
+#include <map>
+#include <raft/core/resource/cuda_stream.hpp>
+#include <raft/core/resource/device_memory_resource.hpp>
+#include <raft/matrix/select_k.cuh>
+
+namespace {
+
+/// With a pool, so that a call doesn't wait for an allocation. They are never freed, since that would follow CUDA's
+/// end.
+const raft::resources& resources_for(cudaStream_t stream) {
+  static auto& of_streams = *new std::map<cudaStream_t, raft::resources>;
+  const auto [place, is_new] = of_streams.try_emplace(stream);
+  if (is_new) {
+    raft::resource::set_cuda_stream(place->second, stream);
+    raft::resource::set_workspace_to_pool_resource(place->second);
+  }
+  return place->second;
+}
+
+template <class T>
+auto matrix_of(const assay::Tensor& tensor) {
+  return raft::make_device_matrix_view<T, std::int64_t>(static_cast<T*>(tensor.data()), tensor.dim(0), tensor.dim(1));
+}
+
+template <class T>
+void select_rows(const assay::Call& call, bool sorted) {
+  raft::matrix::select_k<T, std::uint32_t>(resources_for(call.stream()), matrix_of<const T>(call["x"]), std::nullopt,
+                                           matrix_of<T>(call["values"]), matrix_of<std::uint32_t>(call["indices"]),
+                                           /*select_min=*/false, sorted);
+}
+
+void declare(assay::OpBuilder& op) {
+  const bool sorted = op.flag("sorted", true);
+  op.variant("raft_topk")
+      .supports([objection = objection_to(op)](const assay::Call& call) -> std::optional<std::string> {
+        return call["x"].dtype() == assay::DType::bf16 ? "RAFT has no bf16 selection" : objection;
+      })
+      .forward([=](const assay::Call& call) {
+        (call["x"].dtype() == assay::DType::f32 ? select_rows<float> : select_rows<half>)(call, sorted);
+      });
+}
+
+}  // namespace
+
+#else
+
+static void declare(assay::OpBuilder& op) { declare_missing(op, "raft_topk", "libraft was not in SITE_PACKAGES"); }
+
+#endif
+
+ASSAY_EXTEND_OP("topk", declare);
