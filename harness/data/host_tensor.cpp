@@ -7,7 +7,6 @@
 #include <fstream>
 
 #include "harness/core/types.hpp"
-#include "harness/device/site.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/parallel.hpp"
 #include "harness/support/text.hpp"
@@ -50,7 +49,9 @@ void convert_into(const Tensor& from, const Tensor& to) {
       std::memmove(static_cast<std::byte*>(to.data()) + offset, static_cast<std::byte*>(from.data()) + offset, count);
     });
   } else {
-    Site().for_each(from.size(), ChangeEach<Unchanged>{to, from, {}});
+    const auto load = type_of(from.dtype()).convert.load;
+    const auto store = type_of(to.dtype()).convert.store;
+    parallel_for(from.size(), [&](std::int64_t i) { store(to.data(), i, load(from.data(), i)); });
   }
 }
 
@@ -62,8 +63,9 @@ HostTensor converted(const Tensor& tensor, DType type) {
 
 void generate(const Tensor& tensor, const Distribution& distribution, std::uint64_t key, std::int64_t first) {
   if (is_float(tensor.dtype())) {
-    const Numbers floats(tensor);
-    parallel_for(tensor.size(), [&](std::int64_t i) { floats.set(i, distribution.draw_float(key, first + i)); });
+    const auto store = type_of(tensor.dtype()).convert.store;
+    parallel_for(tensor.size(),
+                 [&](std::int64_t i) { store(tensor.data(), i, distribution.draw_float(key, first + i)); });
     return;
   }
   with_bits(tensor, [&]<class Bits>(Bits* elements, std::int64_t count) {
