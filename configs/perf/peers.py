@@ -117,6 +117,7 @@ def liger_embedding(table: Tensor, ids: Tensor) -> Tensor:
 @assay.extend("topk", "flashinfer")
 def flashinfer_topk(x: Tensor, k: int, axis: int, sorted: bool, stable: bool) -> Any:
     require_unstable_rows(x, axis, stable)
+    require(x.shape[1] < 2**24, "FlashInfer's launch fails on so long a row")
     sorts_in_its_kernel = sorted and k <= 2048  # Only when deterministic. Otherwise it calls PyTorch's sort
     return for_gpu("flashinfer", x).top_k(x, k, sorted=sorted, deterministic=sorts_in_its_kernel)
 

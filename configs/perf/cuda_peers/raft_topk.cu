@@ -4,23 +4,21 @@
 
 #if __has_include(<raft/matrix/select_k.cuh>)
 
-#include <map>
 #include <raft/core/resource/cuda_stream.hpp>
 #include <raft/core/resource/device_memory_resource.hpp>
 #include <raft/matrix/select_k.cuh>
 
 namespace {
 
-/// With a pool, so that a call doesn't wait for an allocation. They are never freed, since that would follow CUDA's
-/// end.
+/// With a pool, so that a call doesn't wait for an allocation. It is never freed, since that would follow CUDA's end.
 const raft::resources& resources_for(cudaStream_t stream) {
-  static auto& of_streams = *new std::map<cudaStream_t, raft::resources>;
-  const auto [place, is_new] = of_streams.try_emplace(stream);
-  if (is_new) {
-    raft::resource::set_cuda_stream(place->second, stream);
-    raft::resource::set_workspace_to_pool_resource(place->second);
-  }
-  return place->second;
+  static raft::resources& resources = []() -> raft::resources& {
+    auto& made = *new raft::resources;
+    raft::resource::set_workspace_to_pool_resource(made);
+    return made;
+  }();
+  raft::resource::set_cuda_stream(resources, stream);
+  return resources;
 }
 
 template <class T>
