@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cuda/ptx>
 
+#include "kernels/common/divisor.cuh"
 #include "kernels/common/launch.cuh"
 
 namespace assay::kernels::hopper {
@@ -80,6 +81,11 @@ __device__ inline void cluster_sync() { asm volatile("barrier.cluster.arrive; ba
 /// The two halves of `cluster_sync`. They order no memory but the barriers that were published before.
 __device__ inline void cluster_arrive_relaxed() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
 __device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+/// `__clusterIdx` divides in f32, which goes wrong in a grid of millions of blocks.
+__device__ inline int cluster_number(const BasicDivisor<int>& cluster_blocks) {
+  return cluster_blocks.divide(blockIdx.x).quotient;
+}
 
 /// In shared memory: each block of a cluster sends one letter of 16 bytes straight into the others'.
 template <class Letter>

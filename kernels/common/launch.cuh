@@ -131,21 +131,24 @@ inline cudaLaunchAttribute cluster_of(int blocks) {
   return attribute;
 }
 
+template <class Kernel>
+cudaError_t allow_cluster(Kernel kernel, int cluster_blocks) {
+  constexpr int without_asking = 8;
+  if (cluster_blocks <= without_asking) return cudaSuccess;
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+}
+
 /// How many clusters of this kernel the current device holds at once. None, if it or its code is older than Hopper.
 template <class Kernel>
 int max_active_clusters(Kernel kernel, int cluster_blocks, int threads, int shared_bytes) {
   if (cluster_blocks > max_cluster_blocks || !CompiledKernel::of(kernel).is_hoppers) return 0;
   int device = 0;
-  if (cudaGetDevice(&device) != cudaSuccess ||
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1) != cudaSuccess) {
-    cudaGetLastError();
-    return 0;
-  }
+  cudaGetDevice(&device);
   // Asking would add to the host's time for every launch, so the answers are kept.
   thread_local std::map<std::tuple<const void*, int, int, int, int>, int> answers;
   const auto [answer, is_new] =
       answers.try_emplace({reinterpret_cast<const void*>(kernel), device, cluster_blocks, threads, shared_bytes}, 0);
-  if (!is_new) return answer->second;
+  if (!is_new || shared_bytes > dynamic_shared_memory_limit(kernel)) return answer->second;
   cudaLaunchAttribute attribute = cluster_of(cluster_blocks);
   const cudaLaunchConfig_t config{.gridDim = dim3(cluster_blocks),
                                   .blockDim = dim3(threads),
@@ -153,7 +156,7 @@ int max_active_clusters(Kernel kernel, int cluster_blocks, int threads, int shar
                                   .stream = nullptr,
                                   .attrs = &attribute,
                                   .numAttrs = 1};
-  if (allow_shared(kernel, shared_bytes) != cudaSuccess ||
+  if (allow_shared(kernel, shared_bytes) != cudaSuccess || allow_cluster(kernel, cluster_blocks) != cudaSuccess ||
       cudaOccupancyMaxActiveClusters(&answer->second, kernel, &config) != cudaSuccess) {
     cudaGetLastError();
   }
@@ -182,6 +185,7 @@ class Launcher {
     if (blocks == 0 || error_ != cudaSuccess) return;
     if (blocks > INT_MAX) error_ = cudaErrorInvalidConfiguration;
     note(allow_shared(kernel, shared_bytes));
+    note(allow_cluster(kernel, cluster_blocks));
     if (error_ != cudaSuccess) return;
 
     // The first kernel waits for the caller's work in the usual way. Ask the code, not the card, about the rest: code

@@ -25,8 +25,6 @@ struct Cut {
   int shared_bytes() const { return threads * held_packs * 16; }
 };
 
-extern __shared__ uint4 parked_packs[];
-
 template <class T, class Op>
 class Piece {
  public:
@@ -36,7 +34,7 @@ class Piece {
     share_.first -= half();
     const int count = RowSpan::count_of(rows.segments, row, rows.columns);
     if (share_.lies_within(count)) {
-      share_.for_packs([&](int i, int column) { copy_to_shared(slot(i), x() + column); });
+      share_.for_packs([&](int i, int column) { copy_to_shared(parking_slot(i), x() + column); });
     } else {
       share_.for_packs([&](int i, int column) { park(i, x(), column, count, T(-infinity)); });
     }
@@ -70,21 +68,18 @@ class Piece {
   __device__ const T* x() const { return static_cast<const T*>(rows_.x) + row_ * rows_.columns; }
   __device__ int half() const { return share_.packs * share_.step; }
 
-  /// A thread's slots are its own, so no barrier guards them.
-  __device__ static uint4* slot(int i) { return parked_packs + i * blockDim.x + threadIdx.x; }
-
   __device__ static void park(int i, const T* row, int column, int count, T otherwise) {
     if (column >= 0 && column + pack_width<T> <= count && skew_of(row + column) == 0) {
-      return copy_to_shared(slot(i), row + column);
+      return copy_to_shared(parking_slot(i), row + column);
     }
-    *slot(i) = same_bits<uint4>(Pack<T>::load_within(row, column, count, otherwise));
+    *parking_slot(i) = same_bits<uint4>(Pack<T>::load_within(row, column, count, otherwise));
   }
 
   template <bool keep_both>
   __device__ void change_halves() {
     const auto change = [](Pack<T>& held, int i) {
-      const uint4 parked = *slot(i);
-      if (keep_both) *slot(i) = same_bits<uint4>(held);
+      const uint4 parked = *parking_slot(i);
+      if (keep_both) *parking_slot(i) = same_bits<uint4>(held);
       held = same_bits<Pack<T>>(parked);
     };
     share_.for_packs([&](int i, int) {

@@ -17,15 +17,17 @@ inline constexpr int held_packs = layer_tuning.softmax_packs_per_thread;
 inline constexpr int usual_threads = layer_tuning.softmax_block_threads;
 inline constexpr int max_threads = 1024;
 
-template <bool weights, bool targets, int packs_in_all = held_packs>
+template <bool weights, bool targets, int packs_in_all = held_packs, bool keeps = false>
 struct Kind {
   static constexpr bool has_weights = weights;  ///< d_y, which takes half of the registers
   static constexpr bool has_targets = targets;
   static constexpr int packs = weights ? packs_in_all / 2 : packs_in_all;
-  static constexpr bool keeps_terms = packs_in_all < held_packs;
+  static constexpr bool keeps_terms = keeps;  ///< The exponentials, rather than take them twice
 
-  /// Holds less of a row, and so has registers to keep the exponentials rather than take them twice.
-  using Light = Kind<weights, targets, held_packs / 2>;
+  /// In a 16-bit type, it parks some of the terms in shared memory.
+  using Keeping = Kind<weights, targets, held_packs, true>;
+  /// Holds less of a row, and so has registers for all its terms.
+  using Light = Kind<weights, targets, held_packs / 2, true>;
 };
 using Forward = Kind<false, false>;
 using Backward = Kind<true, false>;
@@ -68,10 +70,20 @@ struct RowTask {
   }
 };
 
+extern __shared__ uint4 parked_packs[];
+
+/// A thread's slots are its own, so no barrier guards them.
+__device__ inline uint4* parking_slot(int i) { return parked_packs + i * blockDim.x + threadIdx.x; }
+
 /// The packs lie on the 16-byte boundaries of x.
 template <class T, class Op>
 struct Share {
   static constexpr int n = pack_width<T>;
+
+  static constexpr int slots_per_pack = n / pack_width<float>;
+  static constexpr int packs_with_room = (held_packs - (Op::has_weights ? Op::packs : 0)) / slots_per_pack;
+  static constexpr int packs_parked = Op::keeps_terms ? std::max(Op::packs - packs_with_room, 0) : 0;
+  static constexpr int parked_bytes = packs_parked * slots_per_pack * sizeof(uint4);
 
   int first, step, packs;
   Pack<T> x[Op::packs];
@@ -124,6 +136,23 @@ struct Share {
     if (Op::has_targets && leader && rows.losses != nullptr) rows.losses[row] = task.loss(all);
   }
 
+  __device__ void park_terms(int i) const {
+#pragma unroll
+    for (int slot = 0; slot < slots_per_pack; ++slot) {
+      uint4 bits;
+      memcpy(&bits, terms[i] + slot * pack_width<float>, sizeof bits);
+      *parking_slot(i * slots_per_pack + slot) = bits;
+    }
+  }
+
+  __device__ void fetch_terms(int i) {
+#pragma unroll
+    for (int slot = 0; slot < slots_per_pack; ++slot) {
+      const uint4 bits = *parking_slot(i * slots_per_pack + slot);
+      memcpy(terms[i] + slot * pack_width<float>, &bits, sizeof bits);
+    }
+  }
+
   __device__ SoftmaxState softmax_state(const RowTask& task) {
     SoftmaxState mine;
     for_packs([&](int i, int column) {
@@ -142,6 +171,7 @@ struct Share {
         mine.sum += term;
         if constexpr (Op::has_weights) mine.weighted = fmaf(term, d_y[i][j], mine.weighted);
       }
+      if (i < packs_parked) park_terms(i);
       x[i].forget_unpacked();
       if constexpr (Op::has_weights) d_y[i].forget_unpacked();
     });
@@ -156,6 +186,7 @@ struct Share {
     const float mean = all.weighted * scale;
     const float terms_scale = Op::keeps_terms ? exp_of_difference(terms_max, all.shift()) * scale : 0;
     for_packs([&, shift = all.shift()](int i, int column) {
+      if (i < packs_parked) fetch_terms(i);
       float results[n];
 #pragma unroll
       for (int j = 0; j < n; ++j) {
@@ -187,8 +218,8 @@ int packs_in_row(const Rows& rows) {
 
 /// The least block of which `pieces` hold a row.
 template <class Op>
-int threads_to_hold(int packs, int pieces) {
-  return std::max(2, ceil_div(packs, pieces * Op::packs * warp_lanes)) * warp_lanes;
+int threads_to_hold(int packs, int pieces, int packs_each = Op::packs) {
+  return std::max(2, ceil_div(packs, pieces * packs_each * warp_lanes)) * warp_lanes;
 }
 
 }  // namespace assay::kernels::rows

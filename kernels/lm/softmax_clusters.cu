@@ -9,13 +9,14 @@ namespace {
 
 template <class T, class Op>
 __global__ __launch_bounds__(max_threads) void cluster_kernel([[maybe_unused]] const __grid_constant__ Rows rows,
-                                                              [[maybe_unused]] Cut cut) {
+                                                              [[maybe_unused]] Cut cut,
+                                                              [[maybe_unused]] BasicDivisor<int> pieces) {
 #if __CUDA_ARCH__ >= 900
   __shared__ SoftmaxState of_warps[warp_lanes];
   __shared__ hopper::ClusterMail<SoftmaxState> mail;
   grid_dependency_sync();
   const int rank = static_cast<int>(__clusterRelativeBlockRank());
-  const std::int64_t row = __clusterIdx().x;
+  const std::int64_t row = hopper::cluster_number(pieces);
   Share<T, Op> share(static_cast<const T*>(rows.x) + row * rows.columns, rank, threadIdx.x, blockDim.x, cut.packs_each);
   const RowTask task = share.take(rows, row);
   mail.open();
@@ -30,16 +31,71 @@ __global__ __launch_bounds__(max_threads) void cluster_kernel([[maybe_unused]] c
 #endif
 }
 
-/// In blocks of about `threads_wanted`, unless that takes more than a cluster has.
+/// A cut of the rows, for a kernel of one kind.
 template <class T, class Op>
-bool queue_cut(Launcher& launcher, const Rows& rows, int packs_wanted, int threads_wanted, int most_threads) {
-  const int packs = packs_in_row<T>(rows);
-  const int pieces = std::min(ceil_div(packs, packs_wanted * threads_wanted), max_cluster_blocks);
-  const int threads = std::max(2, ceil_div(packs, pieces * packs_wanted * warp_lanes)) * warp_lanes;
-  if (threads > most_threads || max_active_clusters(cluster_kernel<T, Op>, pieces, threads, 0) == 0) return false;
-  launcher.launch_in_clusters(cluster_kernel<T, Op>, rows.count * pieces, threads, 0, pieces, rows,
-                              Cut{pieces, threads, ceil_div(packs, pieces * threads)});
-  return true;
+class ClusterCut {
+ public:
+  /// Each thread holds about `packs_wanted`.
+  ClusterCut(const Rows& rows, int pieces, int packs_wanted = Op::packs) {
+    const int packs = packs_in_row<T>(rows);
+    const int threads = threads_to_hold<Op>(packs, pieces, packs_wanted);
+    cut_ = {pieces, threads, ceil_div(packs, pieces * threads)};
+  }
+
+  /// That give blocks of about this many threads, unless that takes more than a cluster has.
+  static int pieces_for(const Rows& rows, int threads, int packs_wanted = Op::packs) {
+    return std::min(ceil_div(packs_in_row<T>(rows), packs_wanted * threads), max_cluster_blocks);
+  }
+
+  /// None, if a block has more than `most_threads`.
+  int rows_at_once(int most_threads) const {
+    if (cut_.threads > most_threads) return 0;
+    return max_active_clusters(cluster_kernel<T, Op>, cut_.pieces, cut_.threads, shared_bytes());
+  }
+
+  bool queue_if(bool condition, Launcher& launcher, const Rows& rows) const {
+    if (!condition) return false;
+    launcher.launch_in_clusters(cluster_kernel<T, Op>, rows.count * cut_.pieces, cut_.threads, shared_bytes(),
+                                cut_.pieces, rows, cut_, BasicDivisor<int>(cut_.pieces));
+    return true;
+  }
+
+ private:
+  int shared_bytes() const { return cut_.threads * Share<T, Op>::parked_bytes; }
+
+  Cut cut_;
+};
+
+constexpr int small_block = usual_threads / 2;
+constexpr int two_to_an_sm = max_threads / 2;
+
+/// Spreads few rows as thinly as still lets them all run at once.
+template <class T, class Op>
+bool queue_thinly(Launcher& launcher, const Rows& rows) {
+  using Thin = ClusterCut<T, Op>;
+  const bool very_few = rows.count * max_cluster_blocks <= Launcher::multiprocessors() / 2;
+  const Thin thinnest(rows, Thin::pieces_for(rows, usual_threads, Op::packs / 2), Op::packs / 2);
+  if (thinnest.queue_if(very_few && thinnest.rows_at_once(max_threads * 5 / 8) > 0, launcher, rows)) return true;
+  for (int pieces = Thin::pieces_for(rows, small_block); pieces > 0; --pieces) {
+    const Thin cut(rows, pieces);
+    if (cut.queue_if(cut.rows_at_once(very_few ? max_threads : two_to_an_sm) >= rows.count, launcher, rows))
+      return true;
+  }
+  return false;
+}
+
+/// Among the cuts into smallish blocks, takes the one that keeps the most rows in flight.
+template <class T, class Op>
+bool queue_densely(Launcher& launcher, const Rows& rows, int most_threads) {
+  using Dense = ClusterCut<T, Op>;
+  const int fewest_pieces = Dense::pieces_for(rows, usual_threads * 5 / 4);
+  int best_pieces = fewest_pieces;
+  int most_rows = 0;
+  for (int pieces = Dense::pieces_for(rows, small_block); pieces >= fewest_pieces; --pieces) {
+    const int rows_at_once = Dense(rows, pieces).rows_at_once(most_threads);
+    if (rows_at_once > most_rows) best_pieces = pieces, most_rows = rows_at_once;
+  }
+  return Dense(rows, best_pieces).queue_if(most_rows > 0, launcher, rows);
 }
 
 }  // namespace
@@ -48,14 +104,11 @@ template <class Op>
 bool queue_in_clusters(Launcher& launcher, FloatType type, const Rows& rows) {
   return with_float_type(type, [&](auto zero) {
     using T = decltype(zero);
-    using Light = typename Op::Light;
-    constexpr int two_to_an_sm = max_threads / 2;
-    if (!are_few<T, Op>(rows)) return queue_cut<T, Op>(launcher, rows, Op::packs, usual_threads, two_to_an_sm);
-    const bool very_few = rows.count * max_cluster_blocks <= Launcher::multiprocessors() / 2;
-    return (very_few && queue_cut<T, Light>(launcher, rows, Light::packs / 2, usual_threads, max_threads * 5 / 8)) ||
-           queue_cut<T, Light>(launcher, rows, Light::packs, usual_threads / 2,
-                               very_few ? max_threads : two_to_an_sm) ||
-           queue_cut<T, Op>(launcher, rows, Op::packs, usual_threads, max_threads);
+    // Looking for the target leaves too few registers to keep a full share's terms.
+    using Full = std::conditional_t<Op::has_targets, Op, typename Op::Keeping>;
+    const bool few = are_few<T, Op>(rows);
+    return (few && queue_thinly<T, typename Op::Light>(launcher, rows)) ||
+           queue_densely<T, Full>(launcher, rows, few ? max_threads : two_to_an_sm);
   });
 }
 
