@@ -25,8 +25,11 @@ struct Rounds {
 
   Rounds(int length, int k) : count(ceil_div(length, round_length)), stride(count * 5 / 8) {
     while (std::gcd(stride, count) != 1) ++stride;
-    const double expected = threads * -std::expm1(-k * std::min(1.0, 1.0 * round_length / length) / threads);
-    guess_rank = std::min(k, static_cast<int>(expected + 4 * std::sqrt(expected * (1 - expected / threads)) + 4));
+    // A short piece leaves the last warps with nothing.
+    constexpr int stretch_length = warp_lanes * items;
+    const double maxima = 1.0 * std::min(length, ceil_div(length, count * stretch_length) * stretch_length) / items;
+    const double expected = maxima * -std::expm1(-1.0 * k * items / length);
+    guess_rank = std::min(k, static_cast<int>(expected + 4 * std::sqrt(expected * (1 - expected / maxima)) + 4));
   }
 };
 

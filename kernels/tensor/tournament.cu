@@ -244,7 +244,8 @@ bool final_fits(int k, int threads) { return final_bytes(k, threads) <= shared_m
 
 int final_threads(const Ranking& ranking) {
   const int multiprocessors = Launcher::multiprocessors();
-  if (ranking.k >= 1024 && ranking.lines <= multiprocessors) return max_final_threads;
+  const bool two_fit = 2 * final_bytes(ranking.k, max_final_threads / 2) <= shared_memory_limit();
+  if (ranking.k >= 1024 && (ranking.lines <= multiprocessors || !two_fit)) return max_final_threads;
   return ranking.k <= 256 && ranking.lines > 2 * multiprocessors ? CandidatePool::min_threads : max_final_threads / 2;
 }
 
