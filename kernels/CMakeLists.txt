@@ -9,7 +9,7 @@ set(minhash_sources
   minhash/datasketch.cpp minhash/host_tables.cpp minhash/stream_worker.cpp minhash/long_rows.cu minhash/minhash.cu
   minhash/minhasher.cpp minhash/seeded.cu minhash/simple.cu minhash/sorted_tables.cu)
 set(tensor_sources
-  tensor/block_sort.cu tensor/broadcast.cu tensor/cluster_maximum.cu tensor/counting_sort.cu tensor/cub_sort.cu tensor/elementwise.cu
+  tensor/block_sort.cu tensor/broadcast.cu tensor/cluster_maximum.cu tensor/cluster_select.cu tensor/counting_sort.cu tensor/cub_sort.cu tensor/elementwise.cu
   tensor/matmul.cu tensor/maximum.cu tensor/merge_runs.cu tensor/move.cu tensor/network_select.cu tensor/pair_sort.cu tensor/queue_select.cu
   tensor/onesweep.cu tensor/radix_select.cu tensor/ranking_choice.cu tensor/sort.cu tensor/sparse.cu tensor/sum.cu tensor/tournament.cu tensor/transpose.cu tensor/vectors.cu tensor/warp_sort.cu)
 set(lm_sources

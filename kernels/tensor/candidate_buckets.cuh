@@ -115,6 +115,20 @@ class EvenBuckets {
   int key_shift_, position_bits_, position_shift_;
 };
 
+/// Every `stride`-th candidate, best first. `samples` is a power of two, up to the threads. It ends with a barrier.
+__device__ inline void sort_sample(const Candidate* held, int stride, int samples, Candidate* sorted) {
+  const int team_bits = min(5, __ffs(blockDim.x) - __ffs(samples));
+  if (const int sample = threadIdx.x >> team_bits; sample < samples) {
+    const Candidate mine = held[sample * stride];
+    int above = 0;
+    for (int other = threadIdx.x & ((1 << team_bits) - 1); other < samples; other += 1 << team_bits)
+      above += held[other * stride] > mine;
+    above = sum_lanes(above, 1 << team_bits);
+    if (threadIdx.x == sample << team_bits) sorted[above] = mine;
+  }
+  __syncthreads();
+}
+
 /// Buckets between the members of a sorted sample. No two candidates are equal, so they are small whatever the keys.
 class SampledBuckets {
  public:
@@ -123,17 +137,7 @@ class SampledBuckets {
   /// It ends with a barrier. There must be at least 96 candidates.
   __device__ SampledBuckets(const Candidate* held, int count, Candidate* splitters)
       : splitters_(splitters), samples_(power_of_two_for(count / 12, max_samples)) {
-    const int team_bits = min(5, __ffs(blockDim.x) - __ffs(samples_));
-    const int stride = count / samples_;
-    if (const int sample = threadIdx.x >> team_bits; sample < samples_) {
-      const Candidate mine = held[sample * stride];
-      int above = 0;
-      for (int other = threadIdx.x & ((1 << team_bits) - 1); other < samples_; other += 1 << team_bits)
-        above += held[other * stride] > mine;
-      above = sum_lanes(above, 1 << team_bits);
-      if (threadIdx.x == sample << team_bits) splitters[above] = mine;
-    }
-    __syncthreads();
+    sort_sample(held, count / samples_, samples_, splitters);
   }
 
   __device__ int of(Candidate mine) const {

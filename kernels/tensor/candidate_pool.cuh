@@ -28,18 +28,17 @@ class CandidatePool {
   static constexpr int items = 16;  ///< The most that a thread adds in a round
 
   /// The most that the pool may hold at the start of a round, and that are sorted to find k.
-  __host__ __device__ static int crowded(int k) { return k + 1024; }
+  __host__ __device__ static constexpr int crowded(int k) { return k + 1024; }
   /// The most beyond k that `thin` leaves.
   __host__ __device__ static int slack(int k) { return k / 8 + 16; }
 
   __host__ __device__ static int capacity(int k, int threads) {
-    const int to_sort = 2 * crowded(k) + SampledBuckets::max_samples;
-    return crowded(k) + threads * items > to_sort ? crowded(k) + threads * items : to_sort;
+    return crowded(k) + threads * items > room_to_rank(k) ? crowded(k) + threads * items : room_to_rank(k);
   }
 
-  __host__ __device__ static int bytes(int k, int threads) {
-    return sizeof(Tallies) + threads * sizeof(int4) + capacity(k, threads) * sizeof(Candidate);
-  }
+  static int bytes(int k, int threads) { return bytes_for(capacity(k, threads), threads); }
+  /// For a pool that never holds more than `crowded(k)`.
+  static int bytes_to_rank(int k, int threads) { return bytes_for(room_to_rank(k), threads); }
 
   __device__ explicit CandidatePool(uint4* memory)
       : tallies_(*reinterpret_cast<Tallies*>(memory)),
@@ -138,6 +137,12 @@ class CandidatePool {
   }
 
  private:
+  __host__ __device__ static int room_to_rank(int k) { return 2 * crowded(k) + SampledBuckets::max_samples; }
+
+  static int bytes_for(int candidates, int threads) {
+    return sizeof(Tallies) + threads * sizeof(int4) + candidates * sizeof(Candidate);
+  }
+
   /// `above` candidates are better than these.
   template <class Candidates>
   __device__ Boundary find_boundary(const Candidates& candidates, int above, int k) const {

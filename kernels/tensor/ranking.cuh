@@ -180,6 +180,11 @@ bool has_clusters();
 /// For k = 1, and whole, contiguous lines shorter than 2^30.
 void queue_cluster_maximum(Launcher& launcher, const Ranking& ranking);
 
+/// On the current device.
+bool suits_cluster_select(const Ranking& ranking);
+/// For whole, contiguous lines. With no launcher, it only takes its memory.
+void queue_cluster_select(Launcher* launcher, const Ranking& ranking, Arena& arena);
+
 inline constexpr int max_network_select_length = 1024;
 inline constexpr int max_network_select_k = 32;
 /// For whole, contiguous lines.

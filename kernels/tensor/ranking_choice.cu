@@ -61,6 +61,7 @@ class Choice {
   }
 
   Step for_large_k() const {
+    if (cluster_leads() && suits_cluster_select(ranking_)) return Step::cluster_select;
     const Step wanted = length_ <= max_warp_sort_length ? for_medium_lines() : for_lines_beyond_a_warp();
     if (wanted != Step::tournament || suits_tournament(ranking_)) return wanted;
     return k_ <= most_radix_select_k && length_ >= 4 * k_ ? Step::radix_select : whole_sort();
@@ -77,11 +78,11 @@ class Choice {
 
   Step for_lines_beyond_a_warp() const {
     if (length_ / 4 < k_) {
-      const bool plays = !is_narrow_ && k_ <= 2048 && (lines_per_sm_ <= 1 || lines_per_sm_ > 3.5);
+      const bool plays = length_ / 5 > k_ / 2 || (!is_narrow_ && k_ <= 2048);
       return plays ? Step::tournament : whole_sort();
     }
     // Radix selection can't guess its bar where so much of a line is wanted.
-    const bool is_dense = length_ / 8 < k_ && k_ > (lines_per_sm_ <= 6 ? 512 : 1024);
+    const bool is_dense = length_ / 8 < k_ && k_ > (lines_per_sm_ <= 2 ? 400 : lines_per_sm_ <= 6 ? 512 : 1024);
     const bool plays = k_ > most_radix_select_k || is_dense || length_ > longest_for_one_block();
     return plays ? Step::tournament : Step::radix_select;
   }
@@ -93,11 +94,19 @@ class Choice {
     return length_ <= max_onesweep_length ? Step::onesweep : Step::cub_sort;
   }
 
+  template <class Bound, std::size_t count>
+  static std::ptrdiff_t place(const Bound (&bounds)[count], Bound value) {
+    return std::lower_bound(bounds, bounds + count, value) - bounds;
+  }
+
+  bool cluster_leads() const {
+    const auto& limits = cluster_select_limits;
+    const auto [above, up_to] = limits.lengths[place(limits.lines_per_sm, lines_per_sm_)][place(limits.k, k_)];
+    return length_ > 1024 * above && length_ <= 1024 * up_to;
+  }
+
   std::int64_t longest_for_one_block() const {
     const auto& limits = radix_select_limits;
-    const auto place = [](const auto& bounds, auto value) {
-      return std::lower_bound(std::begin(bounds), std::end(bounds), value) - std::begin(bounds);
-    };
     const auto& lengths = is_narrow_ ? limits.narrow_lengths : limits.wide_lengths;
     return std::int64_t{1024} * lengths[place(limits.lines_per_sm, lines_per_sm_)][place(limits.k, k_)];
   }
@@ -116,6 +125,7 @@ Step choose_step(const Ranking& ranking, SortMethod method) {
   if (method == SortMethod::block_sort) return Step::block_sort;
   if (method == SortMethod::cub) return Step::cub_sort;
   if (method == SortMethod::tournament && suits_tournament(ranking)) return Step::tournament;
+  if (method == SortMethod::cluster && suits_cluster_select(ranking)) return Step::cluster_select;
   return Choice(ranking).best();
 }
 

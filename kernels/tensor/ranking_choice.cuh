@@ -10,6 +10,7 @@ enum class Step {
   counting_sort,
   network_select,
   cluster_maximum,
+  cluster_select,
   queue,
   radix_select,
   tournament,

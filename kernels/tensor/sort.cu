@@ -27,6 +27,8 @@ class Steps {
         return queue(queue_network_select, ranking);
       case Step::cluster_maximum:
         return queue(queue_cluster_maximum, ranking);
+      case Step::cluster_select:
+        return queue_cluster_select(launcher_, with_contiguous_input(ranking), arena_);
       case Step::tournament:
         return queue_tournament(launcher_, with_contiguous_input(ranking), selection_.tournament, arena_);
       case Step::queue:
@@ -151,6 +153,7 @@ const char* objection_to_sizes(const SortArgs& args) {
   const TournamentTuning& tournament = args.tuning.tournament;
   if (tournament.finalists < 16 || tournament.finalists_per_k < 2) return "the tuning has too few finalists";
   if (args.method == SortMethod::tournament && k > most_tournament_k) return "k is too large for the tournament";
+  if (args.method == SortMethod::cluster && k > most_cluster_select_k) return "k is too large for a cluster";
   if (args.method == SortMethod::queue && k > most_queue_k) return "k is too large for the queue";
   return args.method == SortMethod::radix_select && k > most_radix_select_k ? "k is too large for radix select"
                                                                             : nullptr;

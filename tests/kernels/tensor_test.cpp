@@ -77,7 +77,7 @@ TEST_F(TensorLibrary, EverySortMethodKeepsTheBitsOfZerosAndNaNs) {
   using enum kernels::SortMethod;
   const Words32 bits{0x80000000, 0xFFC00123, 0, 0x7F800000, 0x7F800001, 0x80000001};
   const std::uint32_t* x = upload(bits);
-  for (const auto method : {automatic, queue, radix_select, block_sort, cub, tournament}) {
+  for (const auto method : {automatic, queue, radix_select, block_sort, cub, tournament, cluster}) {
     const kernels::SortArgs args{
         .shape = {6}, .method = method, .x = x, .values = upload(Words32(6)), .indices = upload(std::vector<int>(6))};
     must(kernels::sort(args, scratch(sort_workspace_bytes(args)), context.stream()));

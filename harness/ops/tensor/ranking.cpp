@@ -140,6 +140,7 @@ struct FirstK {
     declare("block_sort", SortMethod::block_sort, k);
     declare("cub", SortMethod::cub, k);
     tune_around(shipped.tournament, declare("tournament", SortMethod::tournament, kernels::most_tournament_k));
+    declare("cluster", SortMethod::cluster, kernels::most_cluster_select_k);
   }
 };
 

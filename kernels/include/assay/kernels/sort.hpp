@@ -17,11 +17,13 @@ enum class SortMethod {
   block_sort,    ///< A radix sort in shared memory, then merges if the axis is too long for that
   cub,           ///< CUB's radix sort
   tournament,    ///< A block looks into the groups with the best winners. For k up to `most_tournament_k`
+  cluster,       ///< On Hopper, a cluster of blocks selects by digits. For k up to `most_cluster_select_k`
 };
 
 inline constexpr std::int64_t most_queue_k = 256;
 inline constexpr std::int64_t most_radix_select_k = 2048;
 inline constexpr std::int64_t most_tournament_k = 4096;
+inline constexpr std::int64_t most_cluster_select_k = 4096;
 
 /// How a selection cuts few long lines into pieces, each for one team: a warp of the queue, or a block of radix select.
 struct PieceTuning {
