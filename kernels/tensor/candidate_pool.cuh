@@ -218,15 +218,21 @@ class CandidatePool {
   Candidate* held_;
 };
 
+/// Ranks at most `crowded(k)` candidates, and writes them as a piece's results from `first_rank` up to k.
+template <class T>
+__device__ void emit_from(int first_rank, const CandidatePool& pool, const Ranking& ranking,
+                          const Ranking::Piece& piece, Line<const T> input) {
+  const Emitter<T> emitter(ranking, piece);
+  pool.rank(ranking.k - first_rank, ranking.must_be_sorted, [&](int place, Candidate best) {
+    emitter(first_rank + place, value_at(input, position_in(best), key_in(best), ranking.direction), position_in(best));
+  });
+}
+
 /// Writes the pool's best k as a piece's results. Called after a barrier.
 template <class T>
 __device__ void emit_best(const CandidatePool& pool, const Ranking& ranking, const Ranking::Piece& piece) {
   if (pool.count() > CandidatePool::crowded(ranking.k)) pool.thin(ranking.k);
-  const Line<const T> input = ranking.input<T>(piece);
-  const Emitter<T> emitter(ranking, piece);
-  pool.rank(ranking.k, ranking.must_be_sorted, [&](int rank, Candidate best) {
-    emitter(rank, value_at(input, position_in(best), key_in(best), ranking.direction), position_in(best));
-  });
+  emit_from(0, pool, ranking, piece, ranking.input<T>(piece));
 }
 
 }  // namespace assay::kernels

@@ -201,11 +201,7 @@ __global__ __launch_bounds__(max_threads) void cluster_select_kernel(
   hopper::cluster_sync();
 
   const int better = pool_share(candidates, found.reaching, rank, blocks, pool);
-  if (better >= ranking.k) return;
-  const Emitter<T> emitter(ranking, piece);
-  pool.rank(ranking.k - better, ranking.must_be_sorted, [&](int place, Candidate best) {
-    emitter(better + place, value_at(row, position_in(best), key_in(best), ranking.direction), position_in(best));
-  });
+  if (better < ranking.k) emit_from(better, pool, ranking, piece, row);
 #endif
 }
 
