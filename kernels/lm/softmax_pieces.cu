@@ -16,35 +16,46 @@ constexpr int max_meeting_pieces = usual_threads;
 struct Pieces {
   Cut cut;
   std::int64_t count;
-  int max_polls = 0;                ///< 0 if a row's blocks can't all be running
-  SoftmaxState* posted = nullptr;   ///< [count]
-  unsigned* ready_flags = nullptr;  ///< [count]
+  int max_polls = 0;               ///< 0 if a row's blocks can't all be running
+  SoftmaxState* posted = nullptr;  ///< [count]
   unsigned* left_count = nullptr;
   unsigned* left = nullptr;  ///< [count]: the pieces for the second kernel
 };
 
-using Flag = cuda::atomic_ref<unsigned, cuda::thread_scope_device>;
+/// A state, as two atomic words that each show whether they have arrived. A flag would need a fence on both sides.
+struct alignas(SoftmaxState) Post {
+  using Word = cuda::atomic_ref<std::uint64_t, cuda::thread_scope_device>;
+  /// Two NaNs. A maximum is never NaN, and no op has both weights and a target.
+  static constexpr std::uint64_t missing = ~std::uint64_t{0};
 
-__device__ void post(const Pieces& pieces, unsigned piece, const SoftmaxState& state) {
-  pieces.posted[piece] = state;
-  // Without polling, only later kernels read the state.
-  if (pieces.max_polls > 0) Flag(pieces.ready_flags[piece]).store(1, cuda::memory_order_release);
-}
+  std::uint64_t low = missing, high = missing;
 
-__device__ bool await_post(const Pieces& pieces, unsigned piece, SoftmaxState& found) {
-  for (int poll = 0; poll < pieces.max_polls; ++poll) {
-    if (Flag(pieces.ready_flags[piece]).load(cuda::memory_order_acquire) == 0) continue;
-    found = pieces.posted[piece];
-    return true;
+  __device__ static Post& of(const Pieces& pieces, unsigned piece) {
+    return reinterpret_cast<Post&>(pieces.posted[piece]);
   }
-  return false;
-}
+
+  __device__ void send(const SoftmaxState& state) {
+    const auto words = same_bits<Post>(state);
+    Word(low).store(words.low, cuda::memory_order_relaxed);
+    Word(high).store(words.high, cuda::memory_order_relaxed);
+  }
+
+  __device__ bool await(int max_polls, SoftmaxState& found) {
+    for (int poll = 0; poll < max_polls; ++poll) {
+      const Post seen{Word(low).load(cuda::memory_order_relaxed), Word(high).load(cuda::memory_order_relaxed)};
+      if (seen.low == missing || seen.high == missing) continue;
+      found = same_bits<SoftmaxState>(seen);
+      return true;
+    }
+    return false;
+  }
+};
 
 __global__ void clear_kernel(Pieces pieces) {
   grid_dependency_sync();
   launch_dependent_grids();
   const std::int64_t i = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (i < pieces.count) pieces.ready_flags[i] = 0;
+  if (i < pieces.count) Post::of(pieces, i) = {};
   if (i == 0) *pieces.left_count = 0;
 }
 
@@ -60,13 +71,13 @@ __global__ __launch_bounds__(max_threads) void meeting_kernel(const __grid_const
   launch_dependent_grids();
   if (threadIdx.x < warp_lanes) {
     const SoftmaxState mine = SoftmaxState::of_list<Op>(of_warps, blockDim.x / warp_lanes);
-    if (threadIdx.x == 0) post(pieces, blockIdx.x, mine);
+    if (threadIdx.x == 0) Post::of(pieces, blockIdx.x).send(mine);
   }
   if (rows.out == nullptr) return;
 
   bool met = pieces.max_polls > 0;
   for (unsigned i = threadIdx.x; met && i < in_row; i += blockDim.x) {
-    met = await_post(pieces, blockIdx.x - rank + i, of_pieces[i]);
+    met = Post::of(pieces, blockIdx.x - rank + i).await(pieces.max_polls, of_pieces[i]);
   }
   if (__syncthreads_and(met)) return piece.finish(SoftmaxState::of_list<Op>(of_pieces, in_row), rank == 0);
   if (threadIdx.x == 0) pieces.left[atomicAdd(pieces.left_count, 1)] = blockIdx.x;
@@ -97,7 +108,6 @@ __global__ void losses_kernel(Rows rows, Pieces pieces) {
 
 void lay_out(Pieces& pieces, Arena& arena) {
   pieces.posted = arena.take<SoftmaxState>(pieces.count);
-  pieces.ready_flags = arena.take<unsigned>(pieces.count);
   pieces.left = arena.take<unsigned>(pieces.count);
   pieces.left_count = arena.take<unsigned>(1);
 }
