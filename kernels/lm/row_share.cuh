@@ -106,7 +106,8 @@ struct Share {
 
   template <class... Policy>
   __device__ void load(const T* row, const T* weights, int count, Policy... policy) {
-    if (lies_within(count)) {
+    // A warp that took both branches would wait for the first one's loads before it issued the second's.
+    if (__all_sync(__activemask(), lies_within(count))) {
       for_packs([&](int i, int column) { x[i] = Pack<T>::load_aligned(row + column, policy...); });
     } else {
       load_packs_within(x, row, first, step, min(count, first + (packs - 1) * step + n), T(-infinity));
