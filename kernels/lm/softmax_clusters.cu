@@ -1,6 +1,8 @@
 // Rows that are wide, or few, on Hopper. Each block of a cluster holds a piece, and sends its state
 // straight into the others' shared memory.
 
+#include <optional>
+
 #include "kernels/common/hopper.cuh"
 #include "kernels/lm/row_piece.cuh"
 
@@ -9,24 +11,24 @@ namespace {
 
 template <class T, class Op>
 __global__ __launch_bounds__(max_threads) void cluster_kernel([[maybe_unused]] const __grid_constant__ Rows rows,
-                                                              [[maybe_unused]] Cut cut,
-                                                              [[maybe_unused]] BasicDivisor<int> pieces) {
+                                                              [[maybe_unused]] BasicDivisor<int> pieces,
+                                                              [[maybe_unused]] int packs_each) {
 #if __CUDA_ARCH__ >= 900
   __shared__ SoftmaxState of_warps[warp_lanes];
   __shared__ hopper::ClusterMail<SoftmaxState> mail;
   grid_dependency_sync();
   const int rank = static_cast<int>(__clusterRelativeBlockRank());
   const std::int64_t row = hopper::cluster_number(pieces);
-  Share<T, Op> share(static_cast<const T*>(rows.x) + row * rows.columns, rank, threadIdx.x, blockDim.x, cut.packs_each);
+  Share<T, Op> share(static_cast<const T*>(rows.x) + row * rows.columns, rank, threadIdx.x, blockDim.x, packs_each);
   const RowTask task = share.take(rows, row);
   mail.open();
   share.softmax_state(task).template over_lanes<Op>(warp_lanes).post_by_warp(of_warps);
   mail.await_opening();
   const int warps = blockDim.x / warp_lanes;
-  const bool alone = cut.pieces == 1;
+  const bool alone = pieces.value() == 1;
   if (!alone && threadIdx.x < warp_lanes)
-    mail.send_to_all(SoftmaxState::of_list<Op>(of_warps, warps), rank, cut.pieces);
-  const SoftmaxState all = SoftmaxState::of_list<Op>(alone ? of_warps : mail.receive(), alone ? warps : cut.pieces);
+    mail.send_to_all(SoftmaxState::of_list<Op>(of_warps, warps), rank, pieces.value());
+  const SoftmaxState all = SoftmaxState::of_list<Op>(alone ? of_warps : mail.receive(), alone ? warps : pieces.value());
   share.finish(rows, row, all, task, rank == 0 && threadIdx.x == 0);
 #endif
 }
@@ -53,11 +55,9 @@ class ClusterCut {
     return max_active_clusters(cluster_kernel<T, Op>, cut_.pieces, cut_.threads, shared_bytes());
   }
 
-  bool queue_if(bool condition, Launcher& launcher, const Rows& rows) const {
-    if (!condition) return false;
+  void queue(Launcher& launcher, const Rows& rows) const {
     launcher.launch_in_clusters(cluster_kernel<T, Op>, rows.count * cut_.pieces, cut_.threads, shared_bytes(),
-                                cut_.pieces, rows, cut_, BasicDivisor<int>(cut_.pieces));
-    return true;
+                                cut_.pieces, rows, BasicDivisor<int>(cut_.pieces), cut_.packs_each);
   }
 
  private:
@@ -71,31 +71,31 @@ constexpr int two_to_an_sm = max_threads / 2;
 
 /// Spreads few rows as thinly as still lets them all run at once.
 template <class T, class Op>
-bool queue_thinly(Launcher& launcher, const Rows& rows) {
+std::optional<ClusterCut<T, Op>> thin_cut(const Rows& rows) {
   using Thin = ClusterCut<T, Op>;
   const bool very_few = rows.count * max_cluster_blocks <= Launcher::multiprocessors() / 2;
   const Thin thinnest(rows, Thin::pieces_for(rows, usual_threads, Op::packs / 2), Op::packs / 2);
-  if (thinnest.queue_if(very_few && thinnest.rows_at_once(max_threads * 5 / 8) > 0, launcher, rows)) return true;
+  if (very_few && thinnest.rows_at_once(max_threads * 5 / 8) > 0) return thinnest;
   for (int pieces = Thin::pieces_for(rows, small_block); pieces > 0; --pieces) {
     const Thin cut(rows, pieces);
-    if (cut.queue_if(cut.rows_at_once(very_few ? max_threads : two_to_an_sm) >= rows.count, launcher, rows))
-      return true;
+    if (cut.rows_at_once(very_few ? max_threads : two_to_an_sm) >= rows.count) return cut;
   }
-  return false;
+  return std::nullopt;
 }
 
-/// Among the cuts into smallish blocks, takes the one that keeps the most rows in flight.
+/// Among the cuts into smallish blocks, the one that keeps the most rows in flight.
 template <class T, class Op>
-bool queue_densely(Launcher& launcher, const Rows& rows, int most_threads) {
+std::optional<ClusterCut<T, Op>> dense_cut(const Rows& rows, int most_threads) {
   using Dense = ClusterCut<T, Op>;
   const int fewest_pieces = Dense::pieces_for(rows, usual_threads * 5 / 4);
-  int best_pieces = fewest_pieces;
+  std::optional<Dense> best;
   int most_rows = 0;
   for (int pieces = Dense::pieces_for(rows, small_block); pieces >= fewest_pieces; --pieces) {
-    const int rows_at_once = Dense(rows, pieces).rows_at_once(most_threads);
-    if (rows_at_once > most_rows) best_pieces = pieces, most_rows = rows_at_once;
+    const Dense cut(rows, pieces);
+    const int rows_at_once = cut.rows_at_once(most_threads);
+    if (rows_at_once > most_rows) best = cut, most_rows = rows_at_once;
   }
-  return Dense(rows, best_pieces).queue_if(most_rows > 0, launcher, rows);
+  return best;
 }
 
 }  // namespace
@@ -107,8 +107,12 @@ bool queue_in_clusters(Launcher& launcher, FloatType type, const Rows& rows) {
     // Looking for the target leaves too few registers to keep a full share's terms.
     using Full = std::conditional_t<Op::has_targets, Op, typename Op::Keeping>;
     const bool few = are_few<T, Op>(rows);
-    return (few && queue_thinly<T, typename Op::Light>(launcher, rows)) ||
-           queue_densely<T, Full>(launcher, rows, few ? max_threads : two_to_an_sm);
+    const auto queue = [&](const auto& cut) {
+      if (cut) cut->queue(launcher, rows);
+      return cut.has_value();
+    };
+    return (few && queue(thin_cut<T, typename Op::Light>(rows))) ||
+           queue(dense_cut<T, Full>(rows, few ? max_threads : two_to_an_sm));
   });
 }
 

@@ -190,7 +190,7 @@ __global__ __launch_bounds__(max_threads) void cluster_select_kernel(
 #if __CUDA_ARCH__ >= 900
   const CandidatePool pool(pool_memory);
   const int rank = static_cast<int>(__clusterRelativeBlockRank());
-  const int blocks = static_cast<int>(__clusterSizeInBlocks());
+  const int blocks = cluster_blocks.value();
   const Ranking::Piece piece = ranking.piece(hopper::cluster_number(cluster_blocks), 0);
   const Line<const T> row{static_cast<const T*>(ranking.x) + piece.line * ranking.in.length, 1};
   Candidate* candidates = all_candidates + piece.line * most_candidates(ranking);
