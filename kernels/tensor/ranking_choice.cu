@@ -2,12 +2,27 @@
 // rivals.
 
 #include <algorithm>
+#include <map>
 
 #include "kernels/tensor/ranking_choice.cuh"
 #include "kernels/tensor/tuning.hpp"
 
 namespace assay::kernels {
 namespace {
+
+/// The memory's peak, in GB/s. The driver is slow to give a clock rate, so the answers are kept.
+double bandwidth_per_multiprocessor() {
+  int device = 0;
+  cudaGetDevice(&device);
+  thread_local std::map<int, double> answers;
+  const auto [answer, is_new] = answers.try_emplace(device);
+  if (is_new) {
+    const double transfers = 2e3 * device_attribute(cudaDevAttrMemoryClockRate, 0);
+    const double bytes_each = device_attribute(cudaDevAttrGlobalMemoryBusWidth, 0) / 8.0;
+    answer->second = transfers * bytes_each / 1e9 / Launcher::multiprocessors();
+  }
+  return answer->second;
+}
 
 class Choice {
  public:
@@ -56,8 +71,14 @@ class Choice {
   /// A line gets only a warp, so there must be many.
   bool suits_queue() const {
     if (length_ <= max_warp_sort_length) return k_ <= 64 && lines_per_sm_ >= (k_ <= 16 ? 3.5 : k_ <= 32 ? 6 : 40);
-    const int longest = !is_narrow_ ? 16384 : k_ <= 16 || lines_per_sm_ >= 40 ? INT_MAX : 45000;
-    return k_ <= 32 && lines_per_sm_ >= 12 && length_ <= longest;
+    return k_ <= 32 && lines_per_sm_ >= 12 && length_ <= longest_for_queue();
+  }
+
+  int longest_for_queue() const {
+    if (is_narrow_) return k_ <= 16 || lines_per_sm_ >= 40 ? INT_MAX : 45000;
+    // Radix selection reads memory more efficiently, but only a slower memory leaves it the time to compute.
+    const bool memory_outruns_radix = bandwidth_per_multiprocessor() > radix_select_limits.max_gb_s_per_sm;
+    return memory_outruns_radix && k_ <= 16 && lines_per_sm_ >= 20 ? 45000 : 16384;
   }
 
   Step for_large_k() const {

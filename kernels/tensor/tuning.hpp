@@ -15,6 +15,7 @@ inline constexpr struct ReductionTuning {
 /// however few the lines. Rows and columns go up to each of the bounds, and beyond the last. Measured on an H200.
 inline constexpr struct RadixSelectLimits {
   static constexpr int any = 1 << 21;
+  double max_gb_s_per_sm = 30;  ///< Between an H100's and an H200's. Above it, queues lead for small k
   double lines_per_sm[6] = {0.3, 0.6, 1, 1.75, 2, 6};
   int k[4] = {64, 256, 512, 1024};
   int wide_lengths[7][5] = {{20, 20, 20, 28, 12},      //
