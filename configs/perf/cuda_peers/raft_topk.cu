@@ -7,14 +7,16 @@
 #include <raft/core/resource/cuda_stream.hpp>
 #include <raft/core/resource/device_memory_resource.hpp>
 #include <raft/matrix/select_k.cuh>
+#include <rmm/mr/cuda_async_memory_resource.hpp>
 
 namespace {
 
-/// With a pool, so that a call doesn't wait for an allocation. It is never freed, since that would follow CUDA's end.
+/// With CUDA's pool, so that a call doesn't wait for an allocation. RMM's own pool loses a block whenever the `stream`
+/// check captures a call. It is never freed, since that would follow CUDA's end.
 const raft::resources& resources_for(cudaStream_t stream) {
   static raft::resources& resources = []() -> raft::resources& {
     auto& made = *new raft::resources;
-    raft::resource::set_workspace_to_pool_resource(made);
+    raft::resource::set_workspace_resource(made, raft::mr::device_resource{rmm::mr::cuda_async_memory_resource{}});
     return made;
   }();
   raft::resource::set_cuda_stream(resources, stream);
