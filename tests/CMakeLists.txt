@@ -114,10 +114,16 @@ if(ASSAY_PYTHON)
   foreach(suite IN LISTS suites)
     string(REGEX REPLACE "test_(.*)\\.py" "Python.\\1" name ${suite})
     add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python/${suite})
-    # Without cached bytecode, each of their many processes would take three times as long to import PyTorch.
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 50
-      ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=;PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/bytecode")
+    list(APPEND python_tests ${name})
   endforeach()
+  add_custom_target(corpus_programs DEPENDS assay_program assay_python faults hazards tensor_cores)
+  if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)
+    add_test(NAME Corpus COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/corpus/corpus.py ${PROJECT_BINARY_DIR})
+    list(APPEND python_tests Corpus)
+  endif()
+  # Without cached bytecode, each of their many processes would take three times as long to import PyTorch.
+  set_tests_properties(${python_tests} PROPERTIES TIMEOUT 900 COST 50
+    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=;PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/bytecode")
 endif()
 add_test(NAME Dependencies COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dependencies.py)
 add_test(NAME SpeedTables COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/speed_tables.py $<TARGET_FILE:assay_program>)
