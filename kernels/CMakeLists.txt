@@ -9,9 +9,11 @@ set(minhash_sources
   minhash/datasketch.cpp minhash/host_tables.cpp minhash/stream_worker.cpp minhash/long_rows.cu minhash/minhash.cu
   minhash/minhasher.cpp minhash/seeded.cu minhash/simple.cu minhash/sorted_tables.cu)
 set(tensor_sources
-  tensor/block_sort.cu tensor/broadcast.cu tensor/cluster_maximum.cu tensor/cluster_select.cu tensor/counting_sort.cu tensor/cub_sort.cu tensor/elementwise.cu
-  tensor/matmul.cu tensor/maximum.cu tensor/merge_runs.cu tensor/move.cu tensor/network_select.cu tensor/pair_sort.cu tensor/queue_select.cu
-  tensor/onesweep.cu tensor/radix_select.cu tensor/ranking_choice.cu tensor/sort.cu tensor/sparse.cu tensor/sum.cu tensor/tournament.cu tensor/transpose.cu tensor/vectors.cu tensor/warp_sort.cu)
+  tensor/broadcast.cu tensor/elementwise.cu tensor/matmul.cu tensor/maximum.cu tensor/move.cu tensor/pair_sort.cu
+  tensor/sparse.cu tensor/sum.cu tensor/transpose.cu tensor/vectors.cu
+  select/block_sort.cu select/cluster_maximum.cu select/cluster_select.cu select/counting_sort.cu select/cub_sort.cu
+  select/merge_runs.cu select/network_select.cu select/onesweep.cu select/queue_select.cu select/radix_select.cu
+  select/ranking_choice.cu select/sort.cu select/tournament.cu select/warp_sort.cu)
 set(lm_sources
   lm/activations.cu lm/dropout.cu lm/embedding.cu lm/linear.cu lm/losses.cu lm/ngram_lm.cu lm/row_groups.cu
   lm/segment_products.cu lm/segment_weights.cu lm/segments.cu lm/softmax.cu lm/softmax_clusters.cu

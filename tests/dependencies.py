@@ -23,7 +23,7 @@ ALLOWED = {
     "reference/": [],
     KERNEL_API: [],
     **{f"kernels/{name}/": KERNEL_BASE for name in ("common", "runtime", "rna", "binary", "minhash", "tensor")},
-    "kernels/lm/": [*KERNEL_BASE, "kernels/tensor/"],
+    **{f"kernels/{name}/": [*KERNEL_BASE, "kernels/tensor/"] for name in ("select", "lm")},
     "kernels/c/": [*KERNEL_BASE, "kernels/minhash/sizes.hpp"],
     PLUGIN_API: [],
     "harness/core/": [],

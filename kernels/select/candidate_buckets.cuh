@@ -3,7 +3,7 @@
 // Ways for a block to put candidates into buckets, of which the first holds the best. The whole block calls each
 // function. Its threads are a power of two, and at least 256.
 
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/select/ranking.cuh"
 
 namespace assay::kernels {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/common/access.cuh"
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/select/ranking.cuh"
 
 namespace assay::kernels {
 

@@ -1,8 +1,8 @@
 // Top-k by one pass. A warp streams its piece past a running threshold, and merges the few elements that pass it into
 // a sorted list.
 
-#include "kernels/tensor/networks.cuh"
-#include "kernels/tensor/row_keys.cuh"
+#include "kernels/select/networks.cuh"
+#include "kernels/select/row_keys.cuh"
 
 namespace assay::kernels {
 namespace {

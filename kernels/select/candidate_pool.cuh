@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "kernels/tensor/candidate_buckets.cuh"
+#include "kernels/select/candidate_buckets.cuh"
 
 namespace assay::kernels {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <map>
 
-#include "kernels/tensor/ranking_choice.cuh"
-#include "kernels/tensor/tuning.hpp"
+#include "kernels/select/ranking_choice.cuh"
+#include "kernels/select/tuning.hpp"
 
 namespace assay::kernels {
 namespace {

@@ -2,7 +2,7 @@
 
 // Sorting networks over a thread's registers, and over a warp's lanes. They ascend unless they say otherwise.
 
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/select/ranking.cuh"
 
 namespace assay::kernels {
 

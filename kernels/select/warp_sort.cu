@@ -3,7 +3,7 @@
 // The network moves one word for each element: as much of its key as fits above its position. That is all of a 16-bit
 // key. For f32, the few neighbours whose words tie are then told apart by the rest of their keys.
 
-#include "kernels/tensor/networks.cuh"
+#include "kernels/select/networks.cuh"
 
 namespace assay::kernels {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <cuda/atomic>
 
-#include "kernels/tensor/radix_digits.cuh"
-#include "kernels/tensor/row_keys.cuh"
+#include "kernels/select/radix_digits.cuh"
+#include "kernels/select/row_keys.cuh"
 
 namespace assay::kernels {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "assay/kernels/sort.hpp"
 #include "kernels/common/arguments.hpp"
-#include "kernels/tensor/ranking_choice.cuh"
+#include "kernels/select/ranking_choice.cuh"
 #include "kernels/tensor/transpose.cuh"
 
 namespace assay::kernels {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/tensor/pair_sort.cuh"
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/select/ranking.cuh"
 
 namespace assay::kernels {
 namespace {

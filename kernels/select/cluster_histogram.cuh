@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/common/hopper.cuh"
-#include "kernels/tensor/radix_digits.cuh"
+#include "kernels/select/radix_digits.cuh"
 
 namespace assay::kernels {
 

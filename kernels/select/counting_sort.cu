@@ -1,6 +1,6 @@
 // Sorting lines so short that each element can be compared with all the others.
 
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/select/ranking.cuh"
 
 namespace assay::kernels {
 namespace {

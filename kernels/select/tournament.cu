@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "kernels/common/access.cuh"
-#include "kernels/tensor/candidate_pool.cuh"
-#include "kernels/tensor/row_keys.cuh"
+#include "kernels/select/candidate_pool.cuh"
+#include "kernels/select/row_keys.cuh"
 
 namespace assay::kernels {
 namespace {

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "assay/kernels/sort.hpp"
-#include "kernels/tensor/candidate_pool.cuh"
-#include "kernels/tensor/row_keys.cuh"
+#include "kernels/select/candidate_pool.cuh"
+#include "kernels/select/row_keys.cuh"
 
 namespace assay::kernels {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "kernels/tensor/radix_digits.cuh"
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/select/radix_digits.cuh"
+#include "kernels/select/ranking.cuh"
 
 namespace assay::kernels {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "kernels/common/access.cuh"
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/select/ranking.cuh"
 
 namespace assay::kernels {
 namespace {

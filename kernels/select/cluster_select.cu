@@ -1,9 +1,9 @@
 // Top-k of a few rows in one launch, on Hopper. The blocks of a cluster share a row, and narrow down its k-th best a
 // digit at a time. Each then ranks a share of the elements that reach it.
 
-#include "kernels/tensor/candidate_pool.cuh"
-#include "kernels/tensor/cluster_histogram.cuh"
-#include "kernels/tensor/row_keys.cuh"
+#include "kernels/select/candidate_pool.cuh"
+#include "kernels/select/cluster_histogram.cuh"
+#include "kernels/select/row_keys.cuh"
 
 namespace assay::kernels {
 namespace {

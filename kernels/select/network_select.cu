@@ -1,7 +1,7 @@
 // Top-k of short contiguous lines, for small k. A few lanes share a line. Each sorts its elements in runs of k or a
 // few more, and every merge of two runs keeps only the better half.
 
-#include "kernels/tensor/networks.cuh"
+#include "kernels/select/networks.cuh"
 
 namespace assay::kernels {
 namespace {

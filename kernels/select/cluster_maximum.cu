@@ -1,7 +1,7 @@
 // The first of each of a few rows, in one launch: a cluster's blocks each search a share, and one collects.
 
 #include "kernels/common/hopper.cuh"
-#include "kernels/tensor/row_keys.cuh"
+#include "kernels/select/row_keys.cuh"
 
 namespace assay::kernels {
 namespace {

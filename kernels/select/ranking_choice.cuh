@@ -2,7 +2,7 @@
 
 // Which kernel sorts or selects the fastest, by the lines' number, length, type and stride, and by k.
 
-#include "kernels/tensor/ranking.cuh"
+#include "kernels/select/ranking.cuh"
 
 namespace assay::kernels {
 
