@@ -11,7 +11,7 @@ constexpr int threads = 1024;
 __device__ std::int64_t thread_number() { return std::int64_t{blockIdx.x} * threads + threadIdx.x; }
 
 __device__ bool is_counted(const CrossEntropyArgs& args, std::int64_t row) {
-  const std::int64_t target = args.wide_targets[row];
+  const std::int64_t target = args.targets.at(row);
   if (target == args.ignored_target) return false;
   if (target < 0 || target >= args.columns) fail_assertion("every target is a class, or is ignored", "cross_entropy");
   return true;

@@ -7,7 +7,7 @@
 
 namespace assay::kernels::c {
 
-/// From `args.losses` to `loss`. Asserts that each of `args.wide_targets` is a column or is ignored.
+/// From `args.losses` to `loss`. Asserts that each of `args.targets` is a column or is ignored.
 Status reduce_losses(const CrossEntropyArgs& args, assay_reduction reduction, FloatType type, void* loss,
                      Stream stream);
 

@@ -94,7 +94,7 @@ assay_status assay_sort(assay_launch* launch, assay_float_type type, int64_t out
                       .k = k,
                       .x = x,
                       .values = values,
-                      .wide_indices = indices};
+                      .indices = indices};
   return c::run(launch, type, args, sort, sort_workspace_bytes);
 }
 
@@ -121,7 +121,7 @@ assay_status assay_cross_entropy(assay_launch* launch, assay_float_type type, in
                         .rows = rows,
                         .columns = columns,
                         .logits = logits,
-                        .wide_targets = targets,
+                        .targets = targets,
                         .ignored_target = ignored_target};
   const auto lay_out = [&](Arena& arena) {
     args.losses = arena.take<float>(addressable({rows}) ? rows : 0);
@@ -147,17 +147,23 @@ assay_status assay_cross_entropy_backward(assay_launch* launch, assay_float_type
                               .rows = rows,
                               .columns = columns,
                               .logits = logits,
+                              .targets = targets,
                               .d_losses = d_losses,
                               .d_logits = d_logits,
-                              .wide_targets = targets,
                               .ignored_target = ignored_target};
   return c::run(launch, type, args, softmax_cross_entropy_backward, softmax_cross_entropy_workspace_bytes);
 }
 
 assay_status assay_embedding(assay_launch* launch, assay_float_type type, int64_t vocab, int64_t dim, int64_t batch,
                              const int64_t* ids, const void* table, void* y) {
-  const EmbeddingArgs args{
-      .type = float_type(type), .vocab = vocab, .dim = dim, .batch = batch, .table = table, .y = y, .strict_ids = ids};
+  const EmbeddingArgs args{.type = float_type(type),
+                           .vocab = vocab,
+                           .dim = dim,
+                           .batch = batch,
+                           .ids = ids,
+                           .table = table,
+                           .y = y,
+                           .asserts_ids = true};
   return c::run(launch, type, args, embedding);
 }
 
@@ -167,9 +173,10 @@ assay_status assay_embedding_backward(assay_launch* launch, assay_float_type typ
                            .vocab = vocab,
                            .dim = dim,
                            .batch = batch,
+                           .ids = ids,
                            .d_y = d_y,
                            .d_table = d_table,
-                           .strict_ids = ids};
+                           .asserts_ids = true};
   return c::run(launch, type, args, embedding_backward, embedding_backward_workspace_bytes);
 }
 

@@ -52,7 +52,7 @@ struct AxisView {
   const char* objection = nullptr;  ///< To the shape or the axis
 
   AxisView(const Extents& shape, int axis) {
-    if (shape.rank() > Extents::most_axes) objection = "the shape has more than 8 axes";
+    if (shape.rank() > Extents::max_axes) objection = "the shape has more than 8 axes";
     if (axis < -shape.rank() || axis >= shape.rank()) objection = "the axis is not one of the shape's";
     const int along = axis < 0 ? axis + shape.rank() : axis;
     for (int i = 0; i < shape.rank() && objection == nullptr; ++i) {

@@ -29,8 +29,8 @@ struct Scatter {
   FloatType type;
   int vocab, batch;
   std::int64_t dim;
-  const int* ids;
-  const std::int64_t* strict_ids;
+  ConstIndices ids;
+  bool asserts_ids;
   const void* rows;
   void* table;
   bool updates;  ///< Whether only the ids that occur are touched, rather than all written
@@ -57,9 +57,9 @@ __global__ void keys_kernel(Scatter scatter, PairSort::Pairs pairs) {
   if (i < scatter.run_count()) scatter.runs[i] = {static_cast<int>(i), 0, 0};
   if (i < scatter.vocab && scatter.clears_absent()) scatter.occurs[i] = false;
   if (i >= scatter.batch) return;
-  const std::int64_t id = scatter.strict_ids != nullptr ? scatter.strict_ids[i] : scatter.ids[i];
+  const std::int64_t id = scatter.ids.at(i);
   const bool is_row = id >= 0 && id < scatter.vocab;
-  if (!is_row && scatter.strict_ids != nullptr) fail_assertion("every id is a row of the table", "embedding_backward");
+  if (!is_row && scatter.asserts_ids) fail_assertion("every id is a row of the table", "embedding_backward");
   pairs.keys[i] = is_row ? static_cast<unsigned>(id) : scatter.vocab;
   pairs.values[i] = static_cast<int>(i);
 }
@@ -279,7 +279,7 @@ Scatter scatter_of(const EmbeddingArgs& args) {
           .batch = static_cast<int>(args.batch),
           .dim = args.dim,
           .ids = args.ids,
-          .strict_ids = args.strict_ids,
+          .asserts_ids = args.asserts_ids,
           .rows = args.d_y,
           .table = args.d_table,
           .updates = false,
@@ -293,7 +293,7 @@ Scatter scatter_of(const EmbeddingUpdateArgs& args) {
           .batch = static_cast<int>(args.batch),
           .dim = args.dim,
           .ids = args.ids,
-          .strict_ids = nullptr,
+          .asserts_ids = false,
           .rows = args.grad,
           .table = args.table,
           .updates = true,
@@ -315,9 +315,9 @@ IndexedRoute<T, Id> rows_by_id(const EmbeddingArgs& args, const Id* ids) {
           .max_slice_slots = slice_slots(args)};
 }
 
-template <class T>
-struct StrictRoute {
-  IndexedRoute<T, std::int64_t> rows;
+template <class T, class Id>
+struct AssertingRoute {
+  IndexedRoute<T, Id> rows;
 
   __device__ Slot<T> find(std::int64_t slot) const {
     const Slot<T> found = rows.find(slot);
@@ -326,19 +326,24 @@ struct StrictRoute {
   }
 };
 
+template <class T, class Id>
+void queue_lookup(Launcher& launcher, const EmbeddingArgs& args, const Id* ids) {
+  const IndexedRoute<T, Id> rows = rows_by_id<T>(args, ids);
+  args.asserts_ids ? move_slots<T>(launcher, AssertingRoute<T, Id>{rows}, rows.slots()) : rows.move(launcher);
+}
+
 }  // namespace
 
 Status embedding(const EmbeddingArgs& args, Workspace, Stream stream) {
   ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
   ASSAY_REQUIRE_TENSOR(table, args.vocab * args.dim);
-  ASSAY_REQUIRE_TENSOR(ids, args.strict_ids != nullptr ? 0 : args.batch * args.dim);
+  ASSAY_REQUIRE_TENSOR(ids, args.batch * args.dim);
   ASSAY_REQUIRE_TENSOR(y, args.batch * args.dim);
   Launcher launcher(__func__, stream);
   with_bits_type(args.type, [&](auto zero) {
     using T = decltype(zero);
-    if (args.strict_ids == nullptr) return rows_by_id<T>(args, args.ids).move(launcher);
-    const StrictRoute<T> route{rows_by_id<T>(args, args.strict_ids)};
-    move_slots<T>(launcher, route, route.rows.slots());
+    args.ids.is_wide() ? queue_lookup<T>(launcher, args, args.ids.wide())
+                       : queue_lookup<T>(launcher, args, args.ids.narrow());
   });
   return launcher.status();
 }
@@ -352,7 +357,7 @@ std::size_t embedding_update_workspace_bytes(const EmbeddingUpdateArgs& args) {
 
 Status embedding_backward(const EmbeddingArgs& args, Workspace workspace, Stream stream) {
   ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
-  ASSAY_REQUIRE_TENSOR(ids, args.strict_ids != nullptr ? 0 : args.batch * args.dim);
+  ASSAY_REQUIRE_TENSOR(ids, args.batch * args.dim);
   ASSAY_REQUIRE_TENSOR(d_y, args.batch * args.dim);
   ASSAY_REQUIRE_WORKSPACE(embedding_backward_workspace_bytes(args));
   return args.d_table != nullptr ? run(__func__, scatter_of(args), workspace, stream) : Status();

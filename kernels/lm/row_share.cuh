@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "assay/kernels/indices.hpp"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/pack.cuh"
 #include "kernels/lm/online_softmax.cuh"
@@ -40,14 +41,13 @@ struct Rows {
   const void* x;
   void* out;  ///< May be null in a cross-entropy
   const void* d_y = nullptr;
-  const int* targets = nullptr;
+  ConstIndices targets{};
   float* losses = nullptr;
   const float* d_losses = nullptr;
-  const std::int64_t* wide_targets = nullptr;
   std::int64_t ignored_target = -1;
 
   __device__ std::int64_t target(std::int64_t row) const {
-    const std::int64_t given = wide_targets != nullptr ? wide_targets[row] : targets[row];
+    const std::int64_t given = targets.at(row);
     return given == ignored_target ? -1 : given;
   }
 };

@@ -101,7 +101,7 @@ Status cross_entropy(const char* call, const CrossEntropyArgs& args, float* loss
                      Stream stream) {
   const auto refuse = [&](const char* cause) { return Status(Status::Code::invalid_argument, call, cause); };
   if (!sizes_fit(args)) return refuse("a size is negative or too large");
-  if (args.rows > 0 && args.targets == nullptr && args.wide_targets == nullptr) return refuse("targets is null");
+  if (args.rows > 0 && args.targets == nullptr) return refuse("targets is null");
   if (args.rows * args.columns > 0 && args.logits == nullptr) return refuse("logits is null");
   return run<CrossEntropy>(call, args,
                            {.count = args.rows,
@@ -112,7 +112,6 @@ Status cross_entropy(const char* call, const CrossEntropyArgs& args, float* loss
                             .targets = args.targets,
                             .losses = losses,
                             .d_losses = args.d_losses,
-                            .wide_targets = args.wide_targets,
                             .ignored_target = args.ignored_target},
                            workspace, stream);
 }

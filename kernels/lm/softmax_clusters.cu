@@ -49,9 +49,9 @@ class ClusterCut {
     return std::min(ceil_div(packs_in_row<T>(rows), packs_wanted * threads), max_cluster_blocks);
   }
 
-  /// None, if a block has more than `most_threads`.
-  int rows_at_once(int most_threads) const {
-    if (cut_.threads > most_threads) return 0;
+  /// None, if a block has more than `thread_limit`.
+  int rows_at_once(int thread_limit) const {
+    if (cut_.threads > thread_limit) return 0;
     return max_active_clusters(cluster_kernel<T, Op>, cut_.pieces, cut_.threads, shared_bytes());
   }
 
@@ -85,15 +85,15 @@ std::optional<ClusterCut<T, Op>> thin_cut(const Rows& rows) {
 
 /// Among the cuts into smallish blocks, the one that keeps the most rows in flight.
 template <class T, class Op>
-std::optional<ClusterCut<T, Op>> dense_cut(const Rows& rows, int most_threads) {
+std::optional<ClusterCut<T, Op>> dense_cut(const Rows& rows, int thread_limit) {
   using Dense = ClusterCut<T, Op>;
   const int fewest_pieces = Dense::pieces_for(rows, usual_threads * 5 / 4);
   std::optional<Dense> best;
-  int most_rows = 0;
+  int best_rows = 0;
   for (int pieces = Dense::pieces_for(rows, small_block); pieces >= fewest_pieces; --pieces) {
     const Dense cut(rows, pieces);
-    const int rows_at_once = cut.rows_at_once(most_threads);
-    if (rows_at_once > most_rows) best = cut, most_rows = rows_at_once;
+    const int rows_at_once = cut.rows_at_once(thread_limit);
+    if (rows_at_once > best_rows) best = cut, best_rows = rows_at_once;
   }
   return best;
 }

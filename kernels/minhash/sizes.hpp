@@ -9,7 +9,7 @@ namespace assay::kernels::minhash {
 
 inline const char* table_size_fault(std::int64_t dim, std::int64_t samples) {
   if (dim < 0 || dim > INT32_MAX) return "dim must be from 0 to 2^31 - 1";
-  return samples < 0 || samples > most_minhash_samples ? "samples must be from 0 to 65,535" : nullptr;
+  return samples < 0 || samples > max_minhash_samples ? "samples must be from 0 to 65,535" : nullptr;
 }
 
 template <class Args>

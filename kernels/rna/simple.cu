@@ -24,7 +24,7 @@ struct Tables {
 };
 
 template <class T>
-struct Problem {
+struct ScoredLattice {
   Lattice lattice;
   Tables tables;
   const T* scores;
@@ -74,14 +74,14 @@ __device__ double log_add(double a, double b) {
 
 /// One warp per cell.
 template <class T>
-__global__ void log_sums(Problem<T> problem) {
+__global__ void log_sums(ScoredLattice<T> scored) {
   grid_dependency_sync();
-  const Lattice& lattice = problem.lattice;
+  const Lattice& lattice = scored.lattice;
   const std::int64_t index = (std::int64_t{blockIdx.x} * threads + threadIdx.x) / warp_lanes;
   if (index >= lattice.cells()) return;
   if (!lattice.place(lattice.cell(index)).in_band) return;
 
-  const T* row = problem.scores + index * lattice.vocab;
+  const T* row = scored.scores + index * lattice.vocab;
   const int lane = threadIdx.x % warp_lanes;
   float high = cuda::std::numeric_limits<float>::lowest();
   for (int v = lane; v < lattice.vocab; v += warp_lanes) high = fmaxf(high, row[v]);
@@ -89,18 +89,18 @@ __global__ void log_sums(Problem<T> problem) {
   double sum = 0;
   for (int v = lane; v < lattice.vocab; v += warp_lanes) sum += expf(static_cast<float>(row[v]) - high);
   sum = sum_lanes(sum);
-  if (lane == 0) problem.tables.log_sums[index] = high + log(sum);
+  if (lane == 0) scored.tables.log_sums[index] = high + log(sum);
 }
 
 template <class T>
-__device__ double forward_recursion(const Problem<T>& problem, Band band, int sample) {
-  const auto alpha = [&](int t, int u) -> double& { return problem.tables.alpha[problem.node(sample, t, u)]; };
+__device__ double forward_recursion(const ScoredLattice<T>& scored, Band band, int sample) {
+  const auto alpha = [&](int t, int u) -> double& { return scored.tables.alpha[scored.node(sample, t, u)]; };
   if (threadIdx.x == 0) alpha(0, 0) = 0;
   __syncthreads();
   for (int t = 0; t < band.steps; ++t) {
     for (int u = band.lowest(t + 1) + threadIdx.x; u <= band.highest(t + 1); u += threads) {
-      const double stay = u <= t ? alpha(t, u) + problem.blank_arc(sample, t, u) : log_zero;
-      const double move = u > 0 ? alpha(t, u - 1) + problem.label_arc(sample, t, u - 1) : log_zero;
+      const double stay = u <= t ? alpha(t, u) + scored.blank_arc(sample, t, u) : log_zero;
+      const double move = u > 0 ? alpha(t, u - 1) + scored.label_arc(sample, t, u - 1) : log_zero;
       alpha(t + 1, u) = log_add(stay, move);
     }
     __syncthreads();
@@ -109,76 +109,76 @@ __device__ double forward_recursion(const Problem<T>& problem, Band band, int sa
 }
 
 template <class T>
-__device__ double backward_recursion(const Problem<T>& problem, Band band, int sample) {
-  double* beta = problem.tables.beta;
-  if (threadIdx.x == 0) beta[problem.node(sample, band.steps, band.labels)] = 0;
+__device__ double backward_recursion(const ScoredLattice<T>& scored, Band band, int sample) {
+  double* beta = scored.tables.beta;
+  if (threadIdx.x == 0) beta[scored.node(sample, band.steps, band.labels)] = 0;
   __syncthreads();
   for (int t = band.steps - 1; t >= 0; --t) {
     for (int u = band.lowest(t) + threadIdx.x; u <= band.highest(t); u += threads) {
-      beta[problem.node(sample, t, u)] =
-          log_add(problem.finish_by_blank(band, sample, t, u), problem.finish_by_label(band, sample, t, u));
+      beta[scored.node(sample, t, u)] =
+          log_add(scored.finish_by_blank(band, sample, t, u), scored.finish_by_label(band, sample, t, u));
     }
     __syncthreads();
   }
-  return beta[problem.node(sample, 0, 0)];
+  return beta[scored.node(sample, 0, 0)];
 }
 
 /// One block per sample and direction.
 template <class T>
-__global__ void recursions(Problem<T> problem, float* costs, float* backward_costs) {
+__global__ void recursions(ScoredLattice<T> scored, float* costs, float* backward_costs) {
   grid_dependency_sync();
   const int sample = blockIdx.x / 2;
   const bool forward = blockIdx.x % 2 == 0;
-  const Band band = problem.lattice.band(sample);
+  const Band band = scored.lattice.band(sample);
   double likelihood = band.valid ? log_zero : not_a_number;
   if (band.blanks() >= 0) {
-    likelihood = forward ? forward_recursion(problem, band, sample) : backward_recursion(problem, band, sample);
+    likelihood = forward ? forward_recursion(scored, band, sample) : backward_recursion(scored, band, sample);
   }
   float* result = forward ? costs : backward_costs;
   if (result && threadIdx.x == 0) result[sample] = static_cast<float>(0.0 - likelihood);
 }
 
 template <class T>
-__device__ double gradient_entry(const Problem<T>& problem, Cell cell, int symbol) {
-  if (!problem.lattice.place(cell).in_band) return 0;
+__device__ double gradient_entry(const ScoredLattice<T>& scored, Cell cell, int symbol) {
+  if (!scored.lattice.place(cell).in_band) return 0;
   const int sample = cell.sample;
-  const int t = problem.lattice.step_of(cell);
+  const int t = scored.lattice.step_of(cell);
   const int u = cell.u;
-  const Band band = problem.lattice.band(sample);
-  const double likelihood = problem.tables.beta[problem.node(sample, 0, 0)];
+  const Band band = scored.lattice.band(sample);
+  const double likelihood = scored.tables.beta[scored.node(sample, 0, 0)];
   if (likelihood == log_zero) return 0;
 
-  const std::int64_t node = problem.node(sample, t, u);
-  const double reach = problem.tables.alpha[node] - likelihood;
+  const std::int64_t node = scored.node(sample, t, u);
+  const double reach = scored.tables.alpha[node] - likelihood;
   double gradient = 0;
-  if (problem.tables.log_sums) gradient = exp(reach + problem.tables.beta[node] + problem.log_prob(cell, symbol));
-  if (symbol == problem.lattice.blank) gradient -= exp(reach + problem.finish_by_blank(band, sample, t, u));
-  if (symbol == problem.lattice.label(sample, u)) gradient -= exp(reach + problem.finish_by_label(band, sample, t, u));
+  if (scored.tables.log_sums) gradient = exp(reach + scored.tables.beta[node] + scored.log_prob(cell, symbol));
+  if (symbol == scored.lattice.blank) gradient -= exp(reach + scored.finish_by_blank(band, sample, t, u));
+  if (symbol == scored.lattice.label(sample, u)) gradient -= exp(reach + scored.finish_by_label(band, sample, t, u));
   return gradient;
 }
 
 /// Each thread reads only the score that it overwrites, so the gradient may take the scores' place.
 template <class T>
-__global__ void gradient(Problem<T> problem, const float* d_costs, T* d_scores) {
+__global__ void gradient(ScoredLattice<T> scored, const float* d_costs, T* d_scores) {
   grid_dependency_sync();
-  const Lattice& lattice = problem.lattice;
+  const Lattice& lattice = scored.lattice;
   const std::int64_t entry = std::int64_t{blockIdx.x} * threads + threadIdx.x;
   if (entry >= lattice.cells() * lattice.vocab) return;
   const Cell cell = lattice.cell(entry / lattice.vocab);
-  const double value = gradient_entry(problem, cell, static_cast<int>(entry % lattice.vocab));
+  const double value = gradient_entry(scored, cell, static_cast<int>(entry % lattice.vocab));
   d_scores[entry] = T(static_cast<float>(value != 0 && d_costs ? value * d_costs[cell.sample] : value));
 }
 
 template <class T>
 void run_typed(const Loss& args, Halves halves, Tables tables, Launcher& launcher) {
-  const Problem<T> problem{Lattice::of(args), tables, static_cast<const T*>(args.scores)};
-  const std::int64_t cells = problem.lattice.cells();
+  const ScoredLattice<T> scored{Lattice::of(args), tables, static_cast<const T*>(args.scores)};
+  const std::int64_t cells = scored.lattice.cells();
   if (halves.forward) {
-    if (tables.log_sums) launcher.launch(log_sums<T>, ceil_div(cells * warp_lanes, threads), threads, problem);
-    launcher.launch(recursions<T>, 2 * args.batch, threads, problem, args.costs, args.backward_costs);
+    if (tables.log_sums) launcher.launch(log_sums<T>, ceil_div(cells * warp_lanes, threads), threads, scored);
+    launcher.launch(recursions<T>, 2 * args.batch, threads, scored, args.costs, args.backward_costs);
   }
   if (halves.backward) {
-    launcher.launch(gradient<T>, ceil_div(cells * problem.lattice.vocab, threads), threads, problem, args.d_costs,
+    launcher.launch(gradient<T>, ceil_div(cells * scored.lattice.vocab, threads), threads, scored, args.d_costs,
                     static_cast<T*>(args.d_scores));
   }
 }

@@ -13,7 +13,7 @@ constexpr int max_threads = 1024;
 constexpr int items = CandidatePool::items;
 
 /// Of a row.
-__host__ __device__ int most_candidates(const Ranking& ranking) {
+__host__ __device__ int max_candidates(const Ranking& ranking) {
   return min(CandidatePool::crowded(ranking.k), ranking.in.length);
 }
 
@@ -137,9 +137,9 @@ __device__ ClusterHistogram::Crossing pool_best(const Ranking& ranking, const T*
 /// Pools those of a row's candidates that lie between two members of a sample, which every block draws alike. Returns
 /// how many are better.
 __device__ int pool_share(const Candidate* candidates, int count, int rank, int blocks, const CandidatePool& pool) {
-  constexpr int most_samples = 128;
-  constexpr int slots = ceil_div(CandidatePool::crowded(most_cluster_select_k), min_threads);
-  __shared__ Candidate sample[most_samples], splitters[most_samples];
+  constexpr int max_splitters = 128;
+  constexpr int slots = ceil_div(CandidatePool::crowded(max_cluster_select_k), min_threads);
+  __shared__ Candidate sample[max_splitters], splitters[max_splitters];
   __shared__ int better_in_block;
   const auto for_slots = [&](auto body) {
 #pragma unroll
@@ -148,7 +148,7 @@ __device__ int pool_share(const Candidate* candidates, int count, int rank, int 
       body(slot, slot * blockDim.x + threadIdx.x);
     }
   };
-  const int sample_bits = 31 - __clz(min(count, blocks > 8 ? most_samples : most_samples / 2));
+  const int sample_bits = 31 - __clz(min(count, blocks > 8 ? max_splitters : max_splitters / 2));
   const unsigned samples = 1 << sample_bits;
   const Candidate drawn = threadIdx.x < samples ? candidates[threadIdx.x * count >> sample_bits] : 0;
   Candidate mine[slots] = {};
@@ -193,7 +193,7 @@ __global__ __launch_bounds__(max_threads) void cluster_select_kernel(
   const int blocks = cluster_blocks.value();
   const Ranking::Piece piece = ranking.piece(hopper::cluster_number(cluster_blocks), 0);
   const Line<const T> row{static_cast<const T*>(ranking.x) + piece.line * ranking.in.length, 1};
-  Candidate* candidates = all_candidates + piece.line * most_candidates(ranking);
+  Candidate* candidates = all_candidates + piece.line * max_candidates(ranking);
   grid_dependency_sync();
 
   const ClusterHistogram::Crossing found = pool_best(ranking, row.start, rank, blocks, pool);
@@ -231,14 +231,14 @@ ClusterShape shape_for(const Ranking& ranking) {
 }  // namespace
 
 bool suits_cluster_select(const Ranking& ranking) {
-  return ranking.k <= most_cluster_select_k && ranking.in.length < 1 << 30 &&
+  return ranking.k <= max_cluster_select_k && ranking.in.length < 1 << 30 &&
          with_float_type(ranking.type, [&](auto zero) {
            return clusters_at_once<decltype(zero)>(ranking.k, {2, max_threads}) > 0;
          });
 }
 
 void queue_cluster_select(Launcher* launcher, const Ranking& ranking, Arena& arena) {
-  auto* candidates = arena.take<Candidate>(ranking.lines * most_candidates(ranking));
+  auto* candidates = arena.take<Candidate>(ranking.lines * max_candidates(ranking));
   if (launcher == nullptr) return;
   with_float_type(ranking.type, [&](auto zero) {
     using T = decltype(zero);

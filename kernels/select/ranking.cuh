@@ -85,11 +85,10 @@ struct Ranking {
   const int* payload;
   LineLayout payload_layout;
   void* values;
-  int* indices;
+  Indices indices;
   LineLayout out;
   Divisor pieces = 1;
-  int piece_length = 0;                  ///< The last piece takes what is left, be that more or less
-  std::int64_t* wide_indices = nullptr;  ///< In the place of `indices`
+  int piece_length = 0;  ///< The last piece takes what is left, be that more or less
   bool must_be_sorted = true;
 
   bool should_evict_first() const { return suits_evicting_first(lines * in.length * element_bytes(type)); }
@@ -120,9 +119,9 @@ struct Ranking {
 class IndexLine {
  public:
   __device__ IndexLine(const Ranking& ranking, std::int64_t line)
-      : is_wide_(ranking.wide_indices != nullptr),
-        start_(is_wide_ ? static_cast<void*>(ranking.out.line(ranking.wide_indices, line).start)
-                        : ranking.out.line(ranking.indices, line).start) {}
+      : is_wide_(ranking.indices.is_wide()),
+        start_(is_wide_ ? static_cast<void*>(ranking.out.line(ranking.indices.wide(), line).start)
+                        : ranking.out.line(ranking.indices.narrow(), line).start) {}
 
   __device__ void store(std::int64_t offset, int index) const {
     if (is_wide_) {
@@ -164,10 +163,10 @@ class Emitter {
 // The steps. Each takes any layout unless it says otherwise.
 
 inline constexpr int max_strided_queue_k = 128;
-/// For k up to `most_queue_k`, or that if the lines have a stride, and pieces of at least k.
+/// For k up to `max_queue_k`, or that if the lines have a stride, and pieces of at least k.
 void queue_warp_select(Launcher& launcher, const Ranking& ranking);
 
-/// For k up to `most_radix_select_k`, pieces of at least k, and contiguous lines.
+/// For k up to `max_radix_select_k`, pieces of at least k, and contiguous lines.
 void queue_radix_select(Launcher& launcher, const Ranking& ranking);
 
 /// On the current device.

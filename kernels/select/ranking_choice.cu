@@ -85,7 +85,7 @@ class Choice {
     if (cluster_leads() && suits_cluster_select(ranking_)) return Step::cluster_select;
     const Step wanted = length_ <= max_warp_sort_length ? for_medium_lines() : for_lines_beyond_a_warp();
     if (wanted != Step::tournament || suits_tournament(ranking_)) return wanted;
-    return k_ <= most_radix_select_k && length_ >= 4 * k_ ? Step::radix_select : whole_sort();
+    return k_ <= max_radix_select_k && length_ >= 4 * k_ ? Step::radix_select : whole_sort();
   }
 
   Step for_medium_lines() const {
@@ -104,7 +104,7 @@ class Choice {
     }
     // Radix selection can't guess its bar where so much of a line is wanted.
     const bool is_dense = length_ / 8 < k_ && k_ > (lines_per_sm_ <= 2 ? 400 : lines_per_sm_ <= 6 ? 512 : 1024);
-    const bool plays = k_ > most_radix_select_k || is_dense || length_ > longest_for_one_block();
+    const bool plays = k_ > max_radix_select_k || is_dense || length_ > longest_for_one_block();
     return plays ? Step::tournament : Step::radix_select;
   }
 

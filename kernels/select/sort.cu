@@ -61,7 +61,6 @@ class Steps {
   Ranking into_workspace(Ranking ranking, int length) {
     ranking.values = take(ranking.type, ranking.lines * length);
     ranking.indices = arena_.take<int>(ranking.lines * length);
-    ranking.wide_indices = nullptr;
     ranking.must_be_sorted = true;
     ranking.out = {length, 1};
     return ranking;
@@ -70,7 +69,7 @@ class Steps {
   /// `next`, reading what `previous` wrote.
   static Ranking after(const Ranking& previous, Ranking next) {
     next.x = previous.values;
-    next.payload = previous.indices;
+    next.payload = previous.indices.narrow();
     next.in = next.payload_layout = previous.out;
     return next;
   }
@@ -98,11 +97,12 @@ class Steps {
   void sort(const Ranking& ranking, Step step) {
     const std::int64_t inner = ranking.out.inner.value();
     if (inner < 4) return sort_directly(ranking, step);
-    if (ranking.wide_indices != nullptr) return sort_directly(with_contiguous_input(ranking), step);
+    if (ranking.indices.is_wide()) return sort_directly(with_contiguous_input(ranking), step);
     const Ranking rows = into_workspace(with_contiguous_input(ranking), ranking.k);
     sort_directly(rows, step);
     queue(queue_transpose, ranking.type, rows.values, ranking.values, ranking.lines / inner, inner, ranking.k);
-    queue(queue_transpose, FloatType::f32, rows.indices, ranking.indices, ranking.lines / inner, inner, ranking.k);
+    queue(queue_transpose, FloatType::f32, rows.indices.narrow(), ranking.indices.narrow(), ranking.lines / inner,
+          inner, ranking.k);
   }
 
   void sort_directly(const Ranking& ranking, Step step) {
@@ -152,11 +152,11 @@ const char* objection_to_sizes(const SortArgs& args) {
   }
   const TournamentTuning& tournament = args.tuning.tournament;
   if (tournament.finalists < 16 || tournament.finalists_per_k < 2) return "the tuning has too few finalists";
-  if (args.method == SortMethod::tournament && k > most_tournament_k) return "k is too large for the tournament";
-  if (args.method == SortMethod::cluster && k > most_cluster_select_k) return "k is too large for a cluster";
-  if (args.method == SortMethod::queue && k > most_queue_k) return "k is too large for the queue";
-  return args.method == SortMethod::radix_select && k > most_radix_select_k ? "k is too large for radix select"
-                                                                            : nullptr;
+  if (args.method == SortMethod::tournament && k > max_tournament_k) return "k is too large for the tournament";
+  if (args.method == SortMethod::cluster && k > max_cluster_select_k) return "k is too large for a cluster";
+  if (args.method == SortMethod::queue && k > max_queue_k) return "k is too large for the queue";
+  return args.method == SortMethod::radix_select && k > max_radix_select_k ? "k is too large for radix select"
+                                                                           : nullptr;
 }
 
 std::size_t plan(const SortArgs& args, bool sorted, Launcher* launcher, void* memory) {
@@ -176,7 +176,6 @@ std::size_t plan(const SortArgs& args, bool sorted, Launcher* launcher, void* me
                         .values = args.values,
                         .indices = args.indices,
                         .out = {k, view.inner},
-                        .wide_indices = args.wide_indices,
                         .must_be_sorted = sorted};
   Steps(launcher, arena, args.tuning).rank(ranking, choose_step(ranking, args.method));
   return arena.used();
@@ -186,7 +185,7 @@ Status run(const char* call, const SortArgs& args, bool sorted, Workspace worksp
   const auto refuse = [&](const char* cause) { return Status(Status::Code::invalid_argument, call, cause); };
   if (const char* cause = objection_to_sizes(args)) return refuse(cause);
   if (AxisView(args.shape, args.axis).count() == 0 || args.k == 0) return {};
-  if (!args.x || !args.values || (!args.indices && !args.wide_indices))
+  if (!args.x || !args.values || !args.indices)
     return refuse(!args.x ? "x is null" : !args.values ? "values is null" : "indices is null");
   if (!holds(workspace, plan(args, true, nullptr, nullptr))) return refuse("the workspace is too small or misaligned");
   Launcher launcher(call, stream);
@@ -205,8 +204,7 @@ SortArgs as_sort(const TopkArgs& args) {
           .payload = nullptr,
           .values = args.values,
           .indices = args.indices,
-          .tuning = args.tuning,
-          .wide_indices = args.wide_indices};
+          .tuning = args.tuning};
 }
 
 }  // namespace

@@ -275,7 +275,7 @@ Bracket plan_bracket(const Ranking& ranking, const TournamentTuning& tuning, Are
 
 bool suits_tournament(const Ranking& ranking) {
   constexpr int room_for_padding = 1 << 16;
-  return ranking.k <= most_tournament_k && ranking.in.length < INT_MAX - room_for_padding &&
+  return ranking.k <= max_tournament_k && ranking.in.length < INT_MAX - room_for_padding &&
          final_fits(ranking.k, CandidatePool::min_threads);
 }
 

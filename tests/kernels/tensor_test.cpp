@@ -81,7 +81,7 @@ TEST_F(TensorLibrary, EverySortMethodKeepsTheBitsOfZerosAndNaNs) {
     const kernels::SortArgs args{
         .shape = {6}, .method = method, .x = x, .values = upload(Words32(6)), .indices = upload(std::vector<int>(6))};
     must(kernels::sort(args, scratch(sort_workspace_bytes(args)), context.stream()));
-    EXPECT_THAT(download(args.indices, 6), ElementsAre(1, 4, 3, 0, 2, 5));
+    EXPECT_THAT(download(args.indices.narrow(), 6), ElementsAre(1, 4, 3, 0, 2, 5));
     EXPECT_THAT(download(static_cast<std::uint32_t*>(args.values), 6),
                 ElementsAre(bits[1], bits[4], bits[3], bits[0], bits[2], bits[5]));
   }

@@ -67,7 +67,7 @@ struct Hashing {
       : matrix(declare_sparse_matrix(op, example_dim)),
         samples(op.size("samples", 32)),
         hashes(op.output("hashes", {matrix.rows, samples, 2}, DType::i32)) {
-    op.require(samples <= kernels::most_minhash_samples, "samples", "must be at most 65535");
+    op.require(samples <= kernels::max_minhash_samples, "samples", "must be at most 65535");
   }
 
   void write_truth(const Call& call, const ColumnDraws& draws) const {

@@ -53,7 +53,7 @@ ASSAY_OP("minhash_tables", [](OpBuilder& op) {
   const std::int64_t seed = op.integer("table_seed", 1);
   const bool philox = op.choice("generator", {"philox", "datasketch"}) == "philox";
   op.require(dim <= INT32_MAX, "dim", "must be below 2^31");
-  op.require(samples <= kernels::most_minhash_samples, "samples", "must be at most 65535");
+  op.require(samples <= kernels::max_minhash_samples, "samples", "must be at most 65535");
   op.require(philox || (seed >= 0 && seed <= UINT32_MAX), "table_seed", "must be from 0 to 2^32 - 1 for datasketch");
   const auto table = [&](const char* name) { return op.output(name, {samples, dim}).scale(Scale::exact); };
   const Tables tables{table("r"), table("ln_c"), table("beta")};

@@ -5,7 +5,7 @@ namespace assay::ops {
 Dims tensor_shape(OpBuilder& op, const Shape& example, std::size_t least_rank) {
   Dims dims = op.shape("shape", example);
   const Shape shape = dims.shape();
-  op.require(shape.size() >= least_rank && shape.size() <= kernels::Extents::most_axes, "shape",
+  op.require(shape.size() >= least_rank && shape.size() <= kernels::Extents::max_axes, "shape",
              "must have from " + std::to_string(least_rank) + " to 8 axes");
   double elements = 1;
   for (const std::int64_t size : shape) elements *= static_cast<double>(std::max<std::int64_t>(size, 1));

@@ -211,7 +211,7 @@ ASSAY_OP("unsqueeze", [](OpBuilder& op) {
   op.summary("Repeats x along a new axis");
   op.allow_nan();
   const auto x = op.input("x", tensor_shape(op, {50, 40}));
-  op.require(x.shape().size() < kernels::Extents::most_axes, "shape", "must leave room for one more axis among 8");
+  op.require(x.shape().size() < kernels::Extents::max_axes, "shape", "must leave room for one more axis among 8");
   const int axis = axis_param(op, x.shape().size() + 1, 0);
   const auto y = op.output("y", with_new_axis(x.shape(), axis, op.size("size", 6))).scale(Scale::exact);
   if (axis > 0) op.independent_rows({x, y});

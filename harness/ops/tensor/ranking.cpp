@@ -135,12 +135,12 @@ struct FirstK {
     };
     declare("tuned", SortMethod::automatic, k);
     constexpr kernels::SelectionTuning shipped;
-    tune_around(shipped.queue, declare("queue", SortMethod::queue, kernels::most_queue_k));
-    tune_around(shipped.radix_select, declare("radix_select", SortMethod::radix_select, kernels::most_radix_select_k));
+    tune_around(shipped.queue, declare("queue", SortMethod::queue, kernels::max_queue_k));
+    tune_around(shipped.radix_select, declare("radix_select", SortMethod::radix_select, kernels::max_radix_select_k));
     declare("block_sort", SortMethod::block_sort, k);
     declare("cub", SortMethod::cub, k);
-    tune_around(shipped.tournament, declare("tournament", SortMethod::tournament, kernels::most_tournament_k));
-    declare("cluster", SortMethod::cluster, kernels::most_cluster_select_k);
+    tune_around(shipped.tournament, declare("tournament", SortMethod::tournament, kernels::max_tournament_k));
+    declare("cluster", SortMethod::cluster, kernels::max_cluster_select_k);
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "assay/kernels/indices.hpp"
 #include "assay/kernels/status.hpp"
 #include "assay/kernels/types.hpp"
 
@@ -14,13 +15,12 @@ struct EmbeddingArgs {
   std::int64_t vocab = 0;
   std::int64_t dim = 0;
   std::int64_t batch = 0;
-  const std::int32_t* ids = nullptr;  ///< [batch]
-  const void* table = nullptr;        ///< [vocab,dim], which the backward call doesn't need
-  void* y = nullptr;                  ///< [batch,dim]
+  ConstIndices ids{};           ///< [batch]
+  const void* table = nullptr;  ///< [vocab,dim], which the backward call doesn't need
+  void* y = nullptr;            ///< [batch,dim]
   const void* d_y = nullptr;
-  void* d_table = nullptr;  ///< Written whole, zeros included
-  /// If given, these are read instead of `ids`, and one out of range fails a device-side assertion.
-  const std::int64_t* strict_ids = nullptr;
+  void* d_table = nullptr;   ///< Written whole, zeros included
+  bool asserts_ids = false;  ///< Whether an id out of range fails a device-side assertion, rather than count as padding
 };
 
 /// Needs no workspace.

@@ -6,10 +6,10 @@
 
 namespace assay::kernels {
 
-/// The shape of a row-major, contiguous tensor. Calls refuse one of more than `most_axes` axes.
+/// The shape of a row-major, contiguous tensor. Calls refuse one of more than `max_axes` axes.
 class Extents {
  public:
-  static constexpr int most_axes = 8;
+  static constexpr int max_axes = 8;
 
   constexpr Extents() = default;
   constexpr Extents(std::initializer_list<std::int64_t> sizes) : Extents(sizes.begin(), sizes.size()) {}
@@ -25,13 +25,12 @@ class Extents {
 
  private:
   template <class Iterator, class = decltype(*Iterator())>
-  constexpr Extents(Iterator sizes, std::size_t rank)
-      : rank_(rank > most_axes ? most_axes + 1 : static_cast<int>(rank)) {
-    for (int axis = 0; axis < rank_ && axis < most_axes; ++axis) sizes_[axis] = *sizes++;
+  constexpr Extents(Iterator sizes, std::size_t rank) : rank_(rank > max_axes ? max_axes + 1 : static_cast<int>(rank)) {
+    for (int axis = 0; axis < rank_ && axis < max_axes; ++axis) sizes_[axis] = *sizes++;
   }
 
   int rank_ = 0;
-  std::int64_t sizes_[most_axes] = {};  // NOLINT(modernize-avoid-c-arrays): keeps this header light.
+  std::int64_t sizes_[max_axes] = {};  // NOLINT(modernize-avoid-c-arrays): keeps this header light.
 };
 
 }  // namespace assay::kernels

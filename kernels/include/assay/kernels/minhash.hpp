@@ -22,7 +22,7 @@
 
 namespace assay::kernels {
 
-inline constexpr std::int64_t most_minhash_samples = 65'535;
+inline constexpr std::int64_t max_minhash_samples = 65'535;
 
 struct MinHashTablesArgs {
   std::int64_t dim = 0;

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "assay/kernels/indices.hpp"
 #include "assay/kernels/status.hpp"
 #include "assay/kernels/types.hpp"
 
@@ -44,12 +45,11 @@ struct CrossEntropyArgs {
   SoftmaxPath path = SoftmaxPath::automatic;
   const std::int32_t* segments = nullptr;  ///< Optional
   const void* logits = nullptr;
-  const std::int32_t* targets = nullptr;       ///< [rows]
-  float* losses = nullptr;                     ///< [rows]. It is +inf where the target's logit is -inf
-  const float* d_losses = nullptr;             ///< Null stands for ones
-  void* d_logits = nullptr;                    ///< May be the very buffer of the logits
-  const std::int64_t* wide_targets = nullptr;  ///< If given, it is read instead of `targets`
-  std::int64_t ignored_target = -1;            ///< It is padding too, even if it names a column
+  ConstIndices targets{};            ///< [rows]
+  float* losses = nullptr;           ///< [rows]. It is +inf where the target's logit is -inf
+  const float* d_losses = nullptr;   ///< Null stands for ones
+  void* d_logits = nullptr;          ///< May be the very buffer of the logits
+  std::int64_t ignored_target = -1;  ///< It is padding too, even if it names a column
 };
 
 /// For any of the three calls.

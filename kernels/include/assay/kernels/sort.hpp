@@ -4,6 +4,7 @@
 // Values keep their bits. See also tensor.hpp.
 
 #include "assay/kernels/extents.hpp"
+#include "assay/kernels/indices.hpp"
 #include "assay/kernels/status.hpp"
 #include "assay/kernels/types.hpp"
 
@@ -12,18 +13,18 @@ namespace assay::kernels {
 /// Every method gives the same result.
 enum class SortMethod {
   automatic,
-  queue,         ///< A warp keeps the best so far in a sorted list. For k up to `most_queue_k`
-  radix_select,  ///< A block gathers candidates past a rising bar. For k up to `most_radix_select_k`
+  queue,         ///< A warp keeps the best so far in a sorted list. For k up to `max_queue_k`
+  radix_select,  ///< A block gathers candidates past a rising bar. For k up to `max_radix_select_k`
   block_sort,    ///< A radix sort in shared memory, then merges if the axis is too long for that
   cub,           ///< CUB's radix sort
-  tournament,    ///< A block looks into the groups with the best winners. For k up to `most_tournament_k`
-  cluster,       ///< On Hopper, a cluster of blocks selects by digits. For k up to `most_cluster_select_k`
+  tournament,    ///< A block looks into the groups with the best winners. For k up to `max_tournament_k`
+  cluster,       ///< On Hopper, a cluster of blocks selects by digits. For k up to `max_cluster_select_k`
 };
 
-inline constexpr std::int64_t most_queue_k = 256;
-inline constexpr std::int64_t most_radix_select_k = 2048;
-inline constexpr std::int64_t most_tournament_k = 4096;
-inline constexpr std::int64_t most_cluster_select_k = 4096;
+inline constexpr std::int64_t max_queue_k = 256;
+inline constexpr std::int64_t max_radix_select_k = 2048;
+inline constexpr std::int64_t max_tournament_k = 4096;
+inline constexpr std::int64_t max_cluster_select_k = 4096;
 
 /// How a selection cuts few long lines into pieces, each for one team: a warp of the queue, or a block of radix select.
 struct PieceTuning {
@@ -56,9 +57,8 @@ struct SortArgs {
   const void* x = nullptr;
   const std::int32_t* payload = nullptr;  ///< Optional, and shaped as x. It then takes the place of the positions
   void* values = nullptr;
-  std::int32_t* indices = nullptr;
+  Indices indices{};
   SelectionTuning tuning{};
-  std::int64_t* wide_indices = nullptr;  ///< If given, it is written instead of `indices`
 };
 
 /// For the current device.
@@ -73,9 +73,8 @@ struct TopkArgs {
   SortMethod method = SortMethod::automatic;
   const void* x = nullptr;
   void* values = nullptr;
-  std::int32_t* indices = nullptr;
+  Indices indices{};
   SelectionTuning tuning{};
-  std::int64_t* wide_indices = nullptr;  ///< If given, it is written instead of `indices`
   /// If false, a line gets the same k results in an order that is unspecified, and may change from call to call.
   bool sorted = true;
 };
