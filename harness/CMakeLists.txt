@@ -28,29 +28,17 @@ target_compile_options(assay_harness PRIVATE -fno-semantic-interposition)  # Let
 include(${PROJECT_SOURCE_DIR}/cmake/build-info.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/embed-page.cmake)
 
+# Every .cpp file in these folders.
+function(assay_sources_in result)
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
 # A Request in, a CaseRecord out.
-add_library(assay_engine STATIC ${ASSAY_BUILD_INFO}
-  catalog/catalog.cpp catalog/plugin_scope.cpp catalog/plugins.cpp catalog/reference_call.cpp
-  catalog/universal_params.cpp
-  check/accuracy.cpp check/behaviour.cpp check/bias.cpp check/bound.cpp check/checks.cpp check/compare.cpp
-  check/consistency.cpp check/derivatives.cpp check/device_inputs.cpp check/every_row.cpp check/footprint.cpp
-  check/guarded_buffer.cpp check/launcher.cpp check/noise.cpp check/oracle.cpp check/other_calls.cpp
-  check/own_allocations.cpp check/rounding_model.cpp check/sample.cpp check/sensitivity.cpp
-  check/strided_mirror.cpp check/structure.cpp
-  config/accuracy_settings.cpp config/resizer.cpp config/targeted_edges.cpp config/tuning_setting.cpp
-  config/config.cpp config/edges.cpp config/experiment.cpp config/given_tensors.cpp config/host_inputs.cpp
-  config/plan.cpp config/problem.cpp config/settings.cpp config/sizes.cpp config/sweep.cpp
-  data/host_tensor.cpp data/npy.cpp data/npz.cpp data/safetensors.cpp data/stored_tensor.cpp data/tensor_source.cpp
-  device/cpu_device.cpp device/site.cpp
-  engine/configuration.cpp engine/dump.cpp engine/edge_size.cpp engine/engine.cpp engine/request.cpp engine/timing.cpp
-  engine/workload.cpp
-  measure/calibration.cpp measure/kernel_times.cpp measure/statistics.cpp measure/timer.cpp
-  report/case_record.cpp report/codec.cpp report/environment.cpp report/judgement.cpp report/report.cpp
-  report/report_reader.cpp report/report_writer.cpp report/streaming_decoder.cpp report/timing_record.cpp
-  report/tuning.cpp
-  support/child_process.cpp support/document.cpp support/fields.cpp support/files.cpp support/interruption.cpp
-  support/json_text.cpp support/output_file.cpp support/phase.cpp support/pinned_file.cpp support/program.cpp
-  support/text.cpp)
+assay_sources_in(engine_sources bounds catalog checks config data engine launch measure report support sweep)
+add_library(assay_engine STATIC ${ASSAY_BUILD_INFO} ${engine_sources}
+  device/cpu_device.cpp device/executor.cpp judge/judgement.cpp judge/problem.cpp)
 assay_compile_folders_whole(assay_engine)
 add_dependencies(assay_engine assay_build_info)
 target_include_directories(assay_engine PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
@@ -59,10 +47,10 @@ target_link_libraries(assay_engine
   PRIVATE benchmark::benchmark Threads::Threads PkgConfig::libzip ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
   target_sources(assay_engine PRIVATE
-    check/gpu_tasks.cu device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu
+    checks/gpu_tasks.cu device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu
     device/gpu_trace.cpp)
   assay_add_hopper_source(assay_engine device/gpu_hopper_loads.cu)
-  set_source_files_properties(check/gpu_tasks.cu device/gpu_data.cu
+  set_source_files_properties(checks/gpu_tasks.cu device/gpu_data.cu
     PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
   target_link_libraries(assay_engine PUBLIC assay::kernels PRIVATE CUDA::cublas)
   target_include_directories(assay_engine SYSTEM PRIVATE
@@ -74,18 +62,8 @@ else()
 endif()
 
 # Runs the engine in worker processes, and reads what they record.
-add_library(assay_driver STATIC ${ASSAY_PAGE}
-  compare/accuracy.cpp compare/comparison.cpp compare/gate.cpp compare/merge.cpp compare/pairing.cpp compare/ratio.cpp
-  compare/relocation.cpp compare/score.cpp compare/single_best.cpp
-  driver/baselines.cpp driver/problem_host.cpp driver/subject.cpp
-  driver/channel.cpp driver/contender.cpp driver/preflight.cpp driver/protocol.cpp driver/provenance.cpp
-  driver/resume.cpp driver/session.cpp driver/shrink.cpp driver/supervisor.cpp driver/worker.cpp driver/worker_pool.cpp
-  export/csv.cpp export/exports.cpp export/google_benchmark.cpp export/html.cpp export/junit.cpp export/markdown.cpp
-  export/headline.cpp export/history_json.cpp export/replaceable.cpp export/winners.cpp
-  history/changes.cpp history/history.cpp history/timeline.cpp
-  terminal/comparison_table.cpp terminal/print.cpp terminal/progress_bar.cpp terminal/table.cpp
-  tools/locate.cpp tools/profiler.cpp tools/sanitizer.cpp
-  tune/precompiler.cpp tune/promise.cpp tune/search.cpp tune/tuner.cpp)
+assay_sources_in(driver_sources compare driver export history terminal tools tune)
+add_library(assay_driver STATIC ${ASSAY_PAGE} ${driver_sources} judge/baselines.cpp judge/problem_host.cpp judge/score.cpp)
 assay_compile_folders_whole(assay_driver)
 target_include_directories(assay_driver SYSTEM PRIVATE ${ASSAY_BOOST_INCLUDE_DIR})
 target_link_libraries(assay_driver PUBLIC assay_engine PRIVATE Threads::Threads)
@@ -131,11 +109,9 @@ foreach(width IN LISTS gemm_widths)
   target_link_libraries(assay_ops PUBLIC assay_gemm_${width})
 endforeach()
 
-add_library(assay_cli STATIC
-  cli/baseline.cpp cli/command_line.cpp cli/compare.cpp cli/describe.cpp cli/doctor.cpp cli/export.cpp cli/filter.cpp
-  cli/gate.cpp cli/history.cpp cli/judge.cpp cli/list.cpp
-  cli/merge.cpp cli/new.cpp cli/op_text.cpp cli/process_guard.cpp cli/profile.cpp
-  cli/replay.cpp cli/run.cpp cli/sanitize.cpp cli/selection.cpp cli/tune.cpp)
+assay_sources_in(cli_sources cli)
+list(REMOVE_ITEM cli_sources cli/main.cpp)
+add_library(assay_cli STATIC ${cli_sources})
 assay_compile_folders_whole(assay_cli)
 target_link_libraries(assay_cli PUBLIC assay_driver PRIVATE CLI11::CLI11 PkgConfig::pcre2)
 
@@ -150,7 +126,3 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/assay)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/assay/configs SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/examples/template ${PROJECT_BINARY_DIR}/share/assay/template SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/examples/python_template ${PROJECT_BINARY_DIR}/share/assay/python_template SYMBOLIC)
-
-if(ASSAY_PYTHON)
-  add_subdirectory(python)
-endif()

@@ -12,6 +12,10 @@ KERNEL_BASE = [KERNEL_API, "kernels/common/", "kernels/runtime/"]
 RUNTIME_API = [f"{KERNEL_API}assay/kernels/{name}.hpp" for name in ("context", "devices", "memory", "status", "types")]
 
 MODES = "harness/measure/mode.hpp"
+FOOTPRINT = "harness/launch/footprint.hpp"
+SCORE = "harness/judge/score.hpp"
+EDGE_CASES = ["harness/sweep/edges.hpp", "harness/sweep/targeted_edges.hpp"]
+PROBLEMS = ["harness/judge/problem.hpp", "harness/judge/problem_files.hpp"]
 
 
 def harness(*folders):
@@ -30,43 +34,43 @@ ALLOWED = {
     "harness/support/": [PLUGIN_API, "harness/core/philox.hpp"],
     "harness/ops/": [PLUGIN_API, "harness/core/philox.hpp", "kernels/", "reference/"],
     "harness/data/": harness(),
-    "harness/catalog/": [*harness("data"), "harness/device/site.hpp"],
-    "harness/config/": [*harness("data", "catalog"), MODES],
-    "harness/report/": [*harness(), MODES, "harness/measure/statistics.hpp"],
+    "harness/catalog/": [*harness("data"), "harness/device/executor.hpp"],
+    "harness/config/": [*harness("data", "catalog"), MODES, *EDGE_CASES, *PROBLEMS],
+    "harness/report/": [*harness(), MODES, "harness/measure/statistics.hpp", "harness/judge/judgement.hpp"],
     "harness/device/": [
         *harness("data", "report"),
         *RUNTIME_API,
         "kernels/common/hopper.cuh",
         "kernels/runtime/vendor.hpp",
     ],
-    "harness/check/": harness("data", "catalog", "config", "device", "report"),
+    "harness/bounds/": harness("data", "catalog", "config", "device", "report"),
+    "harness/launch/": harness("data", "catalog", "config", "device"),
+    "harness/checks/": [*harness("data", "catalog", "config", "device", "report", "bounds", "launch"), *EDGE_CASES],
     "harness/measure/": harness("config", "device", "report"),
-    "harness/engine/": harness("data", "catalog", "config", "device", "check", "measure", "report"),
-    "harness/compare/": [*harness("report"), "harness/data/tensor_source.hpp"],
+    "harness/engine/": harness("data", "catalog", "config", "device", "launch", "checks", "measure", "report", "sweep"),
+    "harness/sweep/": harness("data", "catalog", "config", "device", "launch", "engine"),
+    "harness/judge/": [*harness("config", "device", "report", "engine"), "harness/compare/ratio.hpp"],
+    "harness/compare/": [*harness("report"), "harness/data/tensor_source.hpp", SCORE],
     "harness/history/": harness("report", "compare"),
-    "harness/export/": [*harness("report", "compare", "history"), "harness/measure/statistics.hpp"],
-    "harness/terminal/": harness("report", "compare"),
+    "harness/export/": [*harness("report", "compare", "history"), "harness/measure/statistics.hpp", SCORE],
+    "harness/terminal/": [*harness("report", "compare"), SCORE],
     "harness/driver/": [
-        *harness("catalog", "config", "device", "measure", "engine", "report", "export", "terminal"),
-        "harness/check/footprint.hpp",
-        "harness/compare/score.hpp",
+        *harness("catalog", "config", "device", "measure", "engine", "report", "judge", "export", "terminal"),
+        FOOTPRINT,
     ],
     "harness/tools/": harness("config", "report", "driver", "terminal"),
-    "harness/tune/": harness("config", "measure", "engine", "report", "compare", "driver", "terminal")
-    + ["harness/check/footprint.hpp"],
-    "harness/python/": harness(
-        "data", "catalog", "config", "device", "measure", "engine", "report", "export", "terminal", "driver", "cli"
-    )
-    + [f"{KERNEL_API}assay/kernels.h"],
+    "harness/tune/": [*harness("config", "measure", "engine", "report", "compare", "driver", "terminal"), FOOTPRINT],
     "harness/cli/": harness(
-        "catalog", "config", "device", "report", "compare", "export", "terminal", "driver", "tools", "tune"
+        "catalog", "config", "device", "report", "compare", "judge", "export", "terminal", "driver", "tools", "tune"
     ),
+    "python/native/": [f"{KERNEL_API}assay/kernels.h"],
+    "python/native/harness/": ["harness/"],
 }
 
 # Libraries that a kind of file must not reach, even through other headers.
 UNREACHABLE = {
     r"\.cuh?$": r"Eigen/|nlohmann/json\.hpp",
-    r"^harness/(check|measure|device|terminal)/": r"nlohmann/json\.hpp",
+    r"^harness/(bounds|checks|launch|measure|device|terminal)/": r"nlohmann/json\.hpp",
     r"^kernels/": r"Eigen/|nlohmann/|fmt/",
     r"^reference/": r"cu[a-z]*[_/]|nlohmann/",
     r"/include/(?!assay/eigen)": r"cu[a-z]*[_/]|Eigen/|nlohmann/|fmt/",
@@ -107,7 +111,7 @@ def breaches(file):
 def main():
     sources = [
         str(path.relative_to(ROOT))
-        for top in ("kernels", "reference", "harness")
+        for top in ("kernels", "reference", "harness", "python")
         for path in sorted((ROOT / top).rglob("*"))
         if path.suffix in (".cpp", ".h", ".hpp", ".cu", ".cuh")
     ]

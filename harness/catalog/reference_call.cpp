@@ -12,7 +12,7 @@ namespace {
 
 void run_hooks(Call::State state, const ReferenceOptions& options) {
   state.op->reference(Call(state));
-  if (state.pass == Pass::forward || state.op->hosted) return;
+  if (state.pass == Pass::forward || state.op->framework_reference) return;
   TensorSet stored;
   for (const TensorSpec* output : state.op->outputs(Pass::forward)) {
     Tensor& values = state.tensors[output->index];
@@ -53,7 +53,8 @@ void run_by_rows(const Call::State& state, std::int64_t rows, const ReferenceOpt
 }
 
 bool takes_as_it_is(const Declaration& op, const TensorSpec& declared, const Tensor& input) {
-  const bool widens_itself = op.hosted && op.hosted->widens_inputs && !type_of(input.dtype()).is_packed();
+  const bool widens_itself =
+      op.framework_reference && op.framework_reference->widens_inputs && !type_of(input.dtype()).is_packed();
   return widens_itself || declared.unwidened || input.dtype() == widened(input.dtype());
 }
 
@@ -78,9 +79,9 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
   Evaluation result{TensorSet(op.tensors.size()), TensorSet(op.tensors.size())};
   TensorSet widened_inputs(op.tensors.size());
   Call::State state(op, pass);
-  const Site& site = options.site;
-  state.on_gpu = site.is_gpu();
-  state.step_noise = options.step_noise;
+  const Executor& executor = options.executor;
+  state.on_gpu = executor.is_gpu();
+  state.step_rounding = options.step_rounding;
   std::int64_t elements = 0;
   for (const TensorSpec& tensor : op.tensors) {
     if (!tensor.in(pass) && !(tensor.diagnostic && options.diagnostics)) continue;
@@ -90,24 +91,24 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
       Shape shape = tensor.shape;
       if (tensor.by_row) shape[0] = rows;
       state.tensors[i] = result.values[i] =
-          tensor.is_read() ? site.converted(inputs[i], type) : site.zeros(type, shape);
+          tensor.is_read() ? executor.converted(inputs[i], type) : executor.zeros(type, shape);
       if (options.magnitudes && tensor.scale == Scale::reference) {
-        state.magnitudes[i] = result.magnitudes[i] = site.zeros(DType::f64, shape);
+        state.magnitudes[i] = result.magnitudes[i] = executor.zeros(DType::f64, shape);
       }
     } else {
       state.tensors[i] =
-          takes_as_it_is(op, tensor, inputs[i]) ? inputs[i] : widened_inputs[i] = site.converted(inputs[i], type);
+          takes_as_it_is(op, tensor, inputs[i]) ? inputs[i] : widened_inputs[i] = executor.converted(inputs[i], type);
     }
     elements += state.tensors[i].size();
   }
 
-  site.finish();  // A framework has its own stream
-  if (!op.hosted && op.splits_by_row(pass) && rows > 1 && elements > parallel_block) {
+  executor.finish();  // A framework has its own stream
+  if (!op.framework_reference && op.splits_by_row(pass) && rows > 1 && elements > parallel_block) {
     run_by_rows(state, rows, options);
   } else {
     run_hooks(state, options);
   }
-  site.finish();
+  executor.finish();
   return result;
 }
 

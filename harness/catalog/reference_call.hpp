@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/core/declaration.hpp"
-#include "harness/device/site.hpp"
+#include "harness/device/executor.hpp"
 
 namespace assay {
 
@@ -16,8 +16,8 @@ struct ReferenceOptions {
   bool diagnostics = false;
   /// Gives what the backward half reads in place of a forward output. It is called from several threads.
   std::function<OwnedTensor(const TensorSpec& output, const Tensor& values)> as_stored;
-  Site site;  ///< Of the inputs and the results. Only a hosted reference can take a GPU
-  StepNoise* step_noise = nullptr;
+  Executor executor;  ///< Of the inputs and the results. Only a framework's reference can take a GPU
+  StepRounding* step_rounding = nullptr;
 };
 
 /// Runs the op's reference in double, on all cores where its rows allow. `inputs` may have any type.

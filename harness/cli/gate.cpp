@@ -2,7 +2,7 @@
 
 #include "harness/cli/baseline.hpp"
 #include "harness/cli/selection.hpp"
-#include "harness/driver/contender.hpp"
+#include "harness/driver/gate_side.hpp"
 #include "harness/export/replaceable.hpp"
 #include "harness/report/report_writer.hpp"
 #include "harness/support/interruption.hpp"
@@ -65,8 +65,8 @@ Exit execute(const GateCommand& command) {
   require_valid(command);
   catch_interruptions();
   const Baseline old = baseline_from(command.baselines);
-  const Contender baseline("baseline", command.baseline_out, old.program, old.plugins);
-  const Contender candidate("candidate", command.selection.out, own_program(), loaded_plugin_paths());
+  const GateSide baseline("baseline", command.baseline_out, old.program, old.plugins);
+  const GateSide candidate("candidate", command.selection.out, own_program(), loaded_plugin_paths());
   remove_stale_reports(command);
 
   const TemporaryFolder scratch;

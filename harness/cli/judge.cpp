@@ -2,7 +2,7 @@
 
 #include "harness/cli/selection.hpp"
 #include "harness/config/config.hpp"
-#include "harness/driver/problem_host.hpp"
+#include "harness/judge/problem_host.hpp"
 #include "harness/support/output_file.hpp"
 #include "harness/support/text.hpp"
 #include "harness/terminal/print.hpp"
@@ -17,8 +17,7 @@ std::optional<Compute> arithmetic_option(std::string_view option, const std::str
   throw bad_input("{}: {}", option, unknown_name("arithmetic", name, {names.begin(), names.end()}));
 }
 
-std::vector<Experiment> experiments_of(const JudgeCommand& command, const Json& found) {
-  const Json config{{"experiments", found.at("experiments")}};
+std::vector<Experiment> experiments_of(const JudgeCommand& command, const Json& config) {
   std::vector<Experiment> experiments = read_config(Document("the problems", &config).root(), "");
   for (Experiment& experiment : experiments) {
     experiment.label = experiment.op;
@@ -37,7 +36,7 @@ Json builds_for(const Session& session) {
   Json solutions = Json::array();
   for (std::size_t position = 0; const Case& planned : session.plan().cases) {
     if (session.has_record(position++)) continue;
-    const Problem& problem = session.plan().experiments[planned.experiment].problem.value();
+    const ProblemFiles& problem = session.plan().experiments[planned.experiment].problem.value();
     solutions.push_back({problem.file.string(), problem.solutions.at(planned.variant).string()});
   }
   return {{"compute_capability", session.device_info().compute_capability.value_or("")},
@@ -49,11 +48,10 @@ Json builds_for(const Session& session) {
 Exit execute(const JudgeCommand& command) {
   SessionOptions options = session_options(command.run);
   options.compiled_baseline = !command.eager_only;
-  const Json found =
-      problem_host().find({{"problem", command.problem}, {"solutions", command.solutions}, {"dtypes", command.dtypes}});
-  for (const Json& notice : found.at("notices")) print_warning(notice.get<std::string>());
-  for (const Json& complaint : found.at("unreadable")) print_error(complaint.get<std::string>());
-  Session session(experiments_of(command, found), std::move(options));
+  const FoundProblems found = problem_host().find({command.problem, command.solutions, command.dtypes});
+  std::ranges::for_each(found.notices, print_warning);
+  std::ranges::for_each(found.unreadable, print_error);
+  Session session(experiments_of(command, found.config), std::move(options));
 
   const TemporaryFolder scratch;
   const Path builds = scratch.path() / "builds.json";
@@ -64,8 +62,8 @@ Exit execute(const JudgeCommand& command) {
   const ChildProcess builder(words, nothing.get(), nothing.get(), ChildProcess::Group::own);
 
   const Exit exit = session.run();
-  if (found.at("unreadable").empty()) return exit;
-  throw bad_input("{} files could not be read, so their cases were not run", found.at("unreadable").size());
+  if (found.unreadable.empty()) return exit;
+  throw bad_input("{} files could not be read, so their cases were not run", found.unreadable.size());
 }
 
 }  // namespace assay

@@ -69,7 +69,7 @@ Exit execute(const TuneCommand& command) {
       .exhaustive = command.exhaustive,
       .jobs = command.jobs > 0 ? command.jobs : std::clamp(std::thread::hardware_concurrency(), 1U, max_default_jobs)};
   const Exit exit = session.run_search(
-      [&](const Workshop& workshop) { tune(workshop, search, command.budget_seconds - clock.seconds()); });
+      [&](const SearchContext& context) { tune(context, search, command.budget_seconds - clock.seconds()); });
   conclude(tuned, command);
   return exit;
 }

@@ -5,7 +5,7 @@
 
 #include "harness/compare/pairing.hpp"
 #include "harness/compare/relocation.hpp"
-#include "harness/compare/score.hpp"
+#include "harness/judge/score.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {

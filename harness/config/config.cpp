@@ -3,14 +3,14 @@
 #include "harness/catalog/catalog.hpp"
 #include "harness/catalog/plugins.hpp"
 #include "harness/config/accuracy_settings.hpp"
-#include "harness/config/edges.hpp"
 #include "harness/config/given_tensors.hpp"
-#include "harness/config/problem.hpp"
 #include "harness/config/settings.hpp"
 #include "harness/config/sizes.hpp"
 #include "harness/config/sweep.hpp"
 #include "harness/config/tuning_setting.hpp"
+#include "harness/judge/problem.hpp"
 #include "harness/support/text.hpp"
+#include "harness/sweep/edges.hpp"
 
 namespace assay {
 namespace {

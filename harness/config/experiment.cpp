@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/catalog/catalog.hpp"
-#include "harness/config/problem.hpp"
+#include "harness/judge/problem.hpp"
 
 namespace assay {
 

@@ -5,6 +5,7 @@
 
 #include "harness/core/declaration.hpp"
 #include "harness/data/tensor_source.hpp"
+#include "harness/judge/problem_files.hpp"
 #include "harness/measure/mode.hpp"
 
 namespace assay {
@@ -56,16 +57,6 @@ struct Settings {
 
 using TensorSources = std::map<std::string, TensorSource>;
 
-/// A problem in the format of a public benchmark. Its solutions are the variants, and only a worker reads the files.
-struct Problem {
-  Path file;
-  Path workloads;        ///< Empty where the format has none
-  std::string workload;  ///< Its uuid
-  std::map<std::string, Path> solutions;
-  std::string sources_hash;  ///< Of all those files when the run began
-  bool own_data = false;     ///< Whether the trials keep to the data that the problem draws
-};
-
 /// A configuration that a variant is to run with. What is left empty matches anything.
 struct ChosenConfiguration {
   std::string variant, card;
@@ -86,7 +77,7 @@ struct Experiment {
   TensorSources expect;
   Settings settings;
   std::vector<ChosenConfiguration> tuning;  ///< The first that applies counts
-  std::optional<Problem> problem;
+  std::optional<ProblemFiles> problem;
   bool from_edge_sweep = false;
   std::string place;
   std::string label;  ///< Shared by the points of one sweep, distinct within a config, and safe as a file or test name

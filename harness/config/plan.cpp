@@ -26,7 +26,8 @@ std::vector<std::string> variants_for(const Experiment& experiment, const Declar
   for (const VariantSpec& variant : op.variants) {
     if ((variant.on_gpu == on_gpu || variant.on_any_device) && variant.offers(pass)) names.push_back(variant.name);
   }
-  if (op.hosted && names.size() > 1) std::erase(names, "cpu");  // The reference stands in only where nothing else runs
+  if (op.framework_reference && names.size() > 1)
+    std::erase(names, "cpu");  // The reference stands in only where nothing else runs
   return names;
 }
 

@@ -11,7 +11,7 @@
 #include "assay/op.hpp"
 #include "harness/core/arithmetic.hpp"
 #include "harness/core/distribution.hpp"
-#include "harness/core/hosted.hpp"
+#include "harness/core/framework.hpp"
 #include "harness/core/tuning_space.hpp"
 
 namespace assay {
@@ -93,6 +93,9 @@ struct TensorSpec {
 };
 
 struct VariantSpec {
+  /// Where its user names an arithmetic, and so how advice spells that.
+  enum class Declaring { in_config, by_keyword, by_option };
+
   std::string name;
   bool on_gpu = true;
   bool on_any_device = false;  ///< It runs on the CPU where there is no GPU
@@ -100,6 +103,7 @@ struct VariantSpec {
   bool untracked_stores = false;
   bool consumes_saved = false;
   Arithmetic arithmetic;
+  Declaring declaring = Declaring::in_config;
   std::set<std::pair<int, Layout>> layouts;  ///< By tensor, where -1 stands for all
   Hook forward, backward, fused, prepare;
   ByteCount workspace_bytes, saved_bytes, prepared_bytes;
@@ -110,7 +114,7 @@ struct VariantSpec {
   Hook collect;
   std::map<std::string, std::string> inapplicable;  ///< Why some checks can't apply to it, by their names
 
-  [[nodiscard]] bool is_hosted() const { return static_cast<bool>(collect); }
+  [[nodiscard]] bool is_in_framework() const { return static_cast<bool>(collect); }
   [[nodiscard]] bool needs_gpu() const { return on_gpu && !on_any_device; }
 
   [[nodiscard]] bool takes(int tensor, Layout layout) const {
@@ -146,7 +150,7 @@ struct Declaration {
   Objection canonicalise;
   Hook arrange;
   Hook reference, backward_reference;
-  std::optional<HostedReference> hosted;
+  std::optional<FrameworkReference> framework_reference;
   std::vector<std::pair<std::string, Objection>> invariants;
   std::function<Work(const Call&)> work;
   std::optional<std::int64_t> rows;  ///< How many independent rows there are
@@ -190,15 +194,15 @@ struct Call::State {
   const Params* configuration = nullptr;  ///< A variant's
   bool laid_out = false;                  ///< Whether the tensors have the case's layouts, as only a variant's do
 
-  // For hosted variants.
+  // For a framework's variants.
   Device* device = nullptr;
-  std::vector<std::shared_ptr<std::byte>> owners;  ///< Of the tensors' memory, to which a kernel may keep references
-  double* hosted_ns = nullptr;                     ///< To which it adds the time spent in the user's function
-  std::optional<Scrutiny> scrutiny;                ///< Absent in a timed call
+  std::vector<std::shared_ptr<std::byte>> owners;     ///< Of the tensors' memory, to which a kernel may keep references
+  double* user_function_ns = nullptr;                 ///< To which it adds the time spent in the user's function
+  std::optional<AllocationChecks> allocation_checks;  ///< Absent in a timed call
 
-  // For hosted references.
+  // For a framework's references.
   bool on_gpu = false;  ///< Where its tensors lie
-  StepNoise* step_noise = nullptr;
+  StepRounding* step_rounding = nullptr;
 };
 
 }  // namespace assay

@@ -35,6 +35,18 @@ struct Rounding {
   bool has_nan = true;
 };
 
+/// DLPack's numbers for the kinds of element.
+enum class DlpackCode : std::uint8_t {
+  integer = 0,
+  unsigned_integer = 1,
+  ieee_float = 2,
+  bfloat = 4,
+  boolean = 6,
+  e4m3 = 10,
+  e5m2 = 12,
+  e8m0 = 14
+};
+
 struct ElementType {
   std::optional<DType> dtype;  ///< Absent for a type that only files hold
   std::string_view name;
@@ -45,6 +57,8 @@ struct ElementType {
   std::string_view npy_code;         ///< Without the mark of byte order
   std::string_view safetensors_code;
   std::optional<DType> dumped_as;  ///< A type that holds the same values, where plain NumPy lacks this one
+  std::string_view python_name;    ///< In PyTorch, and in NumPy or ml_dtypes
+  DlpackCode dlpack_code = DlpackCode::integer;
 
   [[nodiscard]] bool is_packed() const { return bits < 8; }
   [[nodiscard]] std::size_t bytes(std::int64_t elements = 1) const { return (elements * bits + 7) / 8; }

@@ -18,7 +18,7 @@ std::shared_ptr<std::byte> allocate_host(std::size_t bytes) {
   const bool large = bytes >= 4 * huge_page;
   void* memory = nullptr;
   if (posix_memalign(&memory, large ? huge_page : 256, std::max<std::size_t>(bytes, 1)) != 0) {
-    throw machine_limit("out of host memory, asking for {}", bytes_text(static_cast<double>(bytes)));
+    throw OutOfMemory(fmt::format("out of host memory, asking for {}", bytes_text(static_cast<double>(bytes))));
   }
   if (large) madvise(memory, bytes, MADV_HUGEPAGE);
   auto* start = static_cast<std::byte*>(memory);

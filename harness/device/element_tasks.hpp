@@ -1,6 +1,6 @@
 #pragma once
 
-// Tasks for a `Site` that treat elements as plain bits.
+// Tasks for an `Executor` that treat elements as plain bits.
 
 #include "harness/core/philox.hpp"
 

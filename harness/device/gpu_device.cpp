@@ -22,7 +22,8 @@ std::optional<int> locked_gpu;
 
 void require(const Status& status) {
   if (status.ok()) return;
-  throw Failure(status.code() == Status::Code::out_of_memory ? Exit::machine : Exit::wrong, status.message());
+  if (status.code() == Status::Code::out_of_memory) throw OutOfMemory(status.message());
+  throw Failure(Exit::wrong, status.message());
 }
 
 void require(cudaError_t error) {
@@ -148,7 +149,7 @@ class GpuDevice final : public Device {
     const auto buffer = std::make_shared<kernels::DeviceBuffer>();
     const Status status = buffer->allocate(context_.device(), bytes);
     if (status.code() == Status::Code::out_of_memory) {
-      throw machine_limit("out of GPU memory, asking for {}", bytes_text(static_cast<double>(bytes)));
+      throw OutOfMemory(fmt::format("out of GPU memory, asking for {}", bytes_text(static_cast<double>(bytes))));
     }
     require(status);
     return {buffer, buffer->data<std::byte>()};

@@ -1,11 +1,11 @@
 #pragma once
 
-// The GPU's side of `Site::for_each` and `Site::fold`. A source file instantiates them for its tasks.
+// The GPU's side of `Executor::for_each` and `Executor::fold`. A source file instantiates them for its tasks.
 
 #include <cub/block/block_reduce.cuh>
 
 #include "harness/device/device.hpp"
-#include "harness/device/site.hpp"
+#include "harness/device/executor.hpp"
 
 namespace assay::gpu {
 

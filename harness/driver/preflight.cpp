@@ -1,7 +1,7 @@
 #include "harness/driver/preflight.hpp"
 
 #include "harness/catalog/plugins.hpp"
-#include "harness/check/footprint.hpp"
+#include "harness/launch/footprint.hpp"
 #include "harness/support/failure.hpp"
 #include "harness/support/text.hpp"
 

@@ -5,7 +5,6 @@
 #include "harness/catalog/plugins.hpp"
 #include "harness/driver/provenance.hpp"
 #include "harness/driver/resume.hpp"
-#include "harness/driver/shrink.hpp"
 #include "harness/export/replaceable.hpp"
 #include "harness/support/interruption.hpp"
 #include "harness/support/text.hpp"
@@ -69,11 +68,13 @@ void Session::while_waiting() {
 Exit Session::run() {
   calibrate();
   return report_on([this] {
-    workers_->work([this](Supervisor& supervisor) { take_cases(supervisor); }, [this] { while_waiting(); });
+    CaseLoop loop(plan_,
+                  {.dump = options_.dump, .shrinks = options_.shrink, .report_folder = head_.file.parent_path()});
+    workers_->work([&](Supervisor& supervisor) { take_cases(loop, supervisor); }, [this] { while_waiting(); });
   });
 }
 
-Exit Session::run_search(const std::function<void(const Workshop&)>& search) {
+Exit Session::run_search(const std::function<void(const SearchContext&)>& search) {
   calibrate();
   is_searching_ = true;
   return report_on([&] {
@@ -120,44 +121,32 @@ Exit Session::report_on(const std::function<void()>& run_cases) {
   return table_.end();
 }
 
-/// An experiment's cases share a reference, so they go to one worker, and their further processes to the same device.
-void Session::take_cases(Supervisor& supervisor) {
+/// A case's further processes run on the same device as its first.
+void Session::take_cases(CaseLoop& loop, Supervisor& supervisor) {
   std::vector<std::size_t> own;
-  while (taken_ < plan_.cases.size()) {
-    const std::size_t first = taken_;
-    while (taken_ < plan_.cases.size() && plan_.cases[taken_].experiment == plan_.cases[first].experiment) ++taken_;
-    for (std::size_t position = first, end = taken_; position < end; ++position) {
-      if (position >= shown_ && !unshown_.contains(position))
-        keep(position, run_case(supervisor, plan_.cases[position]));
-      own.push_back(position);
-      progress_.advance();
-      show_finished();
-    }
-  }
+  const auto advance = [this] {
+    progress_.advance();
+    show_finished();
+  };
+  const auto wants = [&](std::size_t position) {
+    own.push_back(position);
+    const bool is_done = position < shown_ || unshown_.contains(position);
+    is_done ? advance() : progress_.now_running(plan_.cases[position].id);
+    return !is_done;
+  };
+  const auto take = [&](std::size_t position, const Request& request, CaseRecord record) {
+    if (record.passed() && options_.history) record = run_after_history(supervisor, request);
+    baselines_.add_to(record, request, plan_.cases[position].experiment, supervisor.runner());
+    keep(position, std::move(record));
+    advance();
+  };
+  loop.run(supervisor.runner(), {wants, take});
+
   const auto finished = [this](std::size_t position) { return writer_->is_finished(position); };
   for (std::erase_if(own, finished); !own.empty(); std::erase_if(own, finished)) {
     supervisor.renew();
     for (const std::size_t position : own) time_again(supervisor, position);
   }
-}
-
-CaseRecord Session::run_case(Supervisor& supervisor, const Case& planned) {
-  constexpr int max_shrunk = 2;
-  const Experiment& experiment = plan_.experiments[planned.experiment];
-  progress_.now_running(planned.id);
-  Request request = request_for(experiment, planned);
-  request.dump_folder = options_.dump;
-  CaseRecord record = supervisor.run(request);
-  if (record.passed() && options_.history) record = run_after_history(supervisor, request);
-  baselines_.add_to(record, request, planned.experiment, supervisor);
-  const bool wrong =
-      record.status == CaseStatus::fail || (record.status == CaseStatus::error && !record.was_cut_short());
-  // One bug fails many edge cases, and a couple of small examples tell as much as all of them would.
-  if (wrong && options_.shrink && experiment.from_edge_sweep &&
-      shrunk_per_variant_[experiment.op + ":" + planned.variant]++ < max_shrunk) {
-    record.shrunk_config = shrink(supervisor, experiment, planned, record.status, head_.file.parent_path());
-  }
-  return record;
 }
 
 CaseRecord Session::run_after_history(Supervisor& supervisor, const Request& request) {

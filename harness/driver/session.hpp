@@ -1,8 +1,8 @@
 #pragma once
 
-#include "harness/driver/baselines.hpp"
 #include "harness/driver/preflight.hpp"
 #include "harness/driver/worker_pool.hpp"
+#include "harness/judge/baselines.hpp"
 #include "harness/report/report_writer.hpp"
 #include "harness/terminal/progress_bar.hpp"
 #include "harness/terminal/table.hpp"
@@ -28,7 +28,7 @@ struct SessionOptions {
 };
 
 /// What a session lends to a command that decides for itself what to run for each case.
-struct Workshop {
+struct SearchContext {
   const Plan& plan;
   WorkerPool& workers;
   ProgressBar& progress;
@@ -57,14 +57,13 @@ class Session {
   Exit run_with(const std::function<void(const TakeRecord&)>& run_cases);
 
   /// Leaves the cases to `search`, and shows what it saved last for each.
-  Exit run_search(const std::function<void(const Workshop&)>& search);
+  Exit run_search(const std::function<void(const SearchContext&)>& search);
 
  private:
   void calibrate();
   void while_waiting();
   Exit report_on(const std::function<void()>& run_cases);
-  void take_cases(Supervisor& supervisor);
-  CaseRecord run_case(Supervisor& supervisor, const Case& planned);
+  void take_cases(CaseLoop& loop, Supervisor& supervisor);
   CaseRecord run_after_history(Supervisor& supervisor, const Request& request);
   void time_again(Supervisor& supervisor, std::size_t position);
   void keep(std::size_t position, CaseRecord record);
@@ -78,11 +77,9 @@ class Session {
   OpenedDevice device_;
   Report head_;
   std::map<std::size_t, CaseRecord> unshown_;  ///< By position. Once shown, a case is kept only as the writer's text
-  std::map<std::string, int> shrunk_per_variant_;
   std::optional<ReportWriter> writer_;
   Table table_;
   ProgressBar progress_;
-  std::size_t taken_ = 0;
   std::size_t shown_ = 0;
   bool is_searching_ = false;
 };

@@ -123,7 +123,7 @@ CaseRecord Supervisor::run(const Request& request) {
   if (!worker_) start();
   worker_is_new_ = false;
   if (worker_tag_.empty()) worker_tag_ = hash_text(stream_key(0, request.id)).substr(0, 12);
-  const std::optional<Problem>& problem = request.experiment->problem;
+  const std::optional<ProblemFiles>& problem = request.experiment->problem;
   if (problem) warm_up_spares();
   const WallClock clock;
   std::variant<Reply, Loss> outcome = ask(request, request.experiment->settings.timeout_seconds);

@@ -4,6 +4,7 @@
 
 #include "harness/driver/channel.hpp"
 #include "harness/driver/protocol.hpp"
+#include "harness/engine/case_loop.hpp"
 #include "harness/support/child_process.hpp"
 
 namespace assay {
@@ -34,6 +35,9 @@ class Supervisor {
 
   /// Gives a record whatever becomes of the worker.
   CaseRecord run(const Request& request);
+  [[nodiscard]] CaseRunner runner() {
+    return {[this](const Request& request) { return run(request); }, [this] { stop(); }};
+  }
 
   /// Lets the worker end by itself, so that a tool around it can finish its output.
   void stop();

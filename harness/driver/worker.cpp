@@ -10,9 +10,9 @@
 
 #include <utility>
 #include "harness/driver/channel.hpp"
-#include "harness/driver/problem_host.hpp"
 #include "harness/driver/protocol.hpp"
 #include "harness/engine/engine.hpp"
+#include "harness/judge/problem_host.hpp"
 #include "harness/measure/calibration.hpp"
 #include "harness/support/phase.hpp"
 #include "harness/terminal/print.hpp"

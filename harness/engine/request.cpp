@@ -2,8 +2,8 @@
 
 namespace assay {
 
-Request request_for(Experiment experiment, const Case& planned, Task task) {
-  return {.experiment = std::make_shared<const Experiment>(std::move(experiment)),
+Request request_for(std::shared_ptr<const Experiment> experiment, const Case& planned, Task task) {
+  return {.experiment = std::move(experiment),
           .id = planned.id,
           .variant = planned.variant,
           .pass = planned.pass,

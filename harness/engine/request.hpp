@@ -30,7 +30,11 @@ struct Request {
   std::optional<double> cutoff_ns;  ///< For `screen`: beyond this, how slow it is doesn't matter
 };
 
-Request request_for(Experiment experiment, const Case& planned, Task task = Task::check);
+Request request_for(std::shared_ptr<const Experiment> experiment, const Case& planned, Task task = Task::check);
+
+inline Request request_for(Experiment experiment, const Case& planned, Task task = Task::check) {
+  return request_for(std::make_shared<const Experiment>(std::move(experiment)), planned, task);
+}
 
 /// A record that says which case this is, and nothing yet of its outcome.
 CaseRecord blank_record(const Request& request);

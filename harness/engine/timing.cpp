@@ -35,11 +35,10 @@ Work::Unit unit_of(const Work& work, const Workload& workload, const VariantSpec
   return traits_of(narrowest.value_or(Compute::f32)).unit;
 }
 
-Subject subject_of(const Launcher& launcher, const Action& graph) {
-  Subject subject{graph ? graph : launcher.bare_call()};
-  if (std::ranges::any_of(launcher.written(), &TensorSpec::is_read))
-    subject.reset = [&] { launcher.restore_in_outs(); };
-  if (launcher.variant().is_hosted() && !graph) subject.own_host_ns = [&] { return launcher.hosted_ns(); };
+Subject subject_of(const GuardedCaller& caller, const Action& graph) {
+  Subject subject{graph ? graph : caller.bare_call()};
+  if (std::ranges::any_of(caller.written(), &TensorSpec::is_read)) subject.reset = [&] { caller.restore_in_outs(); };
+  if (caller.variant().is_in_framework() && !graph) subject.own_host_ns = [&] { return caller.user_function_ns(); };
   return subject;
 }
 
@@ -51,30 +50,30 @@ std::optional<double> host_ns_of(const Timing& timing, const Device& device) {
 
 }  // namespace
 
-double glance_ns(const Launcher& launcher, Mode mode, const Action& graph, double cutoff_ns) {
+double glance_ns(const GuardedCaller& caller, Mode mode, const Action& graph, double cutoff_ns) {
   const TimingOptions options{.max_seconds = 0, .min_samples = 5, .max_samples = 5, .cutoff_ns = cutoff_ns};
   const Mode brief = mode == Mode::sustained ? Mode::hot : mode;
-  return rounded(Timer(launcher.device()).measure(subject_of(launcher, graph), brief, options).median.value);
+  return rounded(Timer(caller.device()).measure(subject_of(caller, graph), brief, options).median.value);
 }
 
-TimingRecord time_case(const Workload& workload, const Launcher& launcher, Mode mode, const Action& graph,
+TimingRecord time_case(const Workload& workload, const GuardedCaller& caller, Mode mode, const Action& graph,
                        const TimingOptions& options) {
-  Device& device = launcher.device();
-  const Subject subject = subject_of(launcher, graph);
+  Device& device = caller.device();
+  const Subject subject = subject_of(caller, graph);
   std::optional<double> prepare_ns;
-  if (launcher.variant().prepare) prepare_ns = std::round(device.time([&] { launcher.prepare(); }, false).value_or(0));
+  if (caller.variant().prepare) prepare_ns = std::round(device.time([&] { caller.prepare(); }, false).value_or(0));
 
   Timing timing = Timer(device).measure(subject, mode, options);
   Conditions conditions = timing.under_load ? *timing.under_load : device.conditions();
   std::vector<KernelTime> kernels;
   std::string untraced;
   try {
-    if (options.kernels) kernels = time_kernels(device, subject, mode, launcher.bare_call());
+    if (options.kernels) kernels = time_kernels(device, subject, mode, caller.bare_call());
   } catch (const Untraceable& obstacle) {
     untraced = obstacle.what();
   }
   std::ranges::transform(timing.samples_ns, timing.samples_ns.begin(), rounded);
-  const Work work = workload.least_work(launcher.pass());
+  const Work work = workload.least_work(caller.pass());
   const auto usable = [](double count) { return std::isfinite(count) && count > 0 ? count : 0; };
   std::vector<double> slow = slow_samples(timing);
   const std::int64_t among = slow.empty() ? 0 : std::ssize(timing.samples_ns);
@@ -101,7 +100,7 @@ TimingRecord time_case(const Workload& workload, const Launcher& launcher, Mode 
           .throttled_by = std::move(conditions.throttled_by),
           .bytes = usable(work.bytes),
           .operations = usable(work.operations),
-          .unit = std::string(name_of(unit_of(work, workload, launcher.variant())))};
+          .unit = std::string(name_of(unit_of(work, workload, caller.variant())))};
 }
 
 }  // namespace assay

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "harness/check/device_inputs.hpp"
-#include "harness/check/oracle.hpp"
+#include "harness/checks/oracle.hpp"
 #include "harness/config/host_inputs.hpp"
+#include "harness/launch/device_inputs.hpp"
 
 namespace assay {
 

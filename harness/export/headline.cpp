@@ -13,9 +13,6 @@ void add_cause(Headline& headline, const std::string& cause) {
   if (headline.causes.size() < max_causes) headline.causes.push_back(cause);
 }
 
-/// A traceback ends with its cause.
-std::string last_line(const std::string& reason) { return reason.substr(reason.rfind('\n') + 1); }
-
 }  // namespace
 
 void Headline::add(const Headline& other) {

@@ -2,12 +2,12 @@
 
 #include <set>
 
-#include "harness/compare/score.hpp"
 #include "harness/compare/single_best.hpp"
 #include "harness/export/exports.hpp"
 #include "harness/export/headline.hpp"
 #include "harness/export/history_json.hpp"
 #include "harness/export/page.hpp"
+#include "harness/judge/score.hpp"
 #include "harness/report/codec.hpp"
 
 namespace assay {

@@ -1,5 +1,5 @@
-#include "harness/compare/score.hpp"
 #include "harness/export/exports.hpp"
+#include "harness/judge/score.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {

@@ -43,14 +43,19 @@ std::optional<std::string> CaseRecord::changed_tensor(const Hashes& others) cons
   return std::nullopt;
 }
 
-void CaseRecord::end(CaseStatus ending, std::string why) {
+void CaseRecord::end(CaseStatus ending, std::string why, Cause code) {
   status = ending;
+  cause = code;
   reason = std::move(why);
   timing.reset();
 }
 
+void CaseRecord::end_unjudged(const std::string& why, Cause code) {
+  end(CaseStatus::cant_judge, "can't judge: " + why, code);
+}
+
 void CaseRecord::end_like(const CaseRecord& other) {
-  end(other.status, other.reason);
+  end(other.status, other.reason, other.cause);
   blame = other.blame;
   interrupted = other.interrupted;
 }

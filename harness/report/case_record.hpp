@@ -3,8 +3,8 @@
 // Everything that is known about one case. The engine makes it, and all else reads it.
 
 #include "harness/core/params.hpp"
+#include "harness/judge/judgement.hpp"
 #include "harness/report/check_result.hpp"
-#include "harness/report/judgement.hpp"
 #include "harness/report/timing_record.hpp"
 #include "harness/report/tuning.hpp"
 #include "harness/support/failure.hpp"
@@ -40,6 +40,18 @@ constexpr auto names_of(CaseStatus /*status*/) {
 enum class Blame { variant, input, machine };
 constexpr auto names_of(Blame /*blame*/) { return std::array{"variant", "input", "machine"}; }
 
+/// Why a case didn't pass, where code acts on that. `reason` is for people, and nothing reads it.
+enum class Cause {
+  other,
+  out_of_memory,
+  random_truth,     ///< The reference gives other values each time
+  reference_fails,  ///< A problem's own code misses the bound too
+};
+
+constexpr auto names_of(Cause /*cause*/) {
+  return std::array{"other", "out_of_memory", "random_truth", "reference_fails"};
+}
+
 struct CaseRecord {
   // Which case it is.
   std::string id, name, op, dtype, variant, pass;
@@ -58,6 +70,7 @@ struct CaseRecord {
   std::string worker;  ///< Shared by the cases that one process ran, any of which may affect a later one
   CaseStatus status = CaseStatus::pass;
   std::string reason;
+  Cause cause = Cause::other;
   Blame blame = Blame::variant;
   bool interrupted = false;             ///< A signal from outside ended its worker
   std::vector<std::string> sanitizers;  ///< The tools of compute-sanitizer that it ran under
@@ -101,7 +114,8 @@ struct CaseRecord {
   [[nodiscard]] std::optional<std::string> changed_tensor(const Hashes& others) const;
 
   /// Ends a case that doesn't pass, which then has no time.
-  void end(CaseStatus ending, std::string why);
+  void end(CaseStatus ending, std::string why, Cause code = Cause::other);
+  void end_unjudged(const std::string& why, Cause code = Cause::other);
 
   /// Ends it as another run of it ended.
   void end_like(const CaseRecord& other);

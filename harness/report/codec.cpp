@@ -170,6 +170,7 @@ constexpr auto layout<CaseRecord> = std::tuple{
     if_set("worker", &CaseRecord::worker),
     required("status", &CaseRecord::status),
     if_set("reason", &CaseRecord::reason),
+    if_set("cause", &CaseRecord::cause),
     if_set("blame", &CaseRecord::blame),
     if_set("interrupted", &CaseRecord::interrupted),
     if_set("sanitizers", &CaseRecord::sanitizers),

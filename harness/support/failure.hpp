@@ -27,6 +27,12 @@ class Failure : public std::runtime_error {
   Exit exit_;
 };
 
+/// Memory ran out. Who asked for it decides whether that skips a case, refuses it or has it tried again.
+class OutOfMemory : public Failure {
+ public:
+  explicit OutOfMemory(const std::string& message) : Failure(Exit::machine, message) {}
+};
+
 template <class... Arguments>
 Failure bad_input(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   return {Exit::bad_input, fmt::format(format, std::forward<Arguments>(arguments)...)};

@@ -52,6 +52,11 @@ std::string unknown_name(std::string_view what, std::string_view name, const std
   return fmt::format("{}; the choices are {}", opening, join(valid));
 }
 
+std::string last_line(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of('\n') + 1);
+  return std::string(text.substr(text.rfind('\n') + 1));
+}
+
 std::string bytes_text(double bytes) {
   return scaled(bytes, 1024, std::array{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"});
 }

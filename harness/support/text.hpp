@@ -14,6 +14,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 /// `unknown <what> "<name>"`, then the nearest valid name, or all of them when none is near.
 std::string unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& valid);
 
+/// A traceback ends with its cause.
+std::string last_line(std::string_view text);
+
 std::string bytes_text(double bytes);
 std::string duration_text(double nanoseconds);
 std::string percent_text(double share);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/compare/score.hpp"
+#include "harness/judge/score.hpp"
 #include "harness/report/report.hpp"
 
 namespace assay {

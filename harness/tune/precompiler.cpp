@@ -1,6 +1,6 @@
 #include "harness/tune/precompiler.hpp"
 
-#include "harness/check/footprint.hpp"
+#include "harness/launch/footprint.hpp"
 
 namespace assay {
 namespace {
@@ -14,8 +14,7 @@ std::size_t guests_that_fit(const OpenedDevice& device, const Experiment& experi
 
 /// Guests share the device, so one may run out of memory, or of time, where it wouldn't alone.
 bool failed_by_itself(const CaseRecord& record) {
-  return record.failed() && !record.was_cut_short() && record.status != CaseStatus::timeout &&
-         record.reason.find("out of") == std::string::npos;
+  return record.failed() && !record.was_cut_short() && record.status != CaseStatus::timeout;
 }
 
 }  // namespace

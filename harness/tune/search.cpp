@@ -5,6 +5,7 @@
 
 #include "harness/compare/ratio.hpp"
 #include "harness/measure/statistics.hpp"
+#include "harness/support/text.hpp"
 #include "harness/tune/promise.hpp"
 
 namespace assay {
@@ -13,13 +14,6 @@ namespace {
 using Outcome = Attempt::Outcome;
 
 constexpr double exploring_share = 0.7;  ///< Of the time. The rest is for checks and finals
-
-/// A traceback ends with its cause.
-std::string brief_reason(const CaseRecord& record) {
-  constexpr std::size_t longest = 400;
-  const std::string text = record.reason.substr(0, record.reason.find_last_not_of('\n') + 1);
-  return fmt::format("{:.{}}", text.substr(text.rfind('\n') + 1), longest);
-}
 
 std::vector<Params> space_of(const Request& request) {
   const auto op = request.experiment->declare();
@@ -49,13 +43,13 @@ struct Search::Rounds {
   }
 };
 
-Search::Search(const Workshop& workshop, std::size_t position, Supervisor& supervisor, SearchOptions options,
+Search::Search(const SearchContext& context, std::size_t position, Supervisor& supervisor, SearchOptions options,
                double seconds)
-    : workshop_(workshop), position_(position), supervisor_(supervisor), options_(options), seconds_(seconds) {
-  const Case& planned = workshop.plan.cases[position];
-  request_ = request_for(workshop.plan.experiments[planned.experiment], planned);
+    : context_(context), position_(position), supervisor_(supervisor), options_(options), seconds_(seconds) {
+  const Case& planned = context.plan.cases[position];
+  request_ = request_for(context.plan.experiments[planned.experiment], planned);
   space_ = space_of(request_);
-  if (const auto found = workshop.records.find(position); found != workshop.records.end() && found->second.tuning) {
+  if (const auto found = context.records.find(position); found != context.records.end() && found->second.tuning) {
     const CaseRecord& earlier = found->second;
     tuning_ = *earlier.tuning;
     earlier_seconds_ = earlier.seconds;
@@ -67,7 +61,7 @@ Search::Search(const Workshop& workshop, std::size_t position, Supervisor& super
 }
 
 Request Search::request(const Params& configuration, Task task) const {
-  workshop_.progress.now_running(
+  context_.progress.now_running(
       fmt::format("{} ({} of {} tried)", request_.id, tuning_.attempts.size(), space_.size()));
   Request made = request_;
   made.configuration = configuration;
@@ -114,10 +108,10 @@ void Search::run() {
 
 void Search::explore() {
   constexpr int slow_starts_for_guests = 2;
-  const bool is_hosted = request_.experiment->declare()->find_variant(request_.variant)->is_hosted();
+  const bool may_compile = request_.experiment->declare()->find_variant(request_.variant)->is_in_framework();
   const auto has_time = [this] { return is_within(exploring_share) || tuning_.attempts.empty(); };
   for (std::vector<Params> left = untried(); !left.empty() && has_time();) {
-    if (!precompiler_ && is_hosted && options_.jobs > 1 && slow_starts_ >= slow_starts_for_guests)
+    if (!precompiler_ && may_compile && options_.jobs > 1 && slow_starts_ >= slow_starts_for_guests)
       precompiler_.emplace(supervisor_.device(), *request_.experiment, std::min(options_.jobs, left.size()));
     std::size_t count = 4;
     if (precompiler_) count = std::isfinite(seconds_) ? 3 * precompiler_->size() : left.size();
@@ -138,7 +132,7 @@ void Search::precompile(std::vector<Params>& batch) {
   requests.reserve(batch.size());
   for (const Params& configuration : batch) requests.push_back(request(configuration, Task::try_out));
   const auto has_time = [this] { return is_within(0.8 * exploring_share); };
-  for (const CaseRecord& failure : precompiler_->failures_among(requests, has_time, workshop_.while_waiting)) {
+  for (const CaseRecord& failure : precompiler_->failures_among(requests, has_time, context_.while_waiting)) {
     tuning_.attempts.push_back({.configuration = failure.configuration});
     note(tuning_.attempts.size() - 1, failure);
     std::erase(batch, failure.configuration);
@@ -269,7 +263,7 @@ bool Search::note(std::size_t place, const CaseRecord& record) {
   if (record.passed()) return true;
   Attempt& ended = tuning_.attempts[place];
   ended.outcome = record.skipped() ? Outcome::skipped : Outcome::failed;
-  ended.reason = brief_reason(record);
+  ended.reason = fmt::format("{:.400}", last_line(record.reason));
   if (!setback_ || (setback_->skipped() && record.failed())) setback_ = record;
   return false;
 }
@@ -277,7 +271,7 @@ bool Search::note(std::size_t place, const CaseRecord& record) {
 void Search::save(CaseRecord record) {
   record.tuning = std::make_shared<Tuning>(tuning_);
   record.seconds = earlier_seconds_ + std::round(clock_.seconds() * 100) / 100;
-  workshop_.save(position_, std::move(record));
+  context_.save(position_, std::move(record));
   since_save_ = {};
   is_unsaved_ = false;
 }

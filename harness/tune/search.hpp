@@ -14,7 +14,8 @@ struct SearchOptions {
 class Search {
  public:
   /// It fits its work into `seconds`, as far as it can while still finding a configuration that passes.
-  Search(const Workshop& workshop, std::size_t position, Supervisor& supervisor, SearchOptions options, double seconds);
+  Search(const SearchContext& context, std::size_t position, Supervisor& supervisor, SearchOptions options,
+         double seconds);
 
   /// Tries what is still untried, and names a winner.
   void run();
@@ -47,7 +48,7 @@ class Search {
   void save(CaseRecord record);
   void save_unfinished();
 
-  const Workshop& workshop_;
+  const SearchContext& context_;
   std::size_t position_;
   Supervisor& supervisor_;
   SearchOptions options_;

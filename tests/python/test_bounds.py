@@ -6,7 +6,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, normal
+from devices import DEVICE, fails, normal
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import assay
@@ -101,16 +101,19 @@ def test_products(depth):
     assay.assert_correct(torch.mm, torch.mm, a, b)
     assay.assert_correct(tf32_product, torch.mm, a, b, compute="tf32")
     assert 'say compute="tf32"' in assay.check(tf32_product, torch.mm, a, b).reason
-    assert not assay.check(lambda a, b: a.bfloat16().float() @ b.bfloat16().float(), torch.mm, a, b, compute="tf32")
-    assert not assay.check(without_first_term, torch.mm, a, b, compute="tf32")
+    assert fails(
+        "tolerance",
+        assay.check(lambda a, b: a.bfloat16().float() @ b.bfloat16().float(), torch.mm, a, b, compute="tf32"),
+    )
+    assert fails("tolerance", assay.check(without_first_term, torch.mm, a, b, compute="tf32"))
     assay.assert_correct(torch.mm, torch.mm, a.bfloat16(), b.bfloat16())
-    assert not assay.check(without_first_term, torch.mm, a.bfloat16(), b.bfloat16())
+    assert fails("tolerance", assay.check(without_first_term, torch.mm, a.bfloat16(), b.bfloat16()))
 
 
 def test_a_product_of_narrow_operands_is_held_to_its_accumulator():
     a, b = normal(64, 256, dtype=bf16), normal(256, 64, dtype=bf16)
     assay.assert_correct(lambda a, b: a.float() @ b.float(), torch.mm, a, b)
-    assert not assay.check(lambda a, b: (a @ b).float(), torch.mm, a, b)
+    assert fails("tolerance", assay.check(lambda a, b: (a @ b).float(), torch.mm, a, b))
 
 
 def test_a_scaled_fp8_product():
@@ -120,7 +123,7 @@ def test_a_scaled_fp8_product():
     a, b = (normal(64, 64).to(torch.float8_e4m3fn) for _ in range(2))
     scale = normal(64, 1).abs() + 0.5
     assay.assert_correct(lambda *given: product(*given).bfloat16(), product, a, b, scale, compute="fp8")
-    assert not assay.check(lambda *given: product(*given) * 1.03, product, a, b, scale, compute="fp8")
+    assert fails("tolerance", assay.check(lambda *given: product(*given) * 1.03, product, a, b, scale, compute="fp8"))
 
 
 def test_a_truncating_store_is_caught():
@@ -148,10 +151,12 @@ def fused_rms_norm(x, w):
 def test_softmax(dtype):
     x = normal(ROWS // 4, 4096, dtype=dtype, grad=True)
     assay.assert_correct(softmax, softmax, x)
-    assert not assay.check(lambda x: softmax(x) * 1.03, softmax, x.detach())
-    assert not assay.check(in_f32(lambda x: x.exp() / x.exp().sum(-1, keepdim=True).detach()), softmax, x)
+    assert fails("tolerance", assay.check(lambda x: softmax(x) * 1.03, softmax, x.detach()))
+    assert fails(
+        "gradient", assay.check(in_f32(lambda x: x.exp() / x.exp().sum(-1, keepdim=True).detach()), softmax, x)
+    )
     # In bf16, one column in 4,096 shows only in the short rows of an edge case.
-    assert not assay.check(in_f32(without_last_column), softmax, x.detach(), edges=dtype == bf16)
+    assert fails("tolerance", assay.check(in_f32(without_last_column), softmax, x.detach(), edges=dtype == bf16))
 
 
 @pytest.mark.parametrize("dtype", [f32, bf16], ids=str)
@@ -173,7 +178,7 @@ def test_a_compiled_norm_is_checked_as_compiled():
         return compiled
 
     x, w = normal(16, 512, dtype=bf16, grad=True), normal(512, dtype=bf16, grad=True)
-    assert not assay.check(torch.compile(rms_norm, backend=backend), rms_norm, x, w) and calls
+    assert fails("tolerance", assay.check(torch.compile(rms_norm, backend=backend), rms_norm, x, w)) and calls
     torch.compiler.reset()
     assay.assert_correct(
         torch.compile(rms_norm, backend="inductor" if DEVICE == "cuda" else "aot_eager"), rms_norm, x, w
@@ -190,7 +195,7 @@ def test_a_norm_at_a_large_offset():
 
     x = normal(32, 4096) + 1000
     assay.assert_correct(layer_norm, layer_norm, x)
-    assert not assay.check(one_pass, layer_norm, x)
+    assert fails("tolerance", assay.check(one_pass, layer_norm, x))
 
 
 @pytest.mark.parametrize("dtype", [f32, bf16], ids=str)
@@ -212,7 +217,7 @@ def test_pytorchs_own_functions_pass_with_their_gradients(function, dtype):
 
 
 def test_gelus_tanh_form_fails_in_f32():
-    assert not assay.check(functools.partial(F.gelu, approximate="tanh"), F.gelu, normal(4096, 2) * 3)
+    assert fails("tolerance", assay.check(functools.partial(F.gelu, approximate="tanh"), F.gelu, normal(4096, 2) * 3))
 
 
 def test_a_table_of_angles_keeps_f32s_precision():

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, failed_checks, normal
+from devices import DEVICE, failed_checks, fails, normal
 
 import assay
 
@@ -97,7 +97,7 @@ def test_scalars_keywords_and_nested_tensors_reach_both_functions():
 def test_a_kernel_may_write_into_marked_outputs(reference):
     a, b, c = normal(50), normal(50), torch.zeros(50, device=DEVICE)
     assay.assert_correct(lambda a, b, c: torch.add(a, b, out=c), reference, a, b, assay.out(c))
-    assert not assay.check(lambda a, b, c: c.add_(a + b), reference, a, b, assay.out(c))
+    assert fails("tolerance", assay.check(lambda a, b, c: c.add_(a + b), reference, a, b, assay.out(c)))
     assert not c.any()
 
 
@@ -107,7 +107,7 @@ def test_a_kernel_may_update_an_argument():
 
     assay.assert_correct(step, step, assay.in_out(normal(50)), normal(50))
     assay.assert_correct(step, lambda w, g: w - 0.1 * g, assay.in_out(normal(50)), normal(50))
-    assert not assay.check(lambda w, g: None, step, assay.in_out(normal(50)), normal(50))
+    assert fails("tolerance", assay.check(lambda w, g: None, step, assay.in_out(normal(50)), normal(50)))
 
 
 def test_fixed_inputs_and_masks_keep_their_values():
@@ -158,7 +158,7 @@ def test_deliberate_quantisation_stays(dtype):
 
 def test_a_numpy_reference_serves_any_framework():
     assay.assert_correct(softmax, numpy_softmax, normal(8, 40))
-    assert not assay.check(lambda x: softmax(x) * 1.001, numpy_softmax, normal(8, 40))
+    assert fails("tolerance", assay.check(lambda x: softmax(x) * 1.001, numpy_softmax, normal(8, 40)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
@@ -173,13 +173,13 @@ def test_jax_kernels(reference):
     x = jax.random.normal(jax.random.key(0), (8, 40), jnp.bfloat16)
     result = assay.assert_correct(jax.jit(jax.nn.softmax), reference, x)
     assert "stream" in result.inapplicable
-    assert not assay.check(jax.jit(lambda x: jax.nn.softmax(x, axis=0)), reference, x)
+    assert fails("tolerance", assay.check(jax.jit(lambda x: jax.nn.softmax(x, axis=0)), reference, x))
 
 
 def test_jax_gives_indices_in_32_bits():
     x = jax.random.normal(jax.random.key(0), (8, 40))
     assay.assert_correct(lambda x: x.argmax(-1), lambda x: x.argmax(-1), x)
-    assert not assay.check(lambda x: x.argmin(-1), lambda x: x.argmax(-1), x)
+    assert fails("tolerance", assay.check(lambda x: x.argmin(-1), lambda x: x.argmax(-1), x))
 
 
 def test_packed_fp4_reaches_the_reference_as_its_values():
@@ -188,7 +188,7 @@ def test_packed_fp4_reaches_the_reference_as_its_values():
 
     x = torch.randint(256, (4, 8), dtype=torch.uint8, device=DEVICE).view(torch.float4_e2m1fn_x2)
     assay.assert_correct(rows_swapped, lambda x: x.flip(0), x)
-    assert not assay.check(rows_swapped, lambda x: x.clone(), x)
+    assert fails("tolerance", assay.check(rows_swapped, lambda x: x.clone(), x))
 
 
 def test_a_numpy_reference_has_no_gradient():

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from devices import DEVICE, failed_checks, normal
+from devices import DEVICE, failed_checks, fails, normal
 
 import assay
 
@@ -197,12 +197,13 @@ def test_a_write_between_strided_rows_is_caught():
 
 
 def test_ignored_strides_are_caught():
-    assert not assay.check(lambda x: cube(x.as_strided(x.shape, (6, 1))), cube, normal(6, 4).T)
+    assert fails("tolerance", assay.check(lambda x: cube(x.as_strided(x.shape, (6, 1))), cube, normal(6, 4).T))
 
 
 def test_f64_through_f32_is_caught():
-    assert not assay.check(
-        lambda x: cube(x.float()).double(), cube, torch.randn(100, dtype=torch.float64, device=DEVICE)
+    assert fails(
+        "tolerance",
+        assay.check(lambda x: cube(x.float()).double(), cube, torch.randn(100, dtype=torch.float64, device=DEVICE)),
     )
 
 
@@ -322,4 +323,6 @@ def on_a_side_stream(waits, joins):
 @pytest.mark.gpu
 @pytest.mark.parametrize(("waits", "joins"), list(itertools.product([False, True], repeat=2)))
 def test_work_on_a_side_stream_must_wait_and_be_joined(waits, joins):
-    assert assay.check(on_a_side_stream(waits, joins), cube, normal(1000)).passed == (waits and joins)
+    result = assay.check(on_a_side_stream(waits, joins), cube, normal(1000))
+    # On a GPU that others use, the race may already show in the values.
+    assert result.passed if waits and joins else fails("stream", result) or fails("tolerance", result)

@@ -9,10 +9,10 @@ import torch
 from problems import definition, lines, packaged, problem, solution, workload
 
 from assay._errors import BadInput
-from assay._judge import rules
-from assay._judge.formats import Definition, Solution, TensorSpec
-from assay._judge.pairing import find_experiments
-from assay._judge.random_inputs import free_random, norm_constant, ruled_random
+from assay.judge import rules
+from assay.judge.formats import Definition, Solution, TensorSpec
+from assay.judge.pairing import find_experiments
+from assay.judge.random_inputs import free_random, norm_constant, ruled_random
 
 PROBLEM, SOLUTION = problem("return x"), solution("return x")
 
@@ -23,7 +23,7 @@ def in_the_project(project, monkeypatch):
 
 
 def pairs(found):
-    return {(each["name"], each["op"]): sorted(each["solutions"]) for each in found["experiments"]}
+    return {(each["name"], each["op"]): sorted(each["solutions"]) for each in found.experiments}
 
 
 def test_solutions_find_their_problems_by_name(project):
@@ -40,7 +40,7 @@ def test_solutions_find_their_problems_by_name(project):
         ("level1", "10_c"): ["10_c.one", "old.10_c.one"],
         ("level2", "1_e"): [generated],
     }
-    assert "level_3" in found["notices"][0] and "11_d" in found["notices"][1]
+    assert "level_3" in found.notices[0] and "11_d" in found.notices[1]
 
 
 def test_a_solution_goes_to_the_nearest_of_two_equal_definitions(project):
@@ -64,7 +64,7 @@ def test_files_as_an_editor_saves_them(project, encoding):
     }
     for name, text in files.items():
         Path(name).write_text(text, encoding)
-    found = find_experiments(".", ["."], [])["experiments"]
+    found = find_experiments(".", ["."], []).experiments
     assert [each["params"] for each in found] == [{"rows": 1, "workload": uuid} for uuid in ("rows-1", "again")]
     assert list(found[0]["solutions"]) == ["größe"]
 

@@ -1,6 +1,8 @@
 """`--plugin kernels.py`. Most of these use NumPy, which a worker imports far sooner than PyTorch."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -217,6 +219,33 @@ def test_a_plugin_that_changes_during_a_run_stops_it(project):
     project.write("kernels.py", CUBE + variant)
     project.config({"op": "cube", "variants": ["edits", "right"]})
     assert "during the run" in project.assay(2, "run", "config.json", "--plugin", "kernels.py")
+
+
+def test_the_library_loads_no_harness(project):
+    source = """
+    import sys
+    import assay.torch, assay.minhash
+    from assay.compat import libMHCUDA, warp_rna
+    assert "assay._harness" not in sys.modules and "libassay_harness" not in open("/proc/self/maps").read()
+    from assay.check.results import Result
+    assert callable(assay.check) and assay.Result is Result and "bench" in dir(assay)
+    """
+    project.write("use.py", source)
+    done = project.python("use.py")
+    assert done.returncode == 0, done.stdout
+
+
+def test_pytorchs_private_api_stands_in_one_module():
+    private = re.compile(r"\btorch(\.\w+)*\._[a-zA-Z]|from torch\S* import .*\b_\w")
+    sources = [
+        file
+        for folder, _, names in os.walk(Path(assay.__file__).parent, followlinks=True)
+        if "share" not in Path(folder).parts
+        for name in names
+        if (file := Path(folder, name)).suffix == ".py"
+    ]
+    users = [file.name for file in sources if private.search(file.read_text().replace("assay.torch", ""))]
+    assert users == ["_torch_private.py"]
 
 
 def test_nothing_needs_pytorch(project):

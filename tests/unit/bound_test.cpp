@@ -1,6 +1,6 @@
 // The formula of docs/bounds.md, worked by hand.
 
-#include "harness/check/bound.hpp"
+#include "harness/bounds/bound.hpp"
 
 #include "tests/support/sandbox.hpp"
 

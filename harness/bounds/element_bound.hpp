@@ -1,0 +1,49 @@
+#pragma once
+
+// What the checks' tasks share. nvcc reads it, and them, as C++17.
+
+#include "harness/device/executor.hpp"
+
+namespace assay {
+
+inline constexpr int perturbed_runs = 6;
+inline constexpr int flipping_runs = 2 * perturbed_runs;
+
+ASSAY_HOST_DEVICE inline double finite_size(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
+
+/// A cheap seeded number in [0.5, 1).
+ASSAY_HOST_DEVICE inline double half_to_one(std::uint64_t key, std::int64_t index) {
+  return 0.5 + static_cast<double>(combine_keys(key, index) >> 11) * 0x1p-54;
+}
+
+/// The bound of each element of one output. It reads tensors, and so works only at their executor.
+class ElementBound {
+ public:
+  [[nodiscard]] ASSAY_HOST_DEVICE double at(std::int64_t index, double truth) const {
+    if (is_typed_) return atol_ + rtol_ * finite_size(truth);
+    return ulp_ * finite_size(truth) + before_storing(index, truth);
+  }
+
+  /// The part that the rounding of the result to its type doesn't account for.
+  [[nodiscard]] ASSAY_HOST_DEVICE double before_storing(std::int64_t index, double truth) const {
+    const double scale = std::max(finite_size(truth), magnitudes_ != nullptr ? finite_size(magnitudes_[index]) : 0);
+    return underflow_ + growth_ * scale + (spread_ != nullptr ? spread_[index] : 0);
+  }
+
+  /// Whether any value is right there.
+  [[nodiscard]] ASSAY_HOST_DEVICE bool excuses(std::int64_t index, double truth) const {
+    return (magnitudes_ != nullptr && magnitudes_[index] == unspecified) ||
+           (spread_ != nullptr && spread_[index] == INFINITY) || (distrusts_overflow_ && !std::isfinite(truth));
+  }
+
+ protected:
+  double underflow_ = 0, ulp_ = 0, growth_ = 0;
+  const double* magnitudes_ = nullptr;
+  const double* spread_ = nullptr;
+  bool is_typed_ = false;
+  double rtol_ = 0, atol_ = 0;
+  /// At a large offset a reference's plain formula may overflow, where a kernel's careful one gives the true value.
+  bool distrusts_overflow_ = false;
+};
+
+}  // namespace assay

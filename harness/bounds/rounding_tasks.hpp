@@ -1,0 +1,191 @@
+#pragma once
+
+// The element-wise steps of working out a bound: the reference's other inputs, and what follows from its results.
+
+#include "harness/bounds/element_bound.hpp"
+
+namespace assay {
+
+/// Multiplies each value by `base + gain * draw`, where the draw lies in [0.5, 1).
+struct Rescaled {
+  std::uint64_t key;
+  double base = 0, gain = 1;
+
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t i) const {
+    return value * (base + gain * half_to_one(key, i));
+  }
+};
+
+/// Moves a value towards its distribution's origin, which keeps a uniform input within its range.
+struct WithAllBits {
+  std::uint64_t key;
+  double origin;
+
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t i) const {
+    return std::isfinite(value) ? value - (value - origin) * 0x1p-23 * half_to_one(key, i) : value;
+  }
+};
+
+/// The jitter has the root mean square of a rounding error, but is never near 0, so that a few runs measure it well.
+struct Jittered {
+  std::uint64_t key;
+  double roundoff, underflow;
+  double factor;
+
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t i) const {
+    if (!std::isfinite(value)) return value;
+    const std::uint64_t bits = combine_keys(key, i);
+    const double size = std::max(roundoff * std::abs(value), std::min(std::abs(value), underflow / 2));
+    const double draw = 0.4 + 0.35 * static_cast<double>(bits >> 11) * 0x1p-53;
+    return value + (bits % 2 == 0 ? factor : -factor) * draw * size;
+  }
+};
+
+struct MaskCensus {
+  struct Total {
+    bool has_zero = false, has_other = false;
+
+    ASSAY_HOST_DEVICE void merge(const Total& part) {
+      has_zero = has_zero || part.has_zero;
+      has_other = has_other || part.has_other;
+    }
+  };
+  Numbers values;
+
+  ASSAY_HOST_DEVICE void operator()(Total& total, std::int64_t i) const {
+    const double value = values[i];
+    total.merge({value == 0, value != 0 && value != 1});
+  }
+};
+
+/// Adds one run's share to the root mean square of each element's change, and projects the change on the truth.
+struct AddDeviation {
+  struct Total {
+    double along = 0, norm = 0;
+
+    ASSAY_HOST_DEVICE void merge(const Total& part) {
+      along += part.along;
+      norm += part.norm;
+    }
+  };
+  double* sums;
+  const double *moved, *values;
+  int run, runs;
+
+  ASSAY_HOST_DEVICE void operator()(Total& total, std::int64_t i) const {
+    const double change = moved[i] - values[i];
+    if (std::isfinite(change * change)) {
+      sums[i] += change * change / runs;
+      total.merge({change * values[i], values[i] * values[i]});
+    }
+    if (run == runs - 1) sums[i] = std::sqrt(sums[i]);
+  }
+};
+
+/// Of four results along a line: the largest value, and the largest differences of the first three orders.
+struct Differences {
+  struct Total {
+    double value = 0, first = 0, second = 0, third = 0;
+
+    ASSAY_HOST_DEVICE void merge(const Total& part) {
+      *this = {std::max(value, part.value), std::max(first, part.first), std::max(second, part.second),
+               std::max(third, part.third)};
+    }
+  };
+  Numbers a, b, c, d;
+
+  ASSAY_HOST_DEVICE void operator()(Total& total, std::int64_t i) const {
+    total.merge({finite_size(a[i]), finite_size(b[i] - a[i]), finite_size(c[i] - 2 * b[i] + a[i]),
+                 finite_size(d[i] - 3 * c[i] + 3 * b[i] - a[i])});
+  }
+};
+
+struct Sum {
+  double value = 0;
+
+  ASSAY_HOST_DEVICE void merge(const Sum& part) { value += part.value; }
+};
+
+struct SumOfSquares {
+  using Total = Sum;
+  Numbers values;
+
+  ASSAY_HOST_DEVICE void operator()(Sum& sum, std::int64_t i) const { sum.value += finite_size(values[i] * values[i]); }
+};
+
+// The root mean square of each pool of elements, in three steps. Several lanes share a pool, so that a GPU's
+// neighbouring threads read neighbouring elements. The last pool reaches back to be as long as the others.
+
+struct PoolSquares {
+  Numbers sums, values;
+  std::int64_t count, pool, lanes;
+
+  ASSAY_HOST_DEVICE void operator()(std::int64_t lane) const {
+    const std::int64_t end = std::min((lane / lanes + 1) * pool, count);
+    double squares = 0;
+    for (std::int64_t i = end - pool + lane % lanes; i < end; i += lanes)
+      squares += finite_size(values[i]) * finite_size(values[i]);
+    sums.set(lane, squares);
+  }
+};
+
+struct PoolSize {
+  Numbers sizes, sums;
+  std::int64_t pool, lanes;
+
+  ASSAY_HOST_DEVICE void operator()(std::int64_t i) const {
+    double squares = 0;
+    for (std::int64_t lane = 0; lane < lanes; ++lane) squares += sums[i * lanes + lane];
+    sizes.set(i, std::sqrt(squares / static_cast<double>(pool)));
+  }
+};
+
+struct OfPool {
+  Numbers sizes;
+  std::int64_t pool;
+
+  ASSAY_HOST_DEVICE double operator()(double /*value*/, std::int64_t i) const { return sizes[i / pool]; }
+};
+
+/// Turns the size of an element's row into a multiple of the largest of that, its own size and a floor.
+struct AtLeastOwn {
+  Numbers own;
+  double factor, least = 0;
+
+  ASSAY_HOST_DEVICE double operator()(double row, std::int64_t i) const {
+    const double size = std::max(finite_size(own[i]), row);
+    return factor * std::max(size, least);
+  }
+};
+
+struct Widened {
+  Numbers deviations;
+  double margin;
+
+  ASSAY_HOST_DEVICE double operator()(double spread, std::int64_t i) const {
+    return std::hypot(spread, margin * deviations[i]);
+  }
+};
+
+/// The size of the term that a stored output adds to its gradient.
+struct StoredTerm {
+  Numbers upstream;
+
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t i) const {
+    return finite_size(upstream[i]) * std::min(finite_size(value), 1.0);
+  }
+};
+
+struct StoredTermError {
+  Numbers term_rows, gradient_rows;
+  double roundoff;
+  bool may_all_cancel;
+
+  ASSAY_HOST_DEVICE double operator()(double term, std::int64_t i) const {
+    const double row = gradient_rows[i];
+    const double factor = may_all_cancel || row == 0 ? 1 : std::min(finite_size(row / term_rows[i]), 1.0);
+    return 0.5 * roundoff * factor * std::max(term, term_rows[i]);
+  }
+};
+
+}  // namespace assay

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "harness/checks/oracle.hpp"
+#include "harness/launch/guarded_caller.hpp"
+#include "harness/report/case_record.hpp"
+
+namespace assay {
+
+/// What the first, poisoned run of a case wrote. Most checks look at it, or hold later runs against it.
+struct FirstRun {
+  TensorSet results;
+  std::vector<std::uint64_t> hashes;
+  bool right = false;  ///< Whether it is within bounds. If not, checks that only repeat the comparison say nothing new
+};
+
+// accuracy.cpp
+/// `tolerance`, and in the train pass `gradient`.
+std::vector<CheckResult> check_values(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+CheckResult check_expected(Oracle& oracle, const FirstRun& first);
+
+// sensitivity.cpp
+CheckResult check_sensitivity(Oracle& oracle, Pass pass);
+/// Why a plainly wrong result would pass, if one would.
+std::optional<std::string> blind_spot(Oracle& oracle, Pass pass);
+
+// consistency.cpp
+CheckResult check_forward_backward(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+CheckResult check_second_backward(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+CheckResult check_invariants(Oracle& oracle, const GuardedCaller& caller);
+
+// behaviour.cpp
+/// Must directly follow the first run, whose outputs it inspects.
+CheckResult check_memory(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+CheckResult check_in_place(Oracle& oracle, const GuardedCaller& caller);
+CheckResult check_determinism(const GuardedCaller& caller, const FirstRun& first);
+CheckResult check_stream(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+/// Compares the last run, unless it has the first one's bits and so is as right as that was.
+void require_still_right(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first, std::string_view context,
+                         CheckResult& result);
+
+// every_row.cpp
+CheckResult check_every_row(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+
+// other_calls.cpp
+CheckResult check_full_precision(Oracle& oracle, const GuardedCaller& caller);
+/// Must follow `check_after_timing`, which leaves other values at the first addresses.
+CheckResult check_other_addresses(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+/// Where a second truth would cost too much, the variant's first call is an unchecked one on the second values. What
+/// it keeps from that call then spoils the checked ones.
+void prime_with_second_values(Oracle& oracle, const GuardedCaller& caller, const RunOptions& options = {});
+/// `replay` is the graph that was timed, if one was. That is then what must still be right.
+CheckResult check_after_timing(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first,
+                               const Action& replay);
+
+/// A large edge case is there for its size, and gets the checks that size bears on. Smaller ones show the rest.
+bool is_size_edge(const Experiment& experiment, const Declaration& op);
+
+/// Runs the variant, then every check that applies before timing. `inspect` sees the first run's outputs in place.
+FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& inspect, CaseRecord& record);
+
+}  // namespace assay

@@ -1,0 +1,185 @@
+#include "harness/checks/oracle.hpp"
+
+#include "harness/bounds/rounding_tasks.hpp"
+#include "harness/catalog/reference_call.hpp"
+#include "harness/checks/derivatives.hpp"
+#include "harness/config/host_inputs.hpp"
+#include "harness/launch/footprint.hpp"
+#include "harness/support/parallel.hpp"
+#include "harness/support/phase.hpp"
+
+namespace assay {
+namespace {
+
+template <class Value, class Compute>
+const Value& once(std::optional<Value>& cached, Compute compute) {
+  if (!cached) {
+    const Phase phase(Phase::reference);
+    cached = compute();
+  }
+  return *cached;
+}
+
+/// An exact result is the truth as its type stores it.
+void round_if_exact(const TensorSpec& output, OwnedTensor& values, const Executor& executor) {
+  if (output.scale == Scale::exact && is_float(output.type))
+    values = executor.converted(executor.converted(values, output.type), DType::f64);
+}
+
+/// Zeros and ones. A kernel may test them where its reference multiplies by them.
+bool is_mask(const Tensor& values, const Executor& executor) {
+  const auto [has_zero, has_other] = executor.fold(values.size(), MaskCensus{values});
+  return has_zero && !has_other;
+}
+
+/// By sizes and not by a clock, so that a case gets the same checks on every machine.
+bool costs_much(const Declaration& op, const Truth& truth) {
+  std::int64_t elements = 0;
+  for (const TensorSet* tensors : {&truth.inputs, &truth.values}) {
+    for (const OwnedTensor& tensor : *tensors) elements += tensor.size();
+  }
+  return op.max_elements() > (1 << 22) && (op.framework_reference || elements > (1 << 24));
+}
+
+}  // namespace
+
+Oracle::Oracle(const Experiment& experiment, const Declaration& op, const TensorSet& host_inputs, Device& device)
+    : experiment_(experiment),
+      op_(op),
+      host_inputs_(host_inputs),
+      device_(device),
+      sample_(experiment, op, keeps_truth_on_gpu(op) ? Executor(device) : Executor()) {}
+
+OwnedTensor Oracle::first_values(const TensorSpec& input) const {
+  if (const Tensor resident = experiment_.resident(input)) {
+    if (sample_.cuts(input) || executor().is_gpu() != device_.is_gpu()) return sample_.cut(input, resident, device_);
+    return {{static_cast<std::byte*>(resident.data()), [](std::byte* /*the caller's*/) {}}, input.type, input.shape};
+  }
+  if (const OwnedTensor& made = host_inputs_[input.index]) return sample_.cut(input, made);
+  return generated(input, stream_key(experiment_.settings.seed, input.name));
+}
+
+OwnedTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
+  // A GPU makes the same bytes, and many of them come sooner from there.
+  const Shape shape = sample_.shape_of(input);
+  const std::int64_t count = element_count(shape);
+  const bool borrows_device = count > (1 << 22) && size_of(input.type, count) < device_.free_bytes() / 2;
+  const Executor maker = borrows_device ? Executor(device_) : executor();
+  OwnedTensor values = maker.zeros(input.type, shape);
+  sample_.for_each_part(input, values, [&](const Tensor& part, std::int64_t first) {
+    maker.generate(part, input.distribution, key, first);
+  });
+  return executor().is_gpu() ? values : maker.to_host(values);
+}
+
+/// A user's or an op's own values may obey rules that the harness doesn't know, so they only shrink a little.
+OwnedTensor Oracle::second_floats(const TensorSpec& input, const OwnedTensor& first) const {
+  const std::uint64_t key = combine_keys(stream_key(experiment_.settings.seed, input.name), 1);
+  if (!input.fill && !experiment_.inputs.contains(input.name)) return generated(input, key);
+  return is_mask(first, executor()) ? first : executor().changed(first, Rescaled{key}, input.type);
+}
+
+Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
+  Evaluation result = evaluate_reference(op_, pass, views_of(inputs),
+                                         {.rows = sample_.row_count(), .magnitudes = true, .executor = executor()});
+  Phase::progress();
+  for (const TensorSpec* output : op_.outputs(pass)) {
+    if (!is_float(output->type)) continue;
+    OwnedTensor& magnitude = result.magnitudes[output->index];
+    round_if_exact(*output, result.values[output->index], executor());
+    if (output->scale == Scale::row) magnitude = row_sizes(result.values[output->index], executor());
+  }
+  return {std::move(inputs), std::move(result.values), std::move(result.magnitudes)};
+}
+
+const Truth& Oracle::truth() {
+  if (model_) return truth_.value();
+  const Truth& first = once(truth_, [&] {
+    TensorSet inputs(op_.tensors.size());
+    for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) inputs[input->index] = first_values(*input);
+    return evaluate(std::move(inputs), experiment_.widest_pass());
+  });
+  const Phase phase(Phase::reference);
+  is_costly_ = costs_much(op_, first);
+  const auto seed = static_cast<std::uint64_t>(experiment_.settings.seed);
+  model_ = std::make_unique<RoundingModel>(
+      Reference{op_, experiment_.widest_pass(), sample_.row_count(), seed, executor()}, first);
+  return first;
+}
+
+const Allowance& Oracle::allowance(const Truth& truth, const TensorSpec& output, Arithmetic arithmetic) const {
+  if (!truth.allowances.contains(arithmetic)) {
+    const Phase phase(Phase::reference);
+    truth.allowances.emplace(arithmetic, model_->allowances(truth, arithmetic));
+  }
+  return truth.allowances.at(arithmetic)[output.index];
+}
+
+const TensorSet& Oracle::second_host_inputs() {
+  return once(second_host_inputs_, [&] { return with_other_integers(experiment_, op_, host_inputs_); });
+}
+
+const TensorSet& Oracle::second_inputs() {
+  TensorSet inputs = truth().inputs;
+  return once(second_inputs_, [&] {
+    for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
+      OwnedTensor& values = inputs[input->index];
+      if (input->fixed) continue;
+      if (is_float(input->type)) {
+        values = second_floats(*input, values);
+      } else if (const OwnedTensor& other = second_host_inputs()[input->index]) {
+        values = sample_.cut(*input, other);
+      }
+    }
+    return inputs;
+  });
+}
+
+const Truth& Oracle::second_truth() {
+  return once(second_truth_, [&] { return evaluate(second_inputs(), experiment_.widest_pass()); });
+}
+
+bool Oracle::is_coarse_double(const TensorSpec& input) const {
+  return input.type == DType::f64 && !experiment_.inputs.contains(input.name);
+}
+
+bool Oracle::has_coarse_doubles() const {
+  return std::ranges::any_of(op_.inputs(experiment_.widest_pass()),
+                             [this](const TensorSpec* input) { return is_coarse_double(*input); });
+}
+
+const Truth& Oracle::full_precision_truth() {
+  TensorSet inputs = truth().inputs;
+  return once(full_precision_truth_, [&] {
+    for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
+      if (!is_coarse_double(*input)) continue;
+      const std::uint64_t key = stream_key(experiment_.settings.seed, "bits " + input->name);
+      inputs[input->index] = executor().changed(inputs[input->index], WithAllBits{key, input->distribution.offset});
+    }
+    return evaluate(inputs, experiment_.widest_pass());
+  });
+}
+
+const TensorSet& Oracle::expected() {
+  return once(expected_, [&] {
+    TensorSet values(op_.tensors.size());
+    for (const auto& [name, source] : experiment_.expect) {
+      const TensorSpec& output = *op_.find_tensor(name);
+      values[output.index] = sample_.cut(output, source.load(name, widened(output.type), output.shape));
+      round_if_exact(output, values[output.index], executor());
+    }
+    return values;
+  });
+}
+
+const CheckResult& Oracle::finite_difference() {
+  const Truth& known = truth();
+  return once(finite_difference_, [&] { return check_finite_difference(*this, known); });
+}
+
+const std::vector<Probe>& Oracle::probes() {
+  const Truth& known = truth();
+  return once(probes_[arithmetic_], [&] { return make_probes(*this, known); });
+}
+
+}  // namespace assay

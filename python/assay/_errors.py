@@ -1,0 +1,99 @@
+"""Exceptions that settle a case, and the text that the engine gets for any other."""
+
+import os
+import traceback
+from typing import NamedTuple
+
+from assay._harness import Ending
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_CUDA_OUT_OF_MEMORY = 2
+_interruptions: list[KeyboardInterrupt] = []
+
+
+class Verdict(Exception):
+    ending = Ending.ERROR
+
+
+class Unsupported(Verdict):
+    """Raise this from a kernel to skip a case that it isn't meant for."""
+
+    ending = Ending.SKIPPED
+
+
+class CantJudge(Verdict):
+    ending = Ending.CANT_JUDGE
+
+
+class RandomTruth(CantJudge):
+    ending = Ending.RANDOM_TRUTH
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the reference gives other values each time it runs; "
+            "pass the random mask or the seed as an argument, so that the kernel and the reference share it"
+        )
+
+
+class WrongOutputs(Verdict):
+    ending = Ending.WRONG_OUTPUTS
+
+
+class BadInput(Verdict):
+    ending = Ending.BAD_INPUT
+
+
+class Refused(ValueError):
+    """An op doesn't take a parameter's value."""
+
+    def __init__(self, param: str, complaint: str) -> None:
+        super().__init__(f"{param} {complaint}")
+        self.param, self.complaint = param, complaint
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    is_pytorchs_on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+    is_cudas = type(error).__name__ == "AcceleratorError" and getattr(error, "error_code", 0) == _CUDA_OUT_OF_MEMORY
+    return (
+        isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError" or is_pytorchs_on_cpu or is_cudas
+    )
+
+
+def last_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def users_traceback(error: BaseException) -> str:
+    summary = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = summary
+    while link:
+        link.stack[:] = [frame for frame in link.stack if not frame.filename.startswith((_PACKAGE, "<frozen"))]
+        link = link.__cause__ or link.__context__
+    return "".join(summary.format()).rstrip().encode(errors="backslashreplace").decode()
+
+
+class Description(NamedTuple):
+    ending: Ending
+    text: str
+    param: str = ""
+
+
+def describe(error: BaseException) -> Description:
+    """What an exception means to the engine."""
+    if isinstance(error, KeyboardInterrupt):
+        _interruptions.append(error)
+    if isinstance(error, Refused):
+        return Description(Ending.REFUSED, error.complaint, error.param)
+    if isinstance(error, Verdict):
+        return Description(error.ending, str(error) or "the kernel doesn't support this case")
+    if is_out_of_memory(error):
+        return Description(Ending.OUT_OF_MEMORY, f"out of memory: {last_line(error)}")
+    return Description(Ending.ERROR, users_traceback(error))
+
+
+def raise_if_interrupted() -> None:
+    """The engine takes a KeyboardInterrupt for the end of a case. The caller must still get it."""
+    if _interruptions:
+        interruption = _interruptions[0]
+        _interruptions.clear()
+        raise interruption from None

@@ -1,0 +1,48 @@
+from typing import Any
+
+import numpy
+
+from assay._slots import Array
+from assay._types import TYPES
+from assay.frameworks.base import Framework
+
+
+def with_type(bits: Array, type_: str) -> Array:
+    """For NumPy and CuPy alike."""
+    if TYPES[type_].is_in_numpy or TYPES[type_].bits < 8:
+        return bits
+    import ml_dtypes
+
+    return bits.view(getattr(ml_dtypes, TYPES[type_].python_name))
+
+
+def as_bits(array: Array) -> Array:
+    return array.view(f"i{array.itemsize}")
+
+
+class NumPy(Framework):
+    name = "numpy"
+    inapplicable = {"guard zones": "NumPy's own arrays get none; those that are passed in do"}
+
+    def wrap(self, exported: Any, type_: str) -> Array:
+        return with_type(numpy.from_dlpack(exported), type_)
+
+    def export(self, array: Array) -> Any:
+        return as_bits(array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("=")))
+
+    def type_of(self, array: Array) -> str:
+        return super().type_of(
+            numpy.empty(0, array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype)
+        )
+
+    def gpu_of(self, array: Array) -> None:
+        return None
+
+    def address_of(self, array: Array) -> int:
+        return int(array.ctypes.data)
+
+    def to_numpy(self, array: Array) -> Array:
+        return array
+
+
+FRAMEWORK = NumPy()

@@ -1,0 +1,145 @@
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+
+from assay import _harness, _torch_private
+from assay._slots import Array, Shape, leaves_of
+from assay._torch_private import PLAIN_TENSORS, TorchDispatchMode
+from assay._types import ORDINARY_FLOATS, TYPES
+from assay.frameworks.base import Framework
+
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+_FILLED = {"zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones", "full", "full_like", "new_full"}
+
+
+def torch_type(name: str) -> torch.dtype:
+    dtype: torch.dtype = getattr(torch, TYPES[name].python_name)
+    return dtype
+
+
+ORDINARY_DTYPES = frozenset(map(torch_type, ORDINARY_FLOATS))
+
+
+def uses_tf32(kind: str) -> bool:
+    """Whether PyTorch's switches let its products ("matmul") or convolutions ("conv") round f32 operands."""
+    backends: Any = torch.backends
+    return bool((backends.cuda.matmul if kind == "matmul" else backends.cudnn.conv).fp32_precision == "tf32")
+
+
+class BesideCompiler(TorchDispatchMode):
+    """A mode under which compiled code still runs. Under another, the eager code would run in its place."""
+
+    supports_higher_order_operators = True
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+
+class GuardedFactories(BesideCompiler):
+    """Puts the tensors that a kernel creates into the engine's poisoned and guarded memory."""
+
+    def __init__(self, call: _harness.Call) -> None:
+        super().__init__()
+        self.call = call
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self.is_custom(func, (args, kwargs)):
+            with self:  # Otherwise what the op's own code creates would go unseen
+                return _torch_private.call_backend(func, self.call.gpu is not None, args, kwargs or {})
+        made = func(*args, **(kwargs or {}))
+        name, _, overload = func.__name__.partition(".")
+        if name not in _UNINITIALISED | _FILLED or "out" in overload or not self.can_move(made):
+            return made
+        memory = torch.from_dlpack(self.call.allocate(made.untyped_storage().nbytes()).__dlpack__())
+        moved = made.new_empty(0).set_(memory.untyped_storage(), 0, made.shape, made.stride())
+        return moved.copy_(made) if name in _FILLED else moved
+
+    def is_custom(self, func: Any, arguments: object) -> bool:
+        if not isinstance(func, _torch_private.OpOverload) or func.namespace in ("aten", "prims"):
+            return False
+        tensors = [each for each in leaves_of(arguments) if isinstance(each, torch.Tensor)]
+        return bool(tensors) and all(map(self.is_on_device, tensors))
+
+    def is_on_device(self, tensor: Any) -> bool:
+        if type(tensor) not in PLAIN_TENSORS or tensor.layout != torch.strided:
+            return False
+        return bool(tensor.is_cpu if self.call.gpu is None else tensor.device == torch.device("cuda", self.call.gpu))
+
+    def can_move(self, made: Any) -> bool:
+        if not self.is_on_device(made) or made.numel() == 0:
+            return False
+        return self.call.gpu is None or not torch.cuda.is_current_stream_capturing()
+
+
+def poison_free_blocks(call: _harness.Call) -> None:
+    """Reaches what compiled code and other libraries take from the caching allocator, which is often the block that
+    holds the right result of an earlier call."""
+    for segment in torch.cuda.memory_snapshot():
+        if segment["stream"] == call.stream and segment["segment_pool_id"] == (0, 0):
+            for block in segment["blocks"]:
+                if block["state"] == "inactive":
+                    call.fill_with_poison(block["address"], block["size"])
+
+
+class PyTorch(Framework):
+    name = "torch"
+
+    def wrap(self, exported: Any, type_: str) -> Array:
+        with torch.inference_mode(False):
+            bits = torch.from_dlpack(exported.__dlpack__())
+            return bits if TYPES[type_].is_in_numpy else bits.view(torch_type(type_))
+
+    def export(self, array: Array) -> Any:
+        dense = array.detach().resolve_neg()
+        return torch.utils.dlpack.to_dlpack(dense.view(_INTEGERS[dense.element_size()]))
+
+    def gpu_of(self, array: Array) -> int | None:
+        if not (array.is_cuda or array.is_cpu) or array.layout != torch.strided:
+            raise TypeError(f"Assay takes dense tensors on a GPU or the CPU, not {array.layout} ones on {array.device}")
+        return int(array.device.index) if array.is_cuda else None
+
+    def address_of(self, array: Array) -> int:
+        return int(array.data_ptr())
+
+    def shape_of(self, array: Array) -> Shape:
+        shape = tuple(array.shape)
+        return (*shape[:-1], 2 * shape[-1]) if str(array.dtype).endswith(TYPES["e2m1"].python_name) else shape
+
+    def strides_of(self, array: Array) -> Shape:
+        return () if array.is_contiguous() else tuple(array.stride())
+
+    def to_numpy(self, array: Array) -> Array:
+        return (array.detach().double() if array.is_floating_point() else array).cpu().numpy()
+
+    def convert(self, array: Array, like: Array) -> Array:
+        return array.to(like.dtype)
+
+    def may_be_lazy(self, array: Array) -> bool:
+        return type(array) not in PLAIN_TENSORS
+
+    def requires_gradient(self, array: Array) -> bool:
+        return bool(array.requires_grad)
+
+    @contextmanager
+    def running(self, call: _harness.Call, with_gradients: bool) -> Iterator[None]:
+        with ExitStack() as stack:
+            if torch.is_inference_mode_enabled():
+                stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.set_grad_enabled(with_gradients))
+            if call.gpu is not None:
+                stream = torch.cuda.ExternalStream(call.stream, call.gpu) if call.stream else None
+                stack.enter_context(torch.cuda.stream(stream or torch.cuda.default_stream(call.gpu)))
+                # The backward pass then stays within this thread's stream capture and profiler ranges.
+                stack.enter_context(torch.autograd.set_multithreading_enabled(False))
+                if call.poisons:
+                    poison_free_blocks(call)
+            if call.guards:
+                stack.enter_context(GuardedFactories(call))
+            yield
+
+
+FRAMEWORK = PyTorch()

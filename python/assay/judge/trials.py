@@ -1,0 +1,206 @@
+"""Assay's checks of one solution, on the problem's own data and on its variations."""
+
+import gc
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from assay import _harness
+from assay._errors import CantJudge, Verdict, WrongOutputs, is_out_of_memory, last_line
+from assay._harness import CaseRecord, Cause, JudgedCase, Status, Task
+from assay._torch_private import count_writes
+from assay._types import type_named
+from assay.check.arguments import Arguments, Marked, fixed
+from assay.check.call import DeclaredCall, arithmetic_for
+from assay.check.engine import run_cases
+from assay.check.kernel import Claims
+from assay.judge.integrity import Integrity
+from assay.judge.large import fit_reference
+from assay.judge.problem import Data, Function, Pair, Problem, call_plainly
+from assay.judge.rules import pieces
+from assay.judge.variations import SCALES, free_positions, is_symmetric, sample_of, vary
+
+OWN_DATA, OTHER_WEIGHTS, SECOND_DRAW = "own data", "other weights", "a second draw"
+_EXCUSABLE_FACTOR = 4
+"""How much further off than the problem's own code a solution may be, where both miss the bound."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    pair: Pair
+    data: Data
+    samples: list[torch.Tensor]
+    """Of the reference's outputs, in the problem's own types."""
+    is_finite: bool
+
+
+def unjudged(reason: str, cause: Cause = Cause.OTHER) -> CaseRecord:
+    record = CaseRecord()
+    record.end_unjudged(reason, cause)
+    return record
+
+
+class TrialRunner:
+    """Checks and times kernels on one problem. It is made before any solution is loaded, and looks at the reference."""
+
+    def __init__(self, problem: Problem, case: JudgedCase) -> None:
+        self.problem, self.case, self.timing = problem, case, json.loads(case.timing_setting)
+        data = self.draw(0)
+        versions = [count_writes(each) for each in data.inputs]
+        outputs = call_plainly(problem.reference, data.inputs)
+        self.overwritten = {i for i, each in enumerate(data.inputs) if count_writes(each) != versions[i]}
+        self.types = [each.dtype for each in outputs]
+        self.samples = [sample_of(each) for each in outputs]
+        del outputs
+        call = self.declared(problem.reference, problem.reference, data, [], Claims())
+        self.claims = Claims(case.compute or self._usual_arithmetic(call), case.accumulate, come_from_options=True)
+        self.integrity = Integrity(problem.module)
+
+    def draw(self, index: int) -> Data:
+        return _harness.as_reference(lambda: self.problem.draw(index))
+
+    def _usual_arithmetic(self, call: DeclaredCall) -> str:
+        _take_outputs(call)
+        return arithmetic_for(call.slots, call.reference, call.arguments.gpu)
+
+    def on_copies(self, function: Function) -> Function:
+        """Where the reference overwrites an input, a solution may too."""
+
+        @torch.no_grad()  # type: ignore[untyped-decorator]
+        def call(*given: Any) -> Any:
+            return function(*(each.clone() if i in self.overwritten else each for i, each in enumerate(given)))
+
+        return call if self.overwritten else function
+
+    def declared(
+        self, kernel: Function, reference: Function | None, data: Data, destinations: list[Marked], claims: Claims
+    ) -> DeclaredCall:
+        free = [i for i in free_positions(data) if not is_symmetric(data.inputs[i])]
+        inputs = [
+            fixed(each) if isinstance(each, torch.Tensor) and i not in free and each.element_size() > 1 else each
+            for i, each in enumerate(data.inputs)
+        ]
+        if reference and destinations:
+            reference = _taking_first(len(inputs), reference)
+        names = self.problem.input_names
+        try:
+            arguments = Arguments(self.on_copies(kernel), reference, (*inputs, *destinations), {}, False, names)
+        except TypeError as error:
+            raise CantJudge(str(error)) from None
+        return DeclaredCall(arguments, claims)
+
+    def _require_types(self, call: DeclaredCall) -> None:
+        for got, want in zip(call.returned, self.types, strict=False):
+            if got and got.type != type_named(want):
+                raise WrongOutputs(f"the solution returns {got.type}, but the reference {type_named(want)}")
+
+    def check(
+        self, trial: Trial, kernel: Function, destinations: list[Marked], timed: bool, dump: str = ""
+    ) -> CaseRecord:
+        call = self.declared(kernel, trial.pair.reference, trial.data, destinations, self.claims)
+        with call.arguments.buffers_kept():
+            if (first := call.discover(trial.name)).status != Status.PASS:
+                return first
+            self._require_types(call)
+            _take_outputs(call)
+            rows = _harness.as_reference(lambda: fit_reference(call))
+            _release_cached_memory()
+            timing = {**self.timing, "enabled": timed}
+            experiment = call.experiment(name=trial.name, timing=timing, **rows)
+            (record,) = run_cases(call.arguments.gpu, call.declare, experiment, call.exported(), Task.CHECK, dump=dump)
+        _release_cached_memory()
+        return record
+
+    def judge(self, trial: Trial, timed: bool) -> CaseRecord:
+        """A bound that the problem's own code misses too says nothing against a solution that is about as close."""
+        record = self.check(trial, trial.pair.solution, self.problem.destinations(), timed, self.case.dump)
+        if record.status != Status.FAIL or self.integrity.breach():
+            return record
+        with self.integrity.problems_switches():
+            own = self.check(trial, trial.pair.reference, [], timed=False)
+        if own.failed_check != record.failed_check or record.share_of_bound > _EXCUSABLE_FACTOR * own.share_of_bound:
+            return record
+        return unjudged(f"the problem's own code fails too, in {own.reason}", Cause.REFERENCE_FAILS)
+
+    def time(self, kernel: Function, destinations: list[Marked]) -> CaseRecord:
+        call = self.declared(kernel, None, self.draw(0), destinations, self.claims)
+        if (first := call.discover()).status != Status.PASS:
+            return first
+        call.take_outputs_from_kernel()
+        # The engine's repeats take a quarter of the time that is set.
+        timing = {**self.timing, "max_seconds": 4 * self.timing["max_seconds"]}
+        return run_cases(call.arguments.gpu, call.declare, call.experiment(timing=timing), call.exported(), Task.TIME)[
+            0
+        ]
+
+    def trial(self, name: str, pair: Pair, data: Data) -> Trial:
+        with self.integrity.problems_switches():
+            outputs = call_plainly(self.on_copies(pair.reference), data.inputs)
+        is_finite = all(bool(piece.float().isfinite().all()) for each in outputs for (piece,) in pieces(each))
+        return Trial(name, pair, data, [sample_of(each) for each in outputs], is_finite)
+
+    def trials(self, solution: Function) -> Iterator[Trial]:
+        """Each is made once the one before is done with, since their inputs may fill the GPU."""
+        pair, has_other_inputs = Pair(self.problem.reference, solution), False
+        yield self.trial(OWN_DATA, pair, self.draw(0))
+        if not self.case.own_data:
+            others, data = _harness.as_reference(self.problem.with_other_weights), self.draw(0)
+            pair, signed = others or pair, True
+            if self.problem.vary_weights(data) or others:
+                yield self.trial(OTHER_WEIGHTS, pair, data)
+            for name, scale in SCALES.items():
+                del data
+                data = self._second_draw()
+                if vary(data, scale, signed):
+                    trial = self.trial(name, pair, data)
+                    signed &= trial.is_finite or scale != 1  # A logarithm can still take other scales
+                    has_other_inputs |= trial.is_finite
+                    yield trial
+                    del trial
+        if not has_other_inputs:
+            yield self.trial(SECOND_DRAW, pair, self._second_draw())
+
+    def _second_draw(self) -> Data:
+        data = self.draw(1)
+        if not self.case.own_data:
+            self.problem.vary_weights(data)
+        return data
+
+    def are_alike(self, samples: list[torch.Tensor], others: list[torch.Tensor], roundings: float) -> bool:
+        spacings = [torch.finfo(each).eps if each.is_floating_point else 0 for each in self.types]
+        return all(
+            one.shape == other.shape and torch.allclose(one, other, roundings * spacing, 0, equal_nan=True)
+            for one, other, spacing in zip(samples, others, spacings, strict=True)
+        )
+
+    def reference_has_changed(self) -> bool:
+        """By means that `Integrity` can't see, such as an operator that is replaced in C++."""
+        reference = self.problem.reference
+        samples = self.trial(OWN_DATA, Pair(reference, reference), self.draw(0)).samples
+        differences = ((now - before).nan_to_num(0).norm() for now, before in zip(samples, self.samples, strict=True))
+        sizes = (each.nan_to_num(0, 0, 0).norm() for each in self.samples)
+        return any(difference > 0.02 * size for difference, size in zip(differences, sizes, strict=True))
+
+
+def _take_outputs(call: DeclaredCall) -> None:
+    try:
+        _harness.as_reference(call.take_outputs_from_reference)
+    except Exception as error:
+        if isinstance(error, Verdict) or is_out_of_memory(error):
+            raise
+        raise CantJudge(f"the reference doesn't run in float64: {last_line(error)}") from None
+
+
+def _taking_first(count: int, function: Function) -> Function:
+    return lambda *given: function(*given[:count])
+
+
+def _release_cached_memory() -> None:
+    """The engine's buffers don't come from PyTorch's pool."""
+    if torch.cuda.is_initialized() and torch.cuda.memory_reserved() > 1 << 30:
+        gc.collect()
+        torch.cuda.empty_cache()

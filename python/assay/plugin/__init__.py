@@ -1,0 +1,1 @@
+"""Ops and variants that a Python file declares for the program."""

@@ -1,0 +1,319 @@
+"""Ops and variants that a Python plugin declares."""
+
+import dataclasses
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from assay import _harness
+from assay._errors import Refused, last_line
+from assay._slots import Slot
+from assay._types import FLOAT_BITS, type_named
+from assay.check.arguments import Function, signature_of
+from assay.frameworks import framework_named, is_installed
+from assay.plugin.variants import Setting, Variant, binder
+from assay.reference import Formula, Reference, declare_reference, reference_for
+
+Decorated = TypeVar("Decorated", bound=Function)
+Axis = int | str
+
+_DEFAULT_SIZE = 64
+_declared: list[tuple[str, bool, Callable[[_harness.Builder], None]]] = []
+
+
+@contextmanager
+def registering() -> Iterator[None]:
+    """Hands the engine what a plugin declares meanwhile. Elsewhere, as in a test, a declaration has no effect."""
+    _declared.clear()
+    yield
+    for name, extends, declare in _declared:
+        _harness.register(name, extends, declare)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    axes: tuple[Axis, ...]
+    dtype: str | None
+    grad: bool
+    in_out: bool
+    normal: tuple[float, float] | None
+    uniform: tuple[float, float] | None
+    indices: tuple[Axis, Axis] | None
+    allow: tuple[float, ...]
+
+    def slot(self, name: str, role: Literal["input", "output"], builder: _harness.Builder) -> Slot:
+        params = builder.params()
+        shape = tuple(int(params[axis]) if isinstance(axis, str) else axis for axis in self.axes)
+        return Slot(name, "in_out" if self.in_out else role, self.dtype or builder.dtype, shape, self.grad)
+
+    def declare_values(self, name: str, builder: _harness.Builder) -> None:
+        if self.normal:
+            builder.normal(name, *self.normal)
+        if self.uniform:
+            builder.uniform(name, *self.uniform)
+        if self.indices:
+            least, end = (int(builder.params()[each]) if isinstance(each, str) else each for each in self.indices)
+            builder.indices(name, least, end)
+        for special in self.allow:
+            builder.allow(name, special)
+
+
+def tensor(
+    *axes: Axis,
+    dtype: object = None,
+    grad: bool = False,
+    in_out: bool = False,
+    normal: tuple[float, float] | None = None,
+    uniform: tuple[float, float] | None = None,
+    indices: Axis | tuple[Axis, Axis] | None = None,
+    allow: Sequence[float] = (),
+) -> Tensor:
+    """Describes one of an op's tensors.
+
+    Args:
+        axes: Each is a length, or the name of a size.
+        dtype: By default the case's, or i64 for indices.
+        grad: Check its gradient, in the op's `train` pass.
+        in_out: The kernel updates it in place.
+        normal: The mean and the deviation of its values, which are otherwise standard normal.
+        uniform: The range of its values.
+        indices: It holds integers below this, or from the first to below the second.
+        allow: Which of inf, -inf and nan edge sweeps may plant in it.
+    """
+    if not all(isinstance(axis, str) or type(axis) is int for axis in axes):
+        raise TypeError(f'each axis is a length or a name, as in assay.tensor("rows", 128), not {axes}')
+    if grad and in_out:
+        raise ValueError("a tensor that is updated in place has no gradient")
+    span = (0, indices) if isinstance(indices, int | str) else indices
+    type_ = type_named(dtype) if dtype is not None else "i64" if span else None
+    return Tensor(axes, type_, grad, in_out, normal, uniform, span, tuple(allow))
+
+
+class Op:
+    """An op whose reference is a Python function. Calling it calls that function."""
+
+    def __init__(
+        self,
+        reference: Function,
+        name: str,
+        tensors: Mapping[str, Tensor],
+        returns: Mapping[str, Tensor] | None,
+        sizes: Mapping[str, int],
+        dtypes: Sequence[str],
+        framework: str,
+        least_size: int,
+        flops: Callable[..., float] | None,
+    ) -> None:
+        signature = signature_of(reference)
+        parameters = dict(signature.parameters) if signature else {}
+        if unknown := [each for each in tensors if parameters and each not in parameters]:
+            raise TypeError(f"{name} has no parameter {unknown[0]}, for which assay.op describes a tensor")
+        self.reference, self.name, self.returns, self.dtypes = reference, name, returns, dtypes
+        self.framework, self.least_size, self.flops = framework, least_size, flops
+        self.tensors = {each: tensors[each] for each in parameters or tensors if each in tensors}
+        described = [*tensors.values(), *(returns or {}).values()]
+        names = [axis for each in described for axis in (*each.axes, *(each.indices or ())) if isinstance(axis, str)]
+        if unused := [each for each in sizes if each not in names and each not in parameters]:
+            raise ValueError(f"sizes has {unused[0]}, but no tensor of {name} has that axis")
+        self.sizes = {each: sizes.get(each, _DEFAULT_SIZE) for each in [*names, *sizes]}
+        self.options = [
+            each for each in parameters.values() if each.name not in tensors and each.name not in self.sizes
+        ]
+        if missing := [each.name for each in self.options if each.default is each.empty]:
+            raise TypeError(f"the parameter {missing[0]} of {name} needs a default, or an assay.tensor in assay.op")
+        self._references: dict[object, Reference | Exception] = {}
+        self._variants: list[Variant] = []
+        functools.update_wrapper(self, reference, updated=())
+        _declared.append((name, False, self._declare))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.reference(*args, **kwargs)
+
+    def variant(self, name: str, **claims: Any) -> Callable[[Decorated], Decorated]:
+        """Adds an implementation. The keywords are those of `assay.extend`."""
+
+        def add(function: Decorated) -> Decorated:
+            self._variants.append(Variant.described(name, function, **{"framework": self.framework, **claims}))
+            return function
+
+        return _require_name(name, add)
+
+    def _declare_params(self, builder: _harness.Builder) -> None:
+        builder.summary((inspect.getdoc(self.reference) or "").partition("\n")[0])
+        builder.dtypes(list(self.dtypes))
+        for name, example in self.sizes.items():
+            builder.size(name, example, self.least_size)
+        for option in self.options:
+            if isinstance(option.default, bool | int | float | str):
+                others = typing.get_args(option.annotation) if typing.get_origin(option.annotation) is Literal else ()
+                choices = [each for each in dict.fromkeys([option.default, *others]) if isinstance(each, str)]
+                builder.option(
+                    option.name, float(option.default) if option.annotation is float else option.default, choices
+                )
+
+    def _reference_for(self, builder: _harness.Builder, inputs: tuple[Slot, ...]) -> Reference | Exception:
+        params = builder.params()
+        key = (inputs, tuple(params.items()))
+        if key not in self._references:
+            formula = Formula(binder(self.reference, inputs, params, self.name), inputs)
+            try:
+                self._references[key] = reference_for(formula, framework_named(self.framework))
+            except Exception as error:
+                self._references[key] = error
+        return self._references[key]
+
+    def _outputs(self, builder: _harness.Builder, reference: Reference, inputs: Sequence[Slot]) -> list[Slot]:
+        found = reference.outline.outputs[sum(slot.is_written for slot in inputs) :]
+        if self.returns is not None:
+            slots = [each.slot(name, "output", builder) for name, each in self.returns.items()]
+            if [slot.shape for slot in slots] != [each.shape for each in found]:
+                shapes = [list(each.shape) for each in found]
+                raise ValueError(f"{self.name} returns the shapes {shapes}, not those that `returns` describes")
+        else:
+            ordinary = builder.dtype if FLOAT_BITS.get(builder.dtype, 0) >= 16 else "f32"
+            names = ["out"] if len(found) == 1 else [f"out{i}" for i in range(len(found))]
+            types = [ordinary if each.type == "f64" else each.type for each in found]
+            slots = [
+                Slot(name, "output", type_, each.shape) for name, type_, each in zip(names, types, found, strict=True)
+            ]
+        return [
+            dataclasses.replace(slot, has_gradient=each.is_differentiable)
+            for slot, each in zip(slots, found, strict=True)
+        ]
+
+    def _declare(self, builder: _harness.Builder) -> None:
+        self._declare_params(builder)
+        inputs = tuple(each.slot(name, "input", builder) for name, each in self.tensors.items())
+        for slot, described in zip(inputs, self.tensors.values(), strict=True):
+            builder.add_tensor(slot.name, slot.role, list(described.axes), slot.type, slot.has_gradient)
+            described.declare_values(slot.name, builder)
+        reference = self._reference_for(builder, inputs)
+        if isinstance(reference, Exception):
+            self._declare_failure(builder, reference, inputs)
+        else:
+            outputs = self._outputs(builder, reference, inputs)
+            for slot in outputs:
+                axes = self.returns[slot.name].axes if self.returns else slot.shape
+                builder.add_tensor(slot.name, "output", list(axes), slot.type, slot.has_gradient)
+            declare_reference(builder, reference, [*inputs, *outputs])
+        if self.flops:
+            builder.set_operations(float(typing.cast(float, binder(self.flops, (), builder.params(), "flops")({}))))
+        for variant in self._variants:
+            variant.declare(builder, None if isinstance(reference, Exception) else reference)
+
+    def _declare_failure(self, builder: _harness.Builder, error: Exception, inputs: Sequence[Slot]) -> None:
+        """A reference that works on its example may refuse other parameters. One that never works fails its cases."""
+        if any(not isinstance(each, Exception) for each in self._references.values()):
+            raise Refused("params", f"are refused by the reference: {last_line(error)}")
+
+        def fail(call: _harness.Call) -> None:
+            raise error
+
+        builder.add_tensor("out", "output", [], "f32", True)
+        builder.set_reference(fail, any(slot.has_gradient for slot in inputs))
+
+
+def _require_name(name: object, decorator: Callable[[Decorated], Decorated]) -> Callable[[Decorated], Decorated]:
+    if not isinstance(name, str):
+        raise TypeError('a variant needs a name, as in @my_op.variant("triton")')
+    return decorator
+
+
+def op(
+    *,
+    name: str | None = None,
+    sizes: Mapping[str, int] | None = None,
+    dtypes: Sequence[object] = ("f32", "f16", "bf16"),
+    returns: Tensor | Mapping[str, Tensor] | None = None,
+    framework: str | None = None,
+    allow_empty: bool = False,
+    flops: Callable[..., float] | None = None,
+    **tensors: Tensor,
+) -> Callable[[Function], Op]:
+    """Declares an op whose reference is the decorated function. Its parameters that have defaults become the op's.
+
+    Args:
+        name: By default the function's.
+        sizes: An example of each size that the tensors' axes name.
+        dtypes: The types that a case may ask for. The first is the default.
+        returns: The outputs, by name. Otherwise they have the reference's shapes and the case's type.
+        framework: Whose arrays the variants get. By default PyTorch's, or NumPy's if it isn't installed.
+        allow_empty: Let sizes be 0.
+        flops: Gives the operations of a forward call from the sizes, which it takes by name.
+        tensors: An `assay.tensor` for each of the function's tensors.
+    """
+    if wrong := [key for key, each in tensors.items() if not isinstance(each, Tensor)]:
+        raise TypeError(f"assay.op has no option {wrong[0]}; a tensor is described by assay.tensor(...)")
+
+    def declare(reference: Function) -> Op:
+        return Op(
+            reference,
+            name or reference.__name__,
+            tensors,
+            {"out": returns} if isinstance(returns, Tensor) else returns,
+            sizes or {},
+            [type_named(each) for each in ([dtypes] if isinstance(dtypes, str) else dtypes)],
+            framework or _default_framework(),
+            0 if allow_empty else 1,
+            flops,
+        )
+
+    return declare
+
+
+def _default_framework() -> str:
+    return "torch" if is_installed("torch") else "numpy"
+
+
+def extend(
+    op: str,
+    name: str,
+    *,
+    framework: str | None = None,
+    compute: object = None,
+    accumulate: object = None,
+    deterministic: bool = False,
+    consumes_saved: bool = False,
+    strided: bool = False,
+    device: Literal["cuda", "cpu"] | None = None,
+    tune: Mapping[str, Iterable[Setting]] | None = None,
+    constraint: Callable[..., object] | None = None,
+) -> Callable[[Decorated], Decorated]:
+    """Adds the decorated function as a variant of a built-in op or of another plugin's.
+
+    It takes the op's tensors and parameters by name. It writes into the outputs that it takes, and returns the others.
+
+    Args:
+        framework: "torch", "cupy", "jax" or "numpy".
+        compute: Its arithmetic. By default, what eager PyTorch would use.
+        accumulate: The type of its sums, where that is narrower than f32.
+        deterministic: Claims the same bits in every run.
+        consumes_saved: Says that the backward pass can't run twice.
+        strided: It also takes padded, transposed and spaced inputs, which edge sweeps then try.
+        device: The only one that it runs on. By default it runs on the run's own.
+        tune: The values of each parameter that `assay tune` searches. The first ones are the default.
+        constraint: Says whether to try a configuration. It takes those parameters, the op's and `dtype` by name.
+    """
+
+    def add(function: Decorated) -> Decorated:
+        variant = Variant.described(
+            name,
+            function,
+            framework or _default_framework(),
+            compute,
+            accumulate,
+            deterministic,
+            consumes_saved,
+            strided,
+            device,
+            tune,
+            constraint,
+        )
+        _declared.append((op, True, variant.declare))
+        return function
+
+    return _require_name(name, add)

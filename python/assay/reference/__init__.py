@@ -1,0 +1,68 @@
+"""A user's function as an op's reference."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from assay import _harness
+from assay._errors import Verdict
+from assay._slots import Slot
+from assay.frameworks import Framework, is_installed
+from assay.reference.base import Formula, Outline, Reference, Samples
+
+_LEAST_TERMS = 64  # Room for the library functions of an element-wise formula
+
+
+def _reference_class(library: str) -> Callable[[Formula, Samples], Reference]:
+    if library == "torch":
+        from assay.reference.pytorch import TorchReference
+
+        return TorchReference
+    from assay.reference.arrays import ArrayReference
+
+    return functools.partial(ArrayReference, library=library)
+
+
+def reference_for(formula: Formula, framework: Framework, samples: Samples = None) -> Reference:
+    """Finds out which library the formula is written for, and what it returns. It fails with the first try's error."""
+    libraries = ["torch", "numpy"] if framework.name == "torch" else ["numpy", "torch", framework.name]
+    if any(slot.has_gradient for slot in formula.inputs):
+        libraries = ["torch"]
+    errors: list[Exception] = []
+    for library in filter(is_installed, dict.fromkeys(libraries)):
+        try:
+            return _reference_class(library)(formula, samples)
+        except Verdict:
+            raise
+        except Exception as error:
+            errors.append(error)
+    if libraries == ["torch"] and "numpy" in str(errors[0]):
+        errors[0].add_note("Gradients come from autograd, so they need a reference in PyTorch.")
+    raise errors[0]
+
+
+def declare_reference(builder: _harness.Builder, reference: Reference, slots: Sequence[Slot]) -> None:
+    """Follows the tensors' declarations, and adds to them what the reference's steps show."""
+    steps = reference.outline.steps
+    has_gradients = any(slot.has_gradient for slot in slots if slot.is_written)
+    builder.set_reference(
+        functools.partial(reference.evaluate, slots=slots),
+        has_gradients,
+        widens_inputs=reference.widens_inputs,
+        is_traced=steps is not None,
+        is_polynomial=steps is not None and steps.is_polynomial,
+    )
+    if steps is None:
+        return
+    terms = max(steps.terms, _LEAST_TERMS)
+    for slot in slots:
+        if slot.is_written and slot.is_float:
+            builder.terms(slot.name, terms)
+            if steps.is_exact:
+                builder.exact(slot.name)
+        elif slot.has_gradient and has_gradients:
+            # A gradient sums over all that its input was used for.
+            uses = max(steps.largest_result // max(slot.size, 1), steps.longest_product_axis)
+            builder.terms(slot.gradient, max(terms, uses))
+
+
+__all__ = ["Formula", "Outline", "Reference", "declare_reference", "reference_for"]

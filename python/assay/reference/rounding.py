@@ -1,0 +1,119 @@
+"""The float64 reference again, with the jitter that rounding would put on each step. docs/bounds.md has the reasons."""
+
+import math
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+from assay import _harness
+from assay._torch_private import is_in_backward_pass
+from assay.reference.float64 import Arguments, Float64, Keywords, map_operands, tensors_in, wide_tensors_in
+from assay.reference.operators import Operator
+
+_LEAST_ROUNDINGS = 4  # A library function rounds several times
+
+
+class StorageSet:
+    """A set of tensors that includes their views."""
+
+    def __init__(self, tensors: Iterable[torch.Tensor]) -> None:
+        self.storages = weakref.WeakSet(each.untyped_storage() for each in tensors)
+
+    def __contains__(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout == torch.strided and tensor.untyped_storage() in self.storages
+
+    def add(self, tensors: Iterable[torch.Tensor]) -> None:
+        self.storages.update(each.untyped_storage() for each in tensors if each.layout == torch.strided)
+
+
+class Rounding(Float64):
+    def __init__(
+        self, random_type: torch.dtype, rounding: _harness.StepRounding, generator: torch.Generator, strength: float
+    ) -> None:
+        """A negative `strength` gives the same jitter in the opposite direction."""
+        super().__init__(random_type)
+        self.generator = generator
+        self.strength = strength
+        self.compute = rounding.compute
+        self.wide_roundoff = _harness.rounding_of("f64" if rounding.compute == "f64" else "f32")[0]
+        self.sum_roundoff = _harness.rounding_of(rounding.accumulate)[0] if rounding.accumulate else self.wide_roundoff
+        # TF32 and FP8 exist only as the operands of products.
+        self.between_steps = {"tf32": "f32", "fp8": "bf16"}.get(rounding.compute, rounding.compute)
+        self.narrow = StorageSet([])
+        """What a kernel may hold in the narrow type. The rest, such as a table of angles, it computes in f32."""
+        self.quantised = StorageSet([])
+        """What is already in FP8, apart from a scale."""
+        self.products = StorageSet([])
+        """A kernel may form these sums in another order for each use, so their error follows their terms' size."""
+
+    def jittered(self, tensor: torch.Tensor, roundoff: float, underflow: float = 0) -> torch.Tensor:
+        draws = torch.empty_like(tensor).uniform_(-1, 1, generator=self.generator)
+        size: Any = roundoff
+        if underflow > 0:
+            size = (underflow / 2 / tensor.abs()).clamp_(roundoff, 1 / abs(self.strength))
+        return draws.mul_(size * self.strength).add_(1).mul_(tensor)
+
+    def step(self, func: Any, operator: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        operands = tensors_in((args, kwargs))
+        is_narrow = any(each in self.narrow for each in operands)
+        keeps_codes = operator.is_exact or operator.is_scaling
+        is_quantised = keeps_codes and any(each in self.quantised or _is_fp8(each) for each in operands)
+        result = (
+            func(*args, **kwargs) if operator.is_exact else self.rounded_step(func, operator, args, kwargs, is_narrow)
+        )
+        if is_narrow:
+            self.narrow.add(tensors_in(result))
+        if is_quantised:
+            self.quantised.add(tensors_in(result))
+        return result
+
+    def rounded_step(self, func: Any, operator: Operator, args: Arguments, kwargs: Keywords, is_narrow: bool) -> Any:
+        operands = wide_tensors_in((args, kwargs))
+        terms = operator.terms_along(operands)
+        on_tensor_cores = operator.product is not None and terms > 1
+        least = max(_LEAST_ROUNDINGS * self.wide_roundoff, self.sum_error(terms))
+
+        def rounded(value: Any) -> Any:
+            if not isinstance(value, torch.Tensor) or value.dtype != torch.float64 or value.layout != torch.strided:
+                return value
+            arithmetic = self.between_steps if is_narrow else "f64"
+            if on_tensor_cores and not (self.compute == "fp8" and value in self.quantised):
+                arithmetic = self.compute
+            roundoff, underflow = _harness.rounding_of(arithmetic)
+            moved = self.jittered(value, max(roundoff, least), underflow)
+            return moved + self.jitter(_row_size(value) * roundoff / 2, value) if value in self.products else moved
+
+        if 0 in operator.mutated and len(operands) == 1 and operands[0] is args[0]:
+            args[0].copy_(rounded(args[0]))
+        args, kwargs = map_operands(rounded, operator, args, kwargs)
+        result = func(*args, **kwargs)
+        if on_tensor_cores and is_narrow and not operator.mutated and is_in_backward_pass():
+            self.products.add(wide_tensors_in(result))
+        if operator.name == "softmax_backward_data" and is_narrow:
+            result.add_(self.stored_sum_error(*args[:3]))
+        # Terms of one sign add up to more than their jitter does, and each addition rounds at the sum's size.
+        for each in wide_tensors_in(result) if not operator.mutated else []:
+            if (count := operator.terms(operands, each)) > 1 and each.layout == torch.strided:
+                each.copy_(self.jittered(each, self.sum_error(count)))
+        return result
+
+    def stored_sum_error(self, upstream: torch.Tensor, weights: torch.Tensor, axis: int) -> torch.Tensor:
+        """Fused attention takes the sum that softmax's gradient needs from its stored output."""
+        size = _row_size(upstream, axis) * weights.norm(dim=axis, keepdim=True)
+        return weights * self.jitter(size * _harness.rounding_of(self.between_steps)[0], size)
+
+    def jitter(self, size: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+        return torch.empty_like(like).uniform_(-1, 1, generator=self.generator).mul_(size * self.strength)
+
+    def sum_error(self, terms: int) -> float:
+        return self.sum_roundoff * math.sqrt(terms) / 2
+
+
+def _row_size(tensor: torch.Tensor, axis: int = -1) -> torch.Tensor:
+    return tensor.nan_to_num(0, 0, 0).square_().mean(axis, keepdim=True).sqrt_()
+
+
+def _is_fp8(tensor: torch.Tensor) -> bool:
+    return bool(tensor.is_floating_point() and tensor.element_size() == 1)

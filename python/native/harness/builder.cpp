@@ -1,0 +1,197 @@
+// How Python declares an op.
+
+#include "harness/core/layout.hpp"
+#include "harness/core/types.hpp"
+#include "harness/support/names.hpp"
+#include "python/native/harness/arrays.hpp"
+#include "python/native/harness/hook.hpp"
+
+namespace assay::python {
+namespace {
+
+using namespace nb::literals;
+using Role = TensorSpec::Role;
+
+/// A length, or the name of a size parameter.
+using Axis = std::variant<std::int64_t, std::string>;
+
+class Builder {
+ public:
+  explicit Builder(Declaration& op) : op_(&op) {}
+
+  [[nodiscard]] Declaration& op() const { return *op_; }
+  [[nodiscard]] OpBuilder api() const { return OpBuilder(*op_); }
+  [[nodiscard]] TensorRef ref(const std::string& name) const { return api().tensor(name); }
+  [[nodiscard]] TensorSpec& spec(const std::string& name) const {
+    std::ignore = ref(name);  // Names an unknown one
+    return op_->tensors[op_->find_tensor(name)->index];
+  }
+
+  [[nodiscard]] ParamValue option(const std::string& name, const ParamValue& fallback,
+                                  const std::vector<std::string>& choices) const {
+    if (const auto* flag = std::get_if<bool>(&fallback)) return api().flag(name, *flag);
+    if (const auto* integer = std::get_if<std::int64_t>(&fallback)) return api().integer(name, *integer);
+    if (const auto* real = std::get_if<double>(&fallback)) return api().real(name, *real);
+    return api().choice(name, choices);
+  }
+
+  void add_tensor(const std::string& name, const std::string& role, const std::vector<Axis>& axes,
+                  const std::string& type, bool has_gradient) const {
+    Shape shape;
+    std::vector<TensorSpec::Binding> bindings;
+    for (const Axis& axis : axes) {
+      const auto* size = std::get_if<std::string>(&axis);
+      const ParamSpec* param = size != nullptr ? op_->find_param(*size) : nullptr;
+      if (param != nullptr)
+        bindings.push_back({static_cast<int>(param - op_->params.data()), static_cast<int>(shape.size()), 0});
+      shape.push_back(param != nullptr ? param->axes().at(0) : std::get<std::int64_t>(axis));
+    }
+    const auto add = role == "input" ? &OpBuilder::input : role == "output" ? &OpBuilder::output : &OpBuilder::in_out;
+    const TensorRef added = (api().*add)(name, shape, type_named(type));
+    if (!has_gradient) added.no_gradient();
+    spec(name).bindings = bindings;
+    if (spec(name).partner >= 0) op_->tensors[spec(name).partner].bindings = bindings;
+  }
+
+  /// The tensors of the forward pass: name, role, type, shape and whether it has a gradient.
+  [[nodiscard]] nb::list tensors() const {
+    nb::list all;
+    for (const TensorSpec& tensor : op_->tensors) {
+      if (tensor.is_backward() || tensor.diagnostic) continue;
+      const char* role = tensor.role == Role::input ? "input" : tensor.role == Role::output ? "output" : "in_out";
+      const bool has_gradient =
+          op_->backward_reference && tensor.partner >= 0 && op_->tensors[tensor.partner].in(Pass::train);
+      all.append(nb::make_tuple(tensor.name, tensor.present ? role : "absent", std::string(name_of(tensor.type)),
+                                tensor.shape, has_gradient));
+    }
+    return all;
+  }
+
+  [[nodiscard]] Params params() const {
+    Params values;
+    for (const ParamSpec& param : op_->params) values[param.name] = param.value;
+    return values;
+  }
+
+  void set_reference(nb::object function, bool has_gradients, bool widens_inputs, bool is_traced,
+                     bool is_polynomial) const {
+    api().reference(hook_of(std::move(function)));
+    if (has_gradients) api().backward_reference([](const Call& /*call*/) {});
+    op_->framework_reference = {.widens_inputs = widens_inputs, .is_traced = is_traced, .is_polynomial = is_polynomial};
+  }
+
+  void set_operations(double forward_operations) const {
+    api().work([op = op_, forward_operations](const Call& call) {
+      Work work{.operations = call.pass() == Pass::forward ? forward_operations : 0};
+      for (const auto& tensors : {op->inputs(call.pass()), op->outputs(call.pass())}) {
+        for (const TensorSpec* tensor : tensors) work.bytes += static_cast<double>(tensor->bytes());
+      }
+      return work;
+    });
+  }
+
+  /// `kernel` is an `assay.check.kernel.Kernel`.
+  void add_variant(const std::string& name, nb::handle kernel) const {
+    const VariantRef variant = api().variant(name).forward(hook_of(kernel.attr("forward")));
+    VariantSpec& spec = op_->variants.back();
+    spec.collect = hook_of(kernel.attr("collect"));
+    spec.inapplicable = nb::cast<std::map<std::string, std::string>>(kernel.attr("inapplicable"));
+    if (nb::cast<bool>(kernel.attr("has_backward"))) variant.backward(hook_of(kernel.attr("backward")));
+
+    const nb::object claims = kernel.attr("claims");
+    const auto text = [&](const char* key) { return nb::cast<std::optional<std::string>>(claims.attr(key)); };
+    spec.declaring = nb::cast<bool>(claims.attr("come_from_options")) ? VariantSpec::Declaring::by_option
+                                                                      : VariantSpec::Declaring::by_keyword;
+    spec.on_gpu = text("device") != "cpu";
+    spec.on_any_device = !text("device");
+    spec.deterministic = nb::cast<bool>(claims.attr("deterministic"));
+    spec.consumes_saved = nb::cast<bool>(claims.attr("consumes_saved"));
+    if (const auto compute = text("compute")) variant.compute(*compute);
+    if (const auto accumulate = text("accumulate")) variant.accumulate(*accumulate);
+    if (!nb::cast<bool>(claims.attr("strided"))) return;
+    for (const TensorSpec& tensor : op_->tensors) {
+      if (tensor.role == Role::input || tensor.role == Role::upstream)
+        variant.layouts({Layout::padded, Layout::transposed, Layout::spaced}, {ref(tensor.name)});
+    }
+  }
+
+  void constrain(nb::object holds) const {
+    op_->variants.back().space.constraints.emplace_back([held = Function(std::move(holds))](const Params& values) {
+      bool allowed = false;
+      held.run([&](nb::handle function) { allowed = nb::cast<bool>(function(values)); });
+      return allowed;
+    });
+  }
+
+ private:
+  Declaration* op_;
+};
+
+void bind_params(nb::class_<Builder>& builder) {
+  using Name = const std::string&;
+  builder.def_prop_ro("dtype", [](const Builder& self) { return std::string(name_of(self.api().dtype())); })
+      .def("summary", [](const Builder& self, std::string text) { self.api().summary(std::move(text)); })
+      .def("dtypes",
+           [](const Builder& self, const std::vector<std::string>& names) {
+             std::vector<DType> types;
+             std::ranges::transform(names, std::back_inserter(types), type_named);
+             self.api().dtypes(types);
+           })
+      .def("size",
+           [](const Builder& self, Name name, std::int64_t example, std::int64_t least) -> std::int64_t {
+             return self.api().size(name, example, least);
+           })
+      .def("shape", [](const Builder& self, Name name, const Shape& example) { self.api().shape(name, example); })
+      .def("option", &Builder::option)
+      .def("params", &Builder::params);
+}
+
+void bind_tensors(nb::class_<Builder>& builder) {
+  using Name = const std::string&;
+  builder.def("add_tensor", &Builder::add_tensor)
+      .def("tensors", &Builder::tensors)
+      .def("normal", [](const Builder& self, Name name, double mean,
+                        double deviation) { self.ref(name).normal(mean, deviation); })
+      .def("uniform",
+           [](const Builder& self, Name name, double low, double high) { self.ref(name).uniform(low, high); })
+      .def("indices", [](const Builder& self, Name name, std::int64_t least,
+                         std::int64_t end) { self.ref(name).indices(least, end); })
+      .def("allow",
+           [](const Builder& self, Name name, double special) {
+             std::isnan(special) ? self.ref(name).allow_nan() : self.ref(name).allow_infinity(special);
+           })
+      .def("place",
+           [](const Builder& self, Name name, Shape strides, std::int64_t misalign) {
+             self.spec(name).own_strides = std::move(strides);
+             self.spec(name).misalign = misalign;
+           })
+      .def("independent_rows",
+           [](const Builder& self, const std::vector<std::string>& names) {
+             for (Name name : names) self.api().independent_rows({self.ref(name)});
+           })
+      .def("fix", [](const Builder& self, Name name) { self.spec(name).fixed = true; })
+      .def("terms", [](const Builder& self, Name name, std::int64_t count) { self.ref(name).terms(count); })
+      .def("exact", [](const Builder& self, Name name) { self.ref(name).scale(Scale::exact); });
+}
+
+}  // namespace
+
+std::function<void(Declaration&)> declarer_of(nb::object function) {
+  return [held = Function(std::move(function))](Declaration& op) { held(Builder(op)); };
+}
+
+void bind_builder(nb::module_& module) {
+  nb::class_<Builder> builder(module, "Builder");
+  bind_params(builder);
+  bind_tensors(builder);
+  builder
+      .def("set_reference", &Builder::set_reference, "function"_a, "has_gradients"_a, "widens_inputs"_a = false,
+           "is_traced"_a = false, "is_polynomial"_a = false)
+      .def("set_operations", &Builder::set_operations)
+      .def("add_variant", &Builder::add_variant)
+      .def("tune", [](const Builder& self, const std::string& name,
+                      std::vector<ParamValue> values) { self.op().variants.back().space.add(name, std::move(values)); })
+      .def("constrain", &Builder::constrain);
+}
+
+}  // namespace assay::python

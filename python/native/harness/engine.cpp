@@ -1,0 +1,120 @@
+// The engine in the caller's own process.
+
+#include "harness/engine/engine.hpp"
+#include "harness/catalog/catalog.hpp"
+#include "harness/config/config.hpp"
+#include "harness/driver/provenance.hpp"
+#include "harness/engine/case_loop.hpp"
+#include "harness/measure/calibration.hpp"
+#include "harness/terminal/print.hpp"
+#include "python/native/harness/arrays.hpp"
+
+namespace assay::python {
+namespace {
+
+using namespace nb::literals;
+using Arrays = std::map<std::string, Imported>;
+
+/// Holds a GPU's lock only while it runs something. The stream stays, since frameworks keep memory for each.
+class InProcess {
+ public:
+  explicit InProcess(std::optional<int> gpu)
+      : own_device_(gpu ? open_gpu(gpu, [] { print_error("waiting for another process to release the GPU"); })
+                        : open_cpu()),
+        device_(own_device_.get()) {
+    environment_.device = device_->describe();
+    device_->release();
+  }
+
+  /// In a worker, which keeps its device locked.
+  explicit InProcess(Device& device) : device_(&device) { environment_.device = device.describe(); }
+
+  /// Up to the first that fails.
+  std::vector<CaseRecord> run(const std::string& op, nb::object declare, const std::string& config, const Arrays& given,
+                              Task task, const std::string& only, const std::string& dump) {
+    std::vector<CaseRecord> records;
+    const auto take = [&](std::size_t /*position*/, const Request& /*request*/, CaseRecord record) {
+      records.emplace_back(std::move(record)).add_rates(environment_);
+    };
+    with_device([&] {
+      device_->finish();  // The caller's own work on its tensors
+      with_temporary_op(op, declarer_of(std::move(declare)), [&] {
+        const Document document("the options", config);
+        std::vector<Experiment> experiments = read_config(document.root(), ".");
+        if (!given.empty()) lend(given, experiments.at(0));
+        Plan plan = make_plan(std::move(experiments), device_->is_gpu());
+        keep_cases(plan, [&](const Case& planned) { return planned.id.find(only) != std::string::npos; });
+        Engine engine(*device_);
+        CaseLoop(plan, {.task = task, .dump = dump, .stops_at_failure = true})
+            .run({[&](const Request& request) { return engine.run(request); }}, {.take = take});
+      });
+    });
+    return records;
+  }
+
+  [[nodiscard]] const DeviceInfo& device() const { return environment_.device; }
+
+  Environment environment(bool calibrated) {
+    if (calibrated && !environment_.timer) {
+      with_device([&] {
+        const Calibration calibration = calibrate(*device_);
+        environment_.ceilings = calibration.ceilings;
+        environment_.timer = calibration.timer;
+      });
+    }
+    if (!environment_.software) environment_.software = this_software();
+    return environment_;
+  }
+
+ private:
+  void with_device(const Action& body) {
+    if (is_busy_)
+      throw std::runtime_error("Assay was called from within a kernel or reference, or from two threads at once");
+    if (own_device_) device_->reacquire();
+    is_busy_ = true;
+    const auto release = [this](Device* device) {
+      copies_.clear();
+      is_busy_ = false;
+      if (own_device_) device->release();
+    };
+    const std::unique_ptr<Device, decltype(release)> releaser(device_, release);
+    body();
+  }
+
+  void lend(const Arrays& given, Experiment& experiment) {
+    const auto op = experiment.declare();
+    for (const auto& [name, array] : given) {
+      const TensorSpec& input = *op->find_tensor(name);
+      Tensor resident(const_cast<void*>(array.data()), input.type, input.shape);
+      if (!is_contiguous(array) || array.size() == 0) {
+        resident = {copies_.emplace_back(device_->allocate(std::max<std::size_t>(input.bytes(), 1))).get(), input.type,
+                    input.shape};
+        copy_from(*device_, array, resident);
+      }
+      experiment.inputs[name] = {.shape = input.shape, .place = name, .resident = resident};
+    }
+    device_->finish();
+  }
+
+  static inline bool is_busy_ = false;
+  std::unique_ptr<Device> own_device_;
+  Device* device_;
+  Environment environment_;
+  std::vector<std::shared_ptr<std::byte>> copies_;  ///< Contiguous ones, of the caller's strided tensors
+};
+
+}  // namespace
+
+nb::object engine_on(Device& device) { return nb::cast(new InProcess(device), nb::rv_policy::take_ownership); }
+
+void bind_engine(nb::module_& module) {
+  nb::enum_<Task>(module, "Task").value("CHECK", Task::check).value("TIME", Task::time).value("CALL", Task::call);
+  nb::class_<InProcess>(module, "Engine")
+      .def(nb::init<std::optional<int>>(), "gpu"_a.none())
+      .def("run", &InProcess::run)
+      .def("environment", &InProcess::environment, "calibrated"_a = false)
+      .def_prop_ro("memory_bytes", [](const InProcess& engine) { return engine.device().memory_bytes; })
+      .def_prop_ro("compute_capability", [](const InProcess& engine) { return engine.device().compute_capability; });
+}
+
+}  // namespace assay::python

@@ -1,0 +1,88 @@
+// The engine's records, as Python reads and ends them.
+
+#include "harness/export/replaceable.hpp"
+#include "harness/report/codec.hpp"
+#include "harness/report/report_writer.hpp"
+#include "harness/terminal/table.hpp"
+#include "python/native/harness/bindings.hpp"
+
+namespace assay::python {
+namespace {
+
+using namespace nb::literals;
+
+template <class Record>
+void add_json(nb::class_<Record>& bound) {
+  bound.def("to_json", [](const Record& record) { return json_text(to_json(record)); })
+      .def_static("from_json", [](const std::string& text) { return from_json<Record>(Json::parse(text)); });
+}
+
+std::string failed_check_of(const CaseRecord& record) {
+  const auto failed = std::ranges::find_if(record.checks, &CheckResult::failed);
+  return failed == record.checks.end() ? "" : failed->name;
+}
+
+void bind_parts(nb::module_& module) {
+  nb::class_<CheckResult>(module, "CheckResult")
+      .def_ro("name", &CheckResult::name)
+      .def_prop_ro("status", [](const CheckResult& check) { return std::string(name_of(check.status)); })
+      .def_ro("detail", &CheckResult::detail)
+      .def_ro("share_of_bound", &CheckResult::share_of_bound);
+  nb::class_<TimingRecord>(module, "TimingRecord")
+      .def_prop_ro("mode", [](const TimingRecord& timing) { return std::string(name_of(timing.mode)); })
+      .def_ro("median_ns", &TimingRecord::median_ns)
+      .def_ro("noise", &TimingRecord::noise)
+      .def_ro("samples_ns", &TimingRecord::samples_ns)
+      .def_ro("host_ns", &TimingRecord::host_ns)
+      .def_ro("gb_s", &TimingRecord::gb_s)
+      .def_ro("gop_s", &TimingRecord::gop_s);
+  nb::class_<Environment> environment(module, "Environment");
+  add_json(environment);
+}
+
+void bind_outcome(nb::class_<CaseRecord>& bound) {
+  bound.def_ro("status", &CaseRecord::status)
+      .def_ro("reason", &CaseRecord::reason)
+      .def_ro("cause", &CaseRecord::cause)
+      .def_ro("checks", &CaseRecord::checks)
+      .def_ro("inapplicable", &CaseRecord::inapplicable)
+      .def_prop_ro("timing", [](const CaseRecord& record) { return record.timing; })
+      .def_prop_ro("share_of_bound", [](const CaseRecord& record) { return record.share_of_bound().value_or(0); })
+      .def_prop_ro("failed_check", &failed_check_of)
+      .def("end", &CaseRecord::end, "status"_a, "reason"_a, "cause"_a = Cause::other)
+      .def("end_unjudged", &CaseRecord::end_unjudged, "reason"_a, "cause"_a = Cause::other)
+      .def("blame_input", [](CaseRecord& record) { record.blame = Blame::input; })
+      .def("fail", [](CaseRecord& record, const std::string& check, const std::string& detail) {
+        record.add_check({.name = check, .status = CheckResult::Status::fail, .detail = detail});
+      });
+}
+
+}  // namespace
+
+void bind_records(nb::module_& module) {
+  bind_enum<CaseStatus>(module, "Status");
+  bind_enum<Cause>(module, "Cause");
+  bind_parts(module);
+  nb::class_<CaseRecord> bound(module, "CaseRecord");
+  bound.def(nb::init<>())
+      .def_ro("id", &CaseRecord::id)
+      .def_ro("pass_name", &CaseRecord::pass)
+      .def_ro("device", &CaseRecord::device)
+      .def_prop_ro("compute",
+                   [](const CaseRecord& record) {
+                     return record.compute ? std::optional(std::string(name_of(*record.compute))) : std::nullopt;
+                   })
+      .def("row_text", [](const CaseRecord& record, const std::string& replay) {
+        return row_text(record, record.timing ? record.timing->mode : Mode::cold, replay, Colour::none);
+      });
+  bind_outcome(bound);
+  add_json(bound);
+  module.def("column_titles", &column_titles);
+  module.def("write_report", [](const std::string& file, bool complete, const Environment& environment,
+                                const std::vector<CaseRecord>& cases) {
+    require_replaceable(file);
+    write_report({.file = file, .complete = complete, .environment = environment, .cases = cases});
+  });
+}
+
+}  // namespace assay::python
