@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(assay VERSION 0.1.0 DESCRIPTION "Proves a GPU kernel right, then measures it" LANGUAGES CXX)
+project(assay VERSION 0.2.0 DESCRIPTION "Proves a GPU kernel right, then measures it" LANGUAGES CXX)
 
 set(ASSAY_ALL_FAMILIES rna binary minhash tensor lm)
 set(ASSAY_CUDA AUTO CACHE STRING "Build the GPU side: ON, OFF, or AUTO for whenever nvcc is found")

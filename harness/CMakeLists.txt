@@ -17,7 +17,7 @@ add_library(assay_harness SHARED
 assay_compile_folders_whole(assay_harness)
 add_library(assay::harness ALIAS assay_harness)
 set_target_properties(assay_harness PROPERTIES
-  EXPORT_NAME harness SOVERSION 1 ASSAY_HAS_CUDA ${ASSAY_HAS_CUDA} EXPORT_PROPERTIES ASSAY_HAS_CUDA)
+  EXPORT_NAME harness SOVERSION 2 ASSAY_HAS_CUDA ${ASSAY_HAS_CUDA} EXPORT_PROPERTIES ASSAY_HAS_CUDA)
 target_compile_features(assay_harness PUBLIC cxx_std_17)
 target_include_directories(assay_harness
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/core/include> $<INSTALL_INTERFACE:include>

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MARKED = re.compile(
-    r"(<!-- (times|shares|pytorch|neighbours|cards|rivals|standings|peers)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL
+    r"(<!-- (times|shares|neighbours|cards|rivals|standings|peers)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL
 )
 PEER = re.compile("torch.*|cub.*|cusparse|raft.*|flashinfer|quack|liger")
 NOT_MEASURED = "*No report in `results/` has these cases.*\n"
@@ -70,8 +70,6 @@ class Card:
         self.report = report
         self.name = report.stem.upper()
         self.environment = json.loads(report.read_text())["environment"]
-        pytorch = report.parent / "pytorch" / report.name
-        self.pytorch = json.loads(pytorch.read_text()) if pytorch.exists() else {}
         self.timings: dict[Case, dict[str, Timing]] = {}
         for file in filter(Path.exists, [report.parent / folder / report.name for folder in ("", "sweeps", "peers")]):
             for row in csv.DictReader(io.StringIO(assay("export", str(file), "--format", "csv"))):
@@ -127,17 +125,6 @@ class Tables:
             shares = "; ".join(f"{card.tuned(case).share:.0%}" for card in self.all)
             cells.setdefault(" ".join([f"`{case.op}`", *options]), {})[case.dtype] = shares
         yield from ([label, *(row.get(dtype, "") for dtype in dtypes)] for label, row in cells.items())
-
-    def pytorch(self, pattern: str) -> Iterator[list[str]]:
-        """Our time, and PyTorch's as multiples of it."""
-        yield ["Op", "Size", *(title for name in self.names for title in (name, "Eager", "Compiled"))]
-        for case in self.cases(pattern):
-            row = [case.title(), case.size()]
-            for card in self.all:
-                ours = card.tuned(case).nanoseconds
-                theirs = next(entry for entry in card.pytorch["cases"] if Case.of(entry["id"]) == case)
-                row += [duration(ours), *(f"{theirs[key] / ours:.2f}x" for key in ("eager_ns", "compiled_ns"))]
-            yield row
 
     def neighbours(self, pattern: str) -> Iterator[list[str]]:
         """For each experiment X, the case of near-X that is slowest for its bytes, or its operations if it has any."""
@@ -195,16 +182,8 @@ class Tables:
             "f32": lambda card: f"{card.environment['ceilings']['f32_gop_s'] / 1e3:,.1f} T operations/s",
             "1-bit `wgmma`": lambda card: f"{card.environment['ceilings']['binary_gop_s'] / 1e3:,.0f} T operations/s",
         }
-        pytorch_facts: dict[str, Callable[[Card], str]] = {
-            "PyTorch": lambda card: card.pytorch["torch"],
-            "A copy of 1 GiB by Assay's timer": lambda card: duration(card.pytorch["copy"]["assay_ns"]),
-            "By the PyTorch script's": lambda card: duration(card.pytorch["copy"]["pytorch_ns"]),
-        }
         yield ["", *self.names]
         yield from ([title, *map(fact, self.all)] for title, fact in facts.items())
-        if any(card.pytorch for card in self.all):
-            for title, fact in pytorch_facts.items():
-                yield [title, *(fact(card) if card.pytorch else "" for card in self.all)]
 
 
 def markdown(rows: Iterable[list[str]]) -> str:
@@ -224,7 +203,7 @@ def table(cards: list[Card], experiments: list[str], kind: str, *arguments: str)
         pattern = arguments[0]
         if not any(re.fullmatch(pattern, name) for name in experiments):
             sys.exit(f"no experiment in configs/perf matches the table: {kind} {pattern}")
-        cards = [card for card in cards if card.cases(pattern) and (card.pytorch or kind != "pytorch")]
+        cards = [card for card in cards if card.cases(pattern)]
     return markdown(getattr(Tables(cards), kind)(*arguments)) if cards else NOT_MEASURED
 
 

@@ -37,12 +37,7 @@ foreach(name paced paced_slowed)
     target_compile_definitions(${name} PRIVATE WITH_RNA_KERNELS)
   endif()
 endforeach()
-# Built as users' code was, against the released headers.
-set(released_headers ${CMAKE_CURRENT_SOURCE_DIR}/compatibility/3bf7aa1/include)
 assay_add_plugin(v1 compatibility/v1/plugin.cpp)
-target_include_directories(v1 BEFORE PRIVATE ${released_headers})
-add_library(v1_source OBJECT compatibility/v1/plugin.cpp)  # It also compiles against today's
-target_link_libraries(v1_source PRIVATE assay::harness)
 set(plugins faults hazards tensor_cores tunable scripted other_version v1 paced paced_slowed)
 if(ASSAY_HAS_CUDA)
   assay_add_plugin(same_kernel benchmarks/same_kernel.cpp ../examples/template/kernel.cu ../examples/template/op.cpp)
@@ -75,9 +70,6 @@ if(ASSAY_HAS_CUDA)
     add_executable(minhasher_benchmark benchmarks/minhasher.cpp)
     target_link_libraries(minhasher_benchmark PRIVATE assay::kernels benchmark::benchmark_main)
   endif()
-  if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)
-    target_sources(assay_tests PRIVATE compatibility/v1/library.cpp)
-  endif()
   target_link_libraries(assay_tests PRIVATE CUDA::cublas)
 endif()
 list(JOIN ASSAY_BUILT_FAMILIES "," families)
@@ -97,7 +89,7 @@ gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO
 install(TARGETS assay_tests ${plugins}
         RUNTIME DESTINATION bin COMPONENT tests EXCLUDE_FROM_ALL LIBRARY DESTINATION lib COMPONENT tests EXCLUDE_FROM_ALL)
 install(DIRECTORY fuzz/corpus gate compatibility/v1 compatibility/3bf7aa1 DESTINATION share/assay COMPONENT tests
-        EXCLUDE_FROM_ALL PATTERN *.cpp EXCLUDE PATTERN include EXCLUDE)
+        EXCLUDE_FROM_ALL PATTERN *.cpp EXCLUDE)
 
 if(ASSAY_SANITIZE)
   return()

@@ -70,13 +70,6 @@ class SpeedTables(unittest.TestCase):
         self.write("results/sweeps/a.json", report_of("A", {NEAR[0]: 11, NEAR[1]: 14}))
         self.assertEqual(self.table("neighbours near-.*")[1:], ["| wide | 8x65 | 1.40x |"])
 
-    def test_pytorch_is_given_as_a_multiple(self):
-        cases = [{"id": MAIN, "eager_ns": 40_000, "compiled_ns": 15_000}]
-        self.write("results/pytorch/a.json", {"torch": "9", "copy": {"assay_ns": 1, "pytorch_ns": 1}, "cases": cases})
-        self.write("results/b.json", report_of("B", {MAIN: 8, PEER: 9}))
-        self.assertEqual(self.table("pytorch wide")[1:], ["| `softmax` | 8x64 | 10.0 us | 4.00x | 1.50x |"])
-        self.assertIn("| PyTorch | 9 |  |", self.table("cards"))
-
     def test_peers_are_ranked_apart_from_our_own_variants(self):
         def timed(shape, **microseconds):
             return {f"near-wide:softmax:f32:shape={shape}:forward:{name}": time for name, time in microseconds.items()}
@@ -97,7 +90,7 @@ class SpeedTables(unittest.TestCase):
         )
 
     def test_a_table_without_measurements_says_so(self):
-        for marker in ("neighbours near-.*", "pytorch wide"):
+        for marker in ("neighbours near-.*", "times near-.*"):
             self.assertEqual(self.table(marker), ["*No report in `results/` has these cases.*"])
 
     def test_a_misspelt_experiment_is_refused(self):

@@ -74,6 +74,17 @@ def sort(x: Tensor, k: int, axis: int, descending: bool) -> Any:
     return tuple(torch.sort(x, dim=axis, descending=descending, stable=True))
 
 
+@eager_and_compiled("reduce_sum")
+def reduce_sum(x: Tensor, axis: int, power: float, exp: bool) -> Tensor:
+    require(power == 1 and not exp, "it stands for the plain sum")
+    return torch.sum(x, axis)
+
+
+@eager_and_compiled("reduce_max")
+def reduce_max(x: Tensor, axis: int) -> Any:
+    return tuple(torch.max(x, axis))
+
+
 @eager_and_compiled("softmax")
 def softmax(x: Tensor) -> Tensor:
     return torch.softmax(x, -1)

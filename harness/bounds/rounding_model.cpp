@@ -209,7 +209,7 @@ std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic 
     allowance.slope = allowance.growth = growth_of(*output, arithmetic);
     if (takes_step_rounding(*output, arithmetic)) {
       by_perturbation[std::nullopt].push_back(output);
-    } else if (declared || reference_.op.style >= first_targeted_style) {
+    } else if (declared || plants_hazard(reference_.op.style)) {
       by_perturbation[perturbation_for(arithmetic, roundings_for(*output, compute))].push_back(output);
     }
   }

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "assay/assay.hpp"
 #include "harness/catalog/catalog.hpp"
 #include "harness/catalog/plugin_scope.hpp"
 #include "harness/support/failure.hpp"
@@ -48,6 +49,8 @@ void* open_library(const Path& path) {
   if (handle != nullptr) return handle;
   const std::string cause = dlerror();
   require_same_cuda(cause);
+  if (cause.find("libassay_harness.so.") != std::string::npos)  // The library's name holds the API's version
+    throw bad_input("built for another plugin API than version {}; rebuild it against this Assay", ASSAY_API_VERSION);
   throw bad_input("{}", cause);
 }
 

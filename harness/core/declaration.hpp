@@ -30,7 +30,6 @@ struct ParamSpec {
   std::optional<std::vector<double>> edge_values;  ///< Of a real one, where the op names them
   std::int64_t least = 0;
   bool universal = false;  ///< Added to every op by the harness
-  bool is_swept = true;
 
   [[nodiscard]] bool is_size() const { return kind == Kind::size || kind == Kind::shape; }
 

@@ -14,8 +14,12 @@ constexpr auto names_of(DataStyle /*style*/) {
                     "negative_offset", "masked", "zeros", "nans", "subnormal"};
 }
 
-/// An edge sweep's random cases draw among the styles before this one, and each of the others gets cases of its own.
-inline constexpr DataStyle first_targeted_style = DataStyle::offset;
+/// Whether a style plants a particular hazard, which only some ops can take and only some sizes show. The others merely
+/// reshape an input's distribution.
+ASSAY_HOST_DEVICE constexpr bool plants_hazard(DataStyle style) {
+  return style != DataStyle::plain && style != DataStyle::wide && style != DataStyle::ties &&
+         style != DataStyle::tiny && style != DataStyle::infinities;
+}
 
 struct Distribution {
   enum class Kind { normal, uniform, integer };
@@ -53,12 +57,12 @@ struct Distribution {
     if (style == DataStyle::wide) unit *= static_cast<float>(1U << bits.c % 21) * (normal ? 0x1p-12F : 0x1p-20F);
     if (style == DataStyle::tiny) unit *= tiny;
     const float value = offset + spread * unit;
-    return style < first_targeted_style ? value : targeted(value, bits, key, index);
+    return plants_hazard(style) ? with_hazard(value, bits, key, index) : value;
   }
 
  private:
-  [[nodiscard]] ASSAY_HOST_DEVICE double targeted(float value, RandomBits bits, std::uint64_t key,
-                                                  std::uint64_t index) const {
+  [[nodiscard]] ASSAY_HOST_DEVICE double with_hazard(float value, RandomBits bits, std::uint64_t key,
+                                                     std::uint64_t index) const {
     if (style == DataStyle::masked || style == DataStyle::nans) return by_row(value, key, index);
     if (style == DataStyle::zeros || style == DataStyle::subnormal) {
       if (offset != 0 || bits.c % 4 == 0) return value;

@@ -111,24 +111,15 @@ std::int64_t OpBuilder::integer(const std::string& name, std::int64_t fallback) 
   return std::get<std::int64_t>(op_->params[index].value);
 }
 
-double OpBuilder::real(const std::string& name, double fallback) {
-  const int index = add_param(*op_, name, Kind::real, fallback);
-  return std::get<double>(op_->params[index].value);
-}
-
 double OpBuilder::real(const std::string& name, double fallback, std::vector<double> edge_values) {
-  op_->params[add_param(*op_, name, Kind::real, fallback)].edge_values = std::move(edge_values);
-  return real(name, fallback);
+  ParamSpec& spec = op_->params[add_param(*op_, name, Kind::real, fallback)];
+  if (!edge_values.empty()) spec.edge_values = std::move(edge_values);
+  return std::get<double>(spec.value);
 }
 
 bool OpBuilder::flag(const std::string& name, bool fallback) {
   const int index = add_param(*op_, name, Kind::flag, fallback);
   return std::get<bool>(op_->params[index].value);
-}
-
-bool OpBuilder::unswept_flag(const std::string& name, bool fallback) {
-  op_->params[add_param(*op_, name, Kind::flag, fallback)].is_swept = false;
-  return flag(name, fallback);
 }
 
 std::string OpBuilder::choice(const std::string& name, std::vector<std::string> choices) {

@@ -77,8 +77,6 @@ TensorRef TensorRef::unwidened() const {
   return *this;
 }
 
-TensorRef TensorRef::optional() const { return optional(false); }
-
 TensorRef TensorRef::optional(bool wanted) const {
   spec().optional = true;
   spec().present = wanted || op_->request.given.contains(spec().name);

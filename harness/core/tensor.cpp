@@ -9,7 +9,6 @@
 namespace assay {
 
 std::string_view name_of(DType type) { return type_of(type).name; }
-std::size_t size_of(DType type) { return type_of(type).bytes(); }
 std::size_t size_of(DType type, std::int64_t elements) { return type_of(type).bytes(elements); }
 bool is_float(DType type) { return type_of(type).rounding.has_value(); }
 

@@ -1,27 +1,26 @@
 #include "harness/support/json_text.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
-#include <cstring>
+#include <memory>
 
 #include "harness/support/failure.hpp"
-#include "harness/support/files.hpp"
 
 namespace assay {
 namespace {
 
-std::string as_utf8(const std::string& name, std::string bytes) {
-  const bool big_endian = bytes.starts_with("\xFE\xFF") || (bytes.size() >= 2 && bytes[0] == 0);
-  const bool little_endian = bytes.starts_with("\xFF\xFE") || (bytes.size() >= 2 && bytes[1] == 0);
-  if (!big_endian && !little_endian) return bytes;
-  std::u16string units(bytes.size() / 2, 0);
-  std::memcpy(units.data(), bytes.data(), 2 * units.size());
-  if (big_endian) std::ranges::transform(units, units.begin(), [](char16_t unit) { return __builtin_bswap16(unit); });
-  try {
-    if (bytes.size() % 2 == 0) return Path(units).string();
-  } catch (const std::filesystem::filesystem_error&) {
-    // Reported below.
-  }
-  throw bad_input("{}: neither UTF-8 nor UTF-16 text", name);
+std::string from_utf16(const std::string& name, std::string bytes) {
+  std::string text(bytes.size() * 3 / 2, 0);
+  char* source = bytes.data();
+  char* target = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  const std::shared_ptr<void> converter(iconv_open("UTF-8", "UTF-16"), iconv_close);
+  iconv(converter.get(), &source, &unread, &target, &room);
+  if (unread > 0) throw bad_input("{}: neither UTF-8 nor UTF-16 text", name);
+  text.resize(text.size() - room);
+  return text;
 }
 
 /// Where the string or comment that starts at `start` ends, or `start` itself if none does.
@@ -51,10 +50,12 @@ void blank_trailing_commas(std::string& text) {
 }  // namespace
 
 std::string parsable_text(const std::string& name, std::string bytes) {
-  std::string text = as_utf8(name, std::move(bytes));
+  const bool has_utf16_mark = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  std::string text = has_utf16_mark ? from_utf16(name, std::move(bytes)) : std::move(bytes);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   // The parser takes a NUL for the end of the text, and would drop what follows.
-  if (text.find('\0') != std::string::npos) throw bad_input("{}: not text: it holds a NUL byte", name);
+  if (text.find('\0') != std::string::npos)
+    throw bad_input("{}: not text: it holds a NUL byte; save it as UTF-8", name);
   blank_trailing_commas(text);
   return text;
 }

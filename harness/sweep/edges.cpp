@@ -21,11 +21,17 @@ auto pick(const Choices& choices, Random& random) {
   return choices[random.integer(0, std::ssize(choices) - 1)];
 }
 
-/// Case ids in stored reports depend on every draw here, so what is varied besides goes among the targeted cases.
+/// A hazard gets targeted cases instead, on the ops and sizes that show it.
+std::string draw_style(Random& random) {
+  for (const auto names = names_of(DataStyle{});;) {
+    const auto style = static_cast<DataStyle>(random.integer(0, std::ssize(names) - 1));
+    if (!plants_hazard(style)) return std::string(name_of(style));
+  }
+}
+
 ParamValue draw_option(const ParamSpec& param, Random& random) {
-  if (param.universal && param.name == "data")
-    return param.choices[random.integer(0, static_cast<std::int64_t>(first_targeted_style) - 1)];
-  if (!param.is_swept || (param.universal && param.name != "misalign")) return param.fallback;
+  if (param.universal && param.name == "data") return draw_style(random);
+  if (param.universal && param.name != "misalign") return param.fallback;
   if (param.kind == Kind::choice) return pick(param.choices, random);
   if (param.kind == Kind::flag) return random.integer(0, 1) == 1;
   if (param.kind != Kind::integer || random.integer(0, 1) == 0) return param.fallback;

@@ -52,9 +52,9 @@ class TargetedEdges {
 
   void add_data_styles() {
     const std::optional<Params> long_rows = with_long_rows();
-    for (auto index = static_cast<std::size_t>(first_targeted_style); index < names_of(DataStyle{}).size(); ++index) {
+    for (std::size_t index = 0; index < names_of(DataStyle{}).size(); ++index) {
       const auto style = static_cast<DataStyle>(index);
-      if (!is_changed_by(style, *op_)) continue;
+      if (!plants_hazard(style) || !is_changed_by(style, *op_)) continue;
       const Params data{{"data", std::string(name_of(style))}};
       add(ordinary_, data);
       if (long_rows) add(with_random_options(*long_rows), data);
@@ -140,7 +140,7 @@ class TargetedEdges {
   Params with_random_options(Params params) {
     for (const ParamSpec& param : op_->params) {
       Params changed = params;
-      if (param.universal || !param.is_swept) continue;
+      if (param.universal) continue;
       if (param.kind == ParamSpec::Kind::flag) changed[param.name] = random_.integer(0, 1) == 1;
       if (param.kind == ParamSpec::Kind::choice)
         changed[param.name] = param.choices[random_.integer(0, std::ssize(param.choices) - 1)];

@@ -72,6 +72,8 @@ def test_top_k_gets_just_the_leeway_that_it_is_given(project, is_sorted, is_stab
     [
         {"op": "topk", "dtype": "bf16", "params": {"shape": "5x3000", "k": 100, "stable": False}},
         {"op": "sort", "dtype": "bf16", "params": {"shape": "5x300"}},
+        {"op": "reduce_sum", "params": {"axis": 1}},
+        {"op": "reduce_max", "params": {"axis": 1}},
         {"op": "softmax_cross_entropy", "dtype": "bf16", "passes": ["train"]},
     ],
     ids=lambda experiment: experiment["op"],

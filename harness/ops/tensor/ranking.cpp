@@ -168,7 +168,7 @@ ASSAY_OP("topk", [](OpBuilder& op) {
   op.allow_nan();
   const Ranked in(op);
   const FirstK out(op, in, op.size("k", std::min<std::int64_t>(8, in.length())));
-  const Leeway leeway{.sorted = op.unswept_flag("sorted", true), .stable = op.unswept_flag("stable", true)};
+  const Leeway leeway{.sorted = op.flag("sorted", true), .stable = op.flag("stable", true)};
   allow_leeway(op, leeway, in.axis, {in.x, out.values, out.indices});
   op.reference([=](const Call& call) { out.evaluate(call, {}, true); });
   const auto arguments = [=](const Call& call) {

@@ -1,4 +1,4 @@
-// A plugin written against version 1 of the API, using all of it. This must keep compiling and passing as it is.
+// The ops behind the stored config and report beside it, which it replays.
 
 #include <assay/assay.hpp>
 #include <assay/eigen.hpp>

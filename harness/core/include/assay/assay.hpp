@@ -5,7 +5,7 @@
 #include "assay/op.hpp"
 
 #ifndef ASSAY_API_VERSION
-#define ASSAY_API_VERSION 1
+#define ASSAY_API_VERSION 2
 #endif
 
 /// This one signature is the same in every version, so that a plugin built for another is refused before any of its

@@ -131,10 +131,8 @@ class TensorRef {
   TensorRef allow_infinity(double infinity) const;
   /// Lets edge sweeps plant NaN, of both signs.
   TensorRef allow_nan() const;
-  /// Absent unless the config gives it.
-  TensorRef optional() const;
-  /// The same, but generated when `wanted` and the config doesn't give it.
-  TensorRef optional(bool wanted) const;
+  /// Unless the config gives it, it is generated if `wanted`, and otherwise absent.
+  TensorRef optional(bool wanted = false) const;
   /// Takes no part in the backward pass.
   TensorRef no_gradient() const;
   /// The reference reads it with `Tensor::at`, and so can take it as it is stored. That spares a large table a copy.
@@ -235,11 +233,8 @@ class OpBuilder {
   Dims shape(const std::string& name, const Shape& example);
   std::int64_t integer(const std::string& name, std::int64_t fallback);
   /// Edge sweeps also try values near the default, or else the given ones. `require` can refuse any.
-  double real(const std::string& name, double fallback);
-  double real(const std::string& name, double fallback, std::vector<double> edge_values);
+  double real(const std::string& name, double fallback, std::vector<double> edge_values = {});
   bool flag(const std::string& name, bool fallback);
-  /// One that edge sweeps leave at its default, so that an op can gain it and keep the ids of their cases.
-  bool unswept_flag(const std::string& name, bool fallback);
   /// The first choice is the default.
   std::string choice(const std::string& name, std::vector<std::string> choices);
   /// Refuses the case, as "<param> <complaint>", unless `holds`.

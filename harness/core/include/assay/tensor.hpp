@@ -14,9 +14,8 @@ namespace assay {
 enum class DType { f32, f16, bf16, f64, i32, u32, i64, i8, u8, boolean, e4m3, e5m2, e8m0, e2m1 };
 
 std::string_view name_of(DType type);
-/// Of one element, rounded up to a byte.
-std::size_t size_of(DType type);
-std::size_t size_of(DType type, std::int64_t elements);
+/// Rounded up to a byte.
+std::size_t size_of(DType type, std::int64_t elements = 1);
 bool is_float(DType type);
 
 using Shape = std::vector<std::int64_t>;
