@@ -44,13 +44,8 @@ END
 sbatch --parsable --job-name=assay-merge --dependency="afterany:${array%%;*}" --output="$FOLDER/merge.log" \
   "${merge_options[@]}" <<'END'
 #!/bin/sh
-cd "$FOLDER" || exit
-"$ASSAY" merge shard-*.json --out report.json
+"$ASSAY" merge "$FOLDER"/shard-*[0-9].json --out "$FOLDER/report.json"
 merged=$?
-"$ASSAY" export report.json --format html --out report.html || exit
-# Compared with itself, a report gives the exit code of its failures. Noise means nothing here.
-"$ASSAY" compare report.json report.json >/dev/null
-failures=$?
-[ "$failures" -eq 0 ] || [ "$failures" -eq 5 ] || exit "$failures"
+"$ASSAY" export "$FOLDER/report.json" --format html --out "$FOLDER/report.html" || exit
 exit "$merged"
 END

@@ -62,7 +62,7 @@ else()
 endif()
 
 # Runs the engine in worker processes, and reads what they record.
-assay_sources_in(driver_sources compare driver export history terminal tools tune)
+assay_sources_in(driver_sources compare driver export gate history terminal tools tune)
 add_library(assay_driver STATIC ${ASSAY_PAGE} ${driver_sources} judge/baselines.cpp judge/problem_host.cpp judge/score.cpp)
 assay_compile_folders_whole(assay_driver)
 target_include_directories(assay_driver SYSTEM PRIVATE ${ASSAY_BOOST_INCLUDE_DIR})

@@ -12,6 +12,7 @@ KERNEL_BASE = [KERNEL_API, "kernels/common/", "kernels/runtime/"]
 RUNTIME_API = [f"{KERNEL_API}assay/kernels/{name}.hpp" for name in ("context", "devices", "memory", "status", "types")]
 
 MODES = "harness/measure/mode.hpp"
+STATISTICS = "harness/measure/statistics.hpp"
 FOOTPRINT = "harness/launch/footprint.hpp"
 SCORE = "harness/judge/score.hpp"
 EDGE_CASES = ["harness/sweep/edges.hpp", "harness/sweep/targeted_edges.hpp"]
@@ -36,7 +37,7 @@ ALLOWED = {
     "harness/data/": harness(),
     "harness/catalog/": [*harness("data"), "harness/device/executor.hpp"],
     "harness/config/": [*harness("data", "catalog"), MODES, *EDGE_CASES, *PROBLEMS],
-    "harness/report/": [*harness(), MODES, "harness/measure/statistics.hpp", "harness/judge/judgement.hpp"],
+    "harness/report/": [*harness(), MODES, STATISTICS, "harness/judge/judgement.hpp", "harness/data/tensor_source.hpp"],
     "harness/device/": [
         *harness("data", "report"),
         *RUNTIME_API,
@@ -50,18 +51,30 @@ ALLOWED = {
     "harness/engine/": harness("data", "catalog", "config", "device", "launch", "checks", "measure", "report", "sweep"),
     "harness/sweep/": harness("data", "catalog", "config", "device", "launch", "engine"),
     "harness/judge/": [*harness("config", "device", "report", "engine"), "harness/compare/ratio.hpp"],
-    "harness/compare/": [*harness("report"), "harness/data/tensor_source.hpp", SCORE],
+    "harness/compare/": [*harness("report"), STATISTICS, SCORE],
     "harness/history/": harness("report", "compare"),
-    "harness/export/": [*harness("report", "compare", "history"), "harness/measure/statistics.hpp", SCORE],
+    "harness/export/": [*harness("report", "compare", "history"), STATISTICS, SCORE, "harness/terminal/print.hpp"],
     "harness/terminal/": [*harness("report", "compare"), SCORE],
     "harness/driver/": [
         *harness("catalog", "config", "device", "measure", "engine", "report", "judge", "export", "terminal"),
         FOOTPRINT,
     ],
+    "harness/gate/": harness("catalog", "report", "export", "driver"),
     "harness/tools/": harness("config", "report", "driver", "terminal"),
     "harness/tune/": [*harness("config", "measure", "engine", "report", "compare", "driver", "terminal"), FOOTPRINT],
     "harness/cli/": harness(
-        "catalog", "config", "device", "report", "compare", "judge", "export", "terminal", "driver", "tools", "tune"
+        "catalog",
+        "config",
+        "device",
+        "report",
+        "compare",
+        "judge",
+        "export",
+        "terminal",
+        "driver",
+        "gate",
+        "tools",
+        "tune",
     ),
     "python/native/": [f"{KERNEL_API}assay/kernels.h"],
     "python/native/harness/": ["harness/"],

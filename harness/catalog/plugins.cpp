@@ -1,16 +1,19 @@
 #include "harness/catalog/plugins.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <charconv>
 #include <ranges>
 #include <set>
 
+#include <map>
+#include <span>
 #include "assay/assay.hpp"
 #include "harness/catalog/catalog.hpp"
 #include "harness/catalog/plugin_scope.hpp"
 #include "harness/support/failure.hpp"
+#include "harness/support/load_log.hpp"
+#include "harness/support/project.hpp"
 
 namespace assay {
 namespace {
@@ -18,17 +21,6 @@ namespace {
 std::vector<Plugin>& plugin_list() {
   static std::vector<Plugin> loaded;
   return loaded;
-}
-
-std::vector<std::string> shared_objects() {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* list) {
-        static_cast<std::vector<std::string>*>(list)->emplace_back(object->dlpi_name);
-        return 0;
-      },
-      &paths);
-  return paths;
 }
 
 /// With a second CUDA runtime in the process, the harness would never see the plugin's failed launches.
@@ -84,10 +76,21 @@ Scripts& scripts() {
   return state;
 }
 
-std::vector<Path> run_script(const FileVersion& script) {
+/// Gives the modules that it has imported, other than installed ones.
+std::vector<FileVersion> run_script(const FileVersion& script) {
   std::ignore = op_names();
   const PluginScope scope(script);
-  return scripts().load(script.path);
+  const std::size_t earlier = loads_so_far().size();
+  scripts().load(script.path);
+  std::map<Path, std::string> stamps;
+  for (const std::vector<Load> loads = loads_so_far(); const Load& load : std::span(loads).subspan(earlier)) {
+    if (load.kind == Load::Kind::code && is_script(load.path) && !same_file(load.path, script.path))
+      stamps[load.path] = load.stamp;
+  }
+  std::vector<FileVersion> modules;
+  modules.reserve(stamps.size());
+  for (const auto& [path, stamp] : stamps) modules.push_back({.path = path, .held_at = path, .stamp = stamp});
+  return modules;
 }
 
 void load_script(const Path& script) {
@@ -97,7 +100,7 @@ void load_script(const Path& script) {
   if (std::ranges::any_of(scripts().broken, [&](const Path& broken) { return same_file(broken, script); })) return;
   try {
     Plugin plugin{pin_file(script)};
-    std::ranges::transform(run_script(plugin.file), std::back_inserter(plugin.libraries), pin_file);
+    plugin.libraries = run_script(plugin.file);
     if (!plugin.file.is_in_place()) throw bad_input("it changed while it was being loaded");
     adopt_plugin(std::move(plugin));
   } catch (const Failure& failure) {
@@ -133,6 +136,7 @@ void load_plugin(const Path& library) {
     if (!std::filesystem::is_regular_file(library)) throw bad_input("no such file");
     const auto is_same = [&](const Plugin& loaded) { return same_file(loaded.file.held_at, library); };
     if (std::ranges::any_of(plugin_list(), is_same)) return;
+    add_project_of(library);
     if (is_script(library)) return load_script(library);
     Plugin plugin{pin_file(library)};
     for (const std::string& path : objects_loaded_by(plugin.file, [&] { open_library(plugin.file.path); })) {
@@ -145,6 +149,7 @@ void load_plugin(const Path& library) {
 
 void load_pinned_plugin(const Plugin& plugin) {
   at_place("plugin " + plugin.file.path, [&] {
+    add_project_of(plugin.file.path);
     if (is_script(plugin.file.path)) return load_pinned_script(plugin);
     std::set<std::string> stamps{plugin.file.stamp};
     for (const FileVersion& library : plugin.libraries) stamps.insert(library.stamp);

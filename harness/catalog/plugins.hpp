@@ -18,8 +18,8 @@ struct Plugin {
 /// Whether a plugin is written in Python.
 inline bool is_script(const Path& plugin) { return plugin.extension() == ".py"; }
 
-/// Runs a Python plugin, and returns the files of the project's own modules that it has imported.
-using ScriptLoader = std::function<std::vector<Path>(const Path& script)>;
+/// Runs a Python plugin. It must log each module that is imported.
+using ScriptLoader = std::function<void(const Path& script)>;
 void set_script_loader(ScriptLoader loader);
 
 /// From now on, a script that fails to load is no error. `notify` gets the message, and it counts among the broken.

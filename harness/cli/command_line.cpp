@@ -167,9 +167,14 @@ class CommandLine {
     add_selection(parser, gate_.selection);
     parser
         .add_option("--baseline", gate_.baselines,
-                    "Another assay program, another version of a plugin, or a checkout that holds one; may be repeated")
-        ->type_name("PROGRAM_OR_PLUGIN")
+                    "An older checkout, or another version of the program, a plugin or the winners; may be repeated")
+        ->type_name("PATH")
         ->required()
+        ->allow_extra_args(false);
+    parser
+        .add_option("--shared", gate_.shared,
+                    "A file or folder of the project that both sides may load; may be repeated")
+        ->type_name("PATH")
         ->allow_extra_args(false);
     parser.add_option("--baseline-out", gate_.baseline_out, "Where to write the baseline's report")
         ->type_name("FILE")
@@ -275,10 +280,25 @@ int report_error(const std::exception& error, Exit exit) {
   return static_cast<int>(exit);
 }
 
+/// Memory may run out where no exception can pass, as in a destructor or a parallel loop.
+void end_plainly_without_memory() {
+  static const std::terminate_handler usual = std::set_terminate([] {
+    try {
+      if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
+    } catch (const std::bad_alloc&) {
+      std::fputs("assay: out of host memory\n", stderr);
+      exit_at_once(settle_exit_code(static_cast<int>(Exit::machine)));
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the usual handler names it
+    }
+    usual();
+  });
+}
+
 int run_command(int argc, char** argv) {
   try {
     if (argc == 2 && std::string_view(argv[1]) == worker_command) return serve_driver();
     guard_exit_code();
+    end_plainly_without_memory();
     pinned_program();
     return static_cast<int>(CommandLine().run(argc, argv));
   } catch (const Interrupted& interrupted) {

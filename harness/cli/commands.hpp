@@ -62,6 +62,7 @@ struct CompareCommand {
 struct GateCommand {
   SelectionOptions selection;
   std::vector<std::string> baselines;
+  std::vector<std::string> shared;
   std::string baseline_out = "assay-baseline.json";
   double threshold = default_threshold;
   int max_processes = default_max_gate_processes;

@@ -18,6 +18,7 @@ Exit execute(const CompareCommand& command) {
       exit = graver(exit, refusal.exit());
     }
   }
+  require_lines_written();
   return exit;
 }
 

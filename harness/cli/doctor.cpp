@@ -82,6 +82,7 @@ Exit execute(const DoctorCommand& command) {
     print_calibration(supervisor.calibrate());
     print_noise(supervisor);
   }
+  require_lines_written();
   return Exit::ok;
 }
 

@@ -1,9 +1,11 @@
 #include "harness/compare/gate.hpp"
 
-#include "harness/cli/baseline.hpp"
 #include "harness/cli/selection.hpp"
-#include "harness/driver/gate_side.hpp"
 #include "harness/export/replaceable.hpp"
+#include "harness/gate/baseline.hpp"
+#include "harness/gate/own_winners.hpp"
+#include "harness/gate/separation.hpp"
+#include "harness/gate/side.hpp"
 #include "harness/report/report_writer.hpp"
 #include "harness/support/interruption.hpp"
 #include "harness/support/output_file.hpp"
@@ -43,20 +45,33 @@ std::string device_of(const Report& report, const std::string& asked) {
   return report.environment.device.is_cpu() ? "cpu" : asked;
 }
 
-std::vector<std::string> run_arguments(const SelectionOptions& selection, int processes, const Path& undecided) {
+std::vector<std::string> run_arguments(const SelectionOptions& selection, const std::vector<Path>& configs,
+                                       int processes, const Path& undecided) {
   std::vector<std::string> arguments{"--device",      selection.device, "--repeat", std::to_string(processes),
                                      "--repeat-only", undecided};
   if (!selection.filter.empty()) arguments.push_back("--filter=" + selection.filter);
   if (!selection.experiment.empty()) arguments.push_back("--experiment=" + selection.experiment);
-  for (const std::string& config : selection.configs) arguments.push_back(fs::absolute(find_config(config)));
+  arguments.insert(arguments.end(), configs.begin(), configs.end());
   return arguments;
 }
 
 /// A later step of a CI job would otherwise take an earlier gate's reports for those of one that broke off.
-void remove_stale_reports(const GateCommand& command) {
-  for (const Path report : {command.selection.out, command.baseline_out}) {
-    if (!is_stream(report) && is_replaceable(report)) fs::remove(fs::weakly_canonical(report));
-  }
+void remove_stale_report(const ReportPlace& place, const Path& report) {
+  if (is_stream(report) || !may_replace(report, FileKind::report)) return;
+  place.make_room();
+  fs::remove(fs::weakly_canonical(report));
+}
+
+std::vector<Path> configs_of(const SelectionOptions& selection) {
+  std::vector<Path> configs;
+  for (const std::string& config : selection.configs) configs.push_back(fs::absolute(find_config(config)));
+  return configs;
+}
+
+std::vector<Path> baselines_configs(std::vector<Path> configs, const Baseline& baseline, const Path& scratch) {
+  for (int number = 0; Path & config : configs)
+    config = with_baselines_tuning(config, baseline, scratch / std::to_string(++number) / config.filename());
+  return configs;
 }
 
 }  // namespace
@@ -64,25 +79,35 @@ void remove_stale_reports(const GateCommand& command) {
 Exit execute(const GateCommand& command) {
   require_valid(command);
   catch_interruptions();
-  const Baseline old = baseline_from(command.baselines);
-  const GateSide baseline("baseline", command.baseline_out, old.program, old.plugins);
-  const GateSide candidate("candidate", command.selection.out, own_program(), loaded_plugin_paths());
-  remove_stale_reports(command);
-
+  const ReportPlace place(command.selection.out);
+  const ReportPlace baselines_place(command.baseline_out);
   const TemporaryFolder scratch;
+  const std::vector<Path> configs = configs_of(command.selection);
+  const Baseline old = baseline_from(command.baselines, command.shared, configs);
+  const std::vector<Path> old_configs = baselines_configs(configs, old, scratch.path());
+  const GateSide baseline("baseline", command.baseline_out, old.program, old.plugins,
+                          old.checkouts ? old.checkouts->environment() : std::vector<std::string>());
+  const GateSide candidate("candidate", command.selection.out, own_program(), loaded_plugin_paths());
+  remove_stale_report(place, command.selection.out);
+  remove_stale_report(baselines_place, command.baseline_out);
   SelectionOptions selection = command.selection;
   std::optional<Report> wrong_candidate;
+  std::map<Side, Report> loaded;  // Without their cases
   const Measure measure = [&](Side side, int processes, const std::vector<std::string>& ids) {
     const Path undecided = scratch.path() / "undecided";
     write_atomically(undecided, {join(ids, "\n")});
     if (side == Side::candidate && processes > 1)
       print_error(fmt::format("process {} a side, for {} cases", processes, ids.size()));
     Report report =
-        (side == Side::baseline ? baseline : candidate).extend(run_arguments(selection, processes, undecided));
+        (side == Side::baseline ? baseline : candidate)
+            .extend(run_arguments(selection, side == Side::baseline ? old_configs : configs, processes, undecided));
     selection.device = device_of(report, selection.device);
     if (side == Side::candidate && report.tally().failed > 0) wrong_candidate = report;
-    if (side == Side::baseline && processes == 1)
-      std::ranges::for_each(std::array{selection.out, command.baseline_out}, require_replaceable);
+    loaded[side] = {.file = report.file, .code = report.code};
+    if (side == Side::baseline && processes == 1) {
+      for (const std::string& file : {selection.out, command.baseline_out}) require_replaceable(file, FileKind::report);
+    }
+    require_separate(old, loaded[Side::baseline], loaded[Side::candidate]);
     return report;
   };
   const CompareOptions options{command.threshold};
@@ -93,10 +118,14 @@ Exit execute(const GateCommand& command) {
     return print_comparison(reports.baseline, reports.candidate, options);
   } catch (const Failure& failure) {
     // A wrong kernel is wrong whatever became of the baseline.
-    if (!wrong_candidate || !is_replaceable(selection.out) || !is_replaceable(command.baseline_out)) throw;
+    if (!wrong_candidate || !may_replace(selection.out, FileKind::report) ||
+        !may_replace(command.baseline_out, FileKind::report))
+      throw;
     print_error(failure.what());
-    const Report nothing{
-        .file = command.baseline_out, .complete = false, .environment = {wrong_candidate->environment.device}};
+    const Report nothing{.file = command.baseline_out,
+                         .complete = false,
+                         .ended = true,
+                         .environment = {wrong_candidate->environment.device}};
     write_report(nothing);
     candidate.publish();
     return print_comparison(nothing, *wrong_candidate, options);

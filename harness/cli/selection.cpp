@@ -116,6 +116,7 @@ SessionOptions session_options(const SelectionOptions& selection) {
   options.devices = devices_named(selection.device);
   if (!selection.shard.empty()) options.shard = shard_named(selection.shard);
   options.report = selection.out;
+  options.is_gate_side = selection.as_baseline;
   options.wanted = [matches = id_filter(selection.filter)](const Case& planned) { return matches(planned.id); };
   options.nothing_wanted = fmt::format("--filter {} matches no case id", selection.filter);
   if (selection.filter.empty()) options.nothing_wanted = "this build can run none of the experiments";

@@ -3,9 +3,8 @@
 #include "harness/cli/selection.hpp"
 #include "harness/compare/single_best.hpp"
 #include "harness/config/config.hpp"
-#include "harness/export/exports.hpp"
-#include "harness/export/replaceable.hpp"
-#include "harness/support/output_file.hpp"
+#include "harness/driver/subject.hpp"
+#include "harness/export/winners.hpp"
 #include "harness/support/text.hpp"
 #include "harness/terminal/print.hpp"
 #include "harness/tune/tuner.hpp"
@@ -32,13 +31,20 @@ std::vector<std::set<std::string>> tunable_variants(const std::vector<Experiment
   return tunable;
 }
 
-void conclude(const Report& tuned, const TuneCommand& command) {
-  if (std::ranges::none_of(tuned.cases, &CaseRecord::passed)) return;
-  if (!command.selection.shard.empty())
-    return print_line("Once the shards are merged, `assay tune --resume` on that report writes the winners.");
-  for (const std::string& line : single_lines(tuned.cases)) print_line(printable(line));
-  write_atomically(command.winners, {winners_format().write({tuned}, {})});
-  print_line("The winners are in " + printable(command.winners));
+/// A case without a winner has not been tuned, also where it was only skipped.
+Exit conclude(const Report& tuned, const TuneCommand& command) {
+  const bool has_winners = std::ranges::any_of(tuned.cases, &CaseRecord::passed);
+  if (command.selection.shard.empty()) {
+    for (const std::string& line : single_lines(tuned.cases)) print_line(printable(line));
+    update_winners(command.winners, {tuned});
+    if (has_winners) print_line("The winners are in " + printable(command.winners));
+  } else if (has_winners) {
+    print_line("Once the shards are merged, `assay tune --resume` on that report writes the winners.");
+  }
+  const auto skipped = std::ranges::find_if(tuned.cases, &CaseRecord::skipped);
+  if (skipped == tuned.cases.end()) return Exit::ok;
+  print_error(fmt::format("{} has no winner: {}", skipped->id, skipped->reason));
+  return Exit::machine;
 }
 
 }  // namespace
@@ -50,12 +56,13 @@ Exit execute(const TuneCommand& command) {
   const auto resolved = [](const Path& file) { return std::filesystem::weakly_canonical(absolute(file)); };
   if (!command.selection.out.empty() && resolved(command.winners) == resolved(command.selection.out))
     throw bad_input("--winners and --out name the same file");
-  require_replaceable(command.winners);
+  std::ignore = winners_in(command.winners);
 
   std::vector<Experiment> experiments = timed_experiments(command.selection);
   Report tuned;
   SessionOptions options = session_options(command.selection);
   options.resume = command.resume;
+  options.subject = subject_named("");
   options.on_case = [&](const CaseRecord& record) { tuned.cases.push_back(record); };
   options.wanted = [tunable = tunable_variants(experiments), matches = options.wanted](const Case& planned) {
     return tunable[planned.experiment].contains(planned.variant) && matches(planned);
@@ -70,8 +77,7 @@ Exit execute(const TuneCommand& command) {
       .jobs = command.jobs > 0 ? command.jobs : std::clamp(std::thread::hardware_concurrency(), 1U, max_default_jobs)};
   const Exit exit = session.run_search(
       [&](const SearchContext& context) { tune(context, search, command.budget_seconds - clock.seconds()); });
-  conclude(tuned, command);
-  return exit;
+  return graver(exit, conclude(tuned, command));
 }
 
 }  // namespace assay

@@ -61,7 +61,8 @@ class Judge {
       result.detail = result.detail.empty() ? text : text + "; " + result.detail;
     };
 
-    if (const auto stalls = after.timing ? after.timing->stall_warning() : std::nullopt) remark("warning: " + *stalls);
+    if (const auto stalls = after.timing ? after.timing->stall_warning() : std::nullopt)
+      remark(*stalls + ", and the ratio counts");
     if (before.arithmetic_text() != after.arithmetic_text()) {
       const auto text = [](const CaseRecord& side) {
         return side.arithmetic_text().empty() ? "none" : side.arithmetic_text();
@@ -77,6 +78,12 @@ class Judge {
       const double threshold = after.threshold.value_or(before.threshold.value_or(options_.threshold));
       result.ratio = ratio_of(*before.timing, *after.timing, timed_pairs_);
       result.verdict = options_.across_devices ? Verdict::unjudged : speed_verdict(*result.ratio, threshold);
+      const std::optional<Ratio> with_host = ratio_with_host_of(*before.timing, *after.timing, timed_pairs_);
+      if (with_host && with_host->low > 1 + threshold && result.verdict > Verdict::slower && !options_.across_devices) {
+        result.ratio = with_host;
+        result.verdict = Verdict::slower;
+        remark("the ratio is that of a loop of calls, which waits for the host");
+      }
     }
     if (const auto loss = accuracy_loss(before, after)) {
       result.verdict = std::min(result.verdict, Verdict::less_accurate);
@@ -122,8 +129,12 @@ void add_notes(const Report& baseline, const Report& candidate, Comparison& comp
   };
   std::set<double> thresholds;
   for (const Report* side : {&baseline, &candidate}) {
-    if (!side->complete) note(side->file.string() + " is incomplete.", Exit::incomparable);
+    if (!side->complete) note(side->label() + " is incomplete.", Exit::incomparable);
     for (const CaseRecord& record : side->cases) thresholds.insert(record.threshold.value_or(0));
+  }
+  // A variant that the baseline did run is missing, which its own row says.
+  if (std::ranges::count(comparison.cases, Verdict::missing, &CaseComparison::verdict) == 0) {
+    for (const std::string& line : candidate.omissions()) note(line, Exit::machine);
   }
   if (!comparison.shares_a_case()) {
     note("The reports have no case in common.", Exit::incomparable);
@@ -142,12 +153,6 @@ void add_notes(const Report& baseline, const Report& candidate, Comparison& comp
         fmt::format("With one or two processes a side, the noise between processes is assumed to be {}; "
                     "`run --repeat 5` measures it.",
                     percent_text(assumed_process_noise)));
-  }
-  const auto stalls = [](const CaseRecord& record) { return record.timing && !record.timing->slow_samples_ns.empty(); };
-  if (const auto first = std::ranges::find_if(candidate.cases, stalls); first != candidate.cases.end()) {
-    note(fmt::format("Warning: verdicts compare medians, but {} of the candidate's cases had slow samples. In {}, {}.",
-                     std::ranges::count_if(candidate.cases, stalls), first->id,
-                     first->timing->stall_warning().value_or("")));
   }
   if (!candidate.ran_on_gpu()) note(no_gpu_notice);
 }

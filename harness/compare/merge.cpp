@@ -4,8 +4,9 @@
 #include <set>
 
 #include "harness/compare/pairing.hpp"
-#include "harness/compare/relocation.hpp"
 #include "harness/judge/score.hpp"
+#include "harness/report/relocation.hpp"
+#include "harness/support/project.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -32,6 +33,14 @@ std::optional<std::string> setting_difference(const Environment& first, const En
     if (before != after) return fmt::format(R"({} is "{}" in one and "{}" in the other)", field, before, after);
   }
   return std::nullopt;
+}
+
+/// A file that two runs of a case loaded in different versions. Each machine may have installed its own packages.
+const std::string* changed_code(const Report& report, const CaseRecord& first, const CaseRecord& second) {
+  const auto one = report.code.find(first.code);
+  const auto other = report.code.find(second.code);
+  if (one == report.code.end() || other == report.code.end()) return nullptr;
+  return one->second.changed_in({.files = other->second.files});
 }
 
 }  // namespace
@@ -64,6 +73,7 @@ void Merger::add(Report part) {
     merged_.environment.ceilings = part.environment.ceilings;
     merged_.environment.timer = part.environment.timer;
   }
+  merged_.code.insert(part.code.begin(), part.code.end());
   is_repeat ? add_again(part, source) : add_new(std::move(part));
   sources_.push_back(std::move(source));
 }
@@ -112,7 +122,7 @@ void Merger::adopt_plugins(const Report& part, Source& source) {
   if (!merged_.config) merged_.config = StoredConfig{.leftovers = part.config->leftovers};
   std::vector<std::string>& known = merged_.config->plugins;
   for (const std::string& plugin : part.config->plugins) {
-    const Path path = relocated(plugin, part.file, merged_.file);
+    const Path path = relocated(plugin, part.file.parent_path(), merged_.file.parent_path());
     // Each shard's machine may have built the suite's plugin in a folder of its own.
     const auto found = std::ranges::find_if(
         known, [&](const Path& other) { return source.shard ? other.filename() == path.filename() : other == path; });
@@ -123,15 +133,18 @@ void Merger::adopt_plugins(const Report& part, Source& source) {
 
 void Merger::relocate(Report& part, const Source& source) const {
   for (CaseRecord& record : part.cases) {
-    if (record.profile) record.profile->file = relocated(record.profile->file, part.file, merged_.file);
+    if (record.profile)
+      record.profile->file = relocated(record.profile->file, part.file.parent_path(), merged_.file.parent_path());
     std::vector<std::size_t> plugins;
     for (std::size_t index = 0; index < source.plugins.size(); ++index) {
       if (!record.plugins || std::ranges::count(*record.plugins, index) > 0) plugins.push_back(source.plugins[index]);
     }
     record.plugins = std::move(plugins);
   }
+  for (auto& entry : part.code) relocate_files(entry.second, part.file.parent_path(), merged_.file.parent_path());
   if (!part.config) return;
-  for (StoredExperiment& experiment : part.config->experiments) relocate_files(experiment, part.file, merged_.file);
+  for (StoredExperiment& experiment : part.config->experiments)
+    relocate_files(experiment, part.file.parent_path(), merged_.file.parent_path());
 }
 
 void Merger::add_new(Report part) {
@@ -179,6 +192,8 @@ void Merger::add_again(const Report& part, const Source& source) {
       const auto difference = build_difference(owner.environment.software.value_or(Software{}),
                                                source.environment.software.value_or(Software{}));
       if (difference) throw incomparable("{}", not_a_repeat("they are different builds, by the " + *difference));
+      if (const std::string* file = changed_code(merged_, record, repeat))
+        throw incomparable("{}", not_a_repeat("they are different builds, by " + *file));
       if (const auto param = changed_param(record, repeat)) throw bad_input("{}", not_a_repeat(*param));
     }
     record.add_repeat(repeat);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The ratio of two times, from the medians of the processes that measured each. docs/gating.md gives the reasons.
+// The ratio of two times, from the processes that measured each. docs/gating.md gives the reasons.
 
 #include <cstddef>
 
@@ -21,6 +21,10 @@ struct Ratio {
 /// Any one case can raise a false alarm, so the lower ends of all `cases` hold together, 97.5 times in 100. A pass
 /// needs every case to clear its upper end, so that takes no such correction, and holds 95 times in 100.
 Ratio ratio_of(const TimingRecord& baseline, const TimingRecord& candidate, std::size_t cases);
+
+/// The same for a loop of calls, which waits for the host where that takes longer than the GPU. The host's times vary
+/// more than assumed, so this gives nothing unless there are enough processes to show by how much.
+std::optional<Ratio> ratio_with_host_of(const TimingRecord& baseline, const TimingRecord& candidate, std::size_t cases);
 
 /// The standard deviation of the logarithms.
 double process_noise(const std::vector<double>& medians);

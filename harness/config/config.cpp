@@ -9,6 +9,7 @@
 #include "harness/config/sweep.hpp"
 #include "harness/config/tuning_setting.hpp"
 #include "harness/judge/problem.hpp"
+#include "harness/support/project.hpp"
 #include "harness/support/text.hpp"
 #include "harness/sweep/edges.hpp"
 
@@ -165,7 +166,7 @@ void load_plugins(const Node& root, const Path& base) {
   const std::optional<Node> plugins = root.find("plugins");
   if (!plugins) return;
   for (const Node& plugin : plugins->elements()) {
-    const Path library = base / plugin.text();
+    const Path library = path_at(base, plugin.text());
     at_place(plugin.place(), [&] { load_plugin(library); });
   }
 }
@@ -224,6 +225,7 @@ std::vector<Experiment> read_config(const Path& path, Reading reading) {
   if (bytes.size() > max_config_bytes) {
     throw bad_input("{}: larger than the limit of 16 MiB; move inline tensors to files", path.string());
   }
+  add_project_of(path);
   const Document document(path.string(), bytes);
   return read_config(document.root(), path.parent_path(), reading);
 }
@@ -264,7 +266,7 @@ Json experiment_json(const Experiment& experiment, const Path& base, const Share
 
 Json config_json(Json experiments, const Path& base) {
   Json json{{"version", config_version}, {"experiments", std::move(experiments)}};
-  for (const Path& plugin : loaded_plugin_paths()) json["plugins"].push_back(path_from(base, plugin).string());
+  for (const Path& plugin : loaded_plugin_paths()) json["plugins"].push_back(published_path(base, plugin));
   return json;
 }
 

@@ -41,6 +41,7 @@ struct TimingOptions {
   std::int64_t min_samples = 10;
   std::int64_t max_samples = 1000;
   double sustain_seconds = 2;   ///< Of load before the samples of the mode `sustained`
+  double watch_seconds = 0;     ///< How long to go on, however precise the median is, to see enough calls
   double cutoff_ns = INFINITY;  ///< For a search: two samples beyond it are enough
 };
 
@@ -62,7 +63,7 @@ struct ChosenConfiguration {
   std::string variant, card;
   std::optional<Pass> pass;
   std::optional<Mode> mode;  ///< That it was tuned in. It serves the other modes too
-  Params configuration;
+  Params configuration;      ///< Empty where a file of winners has none for the variant
 };
 
 /// One point of a sweep: an op with its type, every parameter and its inputs settled. Its cases share a reference.

@@ -48,6 +48,7 @@ TuningSetting::TuningSetting(const Node& node, const Path& base) {
     const Node root = document.root();
     if (root.find("cases")) throw node.complaint("that is a report; `assay export --format winners` gives its winners");
     if (root.at("version").integer(1) > winners_version) throw root.at("version").complaint("use a newer Assay");
+    is_file_ = true;
     read_list(root.at("winners"));
     if (const auto single = root.find("single")) read_list(*single);
   } else {
@@ -94,6 +95,12 @@ void TuningSetting::apply_to(Experiment& experiment, bool is_strict) {
     const std::optional<std::string> objection = why_outside(*variant, entry.chosen.configuration);
     if (objection && is_strict) throw bad_input("{}: {}", entry.place, *objection);
     if (!objection) experiment.tuning.push_back(entry.chosen);
+  }
+  if (!is_file_) return;
+  // An entry without a configuration has the engine say that the default runs.
+  for (const auto declared = experiment.declare(); const VariantSpec& variant : declared->variants) {
+    const bool has_entry = std::ranges::count(experiment.tuning, variant.name, &ChosenConfiguration::variant) > 0;
+    if (!has_entry && !variant.space.knobs.empty()) experiment.tuning.push_back({.variant = variant.name});
   }
 }
 

@@ -32,6 +32,7 @@ class TuningSetting {
   void read_list(const Node& list);
 
   std::vector<Entry> entries_;
+  bool is_file_ = false;
 };
 
 /// As a list of entries, so that a report needs no other file.

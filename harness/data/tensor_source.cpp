@@ -4,6 +4,7 @@
 #include "harness/support/failure.hpp"
 #include "harness/support/output_file.hpp"
 #include "harness/support/parallel.hpp"
+#include "harness/support/project.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -53,7 +54,7 @@ TensorSource TensorSource::in_file(const std::string& text, const Path& base) {
   if (length < text.size()) source.key = text.substr(length + 1);
   if (source.key.empty() && !lower_case(text).ends_with(".npy"))
     throw bad_input("\"{}\" is not FILE.npy, FILE.npz:KEY or FILE.safetensors:KEY", text);
-  source.file = base / text.substr(0, length);
+  source.file = path_at(base, text.substr(0, length));
   const MappedFile file(source.file);
   source.shape = at_place(with_key(source.file, source.key), [&] { return parse(source, file, Wanted::shape).shape; });
   return source;

@@ -19,7 +19,7 @@ constexpr auto layout<Plugin> = std::tuple{required("file", &Plugin::file), requ
 template <>
 constexpr auto layout<OpenDevice> =
     std::tuple{required("device", &OpenDevice::device), required("plugins", &OpenDevice::plugins),
-               required("as_guest", &OpenDevice::as_guest)};
+               required("load_log", &OpenDevice::load_log), required("as_guest", &OpenDevice::as_guest)};
 
 template <>
 constexpr auto layout<Refusal> = std::tuple{required("message", &Refusal::message), required("exit", &Refusal::exit)};
@@ -43,6 +43,7 @@ constexpr auto layout<Request> = std::tuple{
     required("task", &Request::task),
     required("dump_folder", &Request::dump_folder),
     required("configuration", &Request::configuration),
+    if_set("watches_for_stalls", &Request::watches_for_stalls),
     if_set("cutoff_ns", &Request::cutoff_ns),
 };
 

@@ -17,6 +17,7 @@ inline constexpr const char* waiting_for_lock = "lock";
 struct OpenDevice {
   std::string device;
   std::vector<Plugin> plugins;
+  std::string load_log;   ///< Where to log the users' code that it loads
   bool as_guest = false;  ///< Another worker of this run holds its lock
 };
 

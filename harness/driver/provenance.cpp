@@ -4,6 +4,8 @@
 #include "harness/config/config.hpp"
 #include "harness/report/build_info.hpp"
 #include "harness/report/codec.hpp"
+#include "harness/report/relocation.hpp"
+#include "harness/support/project.hpp"
 
 namespace assay {
 namespace {
@@ -32,9 +34,9 @@ Software this_software() {
                     .dirty = build.dirty,
                     .program_hash = hash_text(quick_hash(pinned_program())),
                     .compiler = build.compiler,
-                    .flags = build.flags,
+                    .flags = without_outer_folders(build.flags),
                     .cuda_compiler = build.cuda_compiler,
-                    .cuda_flags = build.cuda_flags};
+                    .cuda_flags = without_outer_folders(build.cuda_flags)};
   for (const Plugin& plugin : loaded_plugins()) {
     software.plugins.push_back({.file = Path(plugin.file.path).filename(),
                                 .hash = hash_text(stream_key(0, MappedFile(plugin.file.location()).bytes())),
@@ -48,8 +50,10 @@ StoredConfig stored_config(const std::vector<Experiment>& experiments, const Pat
   Json head = config_json(Json::array(), folder);
   if (Json tensors = shared.json(); !tensors.empty()) head["tensors"] = std::move(tensors);
   auto config = from_json<StoredConfig>(head);
-  for (const Experiment& experiment : experiments)
+  for (const Experiment& experiment : experiments) {
     config.experiments.push_back(from_json<StoredExperiment>(experiment_json(experiment, folder, shared)));
+    relocate_files(config.experiments.back(), folder, folder);
+  }
   return config;
 }
 
@@ -70,7 +74,7 @@ Experiment experiment_to_replay(const Report& report, const CaseRecord& record) 
   const Path folder = report.file.parent_path();
   for (std::size_t index = 0, count = loaded_plugins().empty() ? config.plugins.size() : 0; index < count; ++index) {
     if (record.plugins && std::ranges::count(*record.plugins, index) == 0) continue;
-    at_place(report.file.string(), [&] { load_plugin(folder / config.plugins[index]); });
+    at_place(report.file.string(), [&] { load_plugin(path_at(folder, config.plugins[index])); });
   }
   const Json alone = to_json(StoredConfig{.tensors = config.tensors, .experiments = {*experiment}});
   const Document document(report.file.string() + ": config", &alone);

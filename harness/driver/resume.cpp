@@ -1,11 +1,34 @@
 #include "harness/driver/resume.hpp"
 
+#include <set>
+#include "harness/driver/code_watch.hpp"
 #include "harness/report/codec.hpp"
 #include "harness/report/report_reader.hpp"
+#include "harness/terminal/print.hpp"
 
 namespace assay {
 
-EarlierRun read_earlier_run(const Report& head, const Plan& plan, const std::vector<Hashes>& given_hashes) {
+namespace {
+
+/// The report's entries of code that is still the same, by their keys.
+std::map<std::string, std::shared_ptr<const LoadedCode>> unchanged_code(const Report& stored, bool is_gate_side) {
+  std::map<std::string, std::shared_ptr<const LoadedCode>> unchanged;
+  std::set<std::string> changes;
+  for (const auto& [key, entry] : stored.code) {
+    LoadedCode code = code_at(stored, entry);
+    const std::optional<std::string> change = change_since(code);
+    if (change && is_gate_side) throw bad_input("{} changed during the gate; run the gate again", *change);
+    if (!change) unchanged[key] = std::make_shared<LoadedCode>(std::move(code));
+    if (change && changes.insert(*change).second)
+      print_error(*change + " has changed, so the cases that used it run again");
+  }
+  return unchanged;
+}
+
+}  // namespace
+
+EarlierRun read_earlier_run(const Report& head, const Plan& plan, const std::vector<Hashes>& given_hashes,
+                            bool is_gate_side) {
   Report stored = read_report(head.file);
   const auto refusal = [&](const std::string& why) {
     return bad_input("can't resume {}: {}; run without --resume, or with another --out", head.file.string(), why);
@@ -16,6 +39,7 @@ EarlierRun read_earlier_run(const Report& head, const Plan& plan, const std::vec
     throw refusal("it is from another build, or other plugins");
   }
 
+  const auto code = unchanged_code(stored, is_gate_side);
   std::unordered_map<std::string_view, std::size_t> positions;
   for (const Case& planned : plan.cases) positions.emplace(planned.id, positions.size());
   for (CaseRecord& record : stored.cases) {
@@ -30,7 +54,11 @@ EarlierRun read_earlier_run(const Report& head, const Plan& plan, const std::vec
       const char* what = plan.experiments[experiment].problem ? "settings or files" : "settings";
       throw refusal(fmt::format("the {} of {} have changed", what, record.id));
     }
-    if (!record.was_cut_short()) earlier.records[found->second] = std::move(record);
+    if (!record.code.empty() && !code.contains(record.code)) continue;
+    if (!record.code.empty()) record.loaded = code.at(record.code);
+    // What a skipped case lacked, such as a package, is in no log.
+    const bool may_run_now = record.skipped() && !record.tuning && !is_gate_side;
+    if (!record.was_cut_short() && !may_run_now) earlier.records[found->second] = std::move(record);
   }
   return earlier;
 }

@@ -5,14 +5,14 @@
 #include "harness/catalog/plugins.hpp"
 #include "harness/driver/provenance.hpp"
 #include "harness/driver/resume.hpp"
-#include "harness/export/replaceable.hpp"
 #include "harness/support/interruption.hpp"
 #include "harness/support/text.hpp"
 #include "harness/terminal/print.hpp"
 
 namespace assay {
 
-Session::Session(std::vector<Experiment> experiments, SessionOptions options) : options_(std::move(options)) {
+Session::Session(std::vector<Experiment> experiments, SessionOptions options)
+    : options_(std::move(options)), place_(options_.report) {
   require_no_overwrite(experiments, options_.report);
   // Which variants run depends on the device. If it can't be opened, a fault in the input is still the first to report.
   std::exception_ptr no_device;
@@ -35,7 +35,7 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options) : 
   if (no_device) std::rethrow_exception(no_device);
 
   require_memory(plan_, has_gpu ? std::optional(device_.free_bytes) : std::nullopt);
-  require_replaceable(options_.report);
+  require_replaceable(options_.report, FileKind::report);
   require_dump_folder(options_.dump);
   head_.file = options_.report;
   head_.subject = options_.subject;
@@ -43,10 +43,20 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options) : 
   head_.environment = {.device = device_.info, .software = this_software()};
   head_.config = stored_config(plan_.experiments, head_.file.parent_path());
   if (options_.resume && std::filesystem::is_regular_file(head_.file) && !std::filesystem::is_empty(head_.file)) {
-    EarlierRun earlier = read_earlier_run(head_, plan_, given_hashes_);
+    EarlierRun earlier = read_earlier_run(head_, plan_, given_hashes_, options_.is_gate_side);
+    is_resuming_ = true;
     head_.environment = std::move(earlier.environment);
     unshown_ = std::move(earlier.records);
   }
+}
+
+/// From here on the file describes this run, whatever becomes of it.
+void Session::begin_report() {
+  if (!is_resuming_) place_.make_room();
+  writer_.emplace(head_, plan_.cases.size());
+  head_.config.reset();
+  for (auto& [position, record] : std::exchange(unshown_, {})) keep(position, std::move(record));
+  writer_->save_if_due();
 }
 
 void Session::calibrate() {
@@ -57,6 +67,7 @@ void Session::calibrate() {
     const Calibration calibration = workers_->first().calibrate();
     head_.environment.ceilings = calibration.ceilings;
     head_.environment.timer = calibration.timer;
+    writer_->head().environment = head_.environment;
   }
 }
 
@@ -66,17 +77,21 @@ void Session::while_waiting() {
 }
 
 Exit Session::run() {
+  begin_report();
   calibrate();
   return report_on([this] {
-    CaseLoop loop(plan_,
-                  {.dump = options_.dump, .shrinks = options_.shrink, .report_folder = head_.file.parent_path()});
+    CaseLoop loop(plan_, {.dump = options_.dump,
+                          .shrinks = options_.shrink,
+                          .watches_for_stalls = options_.repeat > 1 || options_.is_gate_side,
+                          .report_folder = head_.file.parent_path()});
     workers_->work([&](Supervisor& supervisor) { take_cases(loop, supervisor); }, [this] { while_waiting(); });
   });
 }
 
 Exit Session::run_search(const std::function<void(const SearchContext&)>& search) {
-  calibrate();
   is_searching_ = true;
+  begin_report();
+  calibrate();
   return report_on([&] {
     search({.plan = plan_,
             .workers = *workers_,
@@ -92,6 +107,7 @@ Exit Session::run_search(const std::function<void(const SearchContext&)>& search
 
 Exit Session::run_with(const std::function<void(const TakeRecord&)>& run_cases) {
   workers_.reset();  // It holds the GPU's lock
+  begin_report();
   return report_on([&] {
     run_cases([this](std::size_t position, CaseRecord record) {
       keep(position, std::move(record));
@@ -102,10 +118,6 @@ Exit Session::run_with(const std::function<void(const TakeRecord&)>& run_cases) 
 
 Exit Session::report_on(const std::function<void()>& run_cases) {
   catch_interruptions();
-  writer_.emplace(head_, plan_.cases.size());
-  head_.config.reset();
-  for (auto& [position, record] : std::exchange(unshown_, {})) keep(position, std::move(record));
-  writer_->save_if_due();
   table_.begin(head_.environment, device_.no_gpu, head_.file);
   progress_.begin(plan_.cases.size() * options_.repeat);
   try {
@@ -117,7 +129,7 @@ Exit Session::report_on(const std::function<void()>& run_cases) {
     throw;
   }
   progress_.clear();
-  writer_->save();
+  writer_->finish();
   return table_.end();
 }
 
@@ -162,13 +174,20 @@ CaseRecord Session::run_after_history(Supervisor& supervisor, const Request& req
 void Session::time_again(Supervisor& supervisor, std::size_t position) {
   const Case& planned = plan_.cases[position];
   progress_.now_running(planned.id);
-  CaseRecord repeat = supervisor.run(request_for(plan_.experiments[planned.experiment], planned, Task::time));
+  Request request = request_for(plan_.experiments[planned.experiment], planned, Task::time);
+  request.watches_for_stalls = true;
+  CaseRecord repeat = supervisor.run(request);
   CaseRecord record = std::move(unshown_.at(position));
   if (repeat.skipped()) repeat.end(CaseStatus::error, "it ran in one process, but not in the next: " + repeat.reason);
   if (const auto changed = record.changed_tensor(repeat.hashes)) {
     repeat.end(CaseStatus::error, fmt::format("the tensor {} changed after the case was checked", *changed));
     repeat.blame = Blame::input;
   }
+  if (const std::string* file = record.loaded && repeat.loaded ? record.loaded->changed_in(*repeat.loaded) : nullptr) {
+    repeat.end(CaseStatus::error, fmt::format("{} changed after the case was checked", *file));
+    repeat.blame = Blame::input;
+  }
+  record.loaded = united(record.loaded, repeat.loaded);
   record.add_repeat(repeat);
   keep(position, std::move(record));
   progress_.advance();
@@ -201,6 +220,8 @@ void Session::show_finished() {
     }
     const CaseRecord record = std::move(unshown_.extract(shown_).mapped());
     table_.row(record, planned.mode);
+    if (!options_.shard || options_.shard->count == 1)
+      table_.expect(record, !plan_.experiments[planned.experiment].variants.empty());
     if (options_.on_case) options_.on_case(record);
   }
 }

@@ -2,6 +2,7 @@
 
 #include "harness/driver/preflight.hpp"
 #include "harness/driver/worker_pool.hpp"
+#include "harness/export/replaceable.hpp"
 #include "harness/judge/baselines.hpp"
 #include "harness/report/report_writer.hpp"
 #include "harness/terminal/progress_bar.hpp"
@@ -18,6 +19,7 @@ struct SessionOptions {
   std::optional<ReportSubject> subject;
   std::optional<Shard> shard;
   bool resume = false;
+  bool is_gate_side = false;
   std::size_t repeat = 1;                          ///< How many processes time each case
   std::function<bool(const Case&)> repeated;       ///< Empty for all
   std::function<void(const CaseRecord&)> on_case;  ///< Sees each finished case, in the config's order
@@ -37,7 +39,7 @@ struct SearchContext {
   std::function<void()> while_waiting;
 };
 
-/// One run, from experiments to a report. Whatever can be refused is refused by the constructor, which writes nothing.
+/// One run, from experiments to a report. Whatever can be refused is refused by the constructor, which changes no file.
 class Session {
  public:
   Session(std::vector<Experiment> experiments, SessionOptions options);
@@ -60,6 +62,7 @@ class Session {
   Exit run_search(const std::function<void(const SearchContext&)>& search);
 
  private:
+  void begin_report();
   void calibrate();
   void while_waiting();
   Exit report_on(const std::function<void()>& run_cases);
@@ -70,6 +73,7 @@ class Session {
   void show_finished();
 
   SessionOptions options_;
+  ReportPlace place_;
   Baselines baselines_{options_.repeat, options_.compiled_baseline};
   Plan plan_;
   std::vector<Hashes> given_hashes_;
@@ -81,6 +85,7 @@ class Session {
   Table table_;
   ProgressBar progress_;
   std::size_t shown_ = 0;
+  bool is_resuming_ = false;
   bool is_searching_ = false;
 };
 

@@ -56,7 +56,8 @@ void Supervisor::start() {
   worker_is_new_ = true;
   worker_tag_.clear();
   // The label names one device from now on, so a replacement opens the same.
-  device_ = ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins(), is_guest_});
+  device_ =
+      ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins(), code_.emplace().location(), is_guest_});
 }
 
 void Supervisor::dismiss() {
@@ -139,6 +140,7 @@ CaseRecord Supervisor::run(const Request& request) {
     record = std::get<CaseRecord>(std::get<Reply>(std::move(outcome)));
   }
   record.worker = worker_tag_;
+  if (problem || !loaded_plugins().empty()) record.loaded = code_.value().read();
   if (problem && problem->solutions.contains(request.variant)) kill();  // It may have changed anything in its process
   // A CUDA error sticks to its process, and a stray write may have landed anywhere in it.
   const CheckResult* memory = record.find_check("memory");

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "harness/driver/channel.hpp"
+#include "harness/driver/code_watch.hpp"
 #include "harness/driver/protocol.hpp"
 #include "harness/engine/case_loop.hpp"
 #include "harness/support/child_process.hpp"
@@ -75,6 +76,7 @@ class Supervisor {
   bool is_guest_ = false;
   std::unique_ptr<Process> worker_;
   std::deque<std::unique_ptr<Process>> spares_;  ///< They have no device yet
+  std::optional<CodeWatch> code_;                ///< It outlasts a crash of its worker
   bool worker_is_new_ = false;
   std::string worker_tag_;  ///< From its first case, which no other worker of the suite has
   Waiter waiter_;

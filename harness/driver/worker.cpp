@@ -14,6 +14,7 @@
 #include "harness/engine/engine.hpp"
 #include "harness/judge/problem_host.hpp"
 #include "harness/measure/calibration.hpp"
+#include "harness/support/load_log.hpp"
 #include "harness/support/phase.hpp"
 #include "harness/terminal/print.hpp"
 
@@ -55,6 +56,7 @@ class Worker {
 
  private:
   OpenedDevice open(const OpenDevice& wanted) {
+    send_loads_to(wanted.load_log);
     for (const Plugin& plugin : wanted.plugins) {
       channel_.send(encode_reply(Progress{"loading " + plugin.file.path}));
       load_pinned_plugin(plugin);
@@ -101,7 +103,11 @@ int serve_driver() {
     if (getpid() != worker) _exit(0);  // A variant's forked child has returned into the harness
     channel.send(encode_reply(reply));
   };
-  Phase::listen([&](const char* phase) { send(Progress{phase}); });
+  log_new_libraries();
+  Phase::listen([&](const char* phase) {
+    log_new_libraries();
+    send(Progress{phase});
+  });
   Worker worker(channel);
   for (bool has_driver = false; !channel.closed();) {
     const std::optional<Json> message = channel.receive(-1);
@@ -109,6 +115,7 @@ int serve_driver() {
     if (!std::exchange(has_driver, true)) die_with_driver(socket);
     const std::optional<Reply> reply = worker.answer(*message);
     if (!reply) break;
+    log_new_libraries();
     send(*reply);
   }
   Phase::listen({});

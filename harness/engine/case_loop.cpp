@@ -15,6 +15,7 @@ void CaseLoop::run(const CaseRunner& runner, const Host& host) {
       if (!host.wants(position)) continue;
       Request request = request_for(shared, plan_.cases[position], options_.task);
       request.dump_folder = options_.dump;
+      request.watches_for_stalls = options_.watches_for_stalls;
       CaseRecord record = runner.run(request);
       add_shrunk_config(runner, plan_.cases[position], record);
       const bool stops = options_.stops_at_failure && record.failed();

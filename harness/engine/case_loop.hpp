@@ -18,6 +18,7 @@ class CaseLoop {
     Task task = Task::check;
     Path dump;
     bool shrinks = true;
+    bool watches_for_stalls = false;
     bool stops_at_failure = false;
     Path report_folder;  ///< To which a shrunk config's paths are relative
   };

@@ -14,13 +14,15 @@ std::optional<Params> configuration_for(const Request& request, const VariantSpe
       choices, [&](const ChosenConfiguration& each) { return each.mode.value_or(request.mode) == request.mode; });
   for (const ChosenConfiguration& each : choices) {
     if ((!each.card.empty() && each.card != card) || each.pass.value_or(request.pass) != request.pass) continue;
+    if (each.configuration.empty()) continue;
     if (const std::optional<Params> chosen = variant.space.first_with(each.configuration))
       return record.configuration = *chosen;
   }
   record.add_check({.name = "tuning",
                     .status = CheckResult::Status::warn,
-                    .detail = "it runs with its default, since no chosen configuration is for this card and pass, "
-                              "and meets the constraints"});
+                    .detail =
+                        "it runs with its default, since no chosen configuration is for this op, shape, card and pass, "
+                        "and meets the constraints"});
   return variant.space.first_with({});
 }
 

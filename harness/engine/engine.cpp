@@ -35,8 +35,15 @@ void exercise(const GuardedCaller& caller) {
   if (!caller.overwriters().empty()) caller.run({.in_place = true});
 }
 
-TimingRecord time_briefly(const Workload& workload, const GuardedCaller& caller, Mode mode) {
-  TimingOptions options = workload.experiment().settings.timing;
+TimingOptions timing_options(const Request& request) {
+  TimingOptions options = request.experiment->settings.timing;
+  if (request.watches_for_stalls) options.watch_seconds = 4 * options.max_seconds;
+  return options;
+}
+
+TimingRecord time_briefly(const Workload& workload, const GuardedCaller& caller, const Request& request) {
+  const Mode mode = request.mode;
+  TimingOptions options = timing_options(request);
   options.max_seconds /= 4;
   caller.run({.as_timed = true});
   return time_case(workload, caller, mode, graph_for(caller, mode), options);
@@ -129,7 +136,7 @@ void check_and_time(Workload& workload, const GuardedCaller& caller, const Reque
     if (const auto reason = blind_spot(oracle, request.pass)) record.end_unjudged(*reason);
   }
   checking.reset();
-  const TimingOptions& options = experiment.settings.timing;
+  const TimingOptions options = timing_options(request);
   if (record.failed() && options.enabled && options.failures) time_failure(workload, caller, request.mode, record);
   if (record.failed() || (!options.enabled && is_size_edge(experiment, workload.op()))) return;
 
@@ -223,7 +230,7 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
     case Task::check:
       return check_and_time(*workload_, caller, request, record);
     case Task::time:
-      record.timing = time_briefly(*workload_, caller, request.mode);
+      record.timing = time_briefly(*workload_, caller, request);
       return;
     case Task::exercise:
       return exercise(caller);

@@ -27,6 +27,7 @@ struct Request {
   Task task = Task::check;
   std::string dump_folder;          ///< Empty for no dump
   Params configuration;             ///< Empty for the one that the experiment chooses
+  bool watches_for_stalls = false;  ///< Its time will be judged, so it takes enough calls to meet a periodic one
   std::optional<double> cutoff_ns;  ///< For `screen`: beyond this, how slow it is doesn't matter
 };
 

@@ -77,30 +77,34 @@ TimingRecord time_case(const Workload& workload, const GuardedCaller& caller, Mo
   const auto usable = [](double count) { return std::isfinite(count) && count > 0 ? count : 0; };
   std::vector<double> slow = slow_samples(timing);
   const std::int64_t among = slow.empty() ? 0 : std::ssize(timing.samples_ns);
-  return {.mode = mode,
-          .median_ns = rounded(timing.median.value),
-          .process_medians_ns = {rounded(timing.median.value)},
-          .interval_ns = {rounded(timing.median.low), rounded(timing.median.high)},
-          .noise = timing.median.noise(),
-          .held = timing.held,
-          .slow_samples_ns = std::move(slow),
-          .slow_samples_among = among,
-          .samples_ns = std::move(timing.samples_ns),
-          .converged = timing.converged,
-          .calls_per_sample = timing.calls_per_sample,
-          .warm_up_samples = timing.warm_up_samples,
-          .discarded_samples = timing.discarded_samples,
-          .prepare_ns = prepare_ns,
-          .host_ns = host_ns_of(timing, device),
-          .burst_ns = timing.burst_ns ? std::optional(rounded(*timing.burst_ns)) : std::nullopt,
-          .kernels = std::move(kernels),
-          .untraced = std::move(untraced),
-          .sm_clock_mhz = conditions.sm_clock_mhz,
-          .memory_clock_mhz = conditions.memory_clock_mhz,
-          .throttled_by = std::move(conditions.throttled_by),
-          .bytes = usable(work.bytes),
-          .operations = usable(work.operations),
-          .unit = std::string(name_of(unit_of(work, workload, caller.variant())))};
+  return {
+      .mode = mode,
+      .median_ns = rounded(timing.median.value),
+      .process_medians_ns = {rounded(timing.median.value)},
+      .process_mean_ratios = {std::round(1e4 * mean_of(timing.samples_ns) / std::max(timing.median.value, 1.0)) / 1e4},
+      .process_host_means_ns =
+          host_ns_of(timing, device) ? std::vector{std::round(mean_of(timing.host_samples_ns))} : std::vector<double>(),
+      .interval_ns = {rounded(timing.median.low), rounded(timing.median.high)},
+      .noise = timing.median.noise(),
+      .held = timing.held,
+      .slow_samples_ns = std::move(slow),
+      .slow_samples_among = among,
+      .samples_ns = std::move(timing.samples_ns),
+      .converged = timing.converged,
+      .calls_per_sample = timing.calls_per_sample,
+      .warm_up_samples = timing.warm_up_samples,
+      .discarded_samples = timing.discarded_samples,
+      .prepare_ns = prepare_ns,
+      .host_ns = host_ns_of(timing, device),
+      .burst_ns = timing.burst_ns ? std::optional(rounded(*timing.burst_ns)) : std::nullopt,
+      .kernels = std::move(kernels),
+      .untraced = std::move(untraced),
+      .sm_clock_mhz = conditions.sm_clock_mhz,
+      .memory_clock_mhz = conditions.memory_clock_mhz,
+      .throttled_by = std::move(conditions.throttled_by),
+      .bytes = usable(work.bytes),
+      .operations = usable(work.operations),
+      .unit = std::string(name_of(unit_of(work, workload, caller.variant())))};
 }
 
 }  // namespace assay

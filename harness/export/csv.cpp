@@ -44,7 +44,7 @@ std::string as_csv(const Reports& reports, const CompareOptions& /*options*/) {
                                  case_columns, is_judged ? judgement_columns : "");
   for (const Report& report : reports) {
     for (const CaseRecord& record : report.cases) {
-      std::vector<std::string> cells{label_of(report),
+      std::vector<std::string> cells{report.label(),
                                      report.environment.device.name,
                                      record.id,
                                      record.name,

@@ -1,4 +1,6 @@
 #include "harness/export/exports.hpp"
+#include "harness/report/report_reader.hpp"
+#include "harness/support/project.hpp"
 
 namespace assay {
 
@@ -6,6 +8,15 @@ std::span<const ExportFormat> export_formats() {
   static const std::array formats{html_format(), markdown_format(),         junit_format(),
                                   csv_format(),  google_benchmark_format(), winners_format()};
   return formats;
+}
+
+Reports reports_to_export(const std::vector<std::string>& files) {
+  Reports reports = read_reports(files);
+  for (Report& report : reports) {
+    add_project_of(report.file);
+    for (CaseRecord& record : report.cases) record.hide_outer_folders();
+  }
+  return reports;
 }
 
 std::optional<Comparison> against_first(const Reports& reports, std::size_t later, CompareOptions options) {
@@ -21,10 +32,6 @@ std::optional<Comparison> against_first(const Reports& reports, std::size_t late
   const bool comparable = comparison.shares_a_case() ||
                           (!reports[later].cases.empty() && std::ranges::any_of(reports[0].cases, same_experiment));
   return comparable ? std::optional(std::move(comparison)) : std::nullopt;
-}
-
-std::string label_of(const Report& report) {
-  return report.file.is_absolute() ? report.file.filename().string() : report.file.string();
 }
 
 }  // namespace assay

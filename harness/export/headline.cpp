@@ -47,6 +47,7 @@ Headline headline_of(const Report& report) {
     if (record.failed()) add_cause(headline, fmt::format("{}: {}", record.id, last_line(record.reason)));
   }
   if (headline.exit == Exit::ok && report.tally().passed == 0) headline.add({Exit::machine, {}, {"No case ran."}});
+  for (const std::string& line : report.omissions()) headline.add({Exit::machine, {}, {line}});
   if (!report.complete) headline.add({Exit::incomparable, {}, {"The report is incomplete."}});
   return headline;
 }
@@ -70,10 +71,11 @@ Headline headline_of(const Comparison& comparison) {
 
 Headline headline_of(const History& history) {
   Headline headline{.exit = history.exit(), .tallies = {history.tally()}};
-  for (const std::string& line : history.timeline.wrong_now) add_cause(headline, line);
+  for (const Trouble& trouble : history.timeline.troubles) add_cause(headline, trouble.text);
   for (const Finding& finding : history.findings) {
     if (finding.change.stands) add_cause(headline, history.series_of(finding).id + ": " + history.text_of(finding));
   }
+  for (const std::string& line : history.undecided) add_cause(headline, line);
   return headline;
 }
 

@@ -23,8 +23,13 @@ Json history_json(const History& history) {
                        {"stands", change.stands},
                        {"text", history.text_of(finding)}});
   }
+  std::vector<std::string> failing;
+  std::vector<std::string> unjudged = history.undecided;
+  for (const Trouble& trouble : history.timeline.troubles)
+    (trouble.exit == Exit::wrong ? failing : unjudged).push_back(trouble.text);
   return {{"changes", std::move(changes)},
-          {"failing", history.timeline.wrong_now},
+          {"failing", failing},
+          {"unjudged", unjudged},
           {"notices", history.timeline.notices},
           {"tally", history.tally()}};
 }

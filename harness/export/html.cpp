@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <numeric>
 #include "harness/compare/single_best.hpp"
 #include "harness/export/exports.hpp"
 #include "harness/export/headline.hpp"
@@ -9,6 +10,7 @@
 #include "harness/export/page.hpp"
 #include "harness/judge/score.hpp"
 #include "harness/report/codec.hpp"
+#include "harness/support/output_file.hpp"
 
 namespace assay {
 namespace {
@@ -33,7 +35,7 @@ Json case_json(const Report& report, const CaseRecord& record) {
             {"variant", record.variant},
             {"status", record.status_text()},
             {"reason", record.reason}};
-  if (record.failed()) json["replay"] = replay_command(label_of(report), record.id);
+  if (record.failed()) json["replay"] = replay_command(report.label(), record.id);
   if (const auto share = record.share_of_bound()) json["bound"] = std::min(*share, 1e9);
   if (record.compute || record.accumulate) json["compute"] = record.arithmetic_text();
   if (record.failed_timing) json["failed_ns"] = record.failed_timing->median_ns;
@@ -74,43 +76,34 @@ Json comparison_json(const Comparison& comparison) {
   return json;
 }
 
-/// Where a card has the reports of at least three commits.
-std::optional<History> history_in(const Reports& reports) {
+/// Whether a card has the reports of at least three commits.
+bool make_a_history(const std::vector<Snapshot>& snapshots) {
   std::map<std::string, std::set<std::string>> commits;
-  std::vector<Snapshot> snapshots;
-  for (const Report& report : reports) {
-    if (!report.subject) return std::nullopt;
-    commits[report.environment.device.name].insert(report.subject->commit);
+  for (const Snapshot& each : snapshots) {
+    if (!each.subject) return false;
+    commits[each.device].insert(each.subject->commit);
   }
-  if (std::ranges::none_of(commits, [](const auto& card) { return card.second.size() >= 3; })) return std::nullopt;
-  for (const Report& report : reports) snapshots.emplace_back(report);
-  return history_of(timeline_of(std::move(snapshots)), default_history_threshold);
+  return std::ranges::any_of(commits, [](const auto& card) { return card.second.size() >= 3; });
 }
 
 /// A few are all shown, the oldest first. Of many, only those of each card's newest commit are.
-Reports shown_beside_history(const Reports& reports) {
+std::vector<std::size_t> shown_beside_history(const std::vector<Snapshot>& snapshots) {
   constexpr std::size_t few = 8;
-  Reports kept;
-  if (reports.size() <= few) {
-    kept = reports;
-    std::ranges::stable_sort(kept, {}, [](const Report& report) { return report.subject->seconds(); });
-    return kept;
-  }
-  std::map<std::string, const ReportSubject*> newest;
-  for (const Report& report : reports) {
-    const ReportSubject*& known = newest[report.environment.device.name];
-    if (known == nullptr || report.subject->seconds() >= known->seconds()) known = &*report.subject;
-  }
-  std::ranges::copy_if(reports, std::back_inserter(kept), [&](const Report& report) {
-    return report.subject->commit == newest[report.environment.device.name]->commit;
-  });
-  return kept;
+  std::vector<std::size_t> shown(snapshots.size());
+  std::iota(shown.begin(), shown.end(), 0);
+  const auto subject = [&](std::size_t i) -> const ReportSubject& { return snapshots[i].subject.value(); };
+  std::ranges::stable_sort(shown, {}, [&](std::size_t i) { return subject(i).seconds(); });
+  if (shown.size() <= few) return shown;
+  std::map<std::string, std::string> newest;
+  for (const std::size_t i : shown) newest[snapshots[i].device] = subject(i).commit;
+  std::erase_if(shown, [&](std::size_t i) { return subject(i).commit != newest[snapshots[i].device]; });
+  return shown;
 }
 
 Json reports_json(const Reports& reports, const CompareOptions& options, Headline& headline) {
   Json data = Json::array();
   for (const Report& report : reports) {
-    Json json{{"label", label_of(report)},      {"device", report.environment.device.name},
+    Json json{{"label", report.label()},        {"device", report.environment.device.name},
               {"tally", report.tally().text()}, {"ceilings", to_json(report.environment.ceilings)},
               {"versions", report.versions()},  {"warnings", Json::array()},
               {"cases", Json::array()}};
@@ -131,16 +124,23 @@ Json reports_json(const Reports& reports, const CompareOptions& options, Headlin
   return data;
 }
 
-std::string as_html(const Reports& reports, const CompareOptions& options) {
+/// `load` gives the reports at some positions among the snapshots.
+std::string page_of(std::vector<Snapshot> snapshots,
+                    const std::function<Reports(const std::vector<std::size_t>&)>& load,
+                    const CompareOptions& options) {
   Headline headline;
   Json data;
-  if (const std::optional<History> history = history_in(reports)) {
-    headline = headline_of(*history);
-    data["history"] = history_with_points(*history);
+  if (make_a_history(snapshots)) {
     Headline of_reports;
-    data["reports"] = reports_json(shown_beside_history(reports), options, of_reports);
+    data["reports"] = reports_json(load(shown_beside_history(snapshots)), options, of_reports);
+    const History history = history_of(timeline_of(std::move(snapshots)), default_history_threshold);
+    headline = headline_of(history);
+    data["history"] = history_with_points(history);
   } else {
-    data["reports"] = reports_json(reports, options, headline);
+    std::vector<std::size_t> all(snapshots.size());
+    std::iota(all.begin(), all.end(), 0);
+    snapshots = {};
+    data["reports"] = reports_json(load(all), options, headline);
   }
   data["headline"] = {{"tone", headline.tone()}, {"title", headline.title()}, {"causes", headline.causes}};
   std::string embedded;
@@ -151,13 +151,34 @@ std::string as_html(const Reports& reports, const CompareOptions& options) {
                                             page::tuning_js + page::sections_js));
 }
 
+template <class Item>
+std::vector<Item> picked(const std::vector<Item>& items, const std::vector<std::size_t>& positions) {
+  std::vector<Item> some;
+  std::ranges::transform(positions, std::back_inserter(some), [&](std::size_t i) { return items[i]; });
+  return some;
+}
+
+std::string as_html(const Reports& reports, const CompareOptions& options) {
+  return page_of(
+      {reports.begin(), reports.end()}, [&](const auto& positions) { return picked(reports, positions); }, options);
+}
+
+std::string html_of_files(const std::vector<std::string>& files, const CompareOptions& options) {
+  const bool may_be_history = files.size() >= 3 && std::ranges::none_of(files, is_stream);  // A pipe is read only once
+  if (!may_be_history) return as_html(reports_to_export(files), options);
+  return page_of(
+      snapshots_of(files), [&](const auto& positions) { return reports_to_export(picked(files, positions)); }, options);
+}
+
 }  // namespace
 
 ExportFormat html_format() {
-  return {"html", as_html, [](std::string_view file) {
+  return {"html", as_html,
+          [](std::string_view file) {
             return file.starts_with("<!DOCTYPE html>") &&
                    file.substr(0, 1024).find("<title>Assay report</title>") != std::string_view::npos;
-          }};
+          },
+          html_of_files};
 }
 
 }  // namespace assay

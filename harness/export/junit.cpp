@@ -25,7 +25,7 @@ std::string test_case(const Report& report, const CaseRecord& record) {
     // GitLab shows only the body, so the reason is in both.
     body = fmt::format(R"(<{0} type="{1}" message="{2}">{2}&#10;{3}</{0}>)",
                        record.status == CaseStatus::fail ? "failure" : "error", name_of(record.status),
-                       xml_text(record.reason), xml_text(replay_command(label_of(report), record.id)));
+                       xml_text(record.reason), xml_text(replay_command(report.label(), record.id)));
   } else if (!record.passed()) {
     body = fmt::format(R"(<skipped message="{}"/>)", xml_text(record.reason));
   } else if (record.timing) {
@@ -46,7 +46,7 @@ std::string as_junit(const Reports& reports, const CompareOptions& /*options*/) 
     const int unfinished = report.complete ? 0 : 1;
     text +=
         fmt::format("  <testsuite name=\"{} on {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
-                    xml_text(label_of(report)), xml_text(report.environment.device.name),
+                    xml_text(report.label()), xml_text(report.environment.device.name),
                     std::ssize(report.cases) + unfinished, count(CaseStatus::fail),
                     count(CaseStatus::error) + count(CaseStatus::timeout) + count(CaseStatus::cant_judge) + unfinished,
                     count(CaseStatus::skipped));

@@ -69,7 +69,7 @@ class MarkdownTable {
 };
 
 std::string failure_text(const Report& report, const CaseRecord& record) {
-  return code(record.reason) + "<br>" + code(replay_command(label_of(report), record.id));
+  return code(record.reason) + "<br>" + code(replay_command(report.label(), record.id));
 }
 
 std::string time_and_share(const CaseRecord* record) {
@@ -96,7 +96,7 @@ std::string report_section(const Report& report, std::size_t room) {
                timing ? timing->gb_s_text() : "", timing ? timing->tflop_s_text() : "", record.arithmetic_text(),
                share ? percent_text(*share) : "", note_on(report, record)});
   }
-  std::string text = fmt::format("### Assay: {}\n\n{} on {}.", report.tally().text(), code(label_of(report)),
+  std::string text = fmt::format("### Assay: {}\n\n{} on {}.", report.tally().text(), code(report.label()),
                                  code(report.environment.device.name));
   if (!report.complete) text += " **The report is incomplete.**";
   if (!report.ran_on_gpu()) text += std::string(" ") + no_gpu_notice;
@@ -116,8 +116,8 @@ std::string comparison_section(const Report& baseline, const Report& candidate, 
                pair.verdict == Verdict::wrong ? failure_text(candidate, *pair.candidate) : code(pair.detail)});
   }
   std::string text = fmt::format("### Assay: {}\n\n{} on {}, against {} on {}.\n\n", comparison.tally(),
-                                 code(label_of(candidate)), code(candidate.environment.device.name),
-                                 code(label_of(baseline)), code(baseline.environment.device.name));
+                                 code(candidate.label()), code(candidate.environment.device.name),
+                                 code(baseline.label()), code(baseline.environment.device.name));
   for (const std::string& note : comparison.notes) text += code(note) + "\n\n";
   return text + table.text(room);
 }

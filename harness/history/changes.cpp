@@ -20,14 +20,21 @@ double noise_of(const std::vector<double>& values, const ChangeOptions& options)
   if (values.size() < 4) return std::max(options.least_noise, options.assumed_noise);
   constexpr double deviations_per_median_difference = 1.048;
   std::vector<double> differences;
-  for (std::size_t i = 1; i < values.size(); ++i) differences.push_back(std::abs(values[i] - values[i - 1]));
+  for (std::size_t i = 1; i < values.size(); ++i) differences.push_back(values[i] - values[i - 1]);
+  // A series that rises at nearly every commit owes its differences to that, and not to noise.
+  const auto rises = std::ranges::count_if(differences, [](double each) { return each > 0; });
+  const double drift = 4 * rises > 3 * std::ssize(differences) ? middle_of(differences) : 0;
+  for (double& each : differences) each = std::abs(each - drift);
   const double shown = deviations_per_median_difference * middle_of(std::move(differences));
-  return std::max({shown, options.least_noise, values.size() < short_series ? options.assumed_noise : 0});
+  if (values.size() >= short_series) return std::max(shown, options.least_noise);
+  // In a short one, steps may make up most of the differences.
+  return std::max({std::min(shown, options.large_change / 5), options.least_noise, options.assumed_noise});
 }
 
 /// Pulls each point towards the median of its neighbourhood, which a spike of one or two points doesn't move and a step
-/// doesn't blur. An end has no neighbours on one side, and stays if it lies further out than any spike has.
-std::vector<double> without_spikes(const std::vector<double>& values, double noise) {
+/// doesn't blur. An end has no neighbours on one side, and stays if it lies further out than any spike has. So does
+/// a large rise at the newest end, which an old spike must not excuse.
+std::vector<double> without_spikes(const std::vector<double>& values, double noise, double large_change) {
   const std::size_t count = values.size();
   std::vector<double> calm = values;
   if (count < 4) return calm;
@@ -41,7 +48,8 @@ std::vector<double> without_spikes(const std::vector<double>& values, double noi
   }
   for (const auto& [end, first_inside] : {std::pair<std::size_t, std::size_t>(0, 1), {count - 1, count - 3}}) {
     const double usual = middle_of({values[end], calm[first_inside], calm[first_inside + 1]});
-    if (std::abs(values[end] - usual) < 1.5 * largest_spike)
+    const bool is_large_rise = end > 0 && values[end] - usual >= large_change;
+    if (!is_large_rise && std::abs(values[end] - usual) < 1.5 * largest_spike)
       calm[end] = std::clamp(values[end], usual - reach, usual + reach);
   }
   return calm;
@@ -133,7 +141,8 @@ Trend trend_of(const std::vector<double>& values, const ChangeOptions& options) 
   const double chances = static_cast<double>(values.size()) * static_cast<double>(options.series);
   const double penalty = noise * noise * (2 * std::log(chances) + 10);
   std::size_t since = 0;
-  for (const std::size_t start : fit_levels(without_spikes(values, noise), penalty, trend.levels)) {
+  for (const std::size_t start :
+       fit_levels(without_spikes(values, noise, options.large_change), penalty, trend.levels)) {
     if (start == 0 || std::abs(trend.levels[start] - trend.levels[start - 1]) < options.least_change) continue;
     add_drift(since, start, options.least_change, trend);
     trend.changes.push_back(
@@ -145,6 +154,8 @@ Trend trend_of(const std::vector<double>& values, const ChangeOptions& options) 
     const double lowest_since = std::ranges::min(std::span(trend.levels).subspan(change.last));
     change.stands = change.after > change.before && lowest_since - change.before >= options.least_change;
   }
+  trend.hides_large_change = values.back() - trend.levels.back() >= options.large_change &&
+                             std::ranges::none_of(trend.changes, &Change::stands);
   return trend;
 }
 

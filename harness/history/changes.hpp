@@ -11,6 +11,7 @@ struct ChangeOptions {
   double least_change = 0;
   double least_noise = 0;    ///< The standard deviation that equal values don't rule out
   double assumed_noise = 0;  ///< And the least that a series too short to show its own is taken to have
+  double large_change = 0;   ///< One that is never put down to noise
   std::size_t series = 1;    ///< How many are searched, any of which could raise a false alarm
 };
 
@@ -26,6 +27,7 @@ struct Change {
 struct Trend {
   std::vector<double> levels;  ///< The series without its noise
   std::vector<Change> changes;
+  bool hides_large_change = false;  ///< The newest value has risen by one, but the series is too noisy to say so
 };
 
 Trend trend_of(const std::vector<double>& values, const ChangeOptions& options);

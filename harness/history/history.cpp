@@ -13,9 +13,11 @@ namespace {
 ChangeOptions options_for(const Series& series, double threshold, std::size_t series_count) {
   constexpr double timer_step_ns = 32;
   constexpr double least_error_growth = 1.9;  // A doubling counts, also when noise takes a little from it
-  if (series.measure != Quantity::time) return {std::log(least_error_growth), 0.02, 0.1, series_count};
+  if (series.measure != Quantity::time) return {std::log(least_error_growth), 0.02, 0.1, std::log(4), series_count};
   const double resolution = timer_step_ns / 2 / std::exp(series.points.back().logarithm);
-  return {std::max(std::log1p(threshold), 1e-9), std::max(resolution, 0.0005), assumed_process_noise, series_count};
+  constexpr double large_slowdown = 0.25;
+  return {std::max(std::log1p(threshold), 1e-9), std::max(resolution, 0.0005), assumed_process_noise,
+          std::log1p(std::max(large_slowdown, threshold)), series_count};
 }
 
 std::vector<std::string> remarks_on(const Change& change, const Series& series, const std::vector<Commit>& commits) {
@@ -47,6 +49,7 @@ Trend trend_in(const Series& series, const ChangeOptions& options) {
       change.stands = change.stands && is_last && series.is_current;
       whole.changes.push_back(change);
     }
+    whole.hides_large_change = part.hides_large_change && series.is_current;
     whole.levels.insert(whole.levels.end(), part.levels.begin(), part.levels.end());
   }
   return whole;
@@ -64,6 +67,10 @@ History history_of(Timeline timeline, double threshold) {
   for (std::size_t i = 0; i < all.size(); ++i) trends[i] = trend_in(all[i], options_for(all[i], threshold, all.size()));
   for (std::size_t i = 0; i < all.size(); ++i) {
     history.levels.push_back(std::move(trends[i].levels));
+    if (trends[i].hides_large_change)
+      history.undecided.push_back(
+          fmt::format("the newest {} of {} on {} is far above its level, but the series is too noisy to tell",
+                      name_of(all[i].measure), all[i].id, all[i].device));
     for (const Change& change : trends[i].changes)
       history.findings.push_back({i, change, remarks_on(change, all[i], history.timeline.commits)});
   }
@@ -96,7 +103,7 @@ std::string History::text_of(const Finding& finding) const {
 
 std::string History::tally() const {
   const auto standing = std::ranges::count_if(findings, [](const Finding& each) { return each.change.stands; });
-  const std::string found = findings.empty() ? "Flat"
+  const std::string found = findings.empty() ? (exit() == Exit::ok ? "Flat" : "No change found")
                                              : fmt::format("Regressions that stand: {}. Other changes: {}", standing,
                                                            std::ssize(findings) - standing);
   return fmt::format("{}, in {} series over {} commits", found, timeline.series.size(),
@@ -104,8 +111,9 @@ std::string History::tally() const {
 }
 
 Exit History::exit() const {
-  if (!timeline.wrong_now.empty()) return Exit::wrong;
-  return !findings.empty() && findings.front().change.stands ? Exit::regression : Exit::ok;
+  Exit exit = undecided.empty() ? Exit::ok : Exit::noisy;
+  for (const Trouble& trouble : timeline.troubles) exit = graver(exit, trouble.exit);
+  return !findings.empty() && findings.front().change.stands ? graver(exit, Exit::regression) : exit;
 }
 
 }  // namespace assay

@@ -18,6 +18,7 @@ struct History {
   Timeline timeline;
   std::vector<std::vector<double>> levels;  ///< For each series, its logarithms without their noise
   std::vector<Finding> findings;            ///< Those that stand come first
+  std::vector<std::string> undecided;       ///< A line for each series whose noise may hide a large step
 
   [[nodiscard]] const Series& series_of(const Finding& finding) const { return timeline.series[finding.series]; }
   [[nodiscard]] const Commit& commit_at(const Finding& finding, std::size_t point) const {

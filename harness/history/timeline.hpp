@@ -13,7 +13,8 @@ constexpr auto names_of(Quantity /*measure*/) { return std::array{"time", "error
 struct Snapshot {
   struct Reading {
     std::string id;
-    bool is_wrong = false;
+    CaseStatus status = CaseStatus::pass;
+    Exit exit = Exit::ok;
     std::uint64_t params = 0, inputs = 0;         ///< Hashes
     std::array<std::optional<double>, 3> values;  ///< By measure
   };
@@ -21,12 +22,18 @@ struct Snapshot {
   Snapshot() = default;
   explicit Snapshot(const Report& report);
 
-  Path file;
+  std::string label;
+  bool is_complete = true;
+  std::uint64_t suite = 0;  ///< A hash of what it set out to run, which its shards share
+  std::size_t shard = 1, shards = 1;
+  std::vector<std::string> omissions;
   std::optional<ReportSubject> subject;
   std::string device;
   std::map<std::string, std::string> versions;
   std::vector<Reading> readings;
 };
+
+std::vector<Snapshot> snapshots_of(const std::vector<std::string>& files);
 
 struct Commit {
   std::string label;  ///< Without a subject, the report's file
@@ -45,7 +52,13 @@ struct Series {
   std::string device, id;
   Quantity measure = Quantity::time;
   std::vector<Point> points;
-  bool is_current = false;  ///< Whether its card's newest commit has it
+  bool is_current = false;  ///< Whether its case is still in the suite
+};
+
+/// Something that fails at a card's newest commit, or keeps that from being judged.
+struct Trouble {
+  std::string text;
+  Exit exit = Exit::incomparable;
 };
 
 struct Timeline {
@@ -53,7 +66,7 @@ struct Timeline {
   std::vector<Series> series;
   std::size_t commits_left_out = 0;  ///< At the start
   std::vector<std::string> notices;
-  std::vector<std::string> wrong_now;  ///< A line for each case that fails at its card's newest commit
+  std::vector<Trouble> troubles;
 };
 
 /// Reports of one commit count as one point. `since` names the first commit to keep, if it isn't empty.

@@ -2,20 +2,24 @@
 
 #include "harness/config/settings.hpp"
 #include "harness/core/types.hpp"
+#include "harness/support/project.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
 
 ProblemFiles read_problem(const Node& node, const Path& base) {
-  ProblemFiles problem{.file = base / node.at("problem").text(), .sources_hash = node.at("sources_hash").text()};
+  ProblemFiles problem{.file = path_at(base, node.at("problem").text()),
+                       .sources_hash = node.at("sources_hash").text()};
   if (const auto value = node.find("workloads")) {
-    problem.workloads = base / value->text();
+    problem.workloads = path_at(base, value->text());
     problem.workload = node.at("workload").text();
   }
   for (const Node& solution : node.at("solutions").members())
-    problem.solutions[solution.key()] = base / solution.text();
+    problem.solutions[solution.key()] = path_at(base, solution.text());
   if (const auto value = node.find("own_data")) problem.own_data = value->flag();
+  add_project_of(problem.file);
+  for (const auto& solution : problem.solutions) add_project_of(solution.second);
   return problem;
 }
 

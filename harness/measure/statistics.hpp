@@ -14,7 +14,10 @@ struct Median {
   [[nodiscard]] double noise() const { return value > 0 ? (high - low) / (2 * value) : 0; }
 };
 
-/// With fewer than six samples no interval reaches 95%, and this gives their range.
+/// With fewer than six samples no such interval reaches 95%, so this widens their range as if they were normal. One
+/// sample says nothing of its error, and gets a noise of 1.
 Median median_of(std::vector<double> samples);
+
+double mean_of(const std::vector<double>& samples);
 
 }  // namespace assay

@@ -90,6 +90,9 @@ class StopRule {
     const std::int64_t count = std::ssize(timing_.samples_ns);
     if (count == 2 && std::ranges::min(timing_.samples_ns) > options_.cutoff_ns) return true;
     if (count < options_.min_samples) return false;
+    constexpr std::int64_t watched_calls = 128;
+    const bool has_seen_enough = count * timing_.calls_per_sample >= watched_calls || count >= options_.max_samples;
+    if (!has_seen_enough && clock_.seconds() < options_.watch_seconds) return false;
     if (count >= next_look_) {
       next_look_ = count + 1 + count / 8;  // Sorting after every sample would be quadratic
       if (median_of(timing_.samples_ns).noise() <= options_.precision) return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "harness/support/project.hpp"
 
 namespace assay {
 
@@ -43,15 +44,15 @@ std::optional<std::string> CaseRecord::changed_tensor(const Hashes& others) cons
   return std::nullopt;
 }
 
-void CaseRecord::end(CaseStatus ending, std::string why, Cause code) {
+void CaseRecord::end(CaseStatus ending, std::string why, Cause kind) {
   status = ending;
-  cause = code;
+  cause = kind;
   reason = std::move(why);
   timing.reset();
 }
 
-void CaseRecord::end_unjudged(const std::string& why, Cause code) {
-  end(CaseStatus::cant_judge, "can't judge: " + why, code);
+void CaseRecord::end_unjudged(const std::string& why, Cause kind) {
+  end(CaseStatus::cant_judge, "can't judge: " + why, kind);
 }
 
 void CaseRecord::end_like(const CaseRecord& other) {
@@ -79,6 +80,25 @@ void CaseRecord::add_repeat(const CaseRecord& other) {
     timing->pool(*other.timing);
   } else if (other.timing) {
     timing = other.timing;
+  }
+}
+
+void CaseRecord::hide_outer_folders() {
+  const auto hide = [](std::string& text) { text = without_outer_folders(std::move(text)); };
+  hide(reason);
+  for (CheckResult& check : checks) hide(check.detail);
+  if (timing) hide(timing->untraced);
+  if (judgement) {
+    Judgement hidden = *judgement;
+    hide(hidden.suite_reason);
+    for (Trial& trial : hidden.trials) hide(trial.reason);
+    for (Speedup& speedup : hidden.speedups) hide(speedup.reason);
+    judgement = std::make_shared<Judgement>(std::move(hidden));
+  }
+  if (tuning) {
+    Tuning hidden = *tuning;
+    for (Attempt& attempt : hidden.attempts) hide(attempt.reason);
+    tuning = std::make_shared<Tuning>(std::move(hidden));
   }
 }
 

@@ -5,6 +5,7 @@
 #include "harness/core/params.hpp"
 #include "harness/judge/judgement.hpp"
 #include "harness/report/check_result.hpp"
+#include "harness/report/loaded_code.hpp"
 #include "harness/report/timing_record.hpp"
 #include "harness/report/tuning.hpp"
 #include "harness/support/failure.hpp"
@@ -67,6 +68,8 @@ struct CaseRecord {
 
   // What became of it.
   std::string device;
+  std::string code;                          ///< Its entry in the report's `code`
+  std::shared_ptr<const LoadedCode> loaded;  ///< The same with absolute paths, while its run lasts
   std::string worker;  ///< Shared by the cases that one process ran, any of which may affect a later one
   CaseStatus status = CaseStatus::pass;
   std::string reason;
@@ -114,8 +117,8 @@ struct CaseRecord {
   [[nodiscard]] std::optional<std::string> changed_tensor(const Hashes& others) const;
 
   /// Ends a case that doesn't pass, which then has no time.
-  void end(CaseStatus ending, std::string why, Cause code = Cause::other);
-  void end_unjudged(const std::string& why, Cause code = Cause::other);
+  void end(CaseStatus ending, std::string why, Cause kind = Cause::other);
+  void end_unjudged(const std::string& why, Cause kind = Cause::other);
 
   /// Ends it as another run of it ended.
   void end_like(const CaseRecord& other);
@@ -125,6 +128,9 @@ struct CaseRecord {
 
   /// Pools another process's outcome. A failure on either side stands, and a skip gives way to what ran.
   void add_repeat(const CaseRecord& other);
+
+  /// Takes the folders above the project out of whatever an error or a tool has said.
+  void hide_outer_folders();
 
   /// Sets the rates of a timed case, and their share of the ceilings.
   void add_rates(const Environment& environment);

@@ -59,6 +59,8 @@ constexpr auto layout<TimingRecord> = std::tuple{
     required("mode", &TimingRecord::mode),
     required("median_ns", &TimingRecord::median_ns, non_negative),
     required("process_medians_ns", &TimingRecord::process_medians_ns, non_negative),
+    if_set("process_mean_ratios", &TimingRecord::process_mean_ratios, non_negative),
+    if_set("process_host_means_ns", &TimingRecord::process_host_means_ns, non_negative),
     usual("interval_ns", &TimingRecord::interval_ns),
     usual("noise", &TimingRecord::noise, non_negative),
     usual("held", &TimingRecord::held),
@@ -167,6 +169,7 @@ constexpr auto layout<CaseRecord> = std::tuple{
     if_set("accumulate", &CaseRecord::accumulate),
     if_set("configuration", &CaseRecord::configuration),
     required("device", &CaseRecord::device),
+    if_set("code", &CaseRecord::code),
     if_set("worker", &CaseRecord::worker),
     required("status", &CaseRecord::status),
     if_set("reason", &CaseRecord::reason),
@@ -269,6 +272,7 @@ constexpr auto layout<StoredTiming> = std::tuple{usual("enabled", &StoredTiming:
 template <>
 constexpr auto layout<StoredExperiment> = std::tuple{
     usual("seed", &StoredExperiment::seed),
+    if_set("variants", &StoredExperiment::variants),
     if_set("tolerance", &StoredExperiment::tolerance),
     if_set("timing", &StoredExperiment::timing),
     if_set("inputs", &StoredExperiment::inputs),
@@ -301,11 +305,19 @@ constexpr auto layout<ReportSubject> = std::tuple{
 };
 
 template <>
+constexpr auto layout<LoadedCode> = std::tuple{
+    if_set("files", &LoadedCode::files),
+    if_set("installed", &LoadedCode::installed),
+    if_set("search_paths", &LoadedCode::search_paths),
+};
+
+template <>
 constexpr auto layout<Report> = std::tuple{
     required("version", &Report::version), required("complete", &Report::complete),
     if_set("subject", &Report::subject),   if_set("shard", &Report::shard),
     if_set("runs", &Report::runs),         required("environment", &Report::environment),
     if_set("config", &Report::config),     required("cases", &Report::cases),
+    if_set("ended", &Report::ended),       if_set("code", &Report::code),
 };
 
 }  // namespace assay::fields
@@ -337,5 +349,6 @@ ASSAY_CODEC_FOR(Calibration);
 ASSAY_CODEC_FOR(Params);
 ASSAY_CODEC_FOR(ErrorMap);
 ASSAY_CODEC_FOR(Tuning);
+ASSAY_CODEC_FOR(LoadedCode);
 
 }  // namespace assay

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ctime>
 
+#include "harness/support/project.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -26,6 +27,44 @@ std::string Tally::text() const {
   return fmt::format("{} passed, {} failed{}{}", passed, failed - unjudged,
                      unjudged > 0 ? fmt::format(", {} can't be judged", unjudged) : "",
                      skipped > 0 ? fmt::format(", {} skipped", skipped) : "");
+}
+
+void Omissions::add(const CaseRecord& record, bool is_named) {
+  const auto note = [&](const std::string& title) {
+    std::optional<std::string>& reason = skips_.try_emplace(title, record.reason).first->second;
+    if (!record.skipped()) reason.reset();
+  };
+  note(record.op);
+  if (is_named) note(fmt::format("the variant {} of {}", record.variant, record.op));
+}
+
+std::vector<std::string> Omissions::lines() const {
+  std::vector<std::string> all;
+  for (const auto& [title, reason] : skips_) {
+    if (reason) all.push_back(fmt::format("No case of {} ran: {}", title, *reason));
+  }
+  return all;
+}
+
+std::string Report::label() const {
+  const bool may_be_shown = file.is_relative() && !file.empty() && published_path(".", file) == file.lexically_normal();
+  return may_be_shown ? file : file.filename();
+}
+
+std::vector<std::string> Report::omissions() const {
+  if (shard && shard->count > 1) return {};
+  Omissions found;
+  for (const CaseRecord& record : cases) {
+    if (const StoredExperiment* experiment = experiment_of(record)) found.add(record, !experiment->variants.empty());
+  }
+  return found.lines();
+}
+
+Exit Report::exit_of_cases() const {
+  const bool all_skipped = !cases.empty() && std::ranges::all_of(cases, &CaseRecord::skipped);
+  Exit exit = all_skipped || !omissions().empty() ? Exit::machine : Exit::ok;
+  for (const CaseRecord& record : cases) exit = graver(exit, record.exit());
+  return exit;
 }
 
 Tally Report::tally() const {

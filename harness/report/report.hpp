@@ -16,6 +16,7 @@ struct StoredTiming {
 /// A resolved experiment, of which only what a report's readers need is interpreted. The rest is for replays.
 struct StoredExperiment {
   std::int64_t seed = 0;
+  std::vector<std::string> variants;  ///< Those that the config names
   Verbatim tolerance;
   std::optional<StoredTiming> timing;
   std::map<std::string, Verbatim> inputs, expect;
@@ -63,19 +64,39 @@ struct Tally {
   [[nodiscard]] std::string text() const;
 };
 
+/// Finds the ops, and the variants that a config names, of which every case was skipped. A run that leaves one out has
+/// not done what was asked.
+class Omissions {
+ public:
+  void add(const CaseRecord& record, bool is_named);
+  /// A sentence for each.
+  [[nodiscard]] std::vector<std::string> lines() const;
+
+ private:
+  std::map<std::string, std::optional<std::string>> skips_;  ///< By title: the first reason, until a case runs
+};
+
 struct Report {
   Path file;  ///< Where it is kept, which is not stored in it
   std::int64_t version = report_version;
   bool complete = true;
+  bool ended = false;  ///< It is incomplete, but its run came to its own end and left nothing to resume
   std::optional<ReportSubject> subject;
   std::optional<ShardInfo> shard;
   std::vector<std::string> runs;  ///< In a merged report, a fingerprint of each run that it holds
   Environment environment;
   std::optional<StoredConfig> config;
+  std::map<std::string, LoadedCode> code;  ///< By the key that a case gives
   std::vector<CaseRecord> cases;
   Leftovers leftovers;
 
+  /// Its file, as anything that may be published names it.
+  [[nodiscard]] std::string label() const;
   [[nodiscard]] Tally tally() const;
+  /// None for a shard, since the others may have run them.
+  [[nodiscard]] std::vector<std::string> omissions() const;
+  /// That of the run which gave these cases.
+  [[nodiscard]] Exit exit_of_cases() const;
   [[nodiscard]] bool ran_on_gpu() const;
   [[nodiscard]] bool asks_for_timing() const;
 

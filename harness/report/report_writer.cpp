@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/report/codec.hpp"
+#include "harness/report/relocation.hpp"
 #include "harness/support/output_file.hpp"
 
 namespace assay {
@@ -23,23 +24,33 @@ std::string config_text(StoredConfig config) {
   return text + "\n]}";
 }
 
-std::string members_text(Report head) {
-  std::optional<StoredConfig> config = std::exchange(head.config, std::nullopt);
+std::string taken_config_text(Report& report) {
+  std::optional<StoredConfig> config = std::exchange(report.config, std::nullopt);
+  return config ? "\"config\": " + config_text(std::move(*config)) + ",\n" : "";
+}
+
+/// Those between "complete" and "config".
+std::string members_text(const Report& head) {
   Json members = to_json(head);
   for (const char* key : {"version", "complete", "cases"}) members.erase(key);
   std::string text;
   for (const auto& [key, value] : members.items())
     text += fmt::format("{}: {},\n", json_text(key), json_text(value, key == "environment" ? 2 : -1));
-  if (config) text.append("\"config\": ").append(config_text(std::move(*config))).append(",\n");
   return text;
 }
 
+std::string case_text(CaseRecord record) {
+  record.hide_outer_folders();
+  return json_text(to_json(record));
+}
+
 /// `line` gives the text of each case, or nothing to leave it out.
-void write_lines(const Path& path, bool complete, std::string_view members, std::size_t case_count,
+void write_lines(const Report& head, bool complete, std::string_view config, std::size_t case_count,
                  const std::function<std::string_view(std::size_t)>& line) {
-  stream_atomically(path, [&](const TakePiece& take) {
+  stream_atomically(head.file, [&](const TakePiece& take) {
     take(fmt::format("{{\n\"version\": {},\n\"complete\": {},\n", report_version, complete));
-    take(members);
+    take(members_text(head));
+    take(config);
     take("\"cases\": [");
     std::string_view separator = "\n";
     for (std::size_t position = 0; position < case_count; ++position) {
@@ -55,29 +66,52 @@ void write_lines(const Path& path, bool complete, std::string_view members, std:
 }  // namespace
 
 ReportWriter::ReportWriter(Report head, std::size_t case_count)
-    : path_(head.file),
-      is_stream_(is_stream(path_)),
-      may_be_complete_(head.complete),
-      members_(members_text(std::move(head))),
+    : head_(std::move(head)),
+      is_stream_(is_stream(head_.file)),
+      config_(taken_config_text(head_)),
       cases_(case_count),
       finished_(case_count) {}
 
-void ReportWriter::add_case(std::size_t position, const CaseRecord& record, bool finished) {
-  finished_.at(position) = finished;
-  cases_[position] = json_text(to_json(record));
+std::string ReportWriter::key_of(const std::shared_ptr<const LoadedCode>& code) {
+  const auto [entry, is_new] = code_keys_.try_emplace(code);
+  if (!is_new) return entry->second;
+  LoadedCode published = *code;
+  relocate_files(published, "/", head_.file.parent_path());
+  entry->second = hash_text(stream_key(0, json_text(to_json(published))));
+  head_.code[entry->second] = std::move(published);
+  return entry->second;
+}
+
+void ReportWriter::add_case(std::size_t position, CaseRecord record, bool finished) {
+  cases_.resize(std::max(cases_.size(), position + 1));
+  finished_.resize(cases_.size());
+  finished_[position] = finished;
+  record.code = record.loaded ? key_of(record.loaded) : "";
+  cases_[position] = case_text(std::move(record));
   cases_[position].shrink_to_fit();
   unsaved_ = true;
 }
 
+void ReportWriter::drop_case(std::size_t position) {
+  cases_.at(position).clear();
+  finished_[position] = true;
+  unsaved_ = true;
+}
+
 void ReportWriter::save() {
-  if (!unsaved_ || path_.empty()) return;
+  if (!unsaved_ || head_.file.empty()) return;
   const WallClock clock;
-  const bool complete = may_be_complete_ && std::count(finished_.begin(), finished_.end(), false) == 0;
-  write_lines(path_, complete, members_, cases_.size(),
+  const bool complete = head_.complete && std::count(finished_.begin(), finished_.end(), false) == 0;
+  write_lines(head_, complete, config_, cases_.size(),
               [this](std::size_t position) -> std::string_view { return cases_[position]; });
   unsaved_ = false;
   earlier_save_seconds_ = std::exchange(last_save_seconds_, clock.seconds());
   since_save_ = {};
+}
+
+void ReportWriter::finish() {
+  if (!head_.complete) head().ended = true;
+  save();
 }
 
 void ReportWriter::save_if_due() {
@@ -87,13 +121,12 @@ void ReportWriter::save_if_due() {
 }
 
 void write_report(Report report) {
-  const std::vector<CaseRecord> cases = std::exchange(report.cases, {});
-  const Path path = report.file;
-  const bool complete = report.complete;
-  if (path.empty()) return;
+  if (report.file.empty()) return;
+  std::vector<CaseRecord> cases = std::exchange(report.cases, {});
+  const std::string config = taken_config_text(report);
   std::string line;
-  write_lines(path, complete, members_text(std::move(report)), cases.size(),
-              [&](std::size_t position) -> std::string_view { return line = json_text(to_json(cases[position])); });
+  write_lines(report, report.complete, config, cases.size(),
+              [&](std::size_t position) -> std::string_view { return line = case_text(std::move(cases[position])); });
 }
 
 }  // namespace assay

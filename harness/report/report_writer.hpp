@@ -11,11 +11,21 @@ class ReportWriter {
   /// `head` is the report without its cases. With an empty `file` nothing is saved.
   ReportWriter(Report head, std::size_t case_count);
 
-  /// A case that isn't `finished` awaits more processes, and will be added again.
-  void add_case(std::size_t position, const CaseRecord& record, bool finished = true);
+  /// What is changed here is written with the next save. The config is no longer in it.
+  Report& head() {
+    unsaved_ = true;
+    return head_;
+  }
+
+  /// A case that isn't `finished` awaits more processes, and will be added again. A position beyond the end extends the
+  /// report.
+  void add_case(std::size_t position, CaseRecord record, bool finished = true);
+  void drop_case(std::size_t position);
   [[nodiscard]] bool is_finished(std::size_t position) const { return finished_.at(position); }
 
   void save();
+  /// The last save of a run that came to its own end.
+  void finish();
 
   /// Saving after every case would cost the square of their number, so saves are spaced by what they take: the
   /// quicker of the last two, so that one stall of the disk holds no finished case back. A pipe or terminal can't be
@@ -23,10 +33,12 @@ class ReportWriter {
   void save_if_due();
 
  private:
-  Path path_;
+  std::string key_of(const std::shared_ptr<const LoadedCode>& code);
+
+  Report head_;
   bool is_stream_;
-  bool may_be_complete_;
-  std::string members_;  ///< Those between "complete" and "cases"
+  std::string config_;  ///< As text
+  std::map<std::shared_ptr<const LoadedCode>, std::string> code_keys_;
   std::vector<std::string> cases_;
   std::vector<bool> finished_;
   bool unsaved_ = true;

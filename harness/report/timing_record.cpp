@@ -28,6 +28,10 @@ std::string KernelTime::text() const {
 
 void TimingRecord::pool(const TimingRecord& more) {
   std::ranges::copy(more.process_medians_ns, std::back_inserter(process_medians_ns));
+  for (const auto list : {&TimingRecord::process_mean_ratios, &TimingRecord::process_host_means_ns}) {
+    std::ranges::copy(more.*list, std::back_inserter(this->*list));
+    if ((this->*list).size() != process_medians_ns.size()) (this->*list).clear();
+  }
   const Median median = median_of(process_medians_ns);
   median_ns = median.value;
   interval_ns = {median.low, median.high};
@@ -36,6 +40,12 @@ void TimingRecord::pool(const TimingRecord& more) {
   if (more.slow_samples_ns.size() <= slow_samples_ns.size()) return;
   slow_samples_ns = more.slow_samples_ns;
   slow_samples_among = more.slow_samples_among;
+}
+
+double TimingRecord::stall_factor() const {
+  double delay = 0;
+  for (const double sample : slow_samples_ns) delay += std::max(sample / std::max(median_ns, 1.0) - 1, 0.0);
+  return 1 + delay / static_cast<double>(std::max<std::int64_t>(slow_samples_among, 1));
 }
 
 void TimingRecord::add_rates(const Environment& environment, bool has_ceilings) {

@@ -10,7 +10,9 @@ struct TimingRecord {
   Mode mode = Mode::cold;
   double median_ns = 0;
   std::vector<double> process_medians_ns;
-  std::vector<double> interval_ns;  ///< Its two ends
+  std::vector<double> process_mean_ratios;    ///< Each process's mean over its median, which shows its stalls
+  std::vector<double> process_host_means_ns;  ///< Where every process has a time on the host
+  std::vector<double> interval_ns;            ///< Its two ends
   double noise = 0;
   bool held = true;
   std::vector<double> slow_samples_ns;  ///< Where they weigh on the mean, in the process that had the most
@@ -39,6 +41,9 @@ struct TimingRecord {
 
   /// Adds another process's times.
   void pool(const TimingRecord& more);
+
+  /// How many times the median the mean is, going by `slow_samples_ns` alone.
+  [[nodiscard]] double stall_factor() const;
 
   /// Sets the rates, and their share of the ceilings.
   void add_rates(const Environment& environment, bool has_ceilings);

@@ -17,11 +17,20 @@
 
 namespace assay {
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, int output, Group group)
+ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, int output, Group group,
+                           const std::vector<std::string>& environment)
     : group_(group) {
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(),
                          [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  std::vector<char*> settings;
+  for (const std::string& setting : environment) settings.push_back(const_cast<char*>(setting.c_str()));
+  for (char** inherited = environ; *inherited != nullptr; ++inherited) {
+    const std::string_view name(*inherited, std::strcspn(*inherited, "=") + 1);
+    if (std::ranges::none_of(environment, [&](const std::string& each) { return each.starts_with(name); }))
+      settings.push_back(*inherited);
+  }
+  settings.push_back(nullptr);
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) throw machine_limit("can't start {}: {}", command[0], system_error_text());
@@ -30,7 +39,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, i
 
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() == parent && dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0) {
-    execv(words[0], words.data());
+    execve(words[0], words.data(), settings.data());
   }
   _exit(127);
 }
@@ -72,10 +81,10 @@ std::string ChildProcess::reap(double patience_seconds) {
   return fmt::format("crashed with signal {} ({})", signal, strsignal(signal));
 }
 
-Finished run_program(const std::vector<std::string>& command) {
+Finished run_program(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
   const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   const Descriptor output(memfd_create("output", MFD_CLOEXEC));
-  ChildProcess child(command, nothing.get(), output.get());
+  ChildProcess child(command, nothing.get(), output.get(), ChildProcess::Group::shared, environment);
   for (; child.is_running(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) throw_if_interrupted();
   throw_if_interrupted();
   return {child.exit_code(), child.reap(0), read_file(fmt::format("/proc/self/fd/{}", output.get()))};

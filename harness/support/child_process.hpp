@@ -14,8 +14,10 @@ class ChildProcess {
   /// In a process group of its own, whatever it starts in turn is killed once it has ended.
   enum class Group { shared, own };
 
-  /// `input` and `output` become its standard input and output. Its standard error is this program's.
-  ChildProcess(const std::vector<std::string>& command, int input, int output, Group group = Group::shared);
+  /// `input` and `output` become its standard input and output. Its standard error is this program's, and so is
+  /// its environment, apart from these settings of NAME=value.
+  ChildProcess(const std::vector<std::string>& command, int input, int output, Group group = Group::shared,
+               const std::vector<std::string>& environment = {});
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess() { reap(0); }
@@ -44,6 +46,6 @@ struct Finished {
 };
 
 /// Runs a program to its end, unless this one is interrupted first.
-Finished run_program(const std::vector<std::string>& command);
+Finished run_program(const std::vector<std::string>& command, const std::vector<std::string>& environment = {});
 
 }  // namespace assay

@@ -9,8 +9,9 @@ namespace assay {
 /// An Assay program: an executable, or the Python package's extension module.
 struct Program {
   Path file;
-  Path prefix;                        ///< Of its installation
-  std::vector<std::string> launcher;  ///< The words that start it, unless it is an executable
+  Path prefix;                           ///< Of its installation
+  std::vector<std::string> launcher;     ///< The words that start it, unless it is an executable
+  std::vector<std::string> import_path;  ///< Python's, before any plugin adds to it
 
   /// `location` is where its file can be opened.
   [[nodiscard]] std::vector<std::string> command_at(const Path& location) const {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "harness/support/failure.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -10,6 +11,10 @@ namespace assay {
 void print_line(const std::string& line) {
   std::fputs((line.substr(0, line.find_last_not_of(' ') + 1) + '\n').c_str(), stdout);
   std::fflush(stdout);
+}
+
+void require_lines_written() {
+  if (std::ferror(stdout) != 0) throw machine_limit("can't write to standard output");
 }
 
 std::string as_note(const std::string& text) {

@@ -11,6 +11,9 @@ void print_line(const std::string& line);
 std::string as_note(const std::string& text);
 inline void print_note(const std::string& text) { print_line(as_note(text)); }
 
+/// For a command whose product is its lines. Throws unless all of them were written.
+void require_lines_written();
+
 /// To standard error.
 void print_error(const std::string& text);
 inline void print_warning(const std::string& text) { print_error("warning: " + text); }

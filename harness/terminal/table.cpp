@@ -115,9 +115,11 @@ Exit Table::end() const {
   } else if (!gpu_ran_) {
     print_line(no_gpu_notice);
   }
+  const std::vector<std::string> omissions = all_skipped ? std::vector<std::string>() : omissions_.lines();
+  for (const std::string& line : omissions) print_line(printable(line));
   std::ranges::for_each(score_.lines(), print_line);
   print_line(tally_.text() + (report_.empty() ? "" : "; the report is in " + printable(report_.string())));
-  return all_skipped ? Exit::machine : exit_;
+  return graver(exit_, all_skipped || !omissions.empty() ? Exit::machine : Exit::ok);
 }
 
 }  // namespace assay

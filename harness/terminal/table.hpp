@@ -19,6 +19,8 @@ class Table {
   void begin(const Environment& environment, const std::string& no_gpu, const Path& report);
   static void heading(const std::string& text);
   void row(const CaseRecord& record, Mode mode);
+  /// Notes a case of a run that holds all of its suite. `is_named` says whether the config names its variant.
+  void expect(const CaseRecord& record, bool is_named) { omissions_.add(record, is_named); }
 
   /// Prints the summary, and returns the exit code that the rows call for.
   [[nodiscard]] Exit end() const;
@@ -27,6 +29,7 @@ class Table {
   Path report_;
   bool gpu_ran_ = false;
   Tally tally_;
+  Omissions omissions_;
   Score score_;
   Exit exit_ = Exit::ok;
 };

@@ -7,6 +7,7 @@
 #include "harness/support/failure.hpp"
 #include "harness/support/output_file.hpp"
 #include "harness/support/phase.hpp"
+#include "harness/support/project.hpp"
 #include "harness/support/text.hpp"
 #include "harness/tools/locate.hpp"
 
@@ -146,7 +147,7 @@ void Profiler::profile(Experiment experiment, const Case& planned, CaseRecord& r
 
   const Path kept = options_.folder / (file_name_for(planned.id) + native.extension().string());
   write_atomically(kept, {MappedFile(native).bytes()});
-  record.profile = {.tool = options_.tool, .file = path_from(options_.report.parent_path(), kept)};
+  record.profile = {.tool = options_.tool, .file = published_path(options_.report.parent_path(), kept)};
   if (options_.tool != "ncu") return;
   // ncu writes numbers as the locale does, and 22,19 would read as 2219.
   record.profile->kernels = kernel_counters(run_program({"/usr/bin/env", "LC_ALL=C", program_, "--import", native,

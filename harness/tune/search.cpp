@@ -53,6 +53,7 @@ Search::Search(const SearchContext& context, std::size_t position, Supervisor& s
     const CaseRecord& earlier = found->second;
     tuning_ = *earlier.tuning;
     earlier_seconds_ = earlier.seconds;
+    loaded_ = earlier.loaded;
     if (earlier.failed()) setback_ = earlier;
     if (const Attempt* winner = tuning_.winner(); winner != nullptr && earlier.passed())
       checked_[winner - tuning_.attempts.data()] = earlier;
@@ -260,6 +261,7 @@ CaseRecord Search::record_without_winner() const {
 
 bool Search::note(std::size_t place, const CaseRecord& record) {
   is_unsaved_ = true;
+  loaded_ = united(loaded_, record.loaded);
   if (record.passed()) return true;
   Attempt& ended = tuning_.attempts[place];
   ended.outcome = record.skipped() ? Outcome::skipped : Outcome::failed;
@@ -269,6 +271,7 @@ bool Search::note(std::size_t place, const CaseRecord& record) {
 }
 
 void Search::save(CaseRecord record) {
+  record.loaded = loaded_;
   record.tuning = std::make_shared<Tuning>(tuning_);
   record.seconds = earlier_seconds_ + std::round(clock_.seconds() * 100) / 100;
   context_.save(position_, std::move(record));

@@ -60,6 +60,7 @@ class Search {
   std::map<std::size_t, CaseRecord> checked_;  ///< By the attempt's place: the records of those that passed
   std::optional<CaseRecord> setback_;          ///< The first failure, or else a skip. It stands if nothing wins
   std::optional<Precompiler> precompiler_;
+  std::shared_ptr<const LoadedCode> loaded_;  ///< By any of its attempts
   int slow_starts_ = 0;
   bool is_unsaved_ = false;
   WallClock clock_, since_save_;

@@ -7,7 +7,7 @@ import sys
 from typing import NoReturn
 
 from assay import _harness
-from assay.plugin.loader import load_plugin
+from assay.plugin.loader import import_from_own_checkout, load_plugin
 
 
 def main() -> NoReturn:
@@ -22,6 +22,7 @@ def main() -> NoReturn:
     # A plugin finds the same modules here as in a worker.
     if not sys.flags.safe_path:
         del sys.path[0]
+    import_from_own_checkout()
     sys.stdout = sys.stderr  # What a plugin prints goes with the diagnostics
     os._exit = _harness.exit_at_once
     code = _harness.main([b"assay", *map(os.fsencode, sys.argv[1:])], load_plugin)

@@ -22,6 +22,7 @@ class Slot:
     type: str
     shape: Shape
     has_gradient: bool = False
+    is_optional: bool = False
 
     @property
     def is_read(self) -> bool:
@@ -45,7 +46,7 @@ class Slot:
 
 
 def slots_of(builder: _harness.Builder) -> list[Slot]:
-    return [Slot(name, role, type_, tuple(shape), gradient) for name, role, type_, shape, gradient in builder.tensors()]
+    return [Slot(name, role, type_, tuple(shape), *flags) for name, role, type_, shape, *flags in builder.tensors()]
 
 
 def leaves_of(value: object) -> Iterator[Any]:

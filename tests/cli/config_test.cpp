@@ -31,7 +31,8 @@ TEST_F(Configs, AsPeopleSaveThemGiveTheSameResult) {
   EXPECT_EQ(result_of("// one\r\n/* two\r\n */" + clean + "\r\n// three"), expected);
   for (const bool big_endian : {false, true}) {
     EXPECT_EQ(result_of(as_utf16(u"\uFEFF" + wide + u"\r\n", big_endian)), expected);
-    EXPECT_EQ(result_of(as_utf16(wide, big_endian)), expected);
+    write("unmarked.json", as_utf16(wide, big_endian));
+    EXPECT_THAT(assay({"run", "unmarked.json"}), ExitsSaying(2, "save it as UTF-8"));
   }
 }
 

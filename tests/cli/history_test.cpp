@@ -1,5 +1,7 @@
 // `run --commit` and `history`, as users call them.
 
+#include <fstream>
+
 #include "tests/support/reports.hpp"
 
 namespace assay::test {
@@ -50,6 +52,78 @@ TEST_F(CommitHistory, ASpikeIsNoStepButASlowNewestCommitIs) {
   EXPECT_THAT(assay({"history", "store"}), ExitsSaying(0, "Flat"));
   store(commits, {timed_case("n", 56'000)});
   EXPECT_THAT(assay({"history", "store"}), ExitsSaying(4, "a step at c40"));
+}
+
+TEST_F(CommitHistory, NoMissingKilledOrUnjudgedRunIsARecovery) {
+  store_times([](int commit) { return commit < 20 ? 50'000 : 75'000; });
+  Json out_of_memory = case_with("n", "error");
+  out_of_memory["blame"] = "machine";
+  for (const auto& [newest, exit] : {std::pair{out_of_memory, 3},
+                                     {case_with("n", "cant_judge"), 3},
+                                     {case_with("n", "skipped"), 4},
+                                     {case_with("n", "pass"), 4},
+                                     {timed_case("another", 1000), 4}}) {
+    store(commits, {newest, timed_case("other", 1000)});
+    EXPECT_THAT(assay({"history", "store"}), ExitsSaying(exit, "Regressions that stand: 1")) << newest;
+  }
+  store(commits + 1, {timed_case("other", 1000)});
+  EXPECT_THAT(assay({"history", "store"}), ExitsSaying(0, "no longer stands"));  // It has left the suite
+}
+
+TEST_F(CommitHistory, AnUnfinishedNewestRunIsNoPassUntilItIsRunAgain) {
+  store_times([](int /*commit*/) { return 50'000; });
+  Json killed = report("store/61-Card A.json");
+  killed["subject"] = {{"commit", fmt::format("c{}", commits)}, {"time", "2026-01-01T12:40:00Z"}};
+  Json shard = killed;
+  shard["shard"] = {{"index", 1}, {"count", 2}, {"suite", "s"}};
+  write("store/newest.json", json_text(shard));
+  EXPECT_THAT(assay({"history", "store"}), ExitsSaying(6, "only 1 of the 2 shards"));
+  killed["complete"] = false;
+  write("store/newest.json", json_text(killed));
+  EXPECT_THAT(assay({"history", "store"}), ExitsSaying(6, "is incomplete"));
+  store(commits, {timed_case("n", 50'000)});
+  EXPECT_THAT(assay({"history", "store"}), Exits(0));
+  EXPECT_THAT(execute({"sh", "-c", R"("$0" history store >/dev/full)", program()}), Exits(3));
+  write("store/undated.json", json_text(report_with({timed_case("n", 50'000)})));
+  EXPECT_THAT(assay({"history", "store"}), ExitsSaying(6, "has no subject"));
+}
+
+TEST_F(CommitHistory, NoShortOrSpikySeriesHidesALargeStep) {
+  std::vector<double> spiky(40, 1);
+  spiky[5] = 3;
+  spiky.back() = 2;
+  const std::vector<std::vector<double>> rising{{1, 1, 2, 4},
+                                                {1, 2, 4, 8},
+                                                {1, 1.3, 1, 1.3, 2.6},
+                                                spiky,
+                                                {1, 2, 4, 8, 16, 32, 64, 128, 256, 512},
+                                                {1, 1.5, 1, 1.5, 1, 1.5, 1, 1.5, 1, 1.5, 1, 3}};
+  for (const std::vector<double>& times : rising) {
+    std::filesystem::remove_all(path("store"));
+    for (int commit = 0; const double time : times) store(commit++, {timed_case("n", 1e5 * time)});
+    EXPECT_THAT(assay({"history", "store"}), testing::AnyOf(Exits(4), Exits(5))) << testing::PrintToString(times);
+  }
+}
+
+TEST_F(CommitHistory, APageOfTenThousandReportsFitsInLittleMemoryOrIsRefused) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the sanitizer needs all of the address space";
+#endif
+  std::vector<Json> cases;
+  cases.reserve(10);
+  for (int i = 0; i < 10; ++i) cases.push_back(timed_case(std::to_string(i), 1e5));
+  Json content = report_with(cases);
+  std::filesystem::create_directory(path("store"));
+  for (int commit = 0; commit < 10'000; ++commit) {
+    content["subject"] = {{"commit", std::to_string(commit)}, {"time", "2026-01-01"}};
+    std::ofstream(path(fmt::format("store/{}.json", commit))) << content;
+  }
+  const auto export_within = [&](const char* kilobytes) {
+    return execute({"sh", "-c", R"(ulimit -d "$1"; OMP_NUM_THREADS=2 "$0" export store --format html --out page.html)",
+                    program(), kilobytes});
+  };
+  EXPECT_THAT(export_within("300000"), Exits(0));
+  EXPECT_THAT(export_within("50000"), testing::AnyOf(Exits(0), ExitsSaying(3, "out of host memory")));
 }
 
 TEST_F(CommitHistory, KeepsCardsModesAndChangedDefaultsApart) {

@@ -53,6 +53,13 @@ TEST_F(Merging, ASkipErasesNoPass) {
   }
 }
 
+TEST_F(Merging, GivesTheExitCodeOfItsCases) {
+  record("wrong", "error_ppm=1000");
+  record("skipped", "skip=no");
+  EXPECT_THAT(assay({"merge", "wrong.json", "--out", "out.json"}), Exits(1));
+  EXPECT_THAT(assay({"merge", "skipped.json", "--out", "out.json"}), ExitsSaying(3, "No case of the variant mine"));
+}
+
 TEST_F(Merging, EveryCaseKeepsItsPlugin) {
   write("other", R"({"timing": {"enabled": false}, "experiments": [{"op": "thrice", "variants": "mine"}]})");
   record("a", "");

@@ -32,6 +32,31 @@ TEST_F(Output, ReplacesAReportAnExportOrAnEmptyFile) {
   for (int time = 0; time < 2; ++time) EXPECT_THAT(run_with("", "untimed.json", {"--out", "out"}), Exits(0));
 }
 
+TEST_F(Output, AnExportReplacesNoReport) {
+  ASSERT_THAT(run_with("", "untimed.json"), Exits(0));
+  write("other.json", read("assay-report.json"));
+  EXPECT_THAT(assay({"export", "assay-report.json", "--format", "csv", "--out", "other.json"}),
+              ExitsSaying(2, "is a report"));
+  EXPECT_EQ(read("other.json"), read("assay-report.json"));
+}
+
+TEST_F(Output, AnUnfinishedRunIsKeptBesideTheReportThatTakesItsPlace) {
+  Json unfinished = report_with({timed_case("hours of work", 1e5)});
+  unfinished["complete"] = false;
+  write("part.json", json_text(report_with({timed_case("n", 1e5)})));
+  const std::vector<std::function<Outcome()>> commands{
+      [&] { return run_with("", "untimed.json"); }, [&] { return gate_with("", "", "untimed.json"); },
+      [&] {
+        return assay({"merge", "part.json", "--out", "assay-report.json"});
+      }};
+  for (int number = 0; const auto& command : commands) {
+    write("assay-report.json", json_text(unfinished));
+    const std::string kept = fmt::format("assay-report.{}.unfinished.json", ++number);
+    EXPECT_THAT(command(), ExitsSaying(0, kept));
+    EXPECT_EQ(report(kept), unfinished);
+  }
+}
+
 TEST_F(Output, AnAppendedLogKeepsItsLines) {
   ASSERT_THAT(run_with("", "untimed.json"), Exits(0));
   write("log", "earlier\n");

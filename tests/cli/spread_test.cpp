@@ -93,7 +93,7 @@ TEST_F(Shards, RepeatsPoolTheirProcessesButOneRunNeverCountsTwice) {
   failed["cases"][0].erase("timing");
   failed["cases"][0]["status"] = "timeout";
   write("b.json", json_text(failed));
-  EXPECT_THAT(merge({"a.json", "b.json"}), ExitsSaying(0, "1 passed, 1 failed"));
+  EXPECT_THAT(merge({"a.json", "b.json"}), ExitsSaying(1, "1 passed, 1 failed"));
 }
 
 }  // namespace

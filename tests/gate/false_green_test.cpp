@@ -22,6 +22,36 @@ TEST_F(GateVerdict, ARenamedVariantIsNotCompared) {
   EXPECT_THAT(outcome, ExitsSaying(6, "no case was timed on both sides"));
 }
 
+TEST_F(GateVerdict, ANamedVariantThatNeverRanIsNoPass) {
+  write("both.json",
+        R"({"timing": {"enabled": false}, "experiments": [{"op": "twice", "variants": ["cpu", "mine"]}]})");
+  EXPECT_THAT(run_with("skip=no", "both.json"), ExitsSaying(3, "No case of the variant mine of twice ran: no"));
+  EXPECT_THAT(gate_with("skip=no", "skip=no", "both.json"), ExitsSaying(3, "No case of the variant mine"));
+}
+
+TEST_F(GateVerdict, OneSampleIsTooNoisyToTell) {
+  write("once.json",
+        R"({"timing": {"min_samples": 1, "max_samples": 1}, "experiments": [{"op": "twice", "variants": "mine"}]})");
+  ASSERT_THAT(run_with("ms=1", "once.json", {"--out", "first.json"}), Exits(0));
+  ASSERT_THAT(run_with("ms=20", "once.json"), Exits(0));
+  EXPECT_EQ(only_case().at("timing").at("noise"), 1);
+  EXPECT_THAT(assay({"compare", "first.json", "assay-report.json"}), ExitsSaying(5, "1 too noisy"));
+}
+
+TEST_F(GateVerdict, StallsCountOnEitherSideOfTheLaunchButOneProcesssHiccupDoesnt) {
+  const auto compared_with = [this](const char* key, const std::vector<double>& values) {
+    Json entry = timed_case("n", 1e5);
+    write("before.json", json_text(report_with({entry})));
+    entry["timing"][key] = values;
+    write("after.json", json_text(report_with({entry})));
+    return assay({"compare", "before.json", "after.json"});
+  };
+  EXPECT_THAT(compared_with("process_mean_ratios", {1.3, 1.31, 1.29, 1.3, 1.3}), ExitsSaying(4, "1 slower"));
+  EXPECT_THAT(compared_with("process_mean_ratios", {1, 1, 9, 1, 1}), ExitsSaying(0, "1 same"));
+  EXPECT_THAT(compared_with("process_host_means_ns", {8e5, 7e5, 9e5, 8e5, 8e5}), ExitsSaying(4, "waits for the host"));
+  EXPECT_THAT(compared_with("process_host_means_ns", {8e4, 7e4, 9e4, 8e4, 8e4}), ExitsSaying(0, "1 same"));
+}
+
 TEST_F(GateVerdict, UntimedCasesAreCheckedOnlyAndPass) {
   const Outcome outcome = gate_with("", "ms=1", "untimed.json");
   EXPECT_THAT(outcome, ExitsSaying(0, "1 checked only"));

@@ -1,13 +1,26 @@
 #!/usr/bin/env bash
-# usage: slurm.sh PROGRAM. Runs the Slurm recipe on a one-node cluster of its own, on loopback.
-# Opt in with ASSAY_TEST_SLURM=1, as root, with Debian's slurmctld, slurmd, slurm-client and munge.
+# usage: slurm.sh PROGRAM. Runs the Slurm recipe, also on a one-node cluster of its own, on loopback.
+# Opt in to that with ASSAY_TEST_SLURM=1, as root, with Debian's slurmctld, slurmd, slurm-client and munge.
 set -euo pipefail
-[[ ${ASSAY_TEST_SLURM:-} == 1 ]] || exit 77
 recipe=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)/ci/slurm-array.sh
 export ASSAY=$1 ASSAY_DEVICE=cpu SHARD_OPTIONS=
 work=$(mktemp -d)
 trap 'jobs -p | xargs -r kill; wait; rm -rf "$work"' EXIT
 cd "$work"
+
+# With a stand-in that runs each job at once, in the submitting folder, and the program named by a relative path.
+mkdir stand-in
+ln -s "$ASSAY" program
+cat >stand-in/sbatch <<'END'
+#!/usr/bin/env bash
+while [[ ${1:-} == -* || ${1:-} == /dev/stdin ]]; do shift; done
+SLURM_ARRAY_TASK_ID=1 sh -s -- "$@" >&2
+END
+chmod +x stand-in/sbatch
+echo '{"timing": {"enabled": false}, "experiments": [{"op": "rna_loss"}]}' >one.json
+PATH=$work/stand-in:$PATH ASSAY=./program "$recipe" 1 merged one.json
+grep '"complete": true' merged/report.json
+[[ ${ASSAY_TEST_SLURM:-} == 1 ]] || exit 0
 
 export SLURM_CONF=$work/slurm.conf
 cat >slurm.conf <<END

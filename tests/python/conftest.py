@@ -40,11 +40,14 @@ class Project:
     def config(self, *experiments, **settings):
         self.write("config.json", json.dumps({"experiments": experiments, "timing": {"enabled": False}, **settings}))
 
+    def start(self, *words, folder="."):
+        command, output = [sys.executable, *words], {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(command, cwd=self.folder / folder, text=True, **output)
+
     def python(self, *words, folder="."):
-        command = [sys.executable, *words]
-        return subprocess.run(
-            command, cwd=self.folder / folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
+        process = self.start(*words, folder=folder)
+        printed = process.communicate()[0]
+        return subprocess.CompletedProcess(words, process.returncode, printed)
 
     def assay(self, code, *words, folder="."):
         """Returns what it printed."""

@@ -156,7 +156,8 @@ def test_softmax(dtype):
         "gradient", assay.check(in_f32(lambda x: x.exp() / x.exp().sum(-1, keepdim=True).detach()), softmax, x)
     )
     # In bf16, one column in 4,096 shows only in the short rows of an edge case.
-    assert fails("tolerance", assay.check(in_f32(without_last_column), softmax, x.detach(), edges=dtype == bf16))
+    result = assay.check(in_f32(without_last_column), softmax, x.detach(), edges=dtype == bf16)
+    assert fails("tolerance", result) or fails("after_timing", result)
 
 
 @pytest.mark.parametrize("dtype", [f32, bf16], ids=str)

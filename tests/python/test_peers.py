@@ -88,6 +88,6 @@ def test_a_peer_that_cant_run_is_skipped_with_its_reason(project):
     project.write("liger_kernel.py", "raise ImportError(name='liger_kernel')")
     project.write("peers.py", Path(PEERS).read_text())
     project.config({"op": "softmax", "passes": ["forward"], "variants": ["torch", "liger"]})
-    printed = project.assay(0, "run", "config.json", "--plugin", "peers.py")
+    printed = project.assay(3, "run", "config.json", "--plugin", "peers.py")
     assert project.statuses() == {"torch": "pass", "liger": "skipped"}
-    assert "liger_kernel can't be imported" in printed
+    assert "No case of the variant liger of softmax ran: liger_kernel can't be imported" in printed

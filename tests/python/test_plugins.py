@@ -38,6 +38,7 @@ def test_a_variant_costs_only_its_own_cases(project):
     cube.variant("hangs")(lambda x: time.sleep(60))
     cube.variant("transposes")(lambda x: x.T)
     cube.variant("misnames")(lambda y: y)
+    cube.variant("misnames_with_default")(lambda y=None: y)
 
     @cube.variant("declines")
     def declines(x):
@@ -53,7 +54,7 @@ def test_a_variant_costs_only_its_own_cases(project):
     printed = project.assay(1, "run", "config.json", "--plugin", "kernels.py")
     assert project.statuses() == {
         **dict.fromkeys(["right", "writes"], "pass"),
-        **dict.fromkeys(["raises", "exits", "exits_at_once", "crashes", "misnames"], "error"),
+        **dict.fromkeys(["raises", "exits", "exits_at_once", "crashes", "misnames", "misnames_with_default"], "error"),
         "hangs": "timeout",
         "transposes": "fail",
         "declines": "skipped",

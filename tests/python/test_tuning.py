@@ -51,6 +51,43 @@ def test_values_of_each_type_reach_the_variant_and_its_constraint(project):
     assert "tried 6 of 6" in printed
 
 
+def test_tuning_again_keeps_the_other_winners_and_drops_one_that_now_fails(project, monkeypatch):
+    variant = """
+    @twice.variant("mine", tune={"MS": [20, 1]})
+    def mine(x, MS):
+        time.sleep(MS / 1000)
+        return x * float(os.environ.get("FACTOR", 2))
+    """
+    project.write("kernels.py", TWICE + variant)
+    project.config({"op": "twice", "params": {"n": [64, 128]}}, timing=BRIEFLY, plugins=["kernels.py"])
+    project.assay(0, "tune", "config.json")
+    project.assay(0, "tune", "config.json", "--filter", "n=64")
+    winners = project.report("assay-winners.json")
+    assert [each["params"]["n"] for each in winners["winners"]] == [64, 128]
+    assert [each["shapes"] for each in winners["single"]] == [2]
+    monkeypatch.setenv("FACTOR", "3")
+    project.assay(1, "tune", "config.json", "--filter", "n=64")
+    winners = project.report("assay-winners.json")
+    assert [each["params"]["n"] for each in winners["winners"]] == [128] and not winners["single"]
+
+
+def test_a_case_without_a_winner_is_no_success_and_its_default_is_said(project):
+    variant = """
+    twice.variant("mine", tune={"BLOCK": [32, 64]}, constraint=lambda BLOCK, n: n < 100)(lambda x, BLOCK: 2 * x)
+    """
+    project.write("kernels.py", TWICE + variant)
+    project.config({"op": "twice", "params": {"n": [64, 128]}}, timing=BRIEFLY, plugins=["kernels.py"])
+    assert "n=128:forward:mine has no winner" in project.assay(3, "tune", "config.json")
+    assert "won't overwrite" in project.assay(
+        2, "tune", "config.json", "--out", "t.json", "--winners", "assay-tuning.json"
+    )
+    assert "won't overwrite" in project.assay(2, "run", "config.json", "--out", "assay-winners.json")
+
+    project.write("others.json", (project.folder / "assay-winners.json").read_text().replace("twice", "thrice"))
+    project.config({"op": "twice"}, plugins=["kernels.py"], tuning="others.json")
+    assert "it runs with its default" in project.assay(0, "run", "config.json")
+
+
 def test_slow_compiling_is_shared_among_processes(project):
     variant = """
     @twice.variant("mine", tune={"BLOCK": range(10)})

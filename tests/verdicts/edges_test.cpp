@@ -85,7 +85,7 @@ TEST_F(Verdicts, AnEdgeTooLargeForTheDeviceIsAVisibleSkip) {
 
 TEST_F(Verdicts, ALayoutThatAVariantDoesntDeclareIsAVisibleSkip) {
   EXPECT_THAT(judge(R"({"op": "any_copy", "variants": ["cpu_right", "cpu_strided"], "params": {"strides": "padded"}})"),
-              ExitsSaying(0, "doesn't declare that it takes a padded x"));
+              ExitsSaying(3, "doesn't declare that it takes a padded x"));
   EXPECT_THAT(each(report(), "status"), ElementsAre("skipped", "pass"));
 }
 

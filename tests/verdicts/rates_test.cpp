@@ -25,7 +25,7 @@ TEST_F(Verdicts, AWrongVariantIsTimedOnRequestButNeverRanked) {
 
 TEST_F(Verdicts, SlowSamplesAreNamedAlsoInAComparison) {
   ASSERT_THAT(judge(R"({"op": "any_copy", "variants": "cpu_stalls", )" + timed), ExitsSaying(0, "samples were slow"));
-  EXPECT_THAT(assay({"compare", "assay-report.json", "assay-report.json"}).out, HasSubstr("had slow samples"));
+  EXPECT_THAT(assay({"compare", "assay-report.json", "assay-report.json"}).out, HasSubstr("samples were slow"));
 }
 
 TEST_F(Verdicts, AGpuHasACeilingForEachTypeOfItsTensorCores) {

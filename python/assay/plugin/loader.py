@@ -1,39 +1,45 @@
-"""Runs a Python plugin."""
+"""Runs a Python plugin, among its own checkout's modules."""
 
+import importlib.machinery
+import importlib.util
 import itertools
 import sys
-import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
+from assay import _harness
 from assay._scripts import run_script
 from assay.plugin import ops
 
 _numbers = itertools.count()
 
 
-def _project_root(script: Path) -> Path:
-    marks = ("pyproject.toml", "setup.py", ".git")
-    return next((folder for folder in script.parents if any((folder / mark).exists() for mark in marks)), script.parent)
+class _OwnCheckoutFinder:
+    """An editable install may lead to the candidate's modules by a finder of its own, and not by `sys.path`."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        later = (each for each in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(each, "find_spec"))
+        spec = next(filter(None, (each.find_spec(name, path, target) for each in later)), None)
+        if not (spec and spec.has_location and spec.origin):
+            return spec
+        own = _harness.own_copy_of(spec.origin)
+        return spec if own == Path(spec.origin) else importlib.util.spec_from_file_location(name, own)
 
 
-def _own_modules(names: set[str], root: Path) -> list[str]:
-    """The files of those modules that belong to the project, and not to an environment inside it."""
-    foreign = [Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "purelib", "platlib")]
-    foreign.append(Path(__file__).resolve().parent)
-    paths = (getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names)
-    files = {Path(path).resolve() for path in paths if isinstance(path, str) and Path(path).is_absolute()}
-    own = (file for file in files if file.is_relative_to(root) and not any(map(file.is_relative_to, foreign)))
-    return sorted(str(file) for file in own if file.is_file())
+def import_from_own_checkout() -> None:
+    """Has a gate's baseline import its own copy of whatever the environment takes from the candidate's checkout."""
+    if _harness.is_baseline():
+        sys.path[:] = [str(_harness.own_copy_of(folder or ".")) for folder in sys.path]
+        sys.meta_path.insert(0, _OwnCheckoutFinder())
 
 
-def load_plugin(path: str) -> list[str]:
-    """Registers its ops, and returns the files of the project's modules that it imported."""
-    script = Path(path).resolve()
-    root = _project_root(script)
-    # Ahead of an installed copy of the project, so that a gate's baseline imports its own checkout.
+def load_plugin(path: Path) -> None:
+    script = path.resolve()
+    root = _harness.own_copy_of(_harness.marked_project(script.parent) or script.parent)
+    # Ahead of an installed copy of the project, so that the checkout's own code is what runs.
     sys.path[:0] = [str(folder) for folder in dict.fromkeys([script.parent, root / "src", root]) if folder.is_dir()]
-    name = f"assay_plugin_{next(_numbers)}"
-    before = {*sys.modules, name}
     with ops.registering():
-        run_script(script, name)
-    return _own_modules(set(sys.modules) - before, root)
+        run_script(script, f"assay_plugin_{next(_numbers)}")

@@ -36,13 +36,15 @@ def binder(function: Function, slots: Sequence[Slot], params: Mapping[str, objec
     constants = {**params, **{slot.name: None for slot in slots}}
     unknown = [name for name, is_required in names.items() if is_required and name not in constants]
     taken = {name: value for name, value in constants.items() if name in names}
-    ignored = [slot.name for slot in slots if slot.is_read and slot.name not in names]
+    ignored = [slot for slot in slots if slot.is_read and slot.name not in names]
 
     def invoke(arrays: Mapping[str, Array]) -> object:
         if unknown:
             raise TypeError(f"{title} takes {unknown[0]}, but the op has only {', '.join(constants)}")
+        if needed := [slot.name for slot in ignored if not slot.is_optional]:
+            raise TypeError(f"{title} doesn't take {needed[0]}, which every case of the op has")
         if ignored:
-            raise Unsupported(f"{title} doesn't take {ignored[0]}")
+            raise Unsupported(f"{title} doesn't take {ignored[0].name}")
         return function(**{**taken, **arrays})
 
     return invoke

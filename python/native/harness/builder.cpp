@@ -53,7 +53,7 @@ class Builder {
     if (spec(name).partner >= 0) op_->tensors[spec(name).partner].bindings = bindings;
   }
 
-  /// The tensors of the forward pass: name, role, type, shape and whether it has a gradient.
+  /// The tensors of the forward pass: name, role, type, shape, and whether it has a gradient and is optional.
   [[nodiscard]] nb::list tensors() const {
     nb::list all;
     for (const TensorSpec& tensor : op_->tensors) {
@@ -62,7 +62,7 @@ class Builder {
       const bool has_gradient =
           op_->backward_reference && tensor.partner >= 0 && op_->tensors[tensor.partner].in(Pass::train);
       all.append(nb::make_tuple(tensor.name, tensor.present ? role : "absent", std::string(name_of(tensor.type)),
-                                tensor.shape, has_gradient));
+                                tensor.shape, has_gradient, tensor.optional));
     }
     return all;
   }

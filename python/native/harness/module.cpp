@@ -21,16 +21,18 @@ void share_plugin_api() {
 
 int run_main(std::vector<std::string> arguments, nb::object load_script) {
   share_plugin_api();
+  Program program = own_program();
+  program.import_path = nb::cast<std::vector<std::string>>(nb::module_::import_("sys").attr("path"));
+  set_own_program(std::move(program));
+  log_loads();
   host_problems();
   set_script_loader([load = Function(std::move(load_script))](const Path& script) {
-    std::vector<std::string> modules;
     try {
-      load.run([&](nb::handle function) { modules = nb::cast<std::vector<std::string>>(function(script.string())); });
+      load(script);
     } catch (const std::exception& error) {
       take_registrations();
       throw bad_input("{}", error.what());
     }
-    return std::vector<Path>(modules.begin(), modules.end());
   });
   std::vector<char*> words;
   std::ranges::transform(arguments, std::back_inserter(words), [](std::string& word) { return word.data(); });
@@ -82,7 +84,7 @@ NB_MODULE(_harness, module) {
   nb::set_leak_warnings(false);  // The catalog of ops holds functions until the process ends
   nb::register_exception_translator(translate_failure);
   identify_program();
-  for (const auto bind :
-       {bind_types, bind_endings, bind_records, bind_builder, bind_call, bind_engine, bind_problems, bind_program})
+  for (const auto bind : {bind_types, bind_endings, bind_records, bind_builder, bind_call, bind_engine, bind_problems,
+                          bind_checkouts, bind_test_report, bind_program})
     bind(module);
 }

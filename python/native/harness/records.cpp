@@ -1,8 +1,6 @@
 // The engine's records, as Python reads and ends them.
 
-#include "harness/export/replaceable.hpp"
 #include "harness/report/codec.hpp"
-#include "harness/report/report_writer.hpp"
 #include "harness/terminal/table.hpp"
 #include "python/native/harness/bindings.hpp"
 
@@ -78,11 +76,6 @@ void bind_records(nb::module_& module) {
   bind_outcome(bound);
   add_json(bound);
   module.def("column_titles", &column_titles);
-  module.def("write_report", [](const std::string& file, bool complete, const Environment& environment,
-                                const std::vector<CaseRecord>& cases) {
-    require_replaceable(file);
-    write_report({.file = file, .complete = complete, .environment = environment, .cases = cases});
-  });
 }
 
 }  // namespace assay::python

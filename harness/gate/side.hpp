@@ -9,7 +9,8 @@ namespace assay {
 /// grows beside its final place, so that its relative paths hold there.
 class GateSide {
  public:
-  GateSide(std::string name, Path report, const Program& program, const std::vector<Path>& plugins);
+  GateSide(std::string name, Path report, const Program& program, const std::vector<Path>& plugins,
+           std::vector<std::string> environment = {});
   GateSide(const GateSide&) = delete;
   GateSide& operator=(const GateSide&) = delete;
   ~GateSide();
@@ -24,6 +25,7 @@ class GateSide {
   std::string name_;
   Path report_, draft_;
   Program program_;
+  std::vector<std::string> environment_;  ///< NAME=value, beyond this process's own
   FileVersion program_file_;
   std::vector<FileVersion> plugins_;
 };

@@ -1,13 +1,11 @@
-#include "harness/compare/relocation.hpp"
+#include "harness/report/relocation.hpp"
 
+#include <utility>
 #include "harness/data/tensor_source.hpp"
 #include "harness/support/json.hpp"
+#include "harness/support/project.hpp"
 
 namespace assay {
-
-std::string relocated(const std::string& path, const Path& from, const Path& to) {
-  return path_from(to.parent_path(), from.parent_path() / path).string();
-}
 
 void relocate_files(StoredExperiment& experiment, const Path& from, const Path& to) {
   for (std::string* file : {&experiment.problem, &experiment.workloads}) {
@@ -21,6 +19,12 @@ void relocate_files(StoredExperiment& experiment, const Path& from, const Path& 
       const std::size_t end = file_name_length(text);
       source.text = json_text(relocated(text.substr(0, end), from, to) + text.substr(end));
     }
+  }
+}
+
+void relocate_files(LoadedCode& code, const Path& from, const Path& to) {
+  for (LoadedCode::Fingerprints* files : {&code.files, &code.installed}) {
+    for (auto& [path, fingerprint] : std::exchange(*files, {})) (*files)[relocated(path, from, to)] = fingerprint;
   }
 }
 

@@ -6,9 +6,7 @@
 
 namespace assay {
 
-/// A path in the report `from`, as the report `to` must spell it.
-std::string relocated(const std::string& path, const Path& from, const Path& to);
-
 void relocate_files(StoredExperiment& experiment, const Path& from, const Path& to);
+void relocate_files(LoadedCode& code, const Path& from, const Path& to);
 
 }  // namespace assay

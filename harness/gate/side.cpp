@@ -1,4 +1,4 @@
-#include "harness/driver/gate_side.hpp"
+#include "harness/gate/side.hpp"
 
 #include <unistd.h>
 
@@ -10,16 +10,17 @@ namespace assay {
 namespace {
 
 /// Failed or skipped cases are in the report. An exit code that they don't explain means that the report is stale.
-bool explains(const Report& report, Exit exit) {
-  if (exit == Exit::ok || (exit == Exit::machine && std::ranges::all_of(report.cases, &CaseRecord::skipped)))
-    return true;
-  return std::ranges::any_of(report.cases, [&](const CaseRecord& record) { return record.exit() == exit; });
-}
+bool explains(const Report& report, Exit exit) { return exit == Exit::ok || exit == report.exit_of_cases(); }
 
 }  // namespace
 
-GateSide::GateSide(std::string name, Path report, const Program& program, const std::vector<Path>& plugins)
-    : name_(std::move(name)), report_(std::move(report)), program_(program), program_file_(pin_file(program.file)) {
+GateSide::GateSide(std::string name, Path report, const Program& program, const std::vector<Path>& plugins,
+                   std::vector<std::string> environment)
+    : name_(std::move(name)),
+      report_(std::move(report)),
+      program_(program),
+      environment_(std::move(environment)),
+      program_file_(pin_file(program.file)) {
   const Path folder = is_stream(report_) ? Path() : report_.parent_path();
   draft_ = folder / fmt::format(".assay-{}-{}.json", name_, getpid());
   std::filesystem::remove(draft_);
@@ -38,7 +39,7 @@ Report GateSide::extend(const std::vector<std::string>& arguments) const {
   command.insert(command.end(), {"run", "--as-baseline", "--resume", "--out", std::filesystem::absolute(draft_)});
   for (const FileVersion& plugin : plugins_) command.insert(command.end(), {"--plugin", in_place(plugin)});
   command.insert(command.end(), arguments.begin(), arguments.end());
-  const Finished finished = run_program(command);
+  const Finished finished = run_program(command, environment_);
 
   const auto exit = static_cast<Exit>(finished.exit_code.value_or(-1));
   if (std::filesystem::exists(draft_)) {
