@@ -42,14 +42,7 @@ jobs:
           candidate/dev run --version
 
       - name: Gate
-        run: |
-          status=0
-          candidate/build/bin/assay gate "$CONFIG" --device cuda --baseline baseline/build/bin/assay || status=$?
-          if [ "$status" -eq 5 ]; then
-            echo "::warning::Some cases were too noisy to judge"
-            status=0
-          fi
-          exit "$status"
+        run: candidate/build/bin/assay gate "$CONFIG" --device cuda --baseline baseline/build/bin/assay
 
       - name: Summarise
         if: ${{ !cancelled() && hashFiles('assay-report.json') != '' }}

@@ -16,8 +16,6 @@ gpu-gate:
   after_script:
     - build/bin/assay export assay-report.json --format junit --out assay-junit.xml
     - build/bin/assay export assay-baseline.json assay-report.json --format html --out assay-report.html
-  allow_failure:
-    exit_codes: 5  # Too noisy to tell, and nothing worse
   artifacts:
     when: always
     paths: [assay-baseline.json, assay-report.json, assay-report.html]

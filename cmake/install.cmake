@@ -12,7 +12,7 @@ install(DIRECTORY configs examples/template examples/python_template DESTINATION
 install(DIRECTORY harness/core/include/ DESTINATION include COMPONENT development)
 install(DIRECTORY ci DESTINATION share/assay USE_SOURCE_PERMISSIONS COMPONENT development)
 install(DIRECTORY docs DESTINATION share/doc/assay COMPONENT development)
-install(FILES README.md DESTINATION share/doc/assay COMPONENT development)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/assay COMPONENT development)
 
 set(exports assay-targets)
 if(ASSAY_HAS_CUDA)

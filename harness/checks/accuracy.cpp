@@ -5,6 +5,7 @@
 #include "harness/bounds/bias.hpp"
 #include "harness/checks/checks.hpp"
 #include "harness/checks/compare.hpp"
+#include "harness/core/framework.hpp"
 
 namespace assay {
 namespace {
@@ -109,18 +110,23 @@ std::vector<CheckResult> check_values(Oracle& oracle, const GuardedCaller& calle
 CheckResult check_expected(Oracle& oracle, const FirstRun& first) {
   CheckResult result{"expected"};
   const Truth& truth = oracle.truth();
+  const TensorSpec* uncompared = nullptr;
   for (const TensorSpec& output : oracle.op().tensors) {
     const Tensor& expected = oracle.expected()[output.index];
     if (!oracle.experiment().expect.contains(output.name)) continue;
     if (!expected || !first.results[output.index]) {
       // Where the experiment also has the train pass, that case compares it.
       if (output.is_backward() && oracle.experiment().widest_pass() == Pass::train) continue;
-      result.warn(fmt::format("{} was not compared, since this pass doesn't compute it{}", output.name,
-                              output.is_backward() ? R"(; add "train" to "passes")" : ""));
+      uncompared = &output;
       continue;
     }
     compare(oracle, truth, output, truth.values[output.index], expected, "the reference's ", result);
     compare(oracle, truth, output, first.results[output.index], expected, "the variant's ", result);
+  }
+  if (uncompared != nullptr && first.right && !result.failed()) {
+    throw EarlyVerdict(EarlyVerdict::Kind::cant_judge,
+                       fmt::format("the config expects {}, which this pass doesn't compute{}", uncompared->name,
+                                   uncompared->is_backward() ? R"(; add "train" to "passes")" : ""));
   }
   return result;
 }

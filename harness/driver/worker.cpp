@@ -21,6 +21,12 @@
 namespace assay {
 namespace {
 
+/// Whether the machine has a GPU that nobody has hidden on purpose.
+bool should_have_gpu() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  return access("/dev/nvidiactl", F_OK) == 0 && (visible == nullptr || (*visible != '\0' && *visible != '-'));
+}
+
 /// The parent-death signal would end this process alone, and doesn't reach one that a tool has started. Watching the
 /// socket instead lets it take along whatever a variant has forked.
 void die_with_driver(int socket) {
@@ -64,6 +70,8 @@ class Worker {
     channel_.send(encode_reply(Progress{"opening"}));
     const std::string& name = wanted.device;
     const std::optional<std::string> obstacle = name == "auto" ? gpu_obstacle() : std::nullopt;
+    if (obstacle && should_have_gpu())
+      throw machine_limit("this machine's GPU is not usable: {}; --device cpu runs without it", *obstacle);
     const std::size_t colon = name.find(':');
     const auto index = colon == std::string::npos ? std::nullopt : std::optional(std::stoi(name.substr(colon + 1)));
     if (name == "cpu" || obstacle) {

@@ -42,6 +42,13 @@ TEST_F(Catalog, WithoutAGpuTheOutputSaysThatNoKernelRan) {
   EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("\x1b")));
 }
 
+TEST_F(Catalog, AGpuThatCantBeOpenedIsNotPassedOverForTheCpu) {
+  REQUIRE_GPU();
+  configure(R"({"op": "hinge"})");
+  EXPECT_THAT(execute({"env", "CUDA_VISIBLE_DEVICES=999", program(), "run", "config.json"}),
+              ExitsSaying(3, "--device cpu"));
+}
+
 TEST_F(Catalog, APluginAddsOpsAndVariants) {
   EXPECT_THAT(assay({"list", "--plugin", faults_plugin()}), ExitsSaying(0, "wide_softmax"));
   EXPECT_THAT(assay({"describe", "rna_loss_gathered", "--plugin", faults_plugin()}), ExitsSaying(0, "cpu_blanks_only"));

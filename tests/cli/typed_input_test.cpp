@@ -68,10 +68,10 @@ TEST_F(TypedInput, ARepeatedColumnIsSummedAsSciPyDoes) {
       ExitsSaying(2, "row 0"));
 }
 
-TEST_F(TypedInput, AnExpectedGradientThatNoPassGivesIsPointedOut) {
+TEST_F(TypedInput, AnExpectedGradientThatNoPassGivesIsNoPass) {
   EXPECT_THAT(run(R"({"op": "relu", "passes": "forward", "inputs": {"x": [1, 2]}, "expect": {"d_x": [9, 9]}})"),
-              ExitsSaying(0, "d_x"));
-  EXPECT_THAT(checks_with(only_case(), "warn"), ElementsAre("expected"));
+              ExitsSaying(3, "expects d_x"));
+  EXPECT_EQ(only_case().at("status"), "cant_judge");
 }
 
 TEST_F(TypedInput, ANameThatCMakeReservesIsRefusedBeforeAnythingIsWritten) {

@@ -32,14 +32,7 @@ jobs:
           venv/bin/pip install torch triton numpy "${ASSAY:?set the repository variable ASSAY}"
 
       - name: Gate
-        run: |
-          status=0
-          venv/bin/assay gate candidate/config.json --device cuda --baseline baseline || status=$?
-          if [ "$status" -eq 5 ]; then
-            echo "::warning::Some cases were too noisy to judge"
-            status=0
-          fi
-          exit "$status"
+        run: venv/bin/assay gate candidate/config.json --device cuda --baseline baseline
 
       - name: Summarise
         if: ${{ !cancelled() && hashFiles('assay-report.json') != '' }}
