@@ -64,6 +64,7 @@ void remove_stale_report(const ReportPlace& place, const Path& report) {
 
 std::vector<Path> configs_of(const SelectionOptions& selection) {
   std::vector<Path> configs;
+  configs.reserve(selection.configs.size());
   for (const std::string& config : selection.configs) configs.push_back(fs::absolute(find_config(config)));
   return configs;
 }

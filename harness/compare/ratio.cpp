@@ -44,8 +44,8 @@ MeanTimes mean_times_of(const TimingRecord& timing) {
     if (factor > 1) means.error = std::log(factor) / std::sqrt(static_cast<double>(timing.slow_samples_ns.size()));
     return means;
   }
-  std::vector<double> logarithms;
-  for (const double ratio : timing.process_mean_ratios) logarithms.push_back(std::log(std::max(ratio, 1e-3)));
+  std::vector<double> logarithms = timing.process_mean_ratios;
+  for (double& each : logarithms) each = std::log(std::max(each, 1e-3));
   std::vector<double> sorted = logarithms;
   std::ranges::sort(sorted);
   const std::size_t outer = (count + 1) / 4;

@@ -37,6 +37,14 @@ std::optional<std::string> why_outside(const VariantSpec& variant, const Params&
   return std::nullopt;
 }
 
+/// An entry without a configuration has the engine say that the default runs.
+void note_defaults(Experiment& experiment) {
+  for (const auto declared = experiment.declare(); const VariantSpec& variant : declared->variants) {
+    const bool has_entry = std::ranges::count(experiment.tuning, variant.name, &ChosenConfiguration::variant) > 0;
+    if (!has_entry && !variant.space.knobs.empty()) experiment.tuning.push_back({.variant = variant.name});
+  }
+}
+
 }  // namespace
 
 TuningSetting::TuningSetting(const Node& node, const Path& base) {
@@ -96,12 +104,7 @@ void TuningSetting::apply_to(Experiment& experiment, bool is_strict) {
     if (objection && is_strict) throw bad_input("{}: {}", entry.place, *objection);
     if (!objection) experiment.tuning.push_back(entry.chosen);
   }
-  if (!is_file_) return;
-  // An entry without a configuration has the engine say that the default runs.
-  for (const auto declared = experiment.declare(); const VariantSpec& variant : declared->variants) {
-    const bool has_entry = std::ranges::count(experiment.tuning, variant.name, &ChosenConfiguration::variant) > 0;
-    if (!has_entry && !variant.space.knobs.empty()) experiment.tuning.push_back({.variant = variant.name});
-  }
+  if (is_file_) note_defaults(experiment);
 }
 
 void TuningSetting::require_all_used() const {

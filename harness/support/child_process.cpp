@@ -24,6 +24,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, i
   std::ranges::transform(command, words.begin(),
                          [](const std::string& word) { return const_cast<char*>(word.c_str()); });
   std::vector<char*> settings;
+  settings.reserve(environment.size());
   for (const std::string& setting : environment) settings.push_back(const_cast<char*>(setting.c_str()));
   for (char** inherited = environ; *inherited != nullptr; ++inherited) {
     const std::string_view name(*inherited, std::strcspn(*inherited, "=") + 1);

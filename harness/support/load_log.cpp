@@ -234,7 +234,7 @@ std::vector<Load> parse_loads(std::string_view log) {
 }
 
 std::optional<Path> installed_part_of(const Path& file) {
-  const Path whole = std::filesystem::absolute(file).lexically_normal();
+  Path whole = std::filesystem::absolute(file).lexically_normal();
   for (Path part = whole; part.has_filename(); part = part.parent_path()) {
     const Path folder = part.parent_path();
     const FolderRole role = role_of(folder);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/tensor/pair_sort.cuh"
 #include "kernels/select/ranking.cuh"
+#include "kernels/tensor/pair_sort.cuh"
 
 namespace assay::kernels {
 namespace {

@@ -15,7 +15,7 @@ struct EmbeddingArgs {
   std::int64_t vocab = 0;
   std::int64_t dim = 0;
   std::int64_t batch = 0;
-  ConstIndices ids{};           ///< [batch]
+  ConstIndices ids = nullptr;   ///< [batch]
   const void* table = nullptr;  ///< [vocab,dim], which the backward call doesn't need
   void* y = nullptr;            ///< [batch,dim]
   const void* d_y = nullptr;

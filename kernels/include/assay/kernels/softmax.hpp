@@ -45,7 +45,7 @@ struct CrossEntropyArgs {
   SoftmaxPath path = SoftmaxPath::automatic;
   const std::int32_t* segments = nullptr;  ///< Optional
   const void* logits = nullptr;
-  ConstIndices targets{};            ///< [rows]
+  ConstIndices targets = nullptr;    ///< [rows]
   float* losses = nullptr;           ///< [rows]. It is +inf where the target's logit is -inf
   const float* d_losses = nullptr;   ///< Null stands for ones
   void* d_logits = nullptr;          ///< May be the very buffer of the logits

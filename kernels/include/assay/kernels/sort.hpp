@@ -57,7 +57,7 @@ struct SortArgs {
   const void* x = nullptr;
   const std::int32_t* payload = nullptr;  ///< Optional, and shaped as x. It then takes the place of the positions
   void* values = nullptr;
-  Indices indices{};
+  Indices indices = nullptr;
   SelectionTuning tuning{};
 };
 
@@ -73,7 +73,7 @@ struct TopkArgs {
   SortMethod method = SortMethod::automatic;
   const void* x = nullptr;
   void* values = nullptr;
-  Indices indices{};
+  Indices indices = nullptr;
   SelectionTuning tuning{};
   /// If false, a line gets the same k results in an order that is unspecified, and may change from call to call.
   bool sorted = true;
