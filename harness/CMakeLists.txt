@@ -48,7 +48,7 @@ target_link_libraries(assay_engine
 if(ASSAY_HAS_CUDA)
   target_sources(assay_engine PRIVATE
     checks/gpu_tasks.cu device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu
-    device/gpu_trace.cpp)
+    device/gpu_tensor_core_sums.cu device/gpu_trace.cpp)
   assay_add_hopper_source(assay_engine device/gpu_hopper_loads.cu)
   set_source_files_properties(checks/gpu_tasks.cu device/gpu_data.cu
     PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")

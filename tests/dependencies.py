@@ -48,7 +48,9 @@ ALLOWED = {
     "harness/launch/": harness("data", "catalog", "config", "device"),
     "harness/checks/": [*harness("data", "catalog", "config", "device", "report", "bounds", "launch"), *EDGE_CASES],
     "harness/measure/": harness("config", "device", "report"),
-    "harness/engine/": harness("data", "catalog", "config", "device", "launch", "checks", "measure", "report", "sweep"),
+    "harness/engine/": harness(
+        "data", "catalog", "config", "device", "launch", "bounds", "checks", "measure", "report", "sweep"
+    ),
     "harness/sweep/": harness("data", "catalog", "config", "device", "launch", "engine"),
     "harness/judge/": [*harness("config", "device", "report", "engine"), "harness/compare/ratio.hpp"],
     "harness/compare/": [*harness("report"), STATISTICS, SCORE],

@@ -6,34 +6,17 @@
 #include <span>
 #include <unordered_map>
 
-#include "harness/bounds/comparison_tasks.hpp"
+#include "harness/bounds/points.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
 
-constexpr std::int64_t max_points = 1 << 16;
-constexpr double significance = 6;  // Standard errors
-
 /// Elements with the same truth have the same error, and so count as one.
 std::vector<Point> distinct_points(const Tensor& got, const Tensor& truth, const Bound& bound, const Rounding& storage,
                                    const Executor& executor) {
-  if (truth.size() == 0) return {};
-  const std::int64_t stride = (truth.size() + max_points - 1) / max_points;
-  const std::int64_t count = (truth.size() + stride - 1) / stride;
-  OwnedTensor picked = executor.zeros(DType::u8, {count, sizeof(Point)});
-  executor.for_each(count, PickPoints{.points = static_cast<Point*>(picked.data()),
-                                      .results = got,
-                                      .truths = truth,
-                                      .bound = bound,
-                                      .storage = storage,
-                                      .count = truth.size(),
-                                      .stride = stride,
-                                      .row_length = truth.shape().empty() ? 1 : truth.dim(-1)});
-  picked = executor.to_host(picked);
-  std::vector<Point> points;
-  std::ranges::copy_if(std::span(static_cast<Point*>(picked.data()), count), std::back_inserter(points),
-                       &Point::is_usable);
+  std::vector<Point> points = points_at(places_among(truth.size()), got, truth, bound, executor);
+  std::erase_if(points, [&](const Point& point) { return std::abs(point.truth) < storage.least_normal; });
   std::ranges::sort(points, {}, &Point::truth);
   points.erase(std::ranges::unique(points, {}, &Point::truth).begin(), points.end());
   return points;
@@ -61,7 +44,9 @@ std::optional<std::string> one_sided_rounding(const std::vector<Point>& points, 
     count += excess != 0 ? 1 : 0;
   }
   const double lean = std::max(std::abs(outwards), std::abs(upwards));
-  if (count < 24 || lean < 0.8 * total || lean < 0.03 * static_cast<double>(points.size())) return std::nullopt;
+  if (count < model::least_moved || lean < model::one_sided_share * total ||
+      lean < model::least_lean * static_cast<double>(points.size()))
+    return std::nullopt;
   const char* side = outwards < 0 ? "nearer to zero, as if truncated" : "further from zero";
   if (std::abs(upwards) > std::abs(outwards)) side = upwards < 0 ? "below it" : "above it";
   return fmt::format("{} of its elements are not the nearest {} to the truth, and almost all of those lie {}",
@@ -72,7 +57,7 @@ std::optional<std::string> one_sided_rounding(const std::vector<Point>& points, 
 /// The least-squares coefficient of the last column, with its standard error. A row's errors may have one cause, such
 /// as a rounded sum, so that is also estimated with each row as one observation, and the larger is taken.
 std::pair<double, double> last_coefficient(const Eigen::MatrixXd& columns, const Eigen::VectorXd& errors,
-                                           const std::vector<Point>& points) {
+                                           const std::vector<Point>& points, std::int64_t row_length) {
   const Eigen::MatrixXd inverse = (columns.transpose() * columns).inverse();
   const Eigen::VectorXd coefficients = inverse * (columns.transpose() * errors);
   const Eigen::VectorXd residuals = errors - columns * coefficients;
@@ -81,7 +66,7 @@ std::pair<double, double> last_coefficient(const Eigen::MatrixXd& columns, const
 
   const Eigen::VectorXd influences = (columns * inverse.col(last)).cwiseProduct(residuals);
   std::unordered_map<std::int64_t, double> of_rows;
-  for (Eigen::Index i = 0; const Point& point : points) of_rows[point.row] += influences[i++];
+  for (Eigen::Index i = 0; const Point& point : points) of_rows[point.index / row_length] += influences[i++];
   double if_shared = 0;
   for (const auto& entry : of_rows) if_shared += entry.second * entry.second;
   return {coefficients[last], std::sqrt(std::max(if_independent, if_shared))};
@@ -91,14 +76,12 @@ std::pair<double, double> last_coefficient(const Eigen::MatrixXd& columns, const
 
 Bias measure_bias(const TensorSpec& output, const Tensor& got, const Tensor& truth, const Bound& bound,
                   std::optional<double> max_slope, const Executor& executor) {
-  constexpr std::int64_t least_points = 256;
-  constexpr double max_rms_share = 0.4;
   const bool is_coarse = type_of(output.type).bits <= 16;
   if (!is_coarse && !max_slope) return {};
   const Rounding& storage = rounding_of(output.type);
   const std::vector<Point> points = distinct_points(got, truth, bound, storage, executor);
   Bias bias{.fault = is_coarse ? one_sided_rounding(points, output.type) : std::nullopt};
-  if (std::ssize(points) < least_points) return bias;
+  if (std::ssize(points) < model::least_points) return bias;
 
   // All in units of each element's bound, and away from zero.
   Eigen::VectorXd errors(points.size());
@@ -112,23 +95,25 @@ Bias measure_bias(const TensorSpec& output, const Tensor& got, const Tensor& tru
     excess_squares += std::pow(std::abs(errors[i++]) - unavoidable, 2);
   }
   const auto count = static_cast<double>(points.size());
-  const auto [slope, slope_error] = last_coefficient(causes.leftCols(1), errors, points);
+  const std::int64_t row_length = truth.shape().empty() ? 1 : truth.dim(-1);
+  const auto [slope, slope_error] = last_coefficient(causes.leftCols(1), errors, points, row_length);
   bias.slope = slope;
   bias.rms_share = errors.norm() / std::sqrt(count);
   if (bias.fault || !max_slope) return bias;
 
   // A rounded constant scales all elements alike, whereas truncation takes half a step of the type from each.
   // Rounding twice can follow that pattern too, but then evens out over the whole output.
-  const auto [steps, steps_error] = last_coefficient(causes, errors, points);
-  const double overall_steps = last_coefficient(causes.rightCols(1), errors, points).first;
-  if (std::abs(slope) > *max_slope + significance * slope_error) {
+  const auto [steps, steps_error] = last_coefficient(causes, errors, points, row_length);
+  const double overall_steps = last_coefficient(causes.rightCols(1), errors, points, row_length).first;
+  if (std::abs(slope) > *max_slope + model::significance * slope_error) {
     bias.fault =
         fmt::format("on average it is {:.5g} times the truth, and rounding explains a change of at most {:.3g}%",
                     1 + slope, 100 * *max_slope);
-  } else if (is_coarse && std::max(steps, overall_steps) < -0.25 && -steps > significance * steps_error) {
+  } else if (is_coarse && std::max(steps, overall_steps) < -model::truncating_steps &&
+             steps > -3 * model::truncating_steps && -steps > model::significance * steps_error) {
     bias.fault = fmt::format("on average it lies {:.2f} steps of {} nearer to zero than the truth, as if truncated",
                              -steps, name_of(output.type));
-  } else if (std::sqrt(excess_squares / count) > max_rms_share) {
+  } else if (std::sqrt(excess_squares / count) > model::max_rms_share) {
     bias.fault = fmt::format("its typical error is {} of the bound, where rounding gives about 10%",
                              percent_text(*bias.rms_share));
   }

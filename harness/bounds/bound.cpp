@@ -18,10 +18,9 @@ OwnedTensor row_sizes(const Tensor& values, const Executor& executor, std::int64
 }
 
 double sum_growth(double roundoff, std::int64_t terms) {
-  // Roundings add up like a random walk. The cap keeps a change of 0.1% visible in sums of any length.
-  constexpr double margin = 8;
-  constexpr double max_growth = 0x1p-11;
-  return std::min(margin * roundoff * std::sqrt(std::max(1.0, static_cast<double>(terms))), max_growth);
+  // Roundings add up like a random walk.
+  const double walk = roundoff * std::sqrt(std::max(1.0, static_cast<double>(terms)));
+  return std::min(model::margin * walk, model::max_sum_growth);
 }
 
 Bound::Bound(const TensorSpec& output, const Tensor& magnitudes, const Allowance& allowance,
@@ -31,9 +30,8 @@ Bound::Bound(const TensorSpec& output, const Tensor& magnitudes, const Allowance
   is_typed_ = tolerance.has_value();
   rtol_ = tolerance.value_or(Tolerance()).rtol;
   atol_ = tolerance.value_or(Tolerance()).atol;
-  distrusts_overflow_ =
-      output.distribution.style == DataStyle::offset || output.distribution.style == DataStyle::negative_offset;
-  if (output.scale == Scale::exact) return;
+  distrusts_overflow_ = allowance.distrusts_overflow;
+  if (allowance.is_exact) return;
   underflow_ = rounding_of(output.type).underflow;
   ulp_ = rounding_of(output.type).ulp;
   growth_ = allowance.growth;

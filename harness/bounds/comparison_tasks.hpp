@@ -67,7 +67,7 @@ struct FloatErrors {
 /// Whether a perturbed run gave this integer too. Perturbation may carry a quantised code two steps where rounding
 /// carries it one.
 struct CanFlip {
-  std::array<Numbers, flipping_runs> alternatives;
+  std::array<Numbers, model::flipping_runs> alternatives;
   int count = 0;
 
   ASSAY_HOST_DEVICE bool operator()(std::int64_t i, double got, double want) const {
@@ -100,30 +100,22 @@ struct IntegerErrors {
   }
 };
 
-/// Finds the share of wrong elements in one cell of a grid over an output.
 template <class FindErrors>
-struct MapErrors {
-  double* shares;
+struct MarkWrong {
+  std::uint8_t* is_wrong;
   FindErrors find;
-  std::int64_t rows, columns, cell_rows, cell_columns, cells_across;
 
-  ASSAY_HOST_DEVICE void operator()(std::int64_t cell) const {
-    const std::int64_t top = cell / cells_across * cell_rows;
-    const std::int64_t left = cell % cells_across * cell_columns;
-    const std::int64_t bottom = std::min(top + cell_rows, rows);
-    const std::int64_t right = std::min(left + cell_columns, columns);
+  ASSAY_HOST_DEVICE void operator()(std::int64_t i) const {
     Errors errors;
-    for (std::int64_t row = top; row < bottom; ++row) {
-      for (std::int64_t column = left; column < right; ++column) find(errors, row * columns + column);
-    }
-    shares[cell] = static_cast<double>(errors.failures) / static_cast<double>((bottom - top) * (right - left));
+    find(errors, i);
+    is_wrong[i] = errors.failures > 0 ? 1 : 0;
   }
 };
 
 /// Which wrong results a bound would reject.
 struct Reach {
   std::int64_t non_zero = 0;
-  bool has_special = false;  ///< An infinity or NaN, which a result must match too
+  bool has_special = false;  ///< An infinity, which a result must match too. Any mistake can give a NaN
   bool rejects_zeros = false;
   bool rejects_scaled = false;
 
@@ -145,40 +137,57 @@ struct FindReach {
 
   ASSAY_HOST_DEVICE void operator()(Reach& reach, std::int64_t i) const {
     const double size = std::abs(truths[i]);
-    if (!std::isfinite(size)) reach.has_special = true;
+    if (std::isinf(size)) reach.has_special = true;
     if (size == 0 || !std::isfinite(size)) return;
     const double allowed = bound.at(i, size);
+    if (std::isfinite(allowed) && size < model::cancelled_share * bound.before_storing(i, size)) return;
     reach.merge({.non_zero = 1, .rejects_zeros = size > allowed, .rejects_scaled = size * change > allowed});
   }
 };
 
-/// One element for the statistics of bias.
+/// One element, for the statistics of a whole output.
 struct Point {
+  std::int64_t index;
   double truth, got, bound;
-  double before_storing;
-  std::int64_t row;
-  bool is_usable;
+  double before_storing, scale;
+  bool is_compared;  ///< Both values are finite and in the type's range, and the element has a bound
 };
 
-/// Takes one element from each stretch of `stride`.
-struct PickPoints {
+struct ReadPoints {
   Point* points;
+  const std::int64_t* indices;
   Numbers results, truths;
   ElementBound bound;
-  Rounding storage;
-  std::int64_t count, stride, row_length;
+  double max;
 
-  ASSAY_HOST_DEVICE void operator()(std::int64_t stretch) const {
-    const std::int64_t first = stretch * stride;
-    const std::int64_t i = first + static_cast<std::int64_t>(scramble(first) % std::min(stride, count - first));
+  ASSAY_HOST_DEVICE void operator()(std::int64_t place) const {
+    const std::int64_t i = indices[place];
     const double value = truths[i];
-    const bool in_range = std::abs(value) >= storage.least_normal && std::abs(value) < storage.max;
-    points[stretch] = {.truth = value,
-                       .got = results[i],
-                       .bound = bound.at(i, value),
-                       .before_storing = bound.before_storing(i, value),
-                       .row = i / row_length,
-                       .is_usable = in_range && std::isfinite(results[i]) && !bound.excuses(i, value)};
+    points[place] = {.index = i,
+                     .truth = value,
+                     .got = results[i],
+                     .bound = bound.at(i, value),
+                     .before_storing = bound.before_storing(i, value),
+                     .scale = bound.scale(i, value),
+                     .is_compared = std::abs(value) < max && std::isfinite(results[i]) && !bound.excuses(i, value) &&
+                                    bound.at(i, value) > 0};
+  }
+};
+
+struct BoundOf {
+  ElementBound bound;
+
+  ASSAY_HOST_DEVICE double operator()(double truth, std::int64_t i) const {
+    return bound.excuses(i, truth) ? INFINITY : bound.at(i, truth);
+  }
+};
+
+/// Turns an index into the value there.
+struct ValueAt {
+  Numbers values;
+
+  ASSAY_HOST_DEVICE double operator()(double index, std::int64_t /*i*/) const {
+    return values[static_cast<std::int64_t>(index)];
   }
 };
 

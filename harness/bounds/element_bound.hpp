@@ -2,12 +2,10 @@
 
 // What the checks' tasks share. nvcc reads it, and them, as C++17.
 
+#include "harness/bounds/constants.hpp"
 #include "harness/device/executor.hpp"
 
 namespace assay {
-
-inline constexpr int perturbed_runs = 6;
-inline constexpr int flipping_runs = 2 * perturbed_runs;
 
 ASSAY_HOST_DEVICE inline double finite_size(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
 
@@ -26,8 +24,12 @@ class ElementBound {
 
   /// The part that the rounding of the result to its type doesn't account for.
   [[nodiscard]] ASSAY_HOST_DEVICE double before_storing(std::int64_t index, double truth) const {
-    const double scale = std::max(finite_size(truth), magnitudes_ != nullptr ? finite_size(magnitudes_[index]) : 0);
-    return underflow_ + growth_ * scale + (spread_ != nullptr ? spread_[index] : 0);
+    return underflow_ + growth_ * scale(index, truth) + (spread_ != nullptr ? spread_[index] : 0);
+  }
+
+  /// The size of the terms behind it.
+  [[nodiscard]] ASSAY_HOST_DEVICE double scale(std::int64_t index, double truth) const {
+    return std::max(finite_size(truth), magnitudes_ != nullptr ? finite_size(magnitudes_[index]) : 0);
   }
 
   /// Whether any value is right there.

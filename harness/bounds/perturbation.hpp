@@ -17,6 +17,9 @@ struct Jitter {
 struct Perturbation {
   std::map<int, Jitter> inputs;  ///< By tensor
   bool stored_outputs = false;   ///< Whether the backward half reads forward outputs rounded to their types
+  /// With this, a traced reference puts the jitter on each of its own steps instead.
+  std::optional<Compute> of_steps;
+  double sum_roundoff = 0;
 
   auto operator<=>(const Perturbation&) const = default;
 };
@@ -31,11 +34,13 @@ struct Deviation {
 std::vector<Deviation> deviations_under(const Perturbation& perturbation, const std::vector<const TensorSpec*>& outputs,
                                         const Reference& reference, const Truth& truth);
 
-/// The same from a traced reference, which puts the jitter on each of its own steps.
-std::vector<Deviation> deviations_of_steps(Arithmetic arithmetic, const Reference& reference, const Truth& truth);
-
 /// The outputs of runs with jitter of a few roundings, each also in the opposite direction, so that a choice that
 /// rounding could flip does flip in some.
 std::vector<TensorSet> flipped_under(const Perturbation& perturbation, const Reference& reference, const Truth& truth);
+
+/// The reference's results as that arithmetic would really give them, as far as that can be told: each step is rounded
+/// if the steps can be seen, and otherwise the inputs and the stored outputs. Whatever repeats in their error is the
+/// arithmetic's own doing.
+TensorSet values_in(Compute compute, const Reference& reference, const TensorSet& inputs);
 
 }  // namespace assay

@@ -6,17 +6,18 @@
 namespace assay {
 namespace {
 
-constexpr double margin = 8;  // Standard deviations
-constexpr std::int64_t least_pool = 32;
-constexpr double f32_roundoff = 0x1p-24;
-
-bool is_narrow(Compute compute) { return traits_of(compute).roundoff > f32_roundoff; }
-
-bool is_traced(const Declaration& op) { return op.framework_reference && op.framework_reference->is_traced; }
+using model::f32_roundoff;
+using model::margin;
 
 /// Whether the arithmetic holds the tensor's values without rounding them.
 bool fits(const TensorSpec& input, Compute compute) {
   return traits_of(rounding_of(input.type).compute.value()).roundoff >= traits_of(compute).roundoff;
+}
+
+double sum_roundoff(Arithmetic arithmetic) {
+  if (arithmetic.accumulate == Compute::fp8) return model::fp8_sum_step;
+  return traits_of(arithmetic.accumulate.value_or(std::min(arithmetic.compute.value_or(Compute::f32), Compute::f32)))
+      .roundoff;
 }
 
 double root_mean_square(const Tensor& values, const Executor& executor) {
@@ -24,45 +25,56 @@ double root_mean_square(const Tensor& values, const Executor& executor) {
   return finite_size(std::sqrt(squares / static_cast<double>(values.size())));
 }
 
-/// Where jitter changes a gradient beyond recognition, a few runs don't show how far it can go: weights that a kernel
-/// recomputes from a rounded logarithm no longer even sum to 1.
 bool is_chaotic(const Tensor& deviations, const Tensor& truth, const Executor& executor) {
-  return root_mean_square(deviations, executor) > 0.25 * root_mean_square(truth, executor);
+  return root_mean_square(deviations, executor) > model::chaotic_share * root_mean_square(truth, executor);
 }
 
 /// `factor` times the size of each element, of its row or `least`, whichever is largest.
 OwnedTensor floored_sizes(const Tensor& values, double factor, double least, const Executor& executor) {
-  OwnedTensor sizes = row_sizes(values, executor, least_pool);
+  OwnedTensor sizes = row_sizes(values, executor, model::least_pool);
   executor.change_in_place(sizes, AtLeastOwn{values, factor, least});
   return sizes;
 }
 
 void widen(const Allowance& allowance, const Tensor& deviations, const Executor& executor) {
-  executor.change_in_place(allowance.spread, Widened{deviations, margin});
+  executor.change_in_place(allowance.spread, Widened{deviations});
 }
 
 /// Kernels for an activation or a norm often take its gradient from the stored output, whose rounding then doesn't
 /// cancel as the exact terms do. The runs show this only if the reference reads that output too.
-void allow_for_stored(const TensorSpec& stored, const TensorSpec& gradient, const Truth& truth,
+void allow_for_stored(const TensorSpec& stored, const TensorSpec& gradient, const Truth& truth, bool is_awkward,
                       const Allowance& allowance, const Executor& executor) {
   const OwnedTensor terms = executor.changed(truth.values[stored.index], StoredTerm{truth.inputs[stored.partner]});
   const OwnedTensor term_rows = row_sizes(terms, executor);
   const OwnedTensor rows = row_sizes(truth.values[gradient.index], executor);
   // In long rows of ordinary data the terms don't all cancel, so a small gradient means a small factor.
-  const bool may_all_cancel =
-      stored.distribution.style != DataStyle::plain || stored.shape.empty() || stored.shape.back() < least_pool;
+  const bool may_all_cancel = is_awkward || stored.shape.empty() || stored.shape.back() < model::least_pool;
   executor.change_in_place(terms, StoredTermError{term_rows, rows, rounding_of(stored.type).ulp / 2, may_all_cancel});
   widen(allowance, terms, executor);
 }
 
 }  // namespace
 
-RoundingModel::RoundingModel(const Reference& reference, const Truth& first)
-    : reference_(reference), first_(first), terms_(terms_of_outputs(reference, first)) {}
+RoundingModel::RoundingModel(const Reference& reference, const Truth& first, TensorCoreSums tensor_cores)
+    : reference_(reference),
+      first_(first),
+      tensor_cores_(tensor_cores),
+      awkwardness_(awkwardness_of(reference, first)),
+      terms_(terms_of_outputs(reference, first)) {}
 
 Degree RoundingModel::degree_in(const std::vector<const TensorSpec*>& operands, const TensorSpec& output) {
   if (!degrees_.contains(operands)) degrees_[operands] = degrees_in(operands, reference_, first_);
   return degrees_[operands][output.index];
+}
+
+/// What the trace allows. The values then show whether it is a product. Its scales and its bias may be steps of their
+/// own, but a gradient has a sum for each of those, and for each move that repeats a value.
+bool RoundingModel::may_be_one_product(const TensorSpec& output) const {
+  const Steps* steps = reference_.steps;
+  if (steps == nullptr) return true;
+  if (steps->rounds_inside) return false;
+  if (output.is_backward()) return steps->roundings <= 1 && !steps->has_moves;
+  return steps->roundings == 1 || steps->sums == 1;
 }
 
 RoundingModel::Roundings RoundingModel::roundings_for(const TensorSpec& output, Compute compute) {
@@ -78,39 +90,44 @@ RoundingModel::Roundings RoundingModel::roundings_for(const TensorSpec& output, 
   std::vector<const TensorSpec*> narrowest = operands;
   std::erase_if(narrowest,
                 [&, least = bits(std::ranges::min(operands, {}, bits))](auto* input) { return bits(input) > least; });
-  const bool is_known_otherwise = is_traced(reference_.op) && !reference_.op.framework_reference->is_polynomial;
-  const Degree degree = is_known_otherwise                                ? Degree::other
+  const Degree degree = !may_be_one_product(output)                       ? Degree::other
                         : degree_in(narrowest, output) == Degree::product ? Degree::product
                                                                           : degree_in(operands, output);
   if (degree == Degree::other) return {.of_wider_inputs = true, .of_operands = 1, .of_result = holds_results};
 
   // One product has no intermediates, except that a kernel may round it to the result's type before adding a bias.
-  constexpr double one_rounding = 0.45;
   const bool may_round_early = holds_results && rounding_of(output.type).compute == compute;
   const bool has_wider = degree != Degree::product && operands.size() < reference_.roundable_inputs().size();
   return {.of_wider_inputs = has_wider,
-          .of_operands = may_round_early ? one_rounding : 0,
+          .of_operands = may_round_early ? model::one_rounding : 0,
           .of_result = has_wider && holds_results};
 }
 
 /// A single product has no steps, and jitter on its operands would round them a second time.
 bool RoundingModel::takes_step_rounding(const TensorSpec& output, Arithmetic arithmetic) {
-  if (!is_traced(reference_.op) || !arithmetic.is_declared()) return false;
-  return !reference_.op.framework_reference->is_polynomial ||
-         roundings_for(output, arithmetic.compute.value_or(Compute::f32)).of_result;
+  if (reference_.steps == nullptr || !arithmetic.is_declared()) return false;
+  return !may_be_one_product(output) || roundings_for(output, arithmetic.compute.value_or(Compute::f32)).of_result;
 }
 
-double RoundingModel::growth_of(const TensorSpec& output, Arithmetic arithmetic) const {
+Allowance RoundingModel::allowance_for_sums(const TensorSpec& output, Arithmetic arithmetic) const {
   const auto terms = static_cast<double>(terms_[output.index]);
-  const bool is_wide = !arithmetic.is_declared() || arithmetic.compute == Compute::f64;
-  double growth = sum_growth(is_wide ? rounding_of(output.type).sum_roundoff : f32_roundoff, terms_[output.index]);
-  if (const Compute compute = arithmetic.compute.value_or(Compute::f32); is_narrow(compute)) {
-    // Tensor cores truncate as they accumulate, so their errors add up instead of cancelling.
-    growth += std::min(terms * f32_roundoff / 3, 0x1p-8) + traits_of(compute).block_error;
+  const Compute compute = arithmetic.compute.value_or(Compute::f32);
+  const Compute sums = arithmetic.accumulate.value_or(Compute::f32);
+  Allowance allowance;
+  if (is_narrow(compute)) {
+    // Tensor cores truncate each product and each group's sum, so their errors add up instead of cancelling. On average
+    // each loses half of its last place, which is at most a roundoff of the finished sum.
+    const double group = compute == Compute::tf32 ? tensor_cores_.group / 2.0 : tensor_cores_.group;
+    const double per_term = f32_roundoff * (std::ldexp(1.0, -tensor_cores_.extra_bits) + 1 / group);
+    allowance.truncation = std::min(terms * per_term, model::max_truncation) + traits_of(compute).block_error;
   }
-  if (const Compute sums = arithmetic.accumulate.value_or(Compute::f32); is_narrow(sums))
-    growth += margin * 0.3 * traits_of(sums).roundoff * std::sqrt(terms);
-  return growth;
+  if (sums == Compute::fp8) allowance.truncation += terms / model::fp8_sum_group * model::fp8_sum_step;
+  if (is_narrow(sums))
+    allowance.stagnation = margin * model::accumulator_deviation * sum_roundoff(arithmetic) * std::sqrt(terms);
+  const bool is_wide = !arithmetic.is_declared() || compute == Compute::f64;
+  const double walk = sum_growth(is_wide ? rounding_of(output.type).sum_roundoff : f32_roundoff, terms_[output.index]);
+  allowance.slope = allowance.growth = walk + allowance.truncation + allowance.stagnation;
+  return allowance;
 }
 
 Perturbation RoundingModel::perturbation_for(Arithmetic arithmetic, const Roundings& roundings) const {
@@ -120,7 +137,8 @@ Perturbation RoundingModel::perturbation_for(Arithmetic arithmetic, const Roundi
                              : std::ranges::all_of(reference_.op.outputs(reference_.pass), is_double);
   // A formula rounds several times, and a sum on its way, such as a mean, rounds as often as it has terms.
   const double root_of_terms = std::sqrt(static_cast<double>(std::max<std::int64_t>(std::ranges::max(terms_), 0)));
-  const double least = (in_double ? 0x1p-53 : f32_roundoff) * std::clamp(root_of_terms / 2, 4.0, 32.0);
+  const double least = (in_double ? 0x1p-53 : f32_roundoff) *
+                       std::clamp(root_of_terms / 2, model::library_roundings, model::max_unseen_roundings);
   const Compute compute = arithmetic.compute.value_or(Compute::f32);
   const ComputeTraits& traits = traits_of(compute);
   Perturbation perturbation{.stored_outputs = arithmetic.is_declared()};
@@ -137,7 +155,8 @@ void RoundingModel::add_log_space(const TensorSpec& output, const Truth& truth, 
   const Tensor& logarithms = truth.values[output.logarithm];
   const Tensor& values = truth.values[output.index];
   const Tensor& magnitudes = truth.magnitudes[output.index];
-  const double per_unit = 0.3 * f32_roundoff * std::sqrt(static_cast<double>(terms_[output.index]));
+  const double per_unit =
+      model::accumulator_deviation * f32_roundoff * std::sqrt(static_cast<double>(terms_[output.index]));
   widen(allowance,
         changed(values,
                 [&](double value, std::int64_t i) {
@@ -159,34 +178,34 @@ void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, C
   if (roundings.of_result) {
     // Jitter on the inputs says nothing of the last steps where a function is flat, as a sigmoid is near 1.
     // A framework's step may be a whole library function, whose polynomial is good to a few roundings of f32.
-    const bool is_library_function = is_traced(reference_.op) && compute == Compute::f32;
-    const double roundoff = (is_library_function ? 4 : 1) * traits.roundoff;
-    widen(allowance, floored_sizes(truth.values[output.index], 0.6 * roundoff, 0, reference_.executor),
+    const bool is_library_function = reference_.steps != nullptr && compute == Compute::f32;
+    const double roundoff = (is_library_function ? model::library_roundings : 1) * traits.roundoff;
+    widen(allowance, floored_sizes(truth.values[output.index], model::last_steps * roundoff, 0, reference_.executor),
           reference_.executor);
   }
   if (output.logarithm >= 0) add_log_space(output, truth, allowance);
   const Declaration& op = reference_.op;
   for (const TensorSpec* stored : op.outputs(Pass::forward)) {
-    const bool is_alike = output.is_backward() && stored->shape == output.shape && stored->scale != Scale::exact &&
+    const bool is_alike = output.is_backward() && stored->shape == output.shape && !reference_.is_exact(*stored) &&
                           stored->partner >= 0 && op.tensors[stored->partner].in(Pass::train);
     if (!is_alike) continue;
     const Degree degree = roundings.of_result ? Degree::other : degree_in(reference_.roundable_inputs(), output);
-    const bool has_been_rounded = is_traced(op) && rounding_of(stored->type).ulp / 2 <= traits.roundoff;
+    const bool has_been_rounded = reference_.steps != nullptr && rounding_of(stored->type).ulp / 2 <= traits.roundoff;
     if ((degree == Degree::other || degree == Degree::constant) && !has_been_rounded)
-      allow_for_stored(*stored, output, truth, allowance, reference_.executor);
+      allow_for_stored(*stored, output, truth, awkwardness_.any(), allowance, reference_.executor);
     allowance.slope += degree == Degree::other ? rounding_of(stored->type).ulp : 0;
   }
 }
 
 void RoundingModel::add_deviation(const TensorSpec& output, const Truth& truth, Arithmetic arithmetic,
                                   const Deviation& deviation, Allowance& allowance) {
-  constexpr double share_of_whole = 0.25;  // For elements whose terms cancel exactly, and their jitter with them
   const Executor& executor = reference_.executor;
-  const bool allows_all = output.is_backward() && reference_.op.style != DataStyle::plain &&
-                          is_chaotic(deviation.elements, truth.values[output.index], executor);
-  const double least = arithmetic.is_declared() ? share_of_whole * root_mean_square(deviation.elements, executor) : 0;
+  allowance.is_unbounded = output.is_backward() && awkwardness_.any() &&
+                           is_chaotic(deviation.elements, truth.values[output.index], executor);
+  const double least =
+      arithmetic.is_declared() ? model::share_of_whole * root_mean_square(deviation.elements, executor) : 0;
   // An element may be lucky in a few runs, but its row can't.
-  allowance.spread = floored_sizes(deviation.elements, margin, allows_all ? INFINITY : least, executor);
+  allowance.spread = floored_sizes(deviation.elements, margin, allowance.is_unbounded ? INFINITY : least, executor);
   allowance.slope += margin * deviation.slope;
   if (arithmetic.is_declared()) add_declared(output, truth, arithmetic.compute.value_or(Compute::f32), allowance);
 }
@@ -195,8 +214,7 @@ std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic 
   const bool declared = arithmetic.is_declared();
   const Compute compute = arithmetic.compute.value_or(Compute::f32);
   std::vector<Allowance> all(truth.values.size());
-  std::map<std::optional<Perturbation>, std::vector<const TensorSpec*>>
-      by_perturbation;  // Absent for the reference's own
+  std::map<Perturbation, std::vector<const TensorSpec*>> by_perturbation;
   std::vector<TensorSet> flipped;
   for (const TensorSpec* output : reference_.op.outputs(reference_.pass)) {
     Allowance& allowance = all[output->index];
@@ -205,17 +223,18 @@ std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic 
         flipped = flipped_under(perturbation_for(arithmetic, roundings_for(*output, compute)), reference_, truth);
       for (const TensorSet& run : flipped) allowance.alternatives.push_back(run[output->index]);
     }
-    if (output->scale == Scale::exact) continue;
-    allowance.slope = allowance.growth = growth_of(*output, arithmetic);
+    allowance.is_exact = reference_.is_exact(*output);
+    if (!allowance.is_exact) allowance = allowance_for_sums(*output, arithmetic);
+    allowance.distrusts_overflow = awkwardness_.has_offset;
+    if (allowance.is_exact) continue;
     if (takes_step_rounding(*output, arithmetic)) {
-      by_perturbation[std::nullopt].push_back(output);
-    } else if (declared || plants_hazard(reference_.op.style)) {
+      by_perturbation[{.of_steps = compute, .sum_roundoff = sum_roundoff(arithmetic)}].push_back(output);
+    } else if (declared || awkwardness_.any()) {
       by_perturbation[perturbation_for(arithmetic, roundings_for(*output, compute))].push_back(output);
     }
   }
   for (const auto& [perturbation, outputs] : by_perturbation) {
-    const std::vector<Deviation> deviations = perturbation ? deviations_under(*perturbation, outputs, reference_, truth)
-                                                           : deviations_of_steps(arithmetic, reference_, truth);
+    const std::vector<Deviation> deviations = deviations_under(perturbation, outputs, reference_, truth);
     for (const TensorSpec* output : outputs)
       add_deviation(*output, truth, arithmetic, deviations[output->index], all[output->index]);
   }

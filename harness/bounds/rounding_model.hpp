@@ -4,13 +4,16 @@
 
 #include "harness/bounds/perturbation.hpp"
 #include "harness/bounds/structure.hpp"
+#include "harness/device/device.hpp"
 
 namespace assay {
 
 class RoundingModel {
  public:
   /// It learns the op's structure from `first`, which must outlive it.
-  RoundingModel(const Reference& reference, const Truth& first);
+  RoundingModel(const Reference& reference, const Truth& first, TensorCoreSums tensor_cores);
+
+  [[nodiscard]] const Awkwardness& awkwardness() const { return awkwardness_; }
 
   /// By tensor.
   std::vector<Allowance> allowances(const Truth& truth, Arithmetic arithmetic);
@@ -26,7 +29,8 @@ class RoundingModel {
   Roundings roundings_for(const TensorSpec& output, Compute compute);
   bool takes_step_rounding(const TensorSpec& output, Arithmetic arithmetic);
   Degree degree_in(const std::vector<const TensorSpec*>& operands, const TensorSpec& output);
-  [[nodiscard]] double growth_of(const TensorSpec& output, Arithmetic arithmetic) const;
+  [[nodiscard]] bool may_be_one_product(const TensorSpec& output) const;
+  [[nodiscard]] Allowance allowance_for_sums(const TensorSpec& output, Arithmetic arithmetic) const;
   [[nodiscard]] Perturbation perturbation_for(Arithmetic arithmetic, const Roundings& roundings) const;
   void add_deviation(const TensorSpec& output, const Truth& truth, Arithmetic arithmetic, const Deviation& deviation,
                      Allowance& allowance);
@@ -35,6 +39,8 @@ class RoundingModel {
 
   Reference reference_;
   const Truth& first_;
+  TensorCoreSums tensor_cores_;
+  Awkwardness awkwardness_;
   std::vector<std::int64_t> terms_;
   std::map<std::vector<const TensorSpec*>, std::vector<Degree>> degrees_;
 };

@@ -41,6 +41,67 @@ struct Jittered {
   }
 };
 
+/// Shrinks, since the values may have limits that no one has stated, such as 1 for a decay.
+struct Nudged {
+  std::uint64_t key;
+  double size;
+
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t i) const {
+    const double draw = model::shared_nudge * half_to_one(key, -1) + (1 - model::shared_nudge) * half_to_one(key, i);
+    return value * (1 - size * (2 * draw - 1));
+  }
+};
+
+/// To the nearest number of that precision, or towards zero. The range of exponents stays that of a double.
+struct Rounded {
+  double roundoff;
+  bool truncates;
+
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t /*i*/) const {
+    if (value == 0 || !std::isfinite(value)) return value;
+    int exponent = 0;
+    const double steps = std::frexp(value, &exponent) / roundoff;
+    return std::ldexp((truncates ? std::trunc(steps) : std::rint(steps)) * roundoff, exponent);
+  }
+};
+
+ASSAY_HOST_DEVICE inline bool is_negative_zero(double value) { return value == 0 && std::signbit(value); }
+
+struct NegativeZerosAs {
+  double mark;
+
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t /*i*/) const {
+    return is_negative_zero(value) ? mark : value;
+  }
+};
+
+struct ValueCensus {
+  struct Total {
+    double finite = 0, sum = 0, squares = 0;
+    double subnormal = 0, negative_zeros = 0, marked = 0;
+
+    ASSAY_HOST_DEVICE void merge(const Total& part) {
+      *this = {finite + part.finite,
+               sum + part.sum,
+               squares + part.squares,
+               subnormal + part.subnormal,
+               negative_zeros + part.negative_zeros,
+               marked + part.marked};
+    }
+  };
+  Numbers values;
+  double least_normal = 0;
+  double mark = NAN;  ///< A value to count
+
+  ASSAY_HOST_DEVICE void operator()(Total& total, std::int64_t i) const {
+    const double value = values[i];
+    if (!std::isfinite(value)) return;
+    const auto count = [](bool holds) { return holds ? 1.0 : 0.0; };
+    total.merge({1, value, value * value, count(value != 0 && std::abs(value) < least_normal),
+                 count(is_negative_zero(value)), count(value == mark)});
+  }
+};
+
 struct MaskCensus {
   struct Total {
     bool has_zero = false, has_other = false;
@@ -79,6 +140,15 @@ struct AddDeviation {
       total.merge({change * values[i], values[i] * values[i]});
     }
     if (run == runs - 1) sums[i] = std::sqrt(sums[i]);
+  }
+};
+
+/// Raises a deviation so that the bound covers the change in a run whose choices may have flipped.
+struct CoveringFlip {
+  Numbers moved, values;
+
+  ASSAY_HOST_DEVICE double operator()(double deviation, std::int64_t i) const {
+    return std::max(deviation, finite_size(moved[i] - values[i]) / model::flip_deviations);
   }
 };
 
@@ -160,10 +230,9 @@ struct AtLeastOwn {
 
 struct Widened {
   Numbers deviations;
-  double margin;
 
   ASSAY_HOST_DEVICE double operator()(double spread, std::int64_t i) const {
-    return std::hypot(spread, margin * deviations[i]);
+    return std::hypot(spread, model::margin * deviations[i]);
   }
 };
 

@@ -7,9 +7,6 @@
 namespace assay {
 namespace {
 
-/// Room for the library functions of an element-wise formula, whose errors grow with their arguments.
-constexpr std::int64_t elementwise_terms = 1024;
-
 /// The longest sum that the shapes suggest: along any input's longest axis, or over an input as a whole.
 std::int64_t assumed_terms(const Declaration& op, const TensorSpec& output) {
   const std::int64_t outputs = std::max<std::int64_t>(element_count(output.shape), 1);
@@ -22,7 +19,7 @@ std::int64_t assumed_terms(const Declaration& op, const TensorSpec& output) {
 }
 
 /// Changes half of the places in the inputs, and looks whether the output changes there alone. Inputs of other
-/// shapes must be such as broadcast. A traced reference declares its terms, so this one runs on the host.
+/// shapes must be such as broadcast. This reference isn't traced, so it runs on the host.
 bool is_elementwise(const TensorSpec& output, const Reference& reference, const Truth& truth) {
   const auto is_moved = [&](std::int64_t i) { return combine_keys(reference.seed, i) % 2 == 0; };
   const std::vector<const TensorSpec*> inputs = reference.op.inputs(output.is_backward() ? Pass::train : Pass::forward);
@@ -47,6 +44,14 @@ bool is_elementwise(const TensorSpec& output, const Reference& reference, const 
   return changes_where(true) && !changes_where(false);
 }
 
+std::int64_t traced_terms(const Steps& steps, const TensorSpec& output, const Tensor& values) {
+  const std::int64_t terms = std::max(steps.terms, model::least_traced_terms);
+  if (!output.is_backward()) return terms;
+  // A gradient sums over all that its input was used for.
+  const std::int64_t uses = steps.largest_result / std::max<std::int64_t>(values.size(), 1);
+  return std::max({terms, uses, steps.longest_product_axis});
+}
+
 Degree degree_of(const std::array<TensorSet, 4>& along_a_line, int output, const Executor& executor) {
   const auto& [a, b, c, d] = along_a_line;
   const auto [value, first, second, third] =
@@ -63,20 +68,53 @@ std::vector<std::int64_t> terms_of_outputs(const Reference& reference, const Tru
   std::vector<std::int64_t> terms(reference.op.tensors.size());
   for (const TensorSpec* output : reference.op.outputs(reference.pass)) {
     std::int64_t& count = terms[output->index] = output->terms;
-    if (count >= 0 || output->scale == Scale::exact) continue;
+    if (reference.steps != nullptr) count = traced_terms(*reference.steps, *output, truth.values[output->index]);
+    if (count >= 0 || reference.is_exact(*output)) continue;
     count = assumed_terms(reference.op, *output);
-    if (count > elementwise_terms && is_elementwise(*output, reference, truth)) count = elementwise_terms;
+    if (count > model::elementwise_terms && is_elementwise(*output, reference, truth)) count = model::elementwise_terms;
   }
   return terms;
 }
 
+Awkwardness awkwardness_of(const Reference& reference, const Truth& truth) {
+  Awkwardness found;
+  for (const TensorSpec* input : reference.roundable_inputs()) {
+    const Tensor& values = truth.inputs[input->index];
+    if (input->is_backward() || type_of(input->type).bits < 16) continue;  // Codes are all coarse, and often zero
+    const auto census =
+        reference.executor.fold(values.size(), ValueCensus{values, rounding_of(input->type).least_normal});
+    const auto count = static_cast<double>(values.size());
+    // Tiny values round to -0 by chance as well.
+    const bool has_tiny = census.subnormal + census.negative_zeros > model::subnormal_share * count;
+    found.has_special_values |= census.finite < count || has_tiny;
+    const double mean_squared = std::pow(census.sum / census.finite, 2);
+    const double variance = census.squares / census.finite - mean_squared;
+    // A constant, such as a weight of ones, has no spread to lose. A large one may be an offset that has swallowed it.
+    const double least_variance = variance > 1e-12 * mean_squared ? variance : 1;
+    found.has_offset |= mean_squared > std::pow(model::offset_deviations, 2) * least_variance;
+  }
+  return found;
+}
+
+bool passes_on_negative_zeros(const TensorSpec& output, const Reference& reference, const Truth& truth) {
+  // They stand first for values just below the other zeros, and then for values just above.
+  return std::ranges::all_of(std::array{-0x1.234p-900, 0x1.234p-900}, [&](double mark) {
+    TensorSet inputs = truth.inputs;
+    for (const TensorSpec* input : reference.roundable_inputs())
+      inputs[input->index] = reference.executor.changed(inputs[input->index], NegativeZerosAs{mark});
+    const OwnedTensor values = reference.values(inputs)[output.index];
+    return reference.executor.fold(values.size(), ValueCensus{.values = values, .mark = mark}).marked > 0;
+  });
+}
+
 std::vector<Degree> degrees_in(const std::vector<const TensorSpec*>& operands, const Reference& reference,
                                const Truth& truth) {
-  // On awkward data a function can look simpler than it is: near 0, most are linear.
+  // The formula is in question, and on a case's own data it can look simpler than it is: near 0, most are linear.
   TensorSet start = truth.inputs;
   for (const TensorSpec* input : reference.roundable_inputs()) {
+    if (input->fill || input->fixed) continue;
     Distribution plain = input->distribution;
-    if (std::exchange(plain.style, DataStyle::plain) == DataStyle::plain || input->fill) continue;
+    plain.style = DataStyle::plain;
     start[input->index] = reference.executor.zeros(input->type, start[input->index].shape());
     reference.executor.generate(start[input->index], plain, stream_key(reference.seed, input->name), 0);
   }

@@ -2,6 +2,7 @@
 
 #include "harness/bounds/element_bound.hpp"
 #include "harness/catalog/reference_call.hpp"
+#include "harness/core/framework.hpp"
 #include "harness/support/phase.hpp"
 
 namespace assay {
@@ -10,8 +11,13 @@ namespace assay {
 struct Allowance {
   double growth = 0;       ///< The error of a sum, relative to the size of its terms
   double slope = 0;        ///< The relative error that all elements may share
+  double truncation = 0;   ///< The part of `growth` that is the same in every run
+  double stagnation = 0;   ///< The part from a narrow accumulator, which can go one way too
   OwnedTensor spread;      ///< A further error for each element. Absent if there is none
   TensorSet alternatives;  ///< Of an integer output: what it becomes when roundings fall otherwise
+  bool is_exact = false;
+  bool is_unbounded = false;        ///< Rounding changes it beyond recognition, so it is not compared
+  bool distrusts_overflow = false;  ///< See `ElementBound`
 };
 
 /// Some inputs with the right results for them. All tensors hold the sampled rows, and lie at the sample's executor.
@@ -29,6 +35,11 @@ struct Reference {
   std::optional<std::int64_t> rows;
   std::uint64_t seed;
   Executor executor;
+  const Steps* steps;  ///< Null unless it is traced
+
+  [[nodiscard]] bool is_exact(const TensorSpec& output) const {
+    return output.scale == Scale::exact || (steps != nullptr && steps->roundings == 0 && !output.is_backward());
+  }
 
   [[nodiscard]] TensorSet values(const TensorSet& inputs, ReferenceOptions options = {}) const {
     options.rows = rows;

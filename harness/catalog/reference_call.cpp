@@ -81,7 +81,7 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
   Call::State state(op, pass);
   const Executor& executor = options.executor;
   state.on_gpu = executor.is_gpu();
-  state.step_rounding = options.step_rounding;
+  state.step_run = options.step_run;
   std::int64_t elements = 0;
   for (const TensorSpec& tensor : op.tensors) {
     if (!tensor.in(pass) && !(tensor.diagnostic && options.diagnostics)) continue;

@@ -17,7 +17,7 @@ struct ReferenceOptions {
   /// Gives what the backward half reads in place of a forward output. It is called from several threads.
   std::function<OwnedTensor(const TensorSpec& output, const Tensor& values)> as_stored;
   Executor executor;  ///< Of the inputs and the results. Only a framework's reference can take a GPU
-  StepRounding* step_rounding = nullptr;
+  StepRun* step_run = nullptr;
 };
 
 /// Runs the op's reference in double, on all cores where its rows allow. `inputs` may have any type.

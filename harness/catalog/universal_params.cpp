@@ -46,9 +46,9 @@ class UniversalParams {
   OpBuilder builder_;
 };
 
-void apply_style(const Declaration& op, TensorSpec& tensor) {
+void apply_style(const Declaration& op, DataStyle style, TensorSpec& tensor) {
   Distribution& distribution = tensor.distribution;
-  distribution.style = op.style;
+  distribution.style = style;
   distribution.nan = distribution.nan || op.takes_nan;
   if (!is_float(tensor.type)) return;
   const Rounding& rounding = rounding_of(tensor.type);
@@ -69,7 +69,7 @@ void add_universal_params(Declaration& op) {
     throw std::logic_error(R"(the parameter names "data" and "misalign" are the harness's own)");
   }
   UniversalParams params(op);
-  op.style = params.choice<DataStyle>("data");
+  const auto style = params.choice<DataStyle>("data");
   const std::int64_t misalign = params.integer("misalign");
   if (misalign < 0 || misalign > 255) throw ParamError("misalign", "must be from 0 to 255");
   const auto is_misaligned = params.tensors(misaligned_param);
@@ -78,7 +78,7 @@ void add_universal_params(Declaration& op) {
   op.after_larger = params.flag(after_larger_param);
 
   for (TensorSpec& tensor : op.tensors) {
-    if (tensor.role != TensorSpec::Role::upstream) apply_style(op, tensor);
+    if (tensor.role != TensorSpec::Role::upstream) apply_style(op, style, tensor);
     if (is_misaligned(tensor) && misalign > 0) tensor.misalign = misalign;
     const bool can_be_strided = !type_of(tensor.type).is_packed() && tensor.shape.size() <= max_strided_axes &&
                                 strides_of(tensor.shape, layout) != strides_of(tensor.shape, Layout::contiguous);

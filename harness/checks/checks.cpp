@@ -2,6 +2,24 @@
 #include "harness/sweep/targeted_edges.hpp"
 
 namespace assay {
+namespace {
+
+/// This runs the variant again, so it comes after the checks that inspect the first run's outputs.
+void explain_failure(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first, CaseRecord& record) {
+  CheckResult& failed = *std::ranges::find_if(record.checks, &CheckResult::failed);
+  const auto add = [&](const std::string& sentence) {
+    for (std::string* text : {&failed.detail, &record.reason}) *text += ". " + sentence;
+  };
+  // A bias has no wrong elements that would show its place.
+  if (!failed.diagnosis && !oracle.experiment().from_edge_sweep) {
+    failed.diagnosis = check_repeats(oracle, caller, first).diagnosis;
+    caller.inputs().load();
+    if (failed.diagnosis) add(failed.diagnosis->text());
+  }
+  if (const std::string hint = hint_for(failed, oracle, caller, first); !hint.empty()) add(hint);
+}
+
+}  // namespace
 
 bool is_size_edge(const Experiment& experiment, const Declaration& op) {
   return experiment.from_edge_sweep && op.max_elements() > max_small_elements;
@@ -14,6 +32,10 @@ FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& i
   if (oracle.is_costly() && !size_only) prime_with_second_values(oracle, caller);
   caller.run();
   FirstRun first{caller.results(oracle.sample()), caller.hashes()};
+  if (caller.has_used_tf32() && !oracle.experiment().settings.compute.of(variant.name)) {
+    oracle.judge_by({Compute::tf32, oracle.arithmetic().accumulate});
+    record.compute = Compute::tf32;
+  }
   inspect();
 
   for (CheckResult& half : check_values(oracle, caller, first)) record.add_check(std::move(half));
@@ -24,6 +46,7 @@ FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& i
 
   record.add_check(check_memory(oracle, caller, first));
   if (record.checks.back().failed()) return first;  // The inputs may no longer be what the truth is for
+  if (!first.right) explain_failure(oracle, caller, first, record);
 
   if (first.right && oracle.sample().row_count()) record.add_check(check_every_row(oracle, caller, first));
   if (variant.deterministic && (!size_only || oracle.op().max_elements() <= max_thin_elements))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/bounds/bias.hpp"
 #include "harness/checks/oracle.hpp"
 #include "harness/launch/guarded_caller.hpp"
 #include "harness/report/case_record.hpp"
@@ -17,11 +18,20 @@ struct FirstRun {
 /// `tolerance`, and in the train pass `gradient`.
 std::vector<CheckResult> check_values(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
 CheckResult check_expected(Oracle& oracle, const FirstRun& first);
+Bias bias_of(Oracle& oracle, const TensorSpec& output, const Tensor& got);
+
+// repeats.cpp
+/// Also gives each output its resolution. It leaves other values in the inputs.
+CheckResult check_repeats(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+
+// hints.cpp
+/// A sentence on which narrower arithmetic explains why `failed` did, or that none does. Empty if that is plain.
+std::string hint_for(const CheckResult& failed, Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
 
 // sensitivity.cpp
 CheckResult check_sensitivity(Oracle& oracle, Pass pass);
-/// Why a plainly wrong result would pass, if one would.
-std::optional<std::string> blind_spot(Oracle& oracle, Pass pass);
+/// Why a plainly wrong result would pass, if one would. Without resolutions, the bound is all there is.
+std::optional<std::string> blind_spot(Oracle& oracle, Pass pass, const std::map<std::string, double>& resolutions = {});
 
 // consistency.cpp
 CheckResult check_forward_backward(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
@@ -42,6 +52,8 @@ void require_still_right(Oracle& oracle, const GuardedCaller& caller, const Firs
 CheckResult check_every_row(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
 
 // other_calls.cpp
+/// Runs the variant on other values of the floating-point inputs, which stay until the inputs are loaded again.
+TensorSet results_on(const TensorSet& inputs, const Oracle& oracle, const GuardedCaller& caller);
 CheckResult check_full_precision(Oracle& oracle, const GuardedCaller& caller);
 /// Must follow `check_after_timing`, which leaves other values at the first addresses.
 CheckResult check_other_addresses(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-
+#include <span>
 #include "harness/bounds/comparison_tasks.hpp"
+#include "harness/bounds/error_kind.hpp"
+#include "harness/bounds/wrong_region.hpp"
 #include "harness/config/host_inputs.hpp"
+#include "harness/launch/guarded_caller.hpp"
 #include "harness/support/text.hpp"
 
 namespace assay {
@@ -56,15 +58,6 @@ Errors errors_of(const Oracle& oracle, const Truth& truth, const Comparand& part
   });
 }
 
-/// A power of two, so that a kernel's tiles fall on the cells' edges.
-std::int64_t cell_length(std::int64_t length, std::int64_t max_cells) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>((length + max_cells - 1) / max_cells)));
-}
-
-char digit_for(double share) {
-  return static_cast<char>('0' + (share == 1 ? 9 : static_cast<int>(std::ceil(8 * share))));
-}
-
 OutputError compare_part(const Oracle& oracle, const Truth& truth, const Comparand& part, std::string_view context,
                          const std::function<std::string(std::int64_t)>& name_of_element, CheckResult& result) {
   const Errors errors = errors_of(oracle, truth, part);
@@ -85,43 +78,69 @@ OutputError compare_part(const Oracle& oracle, const Truth& truth, const Compara
   return error;
 }
 
+/// Outputs start with every bit set, which is a NaN that no arithmetic makes from numbers.
+bool holds_poison(const Tensor& got, const Places& places, const Executor& executor) {
+  if (type_of(got.dtype()).is_packed()) return false;
+  const HostTensor element(got.dtype(), {1});
+  return std::ranges::all_of(std::array{places.front(), places[places.size() / 2], places.back()}, [&](std::int64_t i) {
+    executor.copy(element, element_address(got, i));
+    const std::span bytes(static_cast<const unsigned char*>(element.data()), element.bytes());
+    return std::ranges::count(bytes, first_poison) == std::ssize(bytes);
+  });
+}
+
+void add_diagnosis(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got,
+                   const Tensor& want, CheckResult& result) {
+  constexpr std::int64_t max_values = 2048;
+  const Executor& executor = oracle.executor();
+  const OwnedTensor is_wrong = mark_wrong(oracle, truth, output, got, want);
+  Diagnosis diagnosis{.output = output.name, .shape = output.shape};
+  locate(is_wrong, oracle.op(), output, oracle.sample().cuts(output) ? oracle.sample().rows() : Places(), diagnosis);
+
+  WrongValues wrong{.places = wrong_places(is_wrong, max_values)};
+  wrong.got = values_at(wrong.places, got, executor);
+  wrong.want = values_at(wrong.places, want, executor);
+  wrong.leeway = is_float(output.type)
+                     ? values_at(wrong.places, executor.changed(want, BoundOf{oracle.bound(truth, output)}), executor)
+                     : std::vector<double>(wrong.places.size());
+  if (holds_poison(got, wrong.places, executor)) {
+    diagnosis.kind = Diagnosis::Kind::unwritten;
+    diagnosis.how = "never written, or made from memory that never was";
+  } else {
+    classify(wrong, {oracle.op(), output, want, truth.inputs, executor}, diagnosis);
+  }
+  result.detail += ". " + diagnosis.text();
+  result.diagnosis = std::make_shared<Diagnosis>(std::move(diagnosis));
+  result.error_map = std::make_shared<ErrorMap>(map_of(is_wrong, output));
+}
+
 }  // namespace
 
 OutputError compare(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got,
                     const Tensor& want, std::string_view context, CheckResult& result) {
   const auto name = [&](std::int64_t i) { return oracle.sample().element_name(output, i); };
-  return compare_part(oracle, truth, {.output = output, .got = got, .want = want, .first = 0, .count = got.size()},
-                      context, name, result);
+  const bool had_failed = result.failed();
+  OutputError error = compare_part(oracle, truth, {output, got, want, 0, got.size()}, context, name, result);
+  if (result.failed() && !had_failed) add_diagnosis(oracle, truth, output, got, want, result);
+  return error;
 }
 
-ErrorMap map_errors(Oracle& oracle, const TensorSpec& output, const Tensor& got) {
-  constexpr std::int64_t max_cells_down = 32;
-  constexpr std::int64_t max_cells_across = 64;
-  const Truth& truth = oracle.truth();
-  const std::int64_t columns = got.shape().empty() ? 1 : got.shape().back();
-  const std::int64_t rows = got.size() / columns;
-  const std::int64_t cell_rows = cell_length(rows, max_cells_down);
-  const std::int64_t cell_columns = cell_length(columns, max_cells_across);
-  const std::int64_t across = (columns + cell_columns - 1) / cell_columns;
-  const OwnedTensor shares = oracle.executor().zeros(DType::f64, {(rows + cell_rows - 1) / cell_rows, across});
-  const Comparand whole{
-      .output = output, .got = got, .want = truth.values[output.index], .first = 0, .count = got.size()};
-  with_error_finder(oracle, truth, whole, [&]<class Find>(const Find& find) {
-    const MapErrors<Find> task{shares.data<double>(), find, rows, columns, cell_rows, cell_columns, across};
+bool is_within_bound(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got) {
+  return errors_of(oracle, truth, {output, got, truth.values[output.index], 0, got.size()}).failures == 0;
+}
+
+OwnedTensor mark_wrong(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got,
+                       const Tensor& want) {
+  const OwnedTensor is_wrong = oracle.executor().zeros(DType::u8, got.shape());
+  with_error_finder(oracle, truth, {output, got, want, 0, got.size()}, [&]<class Find>(const Find& find) {
+    const MarkWrong<Find> task{is_wrong.data<std::uint8_t>(), find};
     if constexpr (can_run_on_gpu<Find>) {
-      oracle.executor().for_each(shares.size(), task, got.size());
+      oracle.executor().for_each(got.size(), task);
     } else {
-      parallel_for(shares.size(), task, got.size());
+      parallel_for(got.size(), task);
     }
   });
-  ErrorMap map{.output = output.name,
-               .shape = {rows, columns},
-               .cell = {cell_rows, cell_columns},
-               .rows = std::vector<std::string>(shares.dim(0)),
-               .sampled = got.shape() != output.shape};
-  const OwnedTensor on_host = oracle.executor().to_host(shares);
-  for (std::int64_t cell = 0; cell < on_host.size(); ++cell) map.rows[cell / across] += digit_for(on_host.at(cell));
-  return map;
+  return oracle.executor().to_host(is_wrong);
 }
 
 void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& truth, std::string_view context,

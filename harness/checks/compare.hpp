@@ -5,7 +5,7 @@
 namespace assay {
 
 /// Holds `got` to `want`, element by element within the bounds of `truth`, and adds what it finds to `result`.
-/// `context` opens a failure's message.
+/// `context` opens a failure's message, and a diagnosis ends it.
 OutputError compare(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got,
                     const Tensor& want, std::string_view context, CheckResult& result);
 
@@ -13,8 +13,11 @@ OutputError compare(const Oracle& oracle, const Truth& truth, const TensorSpec& 
 void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& truth, std::string_view context,
                  CheckResult& result);
 
-/// For an output that has wrong elements.
-ErrorMap map_errors(Oracle& oracle, const TensorSpec& output, const Tensor& got);
+bool is_within_bound(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got);
+
+/// A byte for each element, in host memory.
+OwnedTensor mark_wrong(const Oracle& oracle, const Truth& truth, const TensorSpec& output, const Tensor& got,
+                       const Tensor& want);
 
 /// A row of a large case that was given the inputs of a sampled one.
 struct CopiedRow {

@@ -20,7 +20,7 @@ OwnedTensor right_ranges(Oracle& oracle, const TensorSpec& output, const Tensor&
   OwnedTensor ranges = oracle.executor().zeros(DType::i64, {units.size(), 2});
   const Truth& truth = oracle.truth();
   const bool is_ordered =
-      output.scale != Scale::exact && !type_of(output.type).is_packed() && rounding_of(output.type).compute;
+      !oracle.reference().is_exact(output) && !type_of(output.type).is_packed() && rounding_of(output.type).compute;
   oracle.executor().for_each(units.size(), RightRanks{.ranges = ranges.data<std::int64_t>(),
                                                       .first_run = elements_of(units),
                                                       .stored = units,

@@ -8,18 +8,24 @@
 namespace assay {
 
 ASSAY_GPU_TASK(ChangeEach<AtLeastOwn>);
+ASSAY_GPU_TASK(ChangeEach<BoundOf>);
+ASSAY_GPU_TASK(ChangeEach<CoveringFlip>);
 ASSAY_GPU_TASK(ChangeEach<Jittered>);
+ASSAY_GPU_TASK(ChangeEach<NegativeZerosAs>);
+ASSAY_GPU_TASK(ChangeEach<Nudged>);
 ASSAY_GPU_TASK(ChangeEach<OfPool>);
 ASSAY_GPU_TASK(ChangeEach<Rescaled>);
+ASSAY_GPU_TASK(ChangeEach<Rounded>);
 ASSAY_GPU_TASK(ChangeEach<StoredTerm>);
 ASSAY_GPU_TASK(ChangeEach<StoredTermError>);
+ASSAY_GPU_TASK(ChangeEach<ValueAt>);
 ASSAY_GPU_TASK(ChangeEach<Widened>);
 ASSAY_GPU_TASK(ChangeEach<WithAllBits>);
-ASSAY_GPU_TASK(MapErrors<FloatErrors>);
-ASSAY_GPU_TASK(MapErrors<IntegerErrors<CanFlip>>);
-ASSAY_GPU_TASK(PickPoints);
+ASSAY_GPU_TASK(MarkWrong<FloatErrors>);
+ASSAY_GPU_TASK(MarkWrong<IntegerErrors<CanFlip>>);
 ASSAY_GPU_TASK(PoolSize);
 ASSAY_GPU_TASK(PoolSquares);
+ASSAY_GPU_TASK(ReadPoints);
 ASSAY_GPU_TASK(RightRanks);
 
 ASSAY_GPU_FOLD(AddDeviation);
@@ -30,6 +36,7 @@ ASSAY_GPU_FOLD(IntegerErrors<CanFlip>);
 ASSAY_GPU_FOLD(MaskCensus);
 ASSAY_GPU_FOLD(PlaceProbe);
 ASSAY_GPU_FOLD(SumOfSquares);
+ASSAY_GPU_FOLD(ValueCensus);
 ASSAY_GPU_FOLD(WeighProbe);
 ASSAY_GPU_FOLD(WeightedChange);
 

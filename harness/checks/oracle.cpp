@@ -21,9 +21,9 @@ const Value& once(std::optional<Value>& cached, Compute compute) {
 }
 
 /// An exact result is the truth as its type stores it.
-void round_if_exact(const TensorSpec& output, OwnedTensor& values, const Executor& executor) {
-  if (output.scale == Scale::exact && is_float(output.type))
-    values = executor.converted(executor.converted(values, output.type), DType::f64);
+void round_if_exact(const TensorSpec& output, OwnedTensor& values, const Reference& reference) {
+  if (reference.is_exact(output) && is_float(output.type))
+    values = reference.executor.converted(reference.executor.converted(values, output.type), DType::f64);
 }
 
 /// Zeros and ones. A kernel may test them where its reference multiplies by them.
@@ -79,14 +79,20 @@ OwnedTensor Oracle::second_floats(const TensorSpec& input, const OwnedTensor& fi
   return is_mask(first, executor()) ? first : executor().changed(first, Rescaled{key}, input.type);
 }
 
-Truth Oracle::evaluate(TensorSet inputs, Pass pass) const {
-  Evaluation result = evaluate_reference(op_, pass, views_of(inputs),
-                                         {.rows = sample_.row_count(), .magnitudes = true, .executor = executor()});
+Reference Oracle::reference() const {
+  const auto seed = static_cast<std::uint64_t>(experiment_.settings.seed);
+  return {op_, experiment_.widest_pass(), sample_.row_count(), seed, executor(), survey_ ? &survey_->steps : nullptr};
+}
+
+Truth Oracle::evaluate(TensorSet inputs, Pass pass, StepRun* survey) const {
+  Evaluation result =
+      evaluate_reference(op_, pass, views_of(inputs),
+                         {.rows = sample_.row_count(), .magnitudes = true, .executor = executor(), .step_run = survey});
   Phase::progress();
   for (const TensorSpec* output : op_.outputs(pass)) {
     if (!is_float(output->type)) continue;
     OwnedTensor& magnitude = result.magnitudes[output->index];
-    round_if_exact(*output, result.values[output->index], executor());
+    round_if_exact(*output, result.values[output->index], reference());
     if (output->scale == Scale::row) magnitude = row_sizes(result.values[output->index], executor());
   }
   return {std::move(inputs), std::move(result.values), std::move(result.magnitudes)};
@@ -97,13 +103,12 @@ const Truth& Oracle::truth() {
   const Truth& first = once(truth_, [&] {
     TensorSet inputs(op_.tensors.size());
     for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) inputs[input->index] = first_values(*input);
-    return evaluate(std::move(inputs), experiment_.widest_pass());
+    if (op_.framework_reference && op_.framework_reference->is_traced) survey_.emplace();
+    return evaluate(std::move(inputs), experiment_.widest_pass(), survey_ ? &*survey_ : nullptr);
   });
   const Phase phase(Phase::reference);
   is_costly_ = costs_much(op_, first);
-  const auto seed = static_cast<std::uint64_t>(experiment_.settings.seed);
-  model_ = std::make_unique<RoundingModel>(
-      Reference{op_, experiment_.widest_pass(), sample_.row_count(), seed, executor()}, first);
+  model_ = std::make_unique<RoundingModel>(reference(), first, device_.tensor_core_sums());
   return first;
 }
 
@@ -139,6 +144,27 @@ const Truth& Oracle::second_truth() {
   return once(second_truth_, [&] { return evaluate(second_inputs(), experiment_.widest_pass()); });
 }
 
+bool Oracle::can_nudge(const TensorSpec& input) const {
+  return !input.fixed && !is_mask(truth_.value().inputs[input.index], executor());
+}
+
+bool Oracle::nudges_all_floats() const {
+  return std::ranges::none_of(reference().roundable_inputs(), &TensorSpec::fixed) &&
+         !reference().roundable_inputs().empty();
+}
+
+TensorSet Oracle::nudged_inputs(int run, Compute compute) const {
+  TensorSet inputs = truth_.value().inputs;
+  for (const TensorSpec* input : reference().roundable_inputs()) {
+    if (!can_nudge(*input)) continue;
+    const double roundoff = std::max(traits_of(compute).roundoff, rounding_of(input->type).ulp / 2);
+    const Nudged nudged{combine_keys(stream_key(experiment_.settings.seed, "nudge " + input->name), run),
+                        std::clamp(model::nudge_roundings * roundoff, model::least_nudge, model::max_nudge)};
+    inputs[input->index] = executor().changed(inputs[input->index], nudged, input->type);
+  }
+  return inputs;
+}
+
 bool Oracle::is_coarse_double(const TensorSpec& input) const {
   return input.type == DType::f64 && !experiment_.inputs.contains(input.name);
 }
@@ -166,7 +192,7 @@ const TensorSet& Oracle::expected() {
     for (const auto& [name, source] : experiment_.expect) {
       const TensorSpec& output = *op_.find_tensor(name);
       values[output.index] = sample_.cut(output, source.load(name, widened(output.type), output.shape));
-      round_if_exact(output, values[output.index], executor());
+      round_if_exact(output, values[output.index], reference());
     }
     return values;
   });

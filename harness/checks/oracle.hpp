@@ -41,14 +41,20 @@ class Oracle {
   /// Generated values are those of f32. This is for f64 inputs that use all their bits.
   const Truth& full_precision_truth();
   [[nodiscard]] bool has_coarse_doubles() const;
+  /// The inputs, each moved by a few roundings of that arithmetic or of its own type.
+  [[nodiscard]] TensorSet nudged_inputs(int run, Compute compute) const;
+  [[nodiscard]] bool nudges_all_floats() const;
   /// What the config's `expect` gives.
   const TensorSet& expected();
   const CheckResult& finite_difference();
   const std::vector<Probe>& probes();
 
-  [[nodiscard]] Truth evaluate(TensorSet inputs, Pass pass) const;
+  /// `survey` is for the first run of a traced reference.
+  [[nodiscard]] Truth evaluate(TensorSet inputs, Pass pass, StepRun* survey = nullptr) const;
 
   /// These need `truth()` to have been called.
+  [[nodiscard]] Reference reference() const;
+  [[nodiscard]] const Awkwardness& awkwardness() const { return model_->awkwardness(); }
   [[nodiscard]] const Allowance& allowance(const Truth& truth, const TensorSpec& output, Arithmetic arithmetic) const;
   [[nodiscard]] const Allowance& allowance(const Truth& truth, const TensorSpec& output) const {
     return allowance(truth, output, arithmetic_);
@@ -65,6 +71,7 @@ class Oracle {
   [[nodiscard]] OwnedTensor first_values(const TensorSpec& input) const;
   [[nodiscard]] OwnedTensor generated(const TensorSpec& input, std::uint64_t key) const;
   [[nodiscard]] OwnedTensor second_floats(const TensorSpec& input, const OwnedTensor& first) const;
+  [[nodiscard]] bool can_nudge(const TensorSpec& input) const;
   [[nodiscard]] bool is_coarse_double(const TensorSpec& input) const;
 
   const Experiment& experiment_;
@@ -73,6 +80,7 @@ class Oracle {
   Device& device_;
   Sample sample_;
   Arithmetic arithmetic_;
+  std::optional<StepRun> survey_;
   std::optional<Truth> truth_, second_truth_, full_precision_truth_;
   std::unique_ptr<RoundingModel> model_;
   std::optional<TensorSet> expected_, second_inputs_, second_host_inputs_;

@@ -36,6 +36,13 @@ bool all_outputs_moved(const GuardedCaller& caller, const FirstRun& first) {
 
 }  // namespace
 
+TensorSet results_on(const TensorSet& inputs, const Oracle& oracle, const GuardedCaller& caller) {
+  caller.inputs().mark_changed();
+  put_floats(oracle, caller, inputs);
+  caller.run({.as_timed = true});
+  return caller.results(oracle.sample());
+}
+
 void prime_with_second_values(Oracle& oracle, const GuardedCaller& caller, const RunOptions& options) {
   put_second_values(oracle, caller);
   caller.run(options);

@@ -4,6 +4,7 @@
 
 #include "harness/bounds/comparison_tasks.hpp"
 #include "harness/checks/checks.hpp"
+#include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
@@ -40,21 +41,32 @@ void note_loose_bound(Oracle& oracle, const TensorSpec& output, const Reach& rea
 
 }  // namespace
 
-std::optional<std::string> blind_spot(Oracle& oracle, Pass pass) {
+std::optional<std::string> blind_spot(Oracle& oracle, Pass pass, const std::map<std::string, double>& resolutions) {
   const Truth& truth = oracle.truth();
   std::optional<std::string> all_zeros;
   bool has_signal = false;
   for (const TensorSpec* output : oracle.op().outputs(pass)) {
-    const Tensor& values = truth.values[output->index];
-    if (values.size() == 0) continue;
+    if (truth.values[output->index].size() == 0) continue;
     const Reach reach = reach_of(oracle, *output, oracle.bound(truth, *output));
-    if (reach.non_zero > 0 && !reach.rejects_zeros && !oracle.experiment().settings.tolerance.of(output->name))
+    has_signal = has_signal || !reach.is_all_zeros();
+    all_zeros = fmt::format(
+        "the true {} is all zeros, mere rounding noise or NaN, so this data can't tell right from wrong", output->name);
+    if (reach.non_zero == 0 || !is_float(output->type) || oracle.experiment().settings.tolerance.of(output->name))
+      continue;
+    const auto found = resolutions.find(output->name);
+    const bool is_known = found != resolutions.end();
+    // A sum that is declared so coarse may be noise in any one element, which no statistic shows.
+    const bool is_resolved =
+        is_known && found->second <= model::useless_without_bound && !oracle.arithmetic().accumulate;
+    if (!reach.rejects_zeros && !is_resolved)
       return fmt::format(
           "on this data, rounding in the declared arithmetic could be as large as {} itself, so the bound accepts all "
           "zeros",
           output->name);
-    has_signal = has_signal || !reach.is_all_zeros();
-    all_zeros = fmt::format("the true {} is all zeros, so this data can't tell right from wrong", output->name);
+    // No check could ask more of a coarse type than its own spacing.
+    if (is_known && found->second > std::max(model::useless_resolution, 2 * rounding_of(output->type).ulp))
+      return fmt::format("on this data, rounding is so large that {} could be off by {} and pass", output->name,
+                         ratio_text(found->second));
   }
   return has_signal ? std::nullopt : all_zeros;
 }
@@ -68,11 +80,12 @@ CheckResult check_sensitivity(Oracle& oracle, Pass pass) {
     const Reach reach = reach_of(oracle, *output, oracle.bound(truth, *output, {}));
     if (reach.is_all_zeros())
       result.warn(
-          fmt::format("the true {} is all zeros, so this data can't tell right from wrong there", output->name));
+          fmt::format("the true {} is all zeros or NaN, so this data can't tell right from wrong there", output->name));
     if (reach.non_zero > 0 && !reach.rejects_scaled) note_loose_bound(oracle, *output, reach, result);
   }
   const auto is_integer = [](const TensorSpec* output) { return !is_float(output->type); };
-  if (oracle.arithmetic().is_declared() || std::ranges::all_of(oracle.op().outputs(pass), is_integer)) {
+  if ((oracle.arithmetic().is_declared() && oracle.experiment().from_edge_sweep) ||
+      std::ranges::all_of(oracle.op().outputs(pass), is_integer)) {
     if (const auto reason = blind_spot(oracle, pass)) result.warn(*reason);
   }
   return result;

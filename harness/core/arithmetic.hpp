@@ -25,6 +25,9 @@ struct ComputeTraits {
 
 const ComputeTraits& traits_of(Compute compute);
 
+/// Whether it is coarser than f32.
+inline bool is_narrow(Compute compute) { return compute > Compute::f32; }
+
 /// By any spelling that a type has, and "tf32".
 std::optional<Compute> compute_named(std::string_view text);
 

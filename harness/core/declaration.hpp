@@ -155,7 +155,6 @@ struct Declaration {
   std::optional<std::int64_t> rows;  ///< How many independent rows there are
   bool is_temporary = false;         ///< Whether it exists only for one call from Python
   bool takes_nan = false;
-  DataStyle style = DataStyle::plain;
   bool after_larger = false;  ///< Whether a larger call comes before the case's own
 
   [[nodiscard]] std::vector<Pass> passes() const;
@@ -201,7 +200,8 @@ struct Call::State {
 
   // For a framework's references.
   bool on_gpu = false;  ///< Where its tensors lie
-  StepRounding* step_rounding = nullptr;
+  StepRun* step_run = nullptr;
+  bool* uses_tf32 = nullptr;  ///< A framework's variant sets this if it is seen to, and has named no arithmetic
 };
 
 }  // namespace assay

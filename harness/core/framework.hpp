@@ -6,6 +6,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include <set>
 #include "harness/core/arithmetic.hpp"
 
 namespace assay {
@@ -15,17 +16,39 @@ class Device;
 /// A reference whose `reference` hook also gives the gradients, by automatic differentiation.
 struct FrameworkReference {
   bool widens_inputs = false;  ///< It takes them in their storage types, unless they are packed
-  bool is_traced = false;      ///< Its steps can be watched, so it can answer a `StepRounding`
-  bool is_polynomial = false;  ///< Its steps only move, add and multiply
+  bool is_traced = false;      ///< Its steps can be watched, so it can make a `StepRun`
+  /// Whether it only moves values. This runs it, and is for those who must know before any case has.
+  std::function<bool()> only_moves;
 };
 
-/// Asks a traced reference to round each of its steps at random. In place of its outputs, it writes the root mean
-/// square of how far they move.
-struct StepRounding {
-  Arithmetic arithmetic;
+/// What a run of a traced reference has shown. The counts are of its forward pass.
+struct Steps {
+  std::set<std::string> moves;  ///< The operators whose results are among their operands' values, or constants
+  int roundings = 0;            ///< Steps that aren't moves
+  int sums = 0;
+  std::int64_t terms = 1;  ///< Of the longest sum
+  std::int64_t largest_result = 1;
+  std::int64_t longest_product_axis = 1;
+  bool has_moves = false;
+  bool has_products = false;
+  bool has_choices = false;    ///< Some result jumps where an operand crosses a value
+  bool rounds_inside = false;  ///< It has a convolution, or in its own types a narrow result that isn't an output
+};
+
+/// Asks a traced reference for a special kind of run.
+struct StepRun {
+  enum class Kind {
+    survey,    ///< Gives the truth, and fills in `steps`
+    jittered,  ///< Moves the operands of each step that rounds, at random, by as much as rounding would
+    rounded,   ///< Really rounds the narrow ones. Those in f32 get jitter
+  };
+
+  Kind kind = Kind::survey;
+  Steps steps;
+  Compute compute = Compute::f32;
   std::uint64_t seed = 0;
-  int runs = 0;
-  std::map<std::string, double> slopes;  ///< It sets these: the relative change that all of an output's elements share
+  double strength = 1;  ///< In roundings. A negative one gives the same jitter in the opposite direction
+  double sum_roundoff = 0;
 };
 
 /// What a checked call asks of a variant that allocates its own memory.

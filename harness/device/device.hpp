@@ -26,6 +26,14 @@ struct Untraceable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// How tensor cores add 16-bit products. An instruction aligns a group of them and the running sum to the largest,
+/// drops what lies below some more bits than f32 has, adds exactly, and truncates to f32. The defaults are the worst
+/// that any supported card has, for a kernel on the CPU, which may stand in for any of them.
+struct TensorCoreSums {
+  int group = 8;
+  int extra_bits = 1;
+};
+
 /// Where variants run. Checks and timing are written once against this, so the CPU exercises the code that judges
 /// kernels. Work is ordered on one stream; a function that returns a value waits for it.
 class Device {
@@ -88,6 +96,8 @@ class Device {
     std::optional<int> older_ptx;  ///< Such as 75, if a kernel was compiled at load time for an earlier generation
   };
   virtual Capture capture(const Action& work) = 0;
+
+  virtual TensorCoreSums tensor_core_sums() { return {}; }
 
   // Known loads, for measuring ceilings and the timer.
   virtual void spin(std::int64_t nanoseconds) = 0;

@@ -264,6 +264,15 @@ class GpuDevice final : public Device {
 
   void spin(std::int64_t nanoseconds) override { gpu::spin(queue_, nanoseconds); }
 
+  TensorCoreSums tensor_core_sums() override {
+    if (!tensor_core_sums_) {
+      gpu::measure_tensor_core_sums(queue_, totals_.data<TensorCoreSums>());
+      copy(&tensor_core_sums_.emplace(), totals_.data<TensorCoreSums>(), sizeof(TensorCoreSums));
+      finish();
+    }
+    return *tensor_core_sums_;
+  }
+
   double arithmetic_load(Work::Unit unit) override {
     if (unit == Work::Unit::f32) return gpu::multiply_add_load(queue_, totals_.data<float>());
     // Later GPUs have faster instructions than these loads use, and a ceiling that is too low would mislead.
@@ -302,6 +311,7 @@ class GpuDevice final : public Device {
   kernels::DeviceActivity found_;
   kernels::Context context_;
   kernels::DeviceBuffer totals_;
+  std::optional<TensorCoreSums> tensor_core_sums_;
   kernels::PinnedBuffer hold_flags_;
   gpu::Queue queue_{};
   int persisting_bytes_ = 0;

@@ -33,6 +33,8 @@ void spin(Queue queue, std::int64_t nanoseconds);
 void copy(Queue queue, void* target, const void* source, std::size_t bytes);
 double multiply_add_load(Queue queue, float* sink);
 
+void measure_tensor_core_sums(Queue queue, TensorCoreSums* found);
+
 /// Before Hopper, and on it. They return 0 for a unit that they lack.
 double mma_load(Queue queue, Work::Unit unit, int* sink);
 double wgmma_load(Queue queue, Work::Unit unit, int* sink);

@@ -117,6 +117,22 @@ void time_failure(const Workload& workload, const GuardedCaller& caller, Mode mo
   }
 }
 
+/// This comes last, since a kernel that keeps results or addresses would fail it for a reason that other checks name.
+void weigh_pass(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first, CaseRecord& record) {
+  CheckResult repeats = check_repeats(oracle, caller, first);
+  for (CheckResult& half : record.checks) {
+    for (auto& [name, error] : half.outputs) {
+      if (!repeats.outputs.contains(name)) continue;
+      error.resolution = repeats.outputs[name].resolution;
+      error.repeating = repeats.outputs[name].repeating;
+    }
+  }
+  repeats.outputs.clear();
+  record.add_check(std::move(repeats));
+  if (!record.passed() || !oracle.arithmetic().is_declared()) return;
+  if (const auto reason = blind_spot(oracle, caller.pass(), record.resolutions())) record.end_unjudged(*reason);
+}
+
 void check_and_time(Workload& workload, const GuardedCaller& caller, const Request& request, CaseRecord& record) {
   const Experiment& experiment = workload.experiment();
   Oracle& oracle = workload.oracle();
@@ -132,9 +148,6 @@ void check_and_time(Workload& workload, const GuardedCaller& caller, const Reque
   std::optional<Phase> checking(Phase::check);
   const FirstRun first = run_checks(oracle, caller, dump_if_asked, record);
   if (record.find_check("every_row") != nullptr) record.coverage->rows_checked = rows;
-  if (record.passed() && oracle.arithmetic().is_declared() && !experiment.from_edge_sweep) {
-    if (const auto reason = blind_spot(oracle, request.pass)) record.end_unjudged(*reason);
-  }
   checking.reset();
   const TimingOptions options = timing_options(request);
   if (record.failed() && options.enabled && options.failures) time_failure(workload, caller, request.mode, record);
@@ -147,6 +160,7 @@ void check_and_time(Workload& workload, const GuardedCaller& caller, const Reque
   checking.emplace(Phase::check);
   record.add_check(check_after_timing(oracle, caller, first, graph));
   if (record.passed()) record.add_check(check_other_addresses(oracle, caller, first));
+  if (record.passed() && !experiment.from_edge_sweep) weigh_pass(oracle, caller, first, record);
   if (record.passed()) record.timing = timing;
   if (record.failed() && timing && options.failures) record.failed_timing = std::make_shared<TimingRecord>(*timing);
 }

@@ -41,6 +41,7 @@ Json case_json(const Report& report, const CaseRecord& record) {
   if (record.failed_timing) json["failed_ns"] = record.failed_timing->median_ns;
   for (const CheckResult& check : record.checks) {
     if (check.error_map) json["maps"].push_back(to_json(*check.error_map));
+    if (check.diagnosis) json["diagnoses"].push_back(to_json(*check.diagnosis));
   }
   if (record.tuning) json["tuning"] = to_json(*record.tuning);
   if (const auto& judgement = record.judgement) {

@@ -78,6 +78,7 @@ Call::State GuardedCaller::call_state(const RunOptions& options) const {
   state.stream = device().stream();
   state.device = &device();
   state.user_function_ns = &user_function_ns_;
+  state.uses_tf32 = &has_used_tf32_;
   state.configuration = &variant_.configuration;
   for (const TensorSpec& tensor : op().tensors) {
     const int i = tensor.index;

@@ -65,6 +65,8 @@ class GuardedCaller {
   /// The host time of a framework's variant's calls so far, without Assay's own.
   [[nodiscard]] double user_function_ns() const { return user_function_ns_; }
 
+  [[nodiscard]] bool has_used_tf32() const { return has_used_tf32_; }
+
   /// The sampled rows of what the last run wrote.
   [[nodiscard]] TensorSet results(const Sample& sample, const RunOptions& options = {}) const;
   [[nodiscard]] std::vector<std::uint64_t> hashes() const;
@@ -87,6 +89,7 @@ class GuardedCaller {
   GuardedBuffer workspace_, saved_, prepared_;
   mutable OwnAllocations own_allocations_;
   mutable double user_function_ns_ = 0;
+  mutable bool has_used_tf32_ = false;
 };
 
 }  // namespace assay

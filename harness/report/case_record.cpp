@@ -27,6 +27,22 @@ const CheckResult* CaseRecord::find_check(std::string_view wanted) const {
   return found == checks.end() ? nullptr : &*found;
 }
 
+std::map<std::string, double> CaseRecord::resolutions() const {
+  std::map<std::string, double> all;
+  for (const CheckResult& check : checks) {
+    for (const auto& [output, error] : check.outputs) {
+      if (error.resolution) all[output] = *error.resolution;
+    }
+  }
+  return all;
+}
+
+std::optional<double> CaseRecord::resolution() const {
+  std::optional<double> coarsest;
+  for (const auto& entry : resolutions()) coarsest = std::max(coarsest.value_or(0), entry.second);
+  return passed() ? coarsest : std::nullopt;
+}
+
 std::optional<double> CaseRecord::share_of_bound() const {
   std::optional<double> largest;
   for (const CheckResult& check : checks) {

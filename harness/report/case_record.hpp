@@ -112,6 +112,10 @@ struct CaseRecord {
 
   /// The largest over its checks.
   [[nodiscard]] std::optional<double> share_of_bound() const;
+  /// By output, the smallest relative mistake that would have been caught.
+  [[nodiscard]] std::map<std::string, double> resolutions() const;
+  /// The coarsest of those, for a case that has passed.
+  [[nodiscard]] std::optional<double> resolution() const;
 
   /// The first of `others` that this record has with another hash.
   [[nodiscard]] std::optional<std::string> changed_tensor(const Hashes& others) const;

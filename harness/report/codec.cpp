@@ -21,12 +21,28 @@ constexpr auto layout<OutputError> = std::tuple{
     if_set("max_bound", &OutputError::max_bound, Numbers::any),
     if_set("slope", &OutputError::slope, Numbers::any),
     if_set("rms_share", &OutputError::rms_share, Numbers::any),
+    if_set("resolution", &OutputError::resolution, Numbers::any),
+    if_set("repeating", &OutputError::repeating, Numbers::any),
 };
 
 template <>
 constexpr auto layout<ErrorMap> = std::tuple{
     required("output", &ErrorMap::output), required("shape", &ErrorMap::shape),   required("cell", &ErrorMap::cell),
     required("rows", &ErrorMap::rows),     if_set("sampled", &ErrorMap::sampled),
+};
+
+template <>
+constexpr auto layout<AxisSpan> = std::tuple{
+    required("axis", &AxisSpan::axis),  required("start", &AxisSpan::start), required("stop", &AxisSpan::stop),
+    usual("period", &AxisSpan::period), usual("width", &AxisSpan::width),
+};
+
+template <>
+constexpr auto layout<Diagnosis> = std::tuple{
+    required("output", &Diagnosis::output), required("shape", &Diagnosis::shape),
+    usual("spans", &Diagnosis::spans),      required("where", &Diagnosis::where),
+    required("kind", &Diagnosis::kind),     if_set("value", &Diagnosis::value, Numbers::any),
+    if_set("how", &Diagnosis::how),
 };
 
 template <>
@@ -39,6 +55,7 @@ constexpr auto layout<CheckResult> = std::tuple{
     if_set("outputs", &CheckResult::outputs),
     if_set("worst", &CheckResult::worst),
     if_set("error_map", &CheckResult::error_map),
+    if_set("diagnosis", &CheckResult::diagnosis),
     if_set("near_ties", &CheckResult::near_ties),
 };
 
@@ -347,6 +364,7 @@ ASSAY_CODEC_FOR(DeviceInfo);
 ASSAY_CODEC_FOR(Ceilings);
 ASSAY_CODEC_FOR(Calibration);
 ASSAY_CODEC_FOR(Params);
+ASSAY_CODEC_FOR(Diagnosis);
 ASSAY_CODEC_FOR(ErrorMap);
 ASSAY_CODEC_FOR(Tuning);
 ASSAY_CODEC_FOR(LoadedCode);

@@ -63,6 +63,11 @@ std::string bytes_text(double bytes) {
 
 std::string duration_text(double nanoseconds) { return scaled(nanoseconds, 1000, std::array{"ns", "us", "ms", "s"}); }
 
+std::string ratio_text(double share) {
+  if (share > 0 && share < 1e-4) return fmt::format("{:.1e}", share);
+  return share < 0.0995 ? fmt::format("{:.2g}%", 100 * share) : percent_text(share);
+}
+
 std::string percent_text(double share) {
   if (share > 99.99) return ">9999%";
   return fmt::format("{:.{}f}%", 100 * share, share < 0.0995 ? 1 : 0);

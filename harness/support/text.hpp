@@ -20,6 +20,8 @@ std::string last_line(std::string_view text);
 std::string bytes_text(double bytes);
 std::string duration_text(double nanoseconds);
 std::string percent_text(double share);
+/// To two digits, however small it is: "1.2%", "0.034%" or "5.6e-07".
+std::string ratio_text(double share);
 
 /// "[2,3]", or "a scalar".
 std::string shape_phrase(const Shape& shape);

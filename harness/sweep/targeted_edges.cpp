@@ -11,9 +11,14 @@ namespace {
 
 constexpr std::int64_t ordinary_elements = 1 << 16;
 
-bool is_changed_by(DataStyle style, const Declaration& op) {
+bool only_moves(const Declaration& op) {
+  if (op.framework_reference && op.framework_reference->only_moves) return op.framework_reference->only_moves();
   const auto is_exact = [](const TensorSpec* output) { return output->scale == Scale::exact; };
-  if (style == DataStyle::subnormal && !std::ranges::all_of(op.outputs(Pass::forward), is_exact)) return false;
+  return std::ranges::all_of(op.outputs(Pass::forward), is_exact);
+}
+
+bool is_changed_by(DataStyle style, const Declaration& op) {
+  if (style == DataStyle::subnormal && !only_moves(op)) return false;
   return std::ranges::any_of(op.inputs(Pass::forward), [style](const TensorSpec* input) {
     const Distribution& drawn = input->distribution;
     if (input->fill || !is_float(input->type)) return false;

@@ -11,7 +11,7 @@ namespace {
 
 using Notes = std::vector<std::string>;
 
-constexpr std::string_view row_format = "  {:<24} {} {:<7} {:>10} {:>9} {:>6} {:>7} {:>7} {:>7}";
+constexpr std::string_view row_format = "  {:<24} {} {:<7} {:>10} {:>7} {:>9} {:>6} {:>7} {:>7} {:>7}";
 
 std::string share_text(std::optional<double> share) { return share ? percent_text(*share) : ""; }
 
@@ -52,7 +52,8 @@ void add_profile_notes(const Profile& profile, Notes& notes) {
 }  // namespace
 
 std::string column_titles() {
-  return fmt::format(row_format, "", "verdict", "compute", "bound used", "time", "noise", "GB/s", "TFLOP/s", "ceiling");
+  return fmt::format(row_format, "", "verdict", "compute", "bound used", "catches", "time", "noise", "GB/s", "TFLOP/s",
+                     "ceiling");
 }
 
 std::string row_text(const CaseRecord& record, Mode mode, const std::string& replay, Colour colour) {
@@ -62,7 +63,8 @@ std::string row_text(const CaseRecord& record, Mode mode, const std::string& rep
   const std::string verdict = fmt::format("{:<7}", record.status_text());
   std::string text = fmt::format(
       row_format, printable(label), colour == Colour::none ? verdict : painted(verdict, paint_for(record)),
-      record.arithmetic_text(), share_text(record.share_of_bound()), timing ? duration_text(timing->median_ns) : "",
+      record.arithmetic_text(), share_text(record.share_of_bound()),
+      record.resolution() ? ratio_text(*record.resolution()) : "", timing ? duration_text(timing->median_ns) : "",
       timing ? percent_text(timing->noise) : "", timing ? timing->gb_s_text() : "",
       timing ? timing->tflop_s_text() : "", timing ? share_text(timing->share_of_ceiling) : "");
   text.erase(text.find_last_not_of(' ') + 1);

@@ -48,7 +48,25 @@ class Task(enum.Enum):
     TIME = ...
     CALL = ...
 
+class AxisSpan:
+    """The wrong indices along one axis: from `start` up to `stop`, the first `width` of every `period`."""
+
+    axis: int
+    start: int
+    stop: int
+    period: int
+    width: int
+
+class Diagnosis:
+    output: str
+    spans: list[AxisSpan]
+    where: str
+    kind: str
+    value: float | None
+    how: str
+
 class CheckResult:
+    diagnosis: Diagnosis | None
     name: str
     status: Literal["pass", "warn", "fail"]
     detail: str
@@ -79,6 +97,7 @@ class CaseRecord:
     reason: str
     cause: Cause
     checks: list[CheckResult]
+    resolutions: dict[str, float]
     inapplicable: dict[str, str]
     timing: TimingRecord | None
     share_of_bound: float
@@ -124,18 +143,34 @@ class JudgedCase:
     def settle(self, outcome: CaseRecord, trial: str, /) -> None:
         """The case ends as that record did. Its reasons name the trial, if one is given."""
 
-class StepRounding:
-    """Asks a reference how far its outputs move when each of its steps rounds."""
+class Steps:
+    """What a run of a reference has shown. `harness/core/framework.hpp` describes the fields."""
 
-    @property
-    def seed(self) -> int: ...
-    @property
-    def runs(self) -> int: ...
-    @property
-    def compute(self) -> str: ...
-    @property
-    def accumulate(self) -> str | None: ...
-    slopes: dict[str, float]
+    moves: set[str]
+    roundings: int
+    sums: int
+    terms: int
+    largest_result: int
+    longest_product_axis: int
+    has_moves: bool
+    has_products: bool
+    has_choices: bool
+    rounds_inside: bool
+
+class StepRun:
+    """Asks a reference for a survey of its steps, or to round them, really or by jitter."""
+
+    is_survey: bool
+    really_rounds: bool
+    steps: Steps
+    compute: str
+    seed: int
+    strength: float
+    sum_roundoff: float
+
+LIBRARY_ROUNDINGS: float
+SHARED_ROUNDINGS: float
+SHORT_ROW: int
 
 class Call:
     """One call of a kernel or a reference. It is valid only during that call."""
@@ -162,7 +197,8 @@ class Call:
     @property
     def backward_may_repeat(self) -> bool: ...
     @property
-    def step_rounding(self) -> StepRounding | None: ...
+    def step_run(self) -> StepRun | None: ...
+    def note_tf32(self) -> None: ...
     def type(self, name: str, /) -> str: ...
     def view(self, name: str, as_bits: bool, /) -> Any:
         """A tensor for DLPack. Those of a reference that isn't traced are on the host."""
@@ -195,15 +231,12 @@ class Builder:
     def place(self, name: str, strides: list[int], misalignment: int, /) -> None: ...
     def independent_rows(self, names: list[str], /) -> None: ...
     def fix(self, name: str, /) -> None: ...
-    def terms(self, name: str, count: int, /) -> None: ...
-    def exact(self, name: str, /) -> None: ...
     def set_reference(
         self,
         function: Callable[[Call], None],
         has_gradients: bool,
         widens_inputs: bool = False,
-        is_traced: bool = False,
-        is_polynomial: bool = False,
+        only_moves: Callable[[], bool] | None = None,
     ) -> None: ...
     def set_operations(self, count: float, /) -> None: ...
     def add_variant(self, name: str, kernel: object, /) -> None: ...
@@ -255,6 +288,7 @@ def progress() -> None: ...
 def as_reference(work: Callable[[], Value], /) -> Value:
     """Runs it with the longer time-out that a reference has."""
 
+def ratio_text(share: float, /) -> str: ...
 def column_titles() -> str: ...
 def marked_project(folder: Path, /) -> Path | None: ...
 def is_baseline() -> bool:

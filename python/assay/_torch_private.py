@@ -56,6 +56,11 @@ def call_backend(overload: Any, on_gpu: bool, args: Any, kwargs: Any) -> Any:
     return overload.redispatch(torch._C.DispatchKeySet(backend), *args, **kwargs)
 
 
+def decomposition_of(overload: Any) -> Any:
+    """A function that computes a fused operator from simpler ones, or None."""
+    return importlib.import_module("torch._decomp").decomposition_table.get(overload)
+
+
 def is_in_backward_pass() -> bool:
     return bool(torch._C._current_graph_task_id() >= 0)
 

@@ -20,7 +20,8 @@ std::vector<double> bounds(DType type, std::int64_t terms, Scale scale, const Ho
   output.shape = truth.shape();
   output.scale = scale;
   const OwnedTensor magnitudes = scale == Scale::row ? row_sizes(truth, {}) : magnitude;
-  const Bound bound(output, magnitudes, {.growth = sum_growth(rounding_of(type).sum_roundoff, terms)});
+  const Bound bound(output, magnitudes,
+                    {.growth = sum_growth(rounding_of(type).sum_roundoff, terms), .is_exact = scale == Scale::exact});
   const HostTensor all = changed(truth, [&](double value, std::int64_t i) { return bound.at(i, value); });
   return {all.data<double>(), all.data<double>() + all.size()};
 }

@@ -67,6 +67,24 @@ function errorMap({output, shape, cell, rows, sampled}) {
       html('figcaption', {class: 'faint'}, caption));
 }
 
+/** A bar for each axis of a wrong output, on which the wrong indices are marked. */
+function diagnosis({output, shape, spans, where, how}) {
+  const [left, length, height] = [110, 360, 16];
+  const bar = (size, axis) => {
+    const {start, stop, period, width} = spans.find((span) => span.axis === axis) ?? {start: 0, stop: size, period: 1, width: 1};
+    const count = width < period ? Math.ceil((stop - start) / period) : 1;
+    const [marks, each] = count === 1 || count > length / 2 ? [1, stop - start] : [count, width];
+    const box = (from, span, opacity) => svg('rect',
+        {x: left + length * from / size, y: axis * height, width: Math.max(1, length * span / size), height: height - 4, fill: 'currentColor', opacity});
+    return [svg('text', {x: 0, y: axis * height + 10, fill: 'currentColor'}, `axis ${axis}: ${size}`), box(0, size, 0.12),
+            Array.from({length: marks}, (_, i) => box(start + i * period, each, spans.some((span) => span.axis === axis) ? 0.9 : 0.35))];
+  };
+  const caption = `${output}: ${where}${how ? `; ${how}` : ''}`;
+  return html('figure', {},
+      svg('svg', {width: left + length + 1, height: shape.length * height, class: 'diagnosis bad', role: 'img', 'aria-label': caption}, shape.map(bar)),
+      html('figcaption', {class: 'faint'}, caption));
+}
+
 /** A ratio and its interval, on a logarithmic scale from 1 / reach to reach. */
 function whisker([low, value, high], reach) {
   const x = (ratio) => 90 + 90 * Math.min(1, Math.max(-1, Math.log(ratio) / Math.log(reach)));

@@ -45,7 +45,8 @@ function showFailures(limit = 20) {
   show('failures', html('h2', {class: 'bad'}, `Failures: ${failures.length}`),
        failures.slice(0, limit).map((row) => html('div', {class: 'failure'},
            html('div', {class: 'id'}, row.id), toned(row.status), ` on ${row.report.title}: ${row.reason}`,
-           (row.notes ?? []).map((note) => html('div', {class: 'faint'}, note)), (row.maps ?? []).map(errorMap),
+           (row.notes ?? []).map((note) => html('div', {class: 'faint'}, note)), (row.diagnoses ?? []).map(diagnosis),
+           (row.maps ?? []).map(errorMap),
            html('code', {}, row.replay))),
        failures.length > limit ? html('button', {click: () => showFailures(10 * limit)}, 'Show more') : '');
 }

@@ -5,12 +5,13 @@ import os
 from typing import Any, Literal
 
 from assay._errors import Verdict, users_traceback
-from assay._harness import Status, Task
+from assay._harness import CaseRecord, Cause, Status, Task
 from assay._types import arithmetic_named
 from assay.check.arguments import Arguments, Function
 from assay.check.call import DeclaredCall
 from assay.check.edges import Edges
 from assay.check.engine import engine_on, run_cases
+from assay.check.excuses import VALUE_CHECKS, fails_alike
 from assay.check.kernel import Claims
 from assay.check.results import Result, Timing
 
@@ -75,6 +76,12 @@ def check(
         own = call.experiment(name=name, passes=passes, timing={"enabled": timed}, **settings)
         records = run_cases(arguments.gpu, call.declare, own, call.exported(), Task.CHECK, dump=os.fspath(dump))
         replay = 'call it again with dump="DIR" to save the inputs, the outputs and the truth'
+        if (
+            not (compute or tolerance)
+            and arguments.framework.name == "torch"
+            and records[-1].failed_check in VALUE_CHECKS
+        ):
+            _excuse_if_eager_fails(records[-1], call, own)
         if edges is False or records[-1].status != Status.PASS:
             return Result(records, replay)
 
@@ -87,6 +94,17 @@ def check(
     if not swept:
         raise ValueError(f"no edge case has {edges!r} in its id")
     return Result(records, f"to run it alone, call it again with edges={swept[-1].id!r}", swept)
+
+
+def _excuse_if_eager_fails(record: CaseRecord, call: DeclaredCall, experiment: dict[str, Any]) -> None:
+    """A kernel that names no arithmetic is judged as eager PyTorch computes, and that may overflow or flip a choice."""
+    declare = functools.partial(call.declare, kernel=call.reference_as_kernel())
+    experiment = {**experiment, "passes": record.pass_name, "timing": {"enabled": False}}
+    (own,) = run_cases(call.arguments.gpu, declare, experiment, call.exported(), Task.CHECK)
+    if fails_alike(record, own):
+        record.end_unjudged(
+            f"in the arguments' own types, the reference fails too, in {own.reason}", Cause.REFERENCE_FAILS
+        )
 
 
 def assert_correct(kernel: Function, reference: Function, /, *args: Any, **options: Any) -> Result:

@@ -21,8 +21,13 @@ _ALIGNMENT_BYTES = 256
 
 
 def arithmetic_for(slots: Sequence[Slot], reference: Reference | None, gpu: int | None) -> str:
-    """What eager PyTorch would use here."""
-    arithmetic = default_arithmetic([slot.type for slot in slots if slot.role != "absent"])
+    """What eager PyTorch would use here, short of the TF32 that shows only when the kernel runs."""
+    floats = [slot for slot in slots if slot.role != "absent" and FLOAT_BITS.get(slot.type, 0) >= 16]
+    # A scalar doesn't decide the type of a tensor's arithmetic.
+    tensors = [slot for slot in floats if slot.size != 1]
+    arithmetic = default_arithmetic(
+        [slot.type for slot in (tensors if any(slot.is_read for slot in tensors) else floats)]
+    )
     torch = sys.modules.get("torch")
     if arithmetic != "f32" or torch is None:
         return arithmetic
@@ -31,9 +36,9 @@ def arithmetic_for(slots: Sequence[Slot], reference: Reference | None, gpu: int 
     device = "cpu" if gpu is None else "cuda"
     if torch.is_autocast_enabled(device):
         return "bf16" if torch.get_autocast_dtype(device) == torch.bfloat16 else "f16"
-    steps = reference.outline.steps if reference else None
-    products = steps.products if steps else {"matmul"}
-    return "tf32" if device == "cuda" and any(map(uses_tf32, products)) else arithmetic
+    # This switch is off unless the user has asked for TF32, and kernels that Assay can't see into obey it too.
+    trace = reference.outline.trace if reference else None
+    return "tf32" if device == "cuda" and uses_tf32("matmul") and (trace is None or trace.products) else arithmetic
 
 
 def _no_reference(call: _harness.Call) -> None:
@@ -68,9 +73,8 @@ class DeclaredCall:
 
     def kernel(self, slots: Sequence[Slot], invoke: Any = None) -> Kernel:
         arguments = self.arguments
-        claims = dataclasses.replace(
-            self.claims, compute=self.claims.compute or arithmetic_for(slots, self.reference, arguments.gpu)
-        )
+        # An edge case keeps the call's arithmetic, also where it makes a scalar of a tensor.
+        claims = self.claims.by_default(arithmetic_for(self.slots, self.reference, arguments.gpu))
         return Kernel(
             invoke or arguments.invoke_kernel,
             arguments.framework,
@@ -177,16 +181,15 @@ class DeclaredCall:
             natural.add("f32")
         if not inputs or any(FLOAT_BITS.get(slot.type, 16) < 16 or slot.type == "i8" for slot in self.arguments.slots):
             natural |= {"bf16", "f16"}  # Quantised operands don't show the model's own type
-        if (steps := self.reference.outline.steps) and steps.is_exact:
-            natural |= {slot.type for slot in self.arguments.slots if slot.is_float}
         if got and got.type in natural:
             return got.type
         native = self.reference.native_types()[position : position + 1]
-        if got and [got.type] == native:
+        is_an_inputs = got and any(slot.type == got.type for slot in self.arguments.slots)
+        if got and ([got.type] == native or (is_an_inputs and self.reference.only_moves())):
             return got.type
         return native[0] if native and native[0] in natural else default_arithmetic(inputs)
 
-    def declare(self, builder: _harness.Builder, flops: float | None = None) -> None:
+    def declare(self, builder: _harness.Builder, flops: float | None = None, kernel: Kernel | None = None) -> None:
         self.declare_tensors(builder, self.slots)
         builder.independent_rows(self.independent_rows)
         if self.reference:
@@ -195,7 +198,16 @@ class DeclaredCall:
             builder.set_reference(_no_reference, any(slot.is_written and slot.has_gradient for slot in self.slots))
         if flops is not None:
             builder.set_operations(flops)
-        builder.add_variant(VARIANT, self.kernel(self.slots))
+        builder.add_variant(VARIANT, kernel or self.kernel(self.slots))
+
+    def reference_as_kernel(self) -> Kernel:
+        """In the arguments' own types."""
+        return dataclasses.replace(
+            self.kernel(self.slots, self.formula(self.arguments.slots).results),
+            passed=self.passed if self.arguments.reference_takes_outputs else (),
+            parameters={},
+            may_convert=lambda slot, type_: True,
+        )
 
 
 class _Discoverer:

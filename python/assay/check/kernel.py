@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from assay import _harness
@@ -26,6 +26,10 @@ class Claims:
     device: Literal["cuda", "cpu"] | None = None
     come_from_options: bool = False
     """Of the program, rather than from keywords. Advice is spelt to match."""
+    may_turn_out_tf32: bool = False
+
+    def by_default(self, compute: str) -> "Claims":
+        return self if self.compute else replace(self, compute=compute, may_turn_out_tf32=compute == "f32")
 
 
 @dataclass
@@ -73,6 +77,8 @@ class Kernel:
         self._returned, self._gradients = [], {}  # As in a loop, their memory is free for this call's
         self._bind(call, with_gradients)
         arguments = {**self._arguments, **call.configuration}
+        if self._may_use_tf32(call) and self.framework.would_use_tf32(self.invoke, arguments):
+            call.note_tf32()
         with self._running(call, with_gradients or not self.is_module):
             start = time.perf_counter_ns()
             result = self.invoke(arguments)
@@ -132,8 +138,14 @@ class Kernel:
 
     @contextmanager
     def _running(self, call: _harness.Call, with_gradients: bool) -> Iterator[None]:
-        with may_compile() if call.is_checked else nullcontext(), self.framework.running(call, with_gradients):
+        with (
+            may_compile() if call.is_checked else nullcontext(),
+            self.framework.running(call, with_gradients, self._may_use_tf32(call)),
+        ):
             yield
+
+    def _may_use_tf32(self, call: _harness.Call) -> bool:
+        return self.claims.may_turn_out_tf32 and call.guards and call.gpu is not None
 
     def _is_passed(self, returned: object) -> bool:
         if framework_of(returned) is not self.framework:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
 from assay import _harness
-from assay._harness import CaseRecord, TimingRecord
+from assay._harness import CaseRecord, Diagnosis, TimingRecord
 
 Status = Literal["pass", "fail", "error", "skipped", "cant_judge"]
 Json = dict[str, Any]
@@ -136,6 +136,16 @@ class Result:
         return self._decisive.share_of_bound
 
     @property
+    def diagnosis(self) -> Diagnosis | None:
+        """Where the first wrong output is wrong, and how."""
+        return next((each.diagnosis for each in self._decisive.checks if each.diagnosis), None)
+
+    @property
+    def resolutions(self) -> dict[str, float]:
+        """By output, the smallest relative mistake in all of it that the caller's own case would have caught."""
+        return self.cases[-1].resolutions
+
+    @property
     def inapplicable(self) -> dict[str, str]:
         """Why some checks can't apply to this call, by their names."""
         return self._decisive.inapplicable
@@ -161,5 +171,8 @@ class Result:
             passed = sum(each.status == _harness.Status.PASS for each in self.edge_cases)
             lines.append(f"{passed} edge cases passed, and {len(skipped)} were skipped")
             lines += [f"      {each.id}: {each.reason}" for each in skipped[:3]]
+        if self.passed and len(self.resolutions) > 1:
+            sizes = (f"{_harness.ratio_text(size)} in {name}" for name, size in self.resolutions.items())
+            lines.append(f"catches a mistake of {', '.join(sizes)}")
         lines += [f"not checked: {name} ({reason})" for name, reason in self.inapplicable.items()]
         return "\n".join(lines)

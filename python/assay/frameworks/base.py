@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from assay import _harness
-from assay._slots import Array, Shape
+from assay._slots import Array, Invoke, Shape
 from assay._types import type_named
 
 
@@ -33,9 +33,15 @@ class Framework(ABC):
     @abstractmethod
     def to_numpy(self, array: Array) -> Array: ...
 
-    def running(self, call: _harness.Call, with_gradients: bool) -> AbstractContextManager[object]:
+    def running(
+        self, call: _harness.Call, with_gradients: bool, watches_for_tf32: bool = False
+    ) -> AbstractContextManager[object]:
         """Surrounds a kernel's call: it sets the stream, and in a checked call watches the allocations."""
         return nullcontext()
+
+    def would_use_tf32(self, invoke: Invoke, arguments: Mapping[str, Array]) -> bool:
+        """By its own default, for a framework that shows this in a trace and not while `running`."""
+        return False
 
     def wait_for(self, outputs: Sequence[Array]) -> None:  # noqa: B027
         """For a framework whose work isn't on the engine's stream."""

@@ -40,7 +40,7 @@ class CuPy(Framework):
         return array.get()
 
     @contextmanager
-    def running(self, call: _harness.Call, with_gradients: bool) -> Iterator[None]:
+    def running(self, call: _harness.Call, with_gradients: bool, watches_for_tf32: bool = False) -> Iterator[None]:
         with ExitStack() as stack:
             stack.enter_context(cupy.cuda.Device(call.gpu))
             stack.enter_context(cupy.cuda.Stream.from_external(_Stream(call.stream)))

@@ -1,13 +1,25 @@
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import jax
+import jax.extend
 import numpy
 
 from assay import _harness
-from assay._slots import Array, Shape
+from assay._slots import Array, Invoke, Shape
 from assay.frameworks.base import Framework
+
+
+def _has_default_product(jaxpr: Any) -> bool:
+    """Of f32 operands, and without the highest precision."""
+    for step in jaxpr.eqns:
+        is_product = step.primitive.name in ("dot_general", "conv_general_dilated")
+        if is_product and step.invars[0].aval.dtype == numpy.float32 and "HIGHEST" not in str(step.params["precision"]):
+            return True
+        if any(map(_has_default_product, jax.extend.core.jaxprs_in_params(step.params))):
+            return True
+    return False
 
 
 class Jax(Framework):
@@ -38,10 +50,15 @@ class Jax(Framework):
         return numpy.asarray(array)
 
     @contextmanager
-    def running(self, call: _harness.Call, with_gradients: bool) -> Iterator[None]:
+    def running(self, call: _harness.Call, with_gradients: bool, watches_for_tf32: bool = False) -> Iterator[None]:
         if call.gpu is not None:
             call.synchronise()
         yield
+
+    def would_use_tf32(self, invoke: Invoke, arguments: Mapping[str, Array]) -> bool:
+        with suppress(Exception):  # It needn't be traceable
+            return _has_default_product(jax.make_jaxpr(lambda: invoke(arguments))().jaxpr)
+        return False
 
     def wait_for(self, outputs: Sequence[Array]) -> None:
         jax.block_until_ready(outputs)

@@ -24,9 +24,18 @@ ORDINARY_DTYPES = frozenset(map(torch_type, ORDINARY_FLOATS))
 
 
 def uses_tf32(kind: str) -> bool:
-    """Whether PyTorch's switches let its products ("matmul") or convolutions ("conv") round f32 operands."""
+    """Whether PyTorch's switches let its products ("matmul"), convolutions ("conv") or RNNs ("rnn") round f32 operands."""
     backends: Any = torch.backends
-    return bool((backends.cuda.matmul if kind == "matmul" else backends.cudnn.conv).fp32_precision == "tf32")
+    return bool((backends.cuda.matmul if kind == "matmul" else getattr(backends.cudnn, kind)).fp32_precision == "tf32")
+
+
+def _cudnn_kind(name: str, args: Any) -> str | None:
+    """For a call that cuDNN may run in TF32. PyTorch has its own kernels for a depthwise convolution."""
+    kind = "rnn" if name == "_cudnn_rnn" else "conv" if name in ("convolution", "_convolution") else None
+    if kind is None or args[0].dtype != torch.float32 or not torch.backends.cudnn.is_acceptable(args[0]):
+        return None
+    is_depthwise = kind == "conv" and args[1].shape[1] == 1 < args[8] and not args[6]
+    return kind if uses_tf32(kind) and not is_depthwise else None
 
 
 class BesideCompiler(TorchDispatchMode):
@@ -40,11 +49,13 @@ class BesideCompiler(TorchDispatchMode):
 
 
 class GuardedFactories(BesideCompiler):
-    """Puts the tensors that a kernel creates into the engine's poisoned and guarded memory."""
+    """Puts the tensors that a kernel creates into the engine's poisoned and guarded memory, and notices TF32."""
 
-    def __init__(self, call: _harness.Call) -> None:
+    def __init__(self, call: _harness.Call, watches_for_tf32: bool) -> None:
         super().__init__()
         self.call = call
+        # As they stand outside. A kernel that changes them has made a choice, which it must declare.
+        self.tf32_kinds = {kind for kind in ("conv", "rnn") if watches_for_tf32 and uses_tf32(kind)}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if self.is_custom(func, (args, kwargs)):
@@ -52,6 +63,8 @@ class GuardedFactories(BesideCompiler):
                 return _torch_private.call_backend(func, self.call.gpu is not None, args, kwargs or {})
         made = func(*args, **(kwargs or {}))
         name, _, overload = func.__name__.partition(".")
+        if _cudnn_kind(name, args) in self.tf32_kinds:
+            self.call.note_tf32()
         if name not in _UNINITIALISED | _FILLED or "out" in overload or not self.can_move(made):
             return made
         memory = torch.from_dlpack(self.call.allocate(made.untyped_storage().nbytes()).__dlpack__())
@@ -125,7 +138,7 @@ class PyTorch(Framework):
         return bool(array.requires_grad)
 
     @contextmanager
-    def running(self, call: _harness.Call, with_gradients: bool) -> Iterator[None]:
+    def running(self, call: _harness.Call, with_gradients: bool, watches_for_tf32: bool = False) -> Iterator[None]:
         with ExitStack() as stack:
             if torch.is_inference_mode_enabled():
                 stack.enter_context(torch.inference_mode(False))
@@ -138,7 +151,7 @@ class PyTorch(Framework):
                 if call.poisons:
                     poison_free_blocks(call)
             if call.guards:
-                stack.enter_context(GuardedFactories(call))
+                stack.enter_context(GuardedFactories(call, watches_for_tf32))
             yield
 
 

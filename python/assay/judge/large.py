@@ -53,8 +53,8 @@ def _independent_rows(call: DeclaredCall, reference: TorchReference) -> list[str
 def fit_reference(call: DeclaredCall) -> dict[str, int]:
     """Has a large problem checked on a sample of its rows, where those are independent. Gives the settings for that."""
     reference, elements = call.reference, sum(slot.size for slot in call.slots)
-    if isinstance(reference, TorchReference) and reference.outline.steps:
-        elements = max(elements, reference.outline.steps.largest_result)
+    if isinstance(reference, TorchReference) and reference.outline.trace:
+        elements = max(elements, reference.outline.trace.largest_result)
         if elements > _WHOLE_ELEMENTS and (names := _independent_rows(call, reference)):
             call.independent_rows = names
             in_rows = sum(slot.size for slot in call.slots if slot.name in names)

@@ -16,7 +16,9 @@ from assay._types import type_named
 from assay.check.arguments import Arguments, Marked, fixed
 from assay.check.call import DeclaredCall, arithmetic_for
 from assay.check.engine import run_cases
+from assay.check.excuses import fails_alike
 from assay.check.kernel import Claims
+from assay.frameworks.pytorch import uses_tf32
 from assay.judge.integrity import Integrity
 from assay.judge.large import fit_reference
 from assay.judge.problem import Data, Function, Pair, Problem, call_plainly
@@ -24,8 +26,6 @@ from assay.judge.rules import pieces
 from assay.judge.variations import SCALES, free_positions, is_symmetric, sample_of, vary
 
 OWN_DATA, OTHER_WEIGHTS, SECOND_DRAW = "own data", "other weights", "a second draw"
-_EXCUSABLE_FACTOR = 4
-"""How much further off than the problem's own code a solution may be, where both miss the bound."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,17 @@ class TrialRunner:
         return _harness.as_reference(lambda: self.problem.draw(index))
 
     def _usual_arithmetic(self, call: DeclaredCall) -> str:
+        """That of the problem's own code, which a solution replaces."""
         _take_outputs(call)
-        return arithmetic_for(call.slots, call.reference, call.arguments.gpu)
+        arithmetic = arithmetic_for(call.slots, call.reference, call.arguments.gpu)
+        trace = call.reference.outline.trace if call.reference else None
+        has_rnn = any(isinstance(each, torch.nn.RNNBase) for each in _modules_of(self.problem.reference))
+        kinds = {*(trace.products if trace else ()), *(["rnn"] if has_rnn else [])}
+        return (
+            "tf32"
+            if arithmetic == "f32" and call.arguments.gpu is not None and any(map(uses_tf32, kinds))
+            else arithmetic
+        )
 
     def on_copies(self, function: Function) -> Function:
         """Where the reference overwrites an input, a solution may too."""
@@ -116,13 +125,12 @@ class TrialRunner:
         return record
 
     def judge(self, trial: Trial, timed: bool) -> CaseRecord:
-        """A bound that the problem's own code misses too says nothing against a solution that is about as close."""
         record = self.check(trial, trial.pair.solution, self.problem.destinations(), timed, self.case.dump)
         if record.status != Status.FAIL or self.integrity.breach():
             return record
         with self.integrity.problems_switches():
             own = self.check(trial, trial.pair.reference, [], timed=False)
-        if own.failed_check != record.failed_check or record.share_of_bound > _EXCUSABLE_FACTOR * own.share_of_bound:
+        if not fails_alike(record, own):
             return record
         return unjudged(f"the problem's own code fails too, in {own.reason}", Cause.REFERENCE_FAILS)
 
@@ -193,6 +201,10 @@ def _take_outputs(call: DeclaredCall) -> None:
         if isinstance(error, Verdict) or is_out_of_memory(error):
             raise
         raise CantJudge(f"the reference doesn't run in float64: {last_line(error)}") from None
+
+
+def _modules_of(function: Function) -> list[torch.nn.Module]:
+    return list(function.modules()) if isinstance(function, torch.nn.Module) else []
 
 
 def _taking_first(count: int, function: Function) -> Function:

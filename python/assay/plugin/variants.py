@@ -1,6 +1,5 @@
 """A plugin's function as a variant, which takes an op's tensors and parameters by name."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -131,9 +130,7 @@ class Variant:
             binder(self.function, slots, params, f"the variant {self.name}"),
             framework_named(self.framework),
             slots,
-            dataclasses.replace(
-                self.claims, compute=self.claims.compute or arithmetic_for(slots, reference, _harness.gpu_in_use())
-            ),
+            self.claims.by_default(arithmetic_for(slots, reference, _harness.gpu_in_use())),
             passed=[slot.name for slot in written if slot.role == "in_out" or slot.name in names],
             is_module=is_module(self.function),
             may_lack_backward=True,

@@ -9,8 +9,6 @@ from assay._slots import Slot
 from assay.frameworks import Framework, is_installed
 from assay.reference.base import Formula, Outline, Reference, Samples
 
-_LEAST_TERMS = 64  # Room for the library functions of an element-wise formula
-
 
 def _reference_class(library: str) -> Callable[[Formula, Samples], Reference]:
     if library == "torch":
@@ -41,28 +39,13 @@ def reference_for(formula: Formula, framework: Framework, samples: Samples = Non
 
 
 def declare_reference(builder: _harness.Builder, reference: Reference, slots: Sequence[Slot]) -> None:
-    """Follows the tensors' declarations, and adds to them what the reference's steps show."""
-    steps = reference.outline.steps
-    has_gradients = any(slot.has_gradient for slot in slots if slot.is_written)
+    """Follows the tensors' declarations."""
     builder.set_reference(
         functools.partial(reference.evaluate, slots=slots),
-        has_gradients,
+        has_gradients=any(slot.has_gradient for slot in slots if slot.is_written),
         widens_inputs=reference.widens_inputs,
-        is_traced=steps is not None,
-        is_polynomial=steps is not None and steps.is_polynomial,
+        only_moves=reference.only_moves if reference.outline.trace else None,
     )
-    if steps is None:
-        return
-    terms = max(steps.terms, _LEAST_TERMS)
-    for slot in slots:
-        if slot.is_written and slot.is_float:
-            builder.terms(slot.name, terms)
-            if steps.is_exact:
-                builder.exact(slot.name)
-        elif slot.has_gradient and has_gradients:
-            # A gradient sums over all that its input was used for.
-            uses = max(steps.largest_result // max(slot.size, 1), steps.longest_product_axis)
-            builder.terms(slot.gradient, max(terms, uses))
 
 
 __all__ = ["Formula", "Outline", "Reference", "declare_reference", "reference_for"]

@@ -27,16 +27,11 @@ class Formula:
 
 
 @dataclass
-class Steps:
-    """What watching a PyTorch reference has shown."""
+class Trace:
+    """What shows of a PyTorch reference without any values."""
 
-    terms: int = 1
     largest_result: int = 1
-    longest_product_axis: int = 1
-    is_exact: bool = True
-    is_polynomial: bool = True
     is_seeded: bool = False
-    has_choices: bool = False
     products: set[str] = field(default_factory=set)
 
 
@@ -51,7 +46,8 @@ class Output:
 @dataclass(frozen=True)
 class Outline:
     outputs: list[Output]
-    steps: Steps | None = None
+    trace: Trace | None = None
+    """None where its steps can't be watched."""
 
 
 class Reference(ABC):
@@ -67,6 +63,10 @@ class Reference(ABC):
     @abstractmethod
     def native_types(self) -> list[str]:
         """Of its outputs when it runs in its inputs' own types. Empty if it can't."""
+
+    def only_moves(self) -> bool:
+        """Whether it is known to do no arithmetic."""
+        return False
 
 
 def require_as_declared(shapes: list[Shape], written: Sequence[Slot]) -> None:

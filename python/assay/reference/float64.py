@@ -1,4 +1,4 @@
-"""Runs PyTorch code in float64, whatever it casts to, and notes what its steps are."""
+"""Runs PyTorch code in float64, whatever it casts to."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +11,9 @@ from torch.overrides import TorchFunctionMode
 from assay._slots import leaves_of
 from assay._torch_private import TorchDispatchMode, overload_name
 from assay.frameworks.pytorch import ORDINARY_DTYPES
-from assay.reference.base import Steps
+from assay.reference.base import Trace
 from assay.reference.operators import Operator, operator_of
+from assay.reference.own_types import OwnTypes
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -42,19 +43,19 @@ def map_operands(
 
 
 class Float64(TorchDispatchMode):
-    def __init__(self, random_type: torch.dtype, only_shapes: bool = False) -> None:
-        """`random_type` is the type that a tensor would have had, which decides the numbers that a seed gives."""
+    def __init__(self, own_types: OwnTypes, only_shapes: bool = False) -> None:
         super().__init__()
-        self.random_type = random_type
+        self.own_types = own_types
         self.only_shapes = only_shapes
         self.default_type = torch.get_default_dtype()
-        self.steps = Steps()
+        self.trace = Trace()
+        self.is_differentiating = False
 
     @contextmanager
     def running(self) -> Iterator[None]:
         torch.set_default_dtype(torch.float64)
         try:
-            with sdpa_kernel(SDPBackend.MATH), self:
+            with sdpa_kernel(SDPBackend.MATH), self.own_types.kept(), self:
                 yield
         finally:
             torch.set_default_dtype(self.default_type)
@@ -79,30 +80,17 @@ class Float64(TorchDispatchMode):
 
     def step(self, func: Any, operator: Operator, args: Arguments, kwargs: Keywords) -> Any:
         result = func(*args, **kwargs)
-        steps, operands = self.steps, wide_tensors_in((args, kwargs))
-        results = tensors_in(result)
-        steps.has_choices |= bool(operands) and (operator.jumps or any(each.dtype != torch.float64 for each in results))
-        steps.largest_result = max([steps.largest_result, *(each.numel() for each in results)])
-        steps.is_polynomial &= not operator.gathers
-        wide_results = wide_tensors_in(results)
-        # The magnitude of a complex number rounds too.
-        has_complex = any(each.is_complex() for each in tensors_in((args, results)))
-        if not has_complex and (operator.is_exact or not (wide_results or isinstance(result, float))):
-            return result
-        steps.is_exact = False
-        steps.is_polynomial &= operator.is_polynomial
-        steps.terms = max([steps.terms, *(operator.terms(operands, each) for each in wide_results)])
-        if operator.product and wide_results:
-            steps.products.add(operator.product)
-            steps.longest_product_axis = max([steps.longest_product_axis, *wide_results[0].shape])
+        sizes = (each.numel() for each in tensors_in(result))
+        self.trace.largest_result = max([self.trace.largest_result, *sizes])
+        if operator.product and wide_tensors_in(result):
+            self.trace.products.add(operator.product)
         return result
 
     def draw(self, func: Any, operator: Operator, args: Arguments, kwargs: Keywords) -> Any:
         """Draws the numbers that the code would have drawn in its own types."""
-        self.steps.is_seeded = True
-        self.steps.is_exact = self.steps.is_polynomial = False
+        self.trace.is_seeded = True
         narrowed = [
-            each.to(self.random_type) if isinstance(each, torch.Tensor) and each.dtype == torch.float64 else each
+            each.to(self.own_types.usual) if isinstance(each, torch.Tensor) and each.dtype == torch.float64 else each
             for each in args[:1]
         ]
         torch.set_default_dtype(self.default_type)

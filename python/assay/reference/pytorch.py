@@ -1,8 +1,7 @@
 """A reference in PyTorch. It runs on the GPU if there is one, and autograd gives its gradients."""
 
-import math
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import torch
@@ -23,21 +22,17 @@ from assay.reference.base import (
     require_as_declared,
 )
 from assay.reference.float64 import Escapes, Float64
+from assay.reference.own_types import OwnTypes
 from assay.reference.rounding import Rounding
+from assay.reference.survey import NarrowResults, Survey, is_narrow
 
 Tensors = dict[str, torch.Tensor]
 
-_FLIPPING_STRENGTH = 4  # Roundings
-_FLIP_SHARE = 1 / 7  # The bound is eight deviations, which then covers the whole jump
 _LARGE_ELEMENTS = 1 << 26
 
 
 def _storage_type(slot: Slot) -> torch.dtype:
     return torch.float64 if slot.type == "e2m1" else torch_type(slot.type)
-
-
-def _finite(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.nan_to_num_(0, 0, 0)
 
 
 class TorchReference(Reference):
@@ -46,12 +41,14 @@ class TorchReference(Reference):
     def __init__(self, formula: Formula, samples: Samples) -> None:
         super().__init__(formula)
         self.samples = samples
-        self.random_type = torch_type(default_arithmetic([slot.type for slot in formula.inputs]))
+        self.own_types = OwnTypes(torch_type(default_arithmetic([slot.type for slot in formula.inputs])))
         try:
             self.outline = self.trace(self.placeholders(), only_shapes=True)
         except Exception:
             self.outline = self.trace(self.trial_values(), only_shapes=False)
-        self.may_be_random = self.outline.steps is None or self.outline.steps.is_seeded
+        self.may_be_random = self.outline.trace is None or self.outline.trace.is_seeded
+        if self.own_types.calls_finfo:
+            self.own_types.learn_from(self.native_results)
 
     def placeholders(self) -> Tensors:
         return {
@@ -90,7 +87,7 @@ class TorchReference(Reference):
         ]
 
     def trace(self, values: Tensors, only_shapes: bool) -> Outline:
-        mode, escapes = Float64(self.random_type, only_shapes), Escapes()
+        mode, escapes = Float64(self.own_types, only_shapes), Escapes()
         with torch.inference_mode(False), torch.enable_grad():
             arguments = self.arguments_from(values, True)
             with mode.running(), escapes:
@@ -101,22 +98,39 @@ class TorchReference(Reference):
             Output(tuple(each.shape), type_, wanted and each.requires_grad)
             for each, type_ in zip(results, types, strict=True)
         ]
-        return Outline(outputs, None if escapes.seen else mode.steps)
+        return Outline(outputs, None if escapes.seen else mode.trace)
 
     def in_float64(self, values: Tensors) -> list[torch.Tensor]:
         arguments = self.arguments_from(values, False)
-        with Float64(self.random_type).running():
+        with Float64(self.own_types).running():
             return [each.detach() for each in self.results(arguments)]
 
-    def native_types(self) -> list[str]:
+    def native_results(self) -> list[torch.Tensor]:
+        """Those of a run in its inputs' own types, perhaps without values. Empty if it can't run so."""
         for values in (self.placeholders, self.trial_values):
-            try:
-                with torch.enable_grad():
-                    arguments = {name: each.clone() for name, each in values().items()}
-                    return [type_named(each.dtype) for each in self.results(arguments)]
-            except Exception:
-                continue
+            with suppress(Exception), torch.enable_grad():
+                return self.results({name: each.clone() for name, each in values().items()})
         return []
+
+    def native_types(self) -> list[str]:
+        with suppress(TypeError):
+            return [type_named(each.dtype) for each in self.native_results()]
+        return []
+
+    def rounds_inside(self, survey: Survey) -> bool:
+        """Whether eager PyTorch would round more results to a narrow type than those that it returns."""
+        with NarrowResults(survey) as narrow:
+            results = self.native_results()
+        return bool(narrow.count > sum(map(is_narrow, results)))
+
+    def only_moves(self) -> bool:
+        survey = Survey(self.own_types)
+        with suppress(Exception):
+            arguments = self.arguments_from(self.trial_values(), False)
+            with survey.running():
+                self.results(arguments)
+            return survey.steps().roundings == 0
+        return False
 
     def evaluate(self, call: _harness.Call, slots: Sequence[Slot]) -> None:
         device = torch.device("cpu" if call.gpu is None else f"cuda:{call.gpu}")
@@ -137,9 +151,7 @@ class TorchReference(Reference):
             for slot in slots:
                 if call.is_train and slot.is_written and slot.has_gradient:
                     values[slot.gradient] = view(slot.gradient).to(device)
-            for name, result in (
-                Evaluation(self, sampled, values, call.is_train, device).answer(call.step_rounding).items()
-            ):
+            for name, result in Evaluation(self, sampled, values, call.is_train, device).answer(call.step_run).items():
                 view(name).copy_(result)
         if call.gpu is not None and sum(slot.size for slot in slots) > _LARGE_ELEMENTS:
             torch.cuda.empty_cache()  # The engine's buffers need the room
@@ -159,21 +171,24 @@ class Evaluation:
         self.reference, self.slots, self.values = reference, slots, values
         self.with_gradients, self.device = with_gradients, device
 
-    def answer(self, rounding: _harness.StepRounding | None) -> Tensors:
-        mode = Float64(self.reference.random_type)
-        truth = self.run(mode)
-        if self.reference.may_be_random:
-            again = self.run(Float64(self.reference.random_type))
+    def answer(self, request: _harness.StepRun | None) -> Tensors:
+        reference, own_types = self.reference, self.reference.own_types
+        if request and not request.is_survey:
+            return self.run(Rounding(own_types, request, self.device))
+        survey = Survey(own_types)
+        truth = self.run(survey if request else Float64(own_types))
+        if reference.may_be_random:
+            again = self.run(Float64(own_types))
             if not all(torch.allclose(truth[name].double(), again[name].double(), 1e-9, 1e-12, True) for name in truth):
                 raise RandomTruth
-            self.reference.may_be_random = False
-        if rounding is None:
-            return truth
-        floats = {name: each.double() for name, each in truth.items() if each.is_floating_point()}
-        deviations = self.deviations(floats, rounding)
-        if mode.steps.has_choices:
-            self.add_flips(floats, rounding, deviations)
-        return deviations
+            reference.may_be_random = False
+        if request:
+            steps = survey.steps()
+            has_narrow_inputs = any(map(is_narrow, self.values.values()))
+            if has_narrow_inputs and 1 in (steps.roundings, steps.sums):  # Otherwise it is no single product anyway
+                steps.rounds_inside |= reference.rounds_inside(survey)
+            request.steps = steps
+        return truth
 
     def run(self, mode: Float64) -> Tensors:
         arguments = self.reference.arguments_from(self.values, self.with_gradients)
@@ -187,6 +202,7 @@ class Evaluation:
             require_as_declared([tuple(each.shape) for each in results], written)
             found = {slot.name: each for slot, each in zip(written, results, strict=True)}
             if roots:
+                mode.is_differentiating = True
                 sources = [slot for slot in self.slots if slot.role == "input" and slot.has_gradient]
                 gradients = torch.autograd.grad(
                     [found[slot.name] for slot in roots],
@@ -208,29 +224,3 @@ class Evaluation:
         gradients = {slot.gradient for slot in self.slots}
         mode.narrow.add(tensors[name] for name in bits if bits[name] <= most or name in gradients)
         mode.quantised.add(tensors[name] for name in bits if bits[name] <= 8)
-
-    def changes(self, truth: Tensors, rounding: _harness.StepRounding, run: int, strength: float) -> Tensors:
-        generator = torch.Generator(self.device).manual_seed((rounding.seed + run) % 2**63)
-        moved = self.run(Rounding(self.reference.random_type, rounding, generator, strength))
-        return {name: _finite(moved[name].double() - values) for name, values in truth.items()}
-
-    def deviations(self, truth: Tensors, rounding: _harness.StepRounding) -> Tensors:
-        squares = {name: torch.zeros_like(values) for name, values in truth.items()}
-        finite = {name: values.nan_to_num(0, 0, 0).flatten() for name, values in truth.items()}
-        projections: dict[str, list[torch.Tensor]] = {name: [] for name in truth}
-        for run in range(rounding.runs):
-            for name, change in self.changes(truth, rounding, run, 1).items():
-                squares[name].addcmul_(change, change)
-                projections[name].append(change.flatten() @ finite[name])
-        slopes = {name: torch.stack(projections[name]) / (finite[name] @ finite[name]) for name in truth}
-        rounding.slopes = {
-            name: float(_finite(each).norm()) / math.sqrt(rounding.runs) for name, each in slopes.items()
-        }
-        return {name: _finite(each.div_(rounding.runs).sqrt_()) for name, each in squares.items()}
-
-    def add_flips(self, truth: Tensors, rounding: _harness.StepRounding, deviations: Tensors) -> None:
-        """Stronger jitter in both directions makes each choice flip that rounding could flip."""
-        for run in range(rounding.runs):
-            strength = _FLIPPING_STRENGTH * (-1) ** run
-            for name, change in self.changes(truth, rounding, run // 2, strength).items():
-                torch.maximum(deviations[name], change.abs_().mul_(_FLIP_SHARE), out=deviations[name])

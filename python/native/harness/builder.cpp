@@ -73,11 +73,16 @@ class Builder {
     return values;
   }
 
-  void set_reference(nb::object function, bool has_gradients, bool widens_inputs, bool is_traced,
-                     bool is_polynomial) const {
+  void set_reference(nb::object function, bool has_gradients, bool widens_inputs, nb::object only_moves) const {
     api().reference(hook_of(std::move(function)));
     if (has_gradients) api().backward_reference([](const Call& /*call*/) {});
-    op_->framework_reference = {.widens_inputs = widens_inputs, .is_traced = is_traced, .is_polynomial = is_polynomial};
+    op_->framework_reference = {.widens_inputs = widens_inputs, .is_traced = !only_moves.is_none()};
+    if (only_moves.is_none()) return;
+    op_->framework_reference->only_moves = [held = Function(std::move(only_moves))] {
+      bool answer = false;
+      held.run([&](nb::handle ask) { answer = nb::cast<bool>(ask()); });
+      return answer;
+    };
   }
 
   void set_operations(double forward_operations) const {
@@ -169,9 +174,7 @@ void bind_tensors(nb::class_<Builder>& builder) {
            [](const Builder& self, const std::vector<std::string>& names) {
              for (Name name : names) self.api().independent_rows({self.ref(name)});
            })
-      .def("fix", [](const Builder& self, Name name) { self.spec(name).fixed = true; })
-      .def("terms", [](const Builder& self, Name name, std::int64_t count) { self.ref(name).terms(count); })
-      .def("exact", [](const Builder& self, Name name) { self.ref(name).scale(Scale::exact); });
+      .def("fix", [](const Builder& self, Name name) { self.spec(name).fixed = true; });
 }
 
 }  // namespace
@@ -186,7 +189,7 @@ void bind_builder(nb::module_& module) {
   bind_tensors(builder);
   builder
       .def("set_reference", &Builder::set_reference, "function"_a, "has_gradients"_a, "widens_inputs"_a = false,
-           "is_traced"_a = false, "is_polynomial"_a = false)
+           "only_moves"_a = nb::none())
       .def("set_operations", &Builder::set_operations)
       .def("add_variant", &Builder::add_variant)
       .def("tune", [](const Builder& self, const std::string& name,

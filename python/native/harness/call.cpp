@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <nanobind/stl/set.h>
+#include "harness/bounds/constants.hpp"
 #include "harness/core/types.hpp"
 #include "harness/support/hash.hpp"
 #include "harness/support/phase.hpp"
@@ -85,17 +87,30 @@ class HeapPoison {
   bool is_on_;
 };
 
-void bind_step_rounding(nb::module_& module) {
-  const auto compute_of = [](const StepRounding& noise) { return noise.arithmetic.compute.value_or(Compute::f32); };
-  nb::class_<StepRounding>(module, "StepRounding")
-      .def_ro("seed", &StepRounding::seed)
-      .def_ro("runs", &StepRounding::runs)
-      .def_rw("slopes", &StepRounding::slopes)
-      .def_prop_ro("compute", [=](const StepRounding& noise) { return std::string(name_of(compute_of(noise))); })
-      .def_prop_ro("accumulate", [](const StepRounding& noise) -> std::optional<std::string> {
-        if (!noise.arithmetic.accumulate) return std::nullopt;
-        return std::string(name_of(*noise.arithmetic.accumulate));
-      });
+void bind_step_run(nb::module_& module) {
+  nb::class_<Steps>(module, "Steps")
+      .def(nb::init<>())
+      .def_rw("moves", &Steps::moves)
+      .def_rw("roundings", &Steps::roundings)
+      .def_rw("sums", &Steps::sums)
+      .def_rw("terms", &Steps::terms)
+      .def_rw("largest_result", &Steps::largest_result)
+      .def_rw("longest_product_axis", &Steps::longest_product_axis)
+      .def_rw("has_moves", &Steps::has_moves)
+      .def_rw("has_products", &Steps::has_products)
+      .def_rw("has_choices", &Steps::has_choices)
+      .def_rw("rounds_inside", &Steps::rounds_inside);
+  nb::class_<StepRun>(module, "StepRun")
+      .def_prop_ro("is_survey", [](const StepRun& run) { return run.kind == StepRun::Kind::survey; })
+      .def_prop_ro("really_rounds", [](const StepRun& run) { return run.kind == StepRun::Kind::rounded; })
+      .def_rw("steps", &StepRun::steps)
+      .def_prop_ro("compute", [](const StepRun& run) { return std::string(name_of(run.compute)); })
+      .def_ro("seed", &StepRun::seed)
+      .def_ro("strength", &StepRun::strength)
+      .def_ro("sum_roundoff", &StepRun::sum_roundoff);
+  module.attr("LIBRARY_ROUNDINGS") = model::library_roundings;
+  module.attr("SHARED_ROUNDINGS") = model::shared_roundings;
+  module.attr("SHORT_ROW") = model::least_pool;
 }
 
 }  // namespace
@@ -109,7 +124,7 @@ Hook hook_of(nb::object function) {
 }
 
 void bind_call(nb::module_& module) {
-  bind_step_rounding(module);
+  bind_step_run(module);
   const auto allocation_checks = [](const CallView& call) {
     return call.state().allocation_checks.value_or(AllocationChecks());
   };
@@ -125,7 +140,7 @@ void bind_call(nb::module_& module) {
       .def_prop_ro("backward_may_repeat",
                    [=](const CallView& call) { return allocation_checks(call).backward_may_repeat; })
       .def_prop_ro(
-          "step_rounding", [](const CallView& call) { return call.state().step_rounding; }, nb::rv_policy::reference)
+          "step_run", [](const CallView& call) { return call.state().step_run; }, nb::rv_policy::reference)
       .def("type", &CallView::type)
       .def("view", &CallView::view)
       .def("store", &CallView::store)
@@ -133,6 +148,7 @@ void bind_call(nb::module_& module) {
       .def("fill_with_poison", &CallView::fill_with_poison)
       .def("add_host_time",
            [](const CallView& call, double nanoseconds) { *call.state().user_function_ns += nanoseconds; })
+      .def("note_tf32", [](const CallView& call) { *call.state().uses_tf32 = true; })
       .def("synchronise", [](const CallView& call) { call.state().device->finish(); });
   module.def("progress", &Phase::progress);
   module.def("as_reference", [](const nb::callable& work) {

@@ -1,6 +1,7 @@
 // The engine's records, as Python reads and ends them.
 
 #include "harness/report/codec.hpp"
+#include "harness/support/text.hpp"
 #include "harness/terminal/table.hpp"
 #include "python/native/harness/bindings.hpp"
 
@@ -21,11 +22,29 @@ std::string failed_check_of(const CaseRecord& record) {
 }
 
 void bind_parts(nb::module_& module) {
+  nb::class_<AxisSpan>(module, "AxisSpan")
+      .def_ro("axis", &AxisSpan::axis)
+      .def_ro("start", &AxisSpan::start)
+      .def_ro("stop", &AxisSpan::stop)
+      .def_ro("period", &AxisSpan::period)
+      .def_ro("width", &AxisSpan::width);
+  nb::class_<Diagnosis>(module, "Diagnosis")
+      .def_ro("output", &Diagnosis::output)
+      .def_ro("spans", &Diagnosis::spans)
+      .def_ro("where", &Diagnosis::where)
+      .def_prop_ro("kind", [](const Diagnosis& diagnosis) { return std::string(name_of(diagnosis.kind)); })
+      .def_ro("value", &Diagnosis::value)
+      .def_ro("how", &Diagnosis::how)
+      .def("__repr__", &Diagnosis::text);
+  module.def("ratio_text", &ratio_text);
   nb::class_<CheckResult>(module, "CheckResult")
       .def_ro("name", &CheckResult::name)
       .def_prop_ro("status", [](const CheckResult& check) { return std::string(name_of(check.status)); })
       .def_ro("detail", &CheckResult::detail)
-      .def_ro("share_of_bound", &CheckResult::share_of_bound);
+      .def_ro("share_of_bound", &CheckResult::share_of_bound)
+      .def_prop_ro("diagnosis", [](const CheckResult& check) {
+        return check.diagnosis ? std::optional(*check.diagnosis) : std::nullopt;
+      });
   nb::class_<TimingRecord>(module, "TimingRecord")
       .def_prop_ro("mode", [](const TimingRecord& timing) { return std::string(name_of(timing.mode)); })
       .def_ro("median_ns", &TimingRecord::median_ns)
@@ -43,6 +62,7 @@ void bind_outcome(nb::class_<CaseRecord>& bound) {
       .def_ro("reason", &CaseRecord::reason)
       .def_ro("cause", &CaseRecord::cause)
       .def_ro("checks", &CaseRecord::checks)
+      .def_prop_ro("resolutions", &CaseRecord::resolutions)
       .def_ro("inapplicable", &CaseRecord::inapplicable)
       .def_prop_ro("timing", [](const CaseRecord& record) { return record.timing; })
       .def_prop_ro("share_of_bound", [](const CaseRecord& record) { return record.share_of_bound().value_or(0); })

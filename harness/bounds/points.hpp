@@ -1,0 +1,22 @@
+#pragma once
+
+// Brings some elements of an output to the host, wherever it lies.
+
+#include "harness/bounds/bound.hpp"
+#include "harness/bounds/comparison_tasks.hpp"
+
+namespace assay {
+
+using Places = std::vector<std::int64_t>;
+
+/// All of them, or one from each of `model::max_points` equal stretches.
+Places places_among(std::int64_t count);
+
+/// Only those that are compared.
+std::vector<Point> points_at(const Places& places, const Tensor& got, const Tensor& truth, const Bound& bound,
+                             const Executor& executor);
+
+Places places_of(const std::vector<Point>& points);
+std::vector<double> values_at(const Places& places, const Tensor& values, const Executor& executor);
+
+}  // namespace assay
