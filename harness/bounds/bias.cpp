@@ -86,13 +86,12 @@ Bias measure_bias(const TensorSpec& output, const Tensor& got, const Tensor& tru
   // All in units of each element's bound, and away from zero.
   Eigen::VectorXd errors(points.size());
   Eigen::MatrixXd causes(points.size(), 2);
-  double excess_squares = 0;
+  Eigen::ArrayXd unavoidable(points.size());
   for (Eigen::Index i = 0; const Point& point : points) {
     errors[i] = (point.truth > 0 ? point.got - point.truth : point.truth - point.got) / point.bound;
     causes.row(i) << std::abs(point.truth) / point.bound,
         std::ldexp(storage.ulp, std::ilogb(point.truth)) / point.bound;
-    const double unavoidable = std::abs(rounded(point.truth, output.type) - point.truth) / point.bound;
-    excess_squares += std::pow(std::abs(errors[i++]) - unavoidable, 2);
+    unavoidable[i++] = std::abs(rounded(point.truth, output.type) - point.truth) / point.bound;
   }
   const auto count = static_cast<double>(points.size());
   const std::int64_t row_length = truth.shape().empty() ? 1 : truth.dim(-1);
@@ -105,6 +104,8 @@ Bias measure_bias(const TensorSpec& output, const Tensor& got, const Tensor& tru
   // Rounding twice can follow that pattern too, but then evens out over the whole output.
   const auto [steps, steps_error] = last_coefficient(causes, errors, points, row_length);
   const double overall_steps = last_coefficient(causes.rightCols(1), errors, points, row_length).first;
+  // The slope has a limit of its own, and tensor cores that truncate use much of it.
+  const double excess_squares = ((errors - slope * causes.col(0)).array().abs() - unavoidable).square().sum();
   if (std::abs(slope) > *max_slope + model::significance * slope_error) {
     bias.fault =
         fmt::format("on average it is {:.5g} times the truth, and rounding explains a change of at most {:.3g}%",

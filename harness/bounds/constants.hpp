@@ -23,8 +23,9 @@ inline constexpr std::int64_t elementwise_terms = 1024, least_traced_terms = 64;
 inline constexpr double max_truncation = 0x1p-8;
 /// The deviation of one addition in a narrow accumulator, in roundings of the finished sum. Partial sums are smaller.
 inline constexpr double accumulator_deviation = 0.3;
-/// FP8 tensor cores keep 13 bits of fraction in their own accumulator, and truncate to them after each 32 products.
-inline constexpr double fp8_sum_step = 0x1p-13, fp8_sum_group = 32;
+/// FP8 tensor cores truncate each product, and the sum after each 32, to about this step of their own accumulator.
+/// On Hopper, 4,096 positive terms lose 6.6%, which is half of what it allows.
+inline constexpr double fp8_sum_step = 0x1p-14, fp8_sum_group = 32;
 
 // Measuring deviations
 
@@ -34,6 +35,9 @@ inline constexpr int perturbed_runs = 6;
 inline constexpr std::int64_t least_pool = 32;
 /// And at least this share of the whole tensor's, for elements whose terms cancel exactly and their jitter with them.
 inline constexpr double share_of_whole = 0.25;
+/// A kernel may get a recurrence's gradient as a running sum of differences. That carries each step's roundings, about
+/// this many, to every element, also to one whose truth is 0.
+inline constexpr double terms_per_step = 4;
 /// A library function, such as a fast exponential, is good to about this many roundings.
 inline constexpr double library_roundings = 4;
 /// Of which this many are the same for all its calls, and so add up along a recurrence instead of cancelling.
@@ -83,9 +87,9 @@ inline constexpr double least_nudge = 0x1p-16, max_nudge = 0.5;
 /// A smaller relative error is left to the bound. Fast exponentials, logarithms and sines repeat theirs.
 inline constexpr double least_repeating = 0x1p-13;
 /// A rounded constant or table, or a saturated result, repeats up to this many roundings of the size of the terms.
-inline constexpr double repeating_roundings = 1.5;
+inline constexpr double repeating_roundings = 1.25;
 /// A narrow arithmetic leaves noise. One that is only declared excuses at most this many times the kernel's own.
-inline constexpr double max_over_noise = 8;
+inline constexpr double max_over_noise = 3;
 /// Noise itself causes a little bias, so less than this share of the error's energy proves nothing.
 inline constexpr double least_repeating_share = 0.25;
 /// A kernel may repeat this many times what the reference repeats in the same arithmetic, since its steps differ.
@@ -93,7 +97,7 @@ inline constexpr double over_control = 3;
 /// Each axis is cut into up to this many slices, which are tested too if they have enough points. Right kernels are
 /// less even than a whole output shows, so a slice is allowed more.
 inline constexpr std::int64_t max_slices = 64, least_slice_points = 128;
-inline constexpr double slice_leniency = 1.5;
+inline constexpr double slice_leniency = 1.2;
 /// The test stops at the first of these numbers of runs that decides it. Student's t for one false alarm in a million
 /// holds however the elements' errors depend on each other.
 struct Stage {

@@ -29,15 +29,11 @@ std::vector<Slice> slices_of(const std::vector<Point>& points, const Shape& shap
   return slices;
 }
 
-ErrorRuns::ErrorRuns(const std::vector<Point>& points, double max_share)
-    : points_(points), max_share_(max_share), shares_(points.size(), 0) {}
-
 void ErrorRuns::add_errors(const std::function<double(std::size_t point)>& error_at) {
   shares_.conservativeResize(Eigen::NoChange, shares_.cols() + 1);
   for (std::size_t i = 0; i < points_.size(); ++i) {
     const double share = error_at(i) / points_[i].bound;
-    shares_(static_cast<Eigen::Index>(i), runs() - 1) =
-        std::isfinite(share) ? std::clamp(share, -max_share_, max_share_) : 0;
+    shares_(static_cast<Eigen::Index>(i), runs() - 1) = std::isfinite(share) ? std::clamp(share, -1.0, 1.0) : 0;
   }
 }
 

@@ -33,11 +33,19 @@ struct Slice {
 /// The whole, and then the stretches of each axis that hold enough of the points.
 std::vector<Slice> slices_of(const std::vector<Point>& points, const Shape& shape);
 
+/// The root mean square of some value of each point, in units of its bound.
+template <class Value>
+double root_mean_share(const std::vector<Point>& points, const Slice& slice, Value value_of) {
+  double squares = 0;
+  for (const int i : slice.points) squares += std::pow(std::invoke(value_of, points[i]) / points[i].bound, 2);
+  return std::sqrt(squares / static_cast<double>(std::max<std::size_t>(slice.points.size(), 1)));
+}
+
 /// The errors of several runs at the same points.
 class ErrorRuns {
  public:
-  /// An error counts up to `max_share` of its bound, so that a few flipped choices can't drown the rest.
-  ErrorRuns(const std::vector<Point>& points, double max_share);
+  /// An error counts only up to its bound, so that a few flipped choices can't drown the rest.
+  explicit ErrorRuns(const std::vector<Point>& points) : points_(points), shares_(points.size(), 0) {}
 
   /// That in which the points were read.
   void add_first_run();
@@ -52,7 +60,6 @@ class ErrorRuns {
   void add_errors(const std::function<double(std::size_t point)>& error_at);
 
   const std::vector<Point>& points_;
-  double max_share_;
   Eigen::MatrixXd shares_;  ///< A column for each run
 };
 

@@ -121,7 +121,11 @@ Allowance RoundingModel::allowance_for_sums(const TensorSpec& output, Arithmetic
     const double per_term = f32_roundoff * (std::ldexp(1.0, -tensor_cores_.extra_bits) + 1 / group);
     allowance.truncation = std::min(terms * per_term, model::max_truncation) + traits_of(compute).block_error;
   }
-  if (sums == Compute::fp8) allowance.truncation += terms / model::fp8_sum_group * model::fp8_sum_step;
+  if (sums == Compute::fp8) {
+    // Truncated products pull the sum one way only as far as they have one sign.
+    const double pulls = coherence_of(output, reference_, first_) + 1 / model::fp8_sum_group;
+    allowance.truncation += terms * pulls * model::fp8_sum_step / 2;
+  }
   if (is_narrow(sums))
     allowance.stagnation = margin * model::accumulator_deviation * sum_roundoff(arithmetic) * std::sqrt(terms);
   const bool is_wide = !arithmetic.is_declared() || compute == Compute::f64;
@@ -202,8 +206,11 @@ void RoundingModel::add_deviation(const TensorSpec& output, const Truth& truth, 
   const Executor& executor = reference_.executor;
   allowance.is_unbounded = output.is_backward() && awkwardness_.any() &&
                            is_chaotic(deviation.elements, truth.values[output.index], executor);
-  const double least =
-      arithmetic.is_declared() ? model::share_of_whole * root_mean_square(deviation.elements, executor) : 0;
+  double least = arithmetic.is_declared() ? model::share_of_whole * root_mean_square(deviation.elements, executor) : 0;
+  if (reference_.steps != nullptr && output.is_backward() && arithmetic.compute != Compute::f64) {
+    const double walk = f32_roundoff * std::sqrt(model::terms_per_step * reference_.steps->roundings);
+    least = std::max(least, walk * root_mean_square(truth.values[output.index], executor));
+  }
   // An element may be lucky in a few runs, but its row can't.
   allowance.spread = floored_sizes(deviation.elements, margin, allowance.is_unbounded ? INFINITY : least, executor);
   allowance.slope += margin * deviation.slope;

@@ -67,6 +67,10 @@ struct Rounded {
 
 ASSAY_HOST_DEVICE inline bool is_negative_zero(double value) { return value == 0 && std::signbit(value); }
 
+struct Magnitude {
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t /*i*/) const { return std::abs(value); }
+};
+
 struct NegativeZerosAs {
   double mark;
 

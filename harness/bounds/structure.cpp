@@ -107,6 +107,17 @@ bool passes_on_negative_zeros(const TensorSpec& output, const Reference& referen
   });
 }
 
+double coherence_of(const TensorSpec& output, const Reference& reference, const Truth& truth) {
+  TensorSet inputs = truth.inputs;
+  for (const TensorSpec* input : reference.roundable_inputs())
+    inputs[input->index] = reference.executor.changed(inputs[input->index], Magnitude{});
+  const auto energy_of = [&](const Tensor& values) {
+    return reference.executor.fold(values.size(), SumOfSquares{values}).value;
+  };
+  const double ratio = energy_of(truth.values[output.index]) / energy_of(reference.values(inputs)[output.index]);
+  return ratio < 1 ? std::sqrt(ratio) : 1;
+}
+
 std::vector<Degree> degrees_in(const std::vector<const TensorSpec*>& operands, const Reference& reference,
                                const Truth& truth) {
   // The formula is in question, and on a case's own data it can look simpler than it is: near 0, most are linear.

@@ -23,6 +23,10 @@ Awkwardness awkwardness_of(const Reference& reference, const Truth& truth);
 /// Whether some -0 of the inputs must reach this output, however ties between the two zeros are broken.
 bool passes_on_negative_zeros(const TensorSpec& output, const Reference& reference, const Truth& truth);
 
+/// Its size as a share of what it is when no input is negative: 1 where its terms have one sign, and small where they
+/// cancel.
+double coherence_of(const TensorSpec& output, const Reference& reference, const Truth& truth);
+
 /// An output as a polynomial in some of the inputs.
 enum class Degree { constant, linear, product, other };
 

@@ -184,8 +184,8 @@ void locate(const Tensor& is_wrong, const Declaration& op, const TensorSpec& out
   AxisPattern by_rows =
       rank > 2 ? pattern_along(whole_axis("its rows, with all axes but the last as one", rows)) : AxisPattern();
   by_rows.share *= shares.back();
-  for (const AxisPattern& other : {by_rows, flat_pattern(is_wrong)}) {
-    if (other.words.empty() || other.share > 0.75 * share) continue;
+  for (const AxisPattern& other : {flat_pattern(is_wrong), by_rows}) {
+    if (other.words.empty() || other.share > 0.9 * share) continue;
     share = other.share;
     diagnosis.where = other.words;
     diagnosis.spans.clear();

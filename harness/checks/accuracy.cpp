@@ -55,9 +55,20 @@ Bias bias_of(Oracle& oracle, const TensorSpec& output, const Tensor& got) {
   const Awkwardness& data = oracle.awkwardness();
   const bool independent =
       oracle.arithmetic().is_declared() && !(oracle.experiment().from_edge_sweep ? data.any() : data.has_offset);
-  return measure_bias(output, got, truth.values[output.index], oracle.bound(truth, output),
-                      independent ? std::optional(oracle.allowance(truth, output).slope) : std::nullopt,
-                      oracle.executor());
+  const std::optional<double> max_slope =
+      independent ? std::optional(oracle.allowance(truth, output).slope) : std::nullopt;
+  const auto bias_in = [&](const Tensor& values) {
+    return measure_bias(output, values, truth.values[output.index], oracle.bound(truth, output), max_slope,
+                        oracle.executor());
+  };
+  Bias bias = bias_in(got);
+  if (!bias.fault || !bias.slope || !max_slope) return bias;
+  // Rounding itself goes one way where it swallows a small term.
+  const Compute compute = oracle.arithmetic().compute.value_or(Compute::f32);
+  const Bias control = bias_in(oracle.results_in(compute, truth.inputs)[output.index]);
+  if (control.fault && control.slope && std::abs(*bias.slope - *control.slope) <= std::abs(*control.slope) / 2)
+    bias.fault.reset();
+  return bias;
 }
 
 std::vector<CheckResult> check_values(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first) {

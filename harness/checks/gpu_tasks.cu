@@ -11,6 +11,7 @@ ASSAY_GPU_TASK(ChangeEach<AtLeastOwn>);
 ASSAY_GPU_TASK(ChangeEach<BoundOf>);
 ASSAY_GPU_TASK(ChangeEach<CoveringFlip>);
 ASSAY_GPU_TASK(ChangeEach<Jittered>);
+ASSAY_GPU_TASK(ChangeEach<Magnitude>);
 ASSAY_GPU_TASK(ChangeEach<NegativeZerosAs>);
 ASSAY_GPU_TASK(ChangeEach<Nudged>);
 ASSAY_GPU_TASK(ChangeEach<OfPool>);

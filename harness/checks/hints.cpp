@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <deque>
+
 #include "harness/bounds/repetition.hpp"
 #include "harness/bounds/wrong_region.hpp"
 #include "harness/checks/checks.hpp"
@@ -26,7 +28,9 @@ std::vector<Arithmetic> looser_than(Arithmetic declared, const Steps* steps, Pas
   const auto takes = [&](Compute sums) {
     return declared.compute == sums || (declared.compute >= Compute::f16 && has_products);
   };
-  for (const Compute sums : {Compute::f16, Compute::bf16}) {
+  // Sums are most often kept in the operands' own type.
+  for (const Compute sums : declared.compute == Compute::bf16 ? std::array{Compute::bf16, Compute::f16}
+                                                              : std::array{Compute::f16, Compute::bf16}) {
     if (takes(sums) && declared.accumulate < sums && has_sums) looser.push_back({declared.compute, sums});
   }
   if (declared.compute < Compute::fp8 && has_products) looser.push_back({Compute::fp8, declared.accumulate});
@@ -48,36 +52,47 @@ class JudgingBy {
   Arithmetic declared_;
 };
 
+/// An output that has failed, and the elements that show it. A mistake in a few would drown among the others.
+struct Culprit {
+  const TensorSpec* output;
+  Places places;
+};
+
+/// The errors of the variant, and of the reference in the arithmetic in question, at a culprit's places.
+struct Evidence {
+  Evidence(const TensorSpec& tensor, std::vector<Point> read) : output(tensor), points(std::move(read)) {}
+
+  const TensorSpec& output;
+  std::vector<Point> points;
+  ErrorRuns own{points}, simulated{points};
+};
+
 class HintSearch {
  public:
   HintSearch(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first)
       : oracle_(oracle), caller_(caller), first_(first), declared_(oracle.arithmetic()) {
+    const Truth& truth = oracle.truth();
     for (const TensorSpec* output : caller.written()) {
       if (is_right(*output)) continue;
-      output_ = output;
-      break;
+      // An integer is right only where jitter flips it too, which is a test of its behaviour already.
+      has_flips_ = has_flips_ || !is_float(output->type);
+      if (!has_own_bound(*output)) continue;
+      const Tensor& got = first.results[output->index];
+      const Places wrong =
+          wrong_places(mark_wrong(oracle, truth, *output, got, truth.values[output->index]), model::max_points);
+      culprits_.push_back({output, wrong.empty() ? places_among(got.size()) : wrong});  // A bias has no wrong elements
     }
-    if (output_ == nullptr || !has_own_bound(*output_)) return;
-    // A mistake in a few elements would drown among the others. A failure by bias has no such elements.
-    const Truth& truth = oracle.truth();
-    const Tensor& got = first.results[output_->index];
-    const Places wrong =
-        wrong_places(mark_wrong(oracle, truth, *output_, got, truth.values[output_->index]), model::max_points);
-    points_ = points_under(declared_, wrong.empty() ? places_among(got.size()) : wrong);
   }
 
   [[nodiscard]] std::string hint() const {
-    if (points_.empty() && !are_flips()) return "";
+    if (culprits_.empty() && !has_flips_) return "";
     for (const Arithmetic& arithmetic : looser_than(declared_, oracle_.reference().steps, caller_.pass())) {
       if (explains(arithmetic)) return advice(arithmetic);
     }
-    return are_flips() ? "" : "No narrower arithmetic explains this";
+    return culprits_.empty() ? "" : "No narrower arithmetic explains this";
   }
 
  private:
-  /// An integer is right only where jitter flips it too, which is a test of its behaviour already.
-  [[nodiscard]] bool are_flips() const { return output_ != nullptr && !is_float(output_->type); }
-
   [[nodiscard]] bool has_own_bound(const TensorSpec& output) const {
     return is_float(output.type) && !oracle_.reference().is_exact(output) &&
            !oracle_.experiment().settings.tolerance.of(output.name);
@@ -89,10 +104,11 @@ class HintSearch {
            !(has_own_bound(output) && bias_of(oracle_, output, got).fault);
   }
 
-  [[nodiscard]] std::vector<Point> points_under(Arithmetic arithmetic, const Places& places) const {
+  [[nodiscard]] std::vector<Point> points_under(Arithmetic arithmetic, const TensorSpec& output,
+                                                const Places& places) const {
     const Truth& truth = oracle_.truth();
-    return points_at(places, first_.results[output_->index], truth.values[output_->index],
-                     oracle_.bound(truth, *output_, arithmetic), oracle_.executor());
+    return points_at(places, first_.results[output.index], truth.values[output.index],
+                     oracle_.bound(truth, output, arithmetic), oracle_.executor());
   }
 
   [[nodiscard]] bool explains(Arithmetic arithmetic) const {
@@ -100,32 +116,44 @@ class HintSearch {
     if (!std::ranges::all_of(caller_.written(), [this](const TensorSpec* output) { return is_right(*output); }))
       return false;
     if (blind_spot(oracle_, caller_.pass())) return false;
-    if (are_flips()) return true;
-    const bool holds = behaves_as(arithmetic) &&
+    const bool holds = all_behave_as(arithmetic) &&
                        (oracle_.experiment().from_edge_sweep || !check_repeats(oracle_, caller_, first_).failed());
     caller_.inputs().load();
     return holds;
   }
 
-  /// The first run is left out, since the points were chosen for its errors.
-  [[nodiscard]] bool behaves_as(Arithmetic arithmetic) const {
+  /// The first run is left out, since the places were chosen for its errors.
+  [[nodiscard]] bool all_behave_as(Arithmetic arithmetic) const {
     const Compute compute = arithmetic.compute.value_or(Compute::f32);
-    ErrorRuns own(points_, INFINITY);
-    ErrorRuns simulated(points_, INFINITY);
-    const int i = output_->index;
-    for (int run = 1; run <= model::stages[1].runs; ++run) {
+    std::deque<Evidence> all;
+    for (const auto& [output, places] : culprits_) all.emplace_back(*output, points_under(arithmetic, *output, places));
+    for (int run = 1; run <= model::stages[1].runs && !all.empty(); ++run) {
       const NudgedRun nudged(oracle_, run, compute);
-      own.add_run(results_on(nudged.inputs, oracle_, caller_)[i], nudged.truth[i], oracle_.executor());
-      simulated.add_run(nudged.results_in(compute, oracle_)[i], nudged.truth[i], oracle_.executor());
+      const TensorSet own = results_on(nudged.inputs, oracle_, caller_);
+      const TensorSet simulated = oracle_.results_in(compute, nudged.inputs);
+      for (Evidence& each : all) {
+        const int i = each.output.index;
+        each.own.add_run(own[i], nudged.truth[i], oracle_.executor());
+        each.simulated.add_run(simulated[i], nudged.truth[i], oracle_.executor());
+      }
     }
-    const Slice all = slices_of(points_, {}).front();
-    const Repetition found = own.repetition_in(all);
-    const Repetition control = simulated.repetition_in(all);
-    const double deviation = std::pow(looseness(arithmetic, &Point::before_storing) / model::margin, 2);
-    // The library functions of f32 repeat their errors.
-    const double natural = std::max(control.at_least(), is_narrow(compute) ? 0 : deviation);
+    return std::ranges::all_of(all, [&](const Evidence& each) { return behaves_as(arithmetic, each); });
+  }
+
+  [[nodiscard]] bool behaves_as(Arithmetic arithmetic, const Evidence& evidence) const {
+    const Compute compute = arithmetic.compute.value_or(Compute::f32);
+    const Slice all = slices_of(evidence.points, {}).front();
+    const Repetition found = evidence.own.repetition_in(all);
+    const Repetition control = evidence.simulated.repetition_in(all);
+    const double deviation = std::pow(root_mean_share(evidence.points, all, &Point::before_storing) / model::margin, 2);
+    // A quieter kernel than the control rounds less, and is excused less. The library functions of f32 repeat too.
+    const double quietness = control.noise() > found.noise() ? found.noise() / control.noise() : 1;
+    const double natural = std::max(quietness * control.at_least(), is_narrow(compute) ? 0 : deviation);
+    const double truncation = oracle_.allowance(oracle_.truth(), evidence.output).truncation *
+                              root_mean_share(evidence.points, all, &Point::scale);
     const double excused =
-        std::max(model::least_repeating_share * found.total, std::pow(model::over_control, 2) * natural);
+        std::max({model::least_repeating_share * found.total, std::pow(model::over_control, 2) * natural,
+                  arithmetic.accumulate == Compute::fp8 ? truncation * truncation : 0});
     if (found.repeating > excused) return false;
 
     const double mismatch = std::pow(model::noise_mismatch, 2);
@@ -135,16 +163,20 @@ class HintSearch {
            (oracle_.reference().steps == nullptr || found.total <= mismatch * control.total);
   }
 
-  /// The median of that part of the looser bound, in units of the declared one.
-  [[nodiscard]] double looseness(Arithmetic arithmetic, double Point::*part) const {
-    const std::vector<Point> looser = points_under(arithmetic, places_of(points_));
-    if (looser.size() != points_.size()) return INFINITY;
-    std::vector<double> ratios(points_.size());
-    std::ranges::transform(looser, points_, ratios.begin(),
-                           [&](const Point& after, const Point& before) { return after.*part / before.bound; });
-    const auto middle = ratios.begin() + std::ssize(ratios) / 2;
-    std::ranges::nth_element(ratios, middle);
-    return *middle;
+  /// The largest of the outputs' median ratios of that bound to the declared one.
+  [[nodiscard]] double looseness(Arithmetic arithmetic) const {
+    double largest = 1;
+    for (const auto& [output, places] : culprits_) {
+      const std::vector<Point> looser = points_under(arithmetic, *output, places);
+      const std::vector<Point> declared = points_under(declared_, *output, places_of(looser));
+      if (looser.empty() || looser.size() != declared.size()) continue;
+      std::vector<double> ratios(looser.size());
+      std::ranges::transform(looser, declared, ratios.begin(), std::divides(), &Point::bound, &Point::bound);
+      const auto middle = ratios.begin() + std::ssize(ratios) / 2;
+      std::ranges::nth_element(ratios, middle);
+      largest = std::max(largest, *middle);
+    }
+    return largest;
   }
 
   [[nodiscard]] std::string advice(Arithmetic explaining) const {
@@ -154,8 +186,8 @@ class HintSearch {
     const std::array<std::string, 3> spellings{
         fmt::format(R"("{0}": "{1}" in the experiment, or .{0}("{1}") on the variant)", key, type),
         fmt::format(R"({}="{}")", key, type), fmt::format("--{} {}", key, type)};
-    const double factor = are_flips() ? 0 : looseness(explaining, &Point::bound);
-    const std::string cost = are_flips()
+    const double factor = looseness(explaining);
+    const std::string cost = culprits_.empty()
                                  ? "It lets more results flip"
                                  : fmt::format("That bound is {:.{}f} times as loose", factor, factor < 10 ? 1 : 0);
     return fmt::format(
@@ -168,8 +200,8 @@ class HintSearch {
   const GuardedCaller& caller_;
   const FirstRun& first_;
   Arithmetic declared_;
-  const TensorSpec* output_ = nullptr;
-  std::vector<Point> points_;
+  std::vector<Culprit> culprits_;
+  bool has_flips_ = false;
 };
 
 }  // namespace

@@ -11,16 +11,6 @@ struct NudgedRun {
     truth = oracle.reference().values(inputs);
   }
 
-  /// What a right kernel of that arithmetic might store.
-  [[nodiscard]] TensorSet results_in(Compute compute, const Oracle& oracle) const {
-    const Phase phase(Phase::reference);
-    TensorSet results = values_in(compute, oracle.reference(), inputs);
-    for (const TensorSpec& output : oracle.op().tensors) {
-      if (OwnedTensor& values = results[output.index]) values = oracle.executor().converted(values, output.type);
-    }
-    return results;
-  }
-
   TensorSet inputs, truth;
 };
 

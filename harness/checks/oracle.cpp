@@ -165,6 +165,15 @@ TensorSet Oracle::nudged_inputs(int run, Compute compute) const {
   return inputs;
 }
 
+TensorSet Oracle::results_in(Compute compute, const TensorSet& inputs) const {
+  const Phase phase(Phase::reference);
+  TensorSet results = values_in(compute, reference(), inputs);
+  for (const TensorSpec& output : op_.tensors) {
+    if (OwnedTensor& values = results[output.index]) values = executor().converted(values, output.type);
+  }
+  return results;
+}
+
 bool Oracle::is_coarse_double(const TensorSpec& input) const {
   return input.type == DType::f64 && !experiment_.inputs.contains(input.name);
 }

@@ -43,6 +43,8 @@ class Oracle {
   [[nodiscard]] bool has_coarse_doubles() const;
   /// The inputs, each moved by a few roundings of that arithmetic or of its own type.
   [[nodiscard]] TensorSet nudged_inputs(int run, Compute compute) const;
+  /// What a right kernel of that arithmetic might store: the control.
+  [[nodiscard]] TensorSet results_in(Compute compute, const TensorSet& inputs) const;
   [[nodiscard]] bool nudges_all_floats() const;
   /// What the config's `expect` gives.
   const TensorSet& expected();

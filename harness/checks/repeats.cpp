@@ -14,13 +14,6 @@
 namespace assay {
 namespace {
 
-template <class Value>
-double root_mean_share(const std::vector<Point>& points, const Slice& slice, Value value_of) {
-  double squares = 0;
-  for (const int i : slice.points) squares += std::pow(std::invoke(value_of, points[i]) / points[i].bound, 2);
-  return std::sqrt(squares / static_cast<double>(std::max<std::size_t>(slice.points.size(), 1)));
-}
-
 /// The roundoff that the tensors' own types make natural, whatever is declared. FP8 holds only operands.
 double natural_roundoff(const Oracle& oracle, const TensorSpec& output, Compute compute) {
   double roundoff = std::min(traits_of(compute).roundoff, model::f32_roundoff);
@@ -41,8 +34,8 @@ class OutputTest {
         natural_roundoff_(natural_roundoff(oracle, output, compute_)),
         points_(points_at(places_among(got.size()), got, oracle.truth().values[output.index],
                           oracle.bound(oracle.truth(), output), oracle.executor())),
-        errors_(points_, 1),
-        control_(points_, 1) {
+        errors_(points_),
+        control_(points_) {
     errors_.add_first_run();
     slices_ = slices_of(points_, got.shape());
     if (oracle.experiment().settings.tolerance.of(output.name)) return;
@@ -182,7 +175,10 @@ class OutputTest {
     for (int axis = is_sampled ? 1 : 0; axis < std::ssize(output_.shape); ++axis) {
       std::vector<std::pair<const Slice*, double>> energies;
       for (const Slice& slice : slices_) {
-        if (slice.axis == axis) energies.emplace_back(&slice, errors_.repetition_in(slice).repeating);
+        if (slice.axis != axis) continue;
+        const double truth = root_mean_share(points_, slice, &Point::truth);
+        if (truth > model::cancelled_share)
+          energies.emplace_back(&slice, errors_.repetition_in(slice).repeating / (truth * truth));
       }
       double most = 0;
       for (const auto& entry : energies) most = std::max(most, entry.second);
@@ -257,7 +253,7 @@ void run_control(Oracle& oracle, Tests& tests) {
   const Compute compute = oracle.arithmetic().compute.value_or(Compute::f32);
   for (int run = 1; run <= runs; ++run) {
     const NudgedRun nudged(oracle, run, compute);
-    const TensorSet results = nudged.results_in(compute, oracle);
+    const TensorSet results = oracle.results_in(compute, nudged.inputs);
     for (OutputTest& test : tests) {
       const int i = test.output().index;
       if (test.is_suspect()) test.control().add_run(results[i], nudged.truth[i], oracle.executor());

@@ -32,7 +32,7 @@ struct Steps {
   bool has_moves = false;
   bool has_products = false;
   bool has_choices = false;    ///< Some result jumps where an operand crosses a value
-  bool rounds_inside = false;  ///< It has a convolution, or in its own types a narrow result that isn't an output
+  bool rounds_inside = false;  ///< A step has intermediate results, or its own types round more than its outputs
 };
 
 /// Asks a traced reference for a special kind of run.

@@ -69,7 +69,8 @@ class HostAttention {
     const std::int64_t count =
         params_.causal ? std::min<std::int64_t>(reach, params_.keys) : std::int64_t{params_.keys};
     for (std::int64_t key = first; key < first + count; ++key)
-      body(key, params_.scale * dot(&q_[query * params_.dim], &k_[key * params_.dim], params_.dim));
+      body(key, (fault_ == "stretched_scores" ? 1.009F : 1) * params_.scale *
+                    dot(&q_[query * params_.dim], &k_[key * params_.dim], params_.dim));
   }
 
   void add_row(float* sums, float weight, const Floats& rows, std::int64_t row) const {
@@ -90,8 +91,8 @@ class HostAttention {
 
 ASSAY_EXTEND_OP("attention", [](OpBuilder& op) {
   const AttentionParams params(op);
-  for (const std::string name :
-       {"flash", "mask_off_by_one", "missing_rescale", "truncating_store", "no_softmax_term", "two_percent"}) {
+  for (const std::string name : {"flash", "mask_off_by_one", "missing_rescale", "truncating_store", "no_softmax_term",
+                                 "two_percent", "stretched_scores"}) {
     op.variant("cpu_" + name)
         .on_cpu()
         .forward([=](const Call& call) { HostAttention(call, params, name).forward(); })

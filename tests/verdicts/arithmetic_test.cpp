@@ -22,6 +22,10 @@ TEST_F(TensorCores, ImitatedAttention) {
       {"attention", "truncating_store", bf16, {"as if truncated"}},
       {"attention", "no_softmax_term", bf16, {"gradient"}},
       {"attention", "two_percent", bf16, {"times the truth"}},
+      {"attention",
+       "stretched_scores",
+       R"("compute": "bf16", "passes": "forward", "params": {"heads": 2})",
+       {"came back"}},
   });
 }
 

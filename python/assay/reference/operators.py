@@ -33,6 +33,8 @@ class Operator:
     """With its overload."""
     is_pointwise: bool
     is_reduction: bool
+    is_factory: bool
+    """It takes no values from its operands."""
     is_scaling: bool
     is_seeded: bool
     jumps: bool
@@ -67,7 +69,7 @@ class Operator:
 
     def terms(self, operands: Sequence[torch.Tensor], result: torch.Tensor) -> int:
         """The length of the sum behind an element of a result."""
-        reduced = max((each.numel() for each in operands), default=1) // max(result.numel(), 1)
+        reduced = max((each.numel() for each in operands), default=1) // result.numel() if result.numel() else 1
         return max(self.terms_along(operands), 1 if self.product == "matmul" else reduced)
 
 
@@ -78,6 +80,7 @@ def operator_of(overload: Any) -> Operator:
         name=name,
         key=str(overload),
         is_pointwise=torch.Tag.pointwise in overload.tags,
+        is_factory=name.endswith("_like") or name.startswith("new_") or name in ("fill", "zero"),
         is_reduction=torch.Tag.reduction in overload.tags,
         is_scaling=name in _SCALINGS,
         is_seeded=torch.Tag.nondeterministic_seeded in overload.tags,

@@ -60,6 +60,8 @@ def _moves_marks(func: Any, operator: Operator, args: Arguments, kwargs: Keyword
 
 def _only_moves(func: Any, operator: Operator, args: Arguments, kwargs: Keywords) -> bool | None:
     operands = wide_tensors_in((args, kwargs))
+    if operator.is_factory:
+        return True
     if operator.product or any(
         each.is_complex() or each.layout != torch.strided for each in tensors_in((args, kwargs))
     ):
@@ -114,8 +116,10 @@ class Survey(Float64):
         steps.has_moves = any(each[0].key in moves and each[0].name not in _COPIES for each in self._taken)
         steps.has_products = bool(products)
         steps.has_choices = self._has_choices
-        # The fast algorithms of a convolution round intermediate results.
-        steps.rounds_inside = any(kind == "conv" for kind, _ in products)
+        # Any other step has an algorithm with intermediate results, as a scan or a fast convolution does.
+        steps.rounds_inside = not all(
+            each.is_pointwise or each.is_reduction or each.product == "matmul" for each, _, _ in rounding
+        )
         return steps
 
 
