@@ -103,7 +103,7 @@ Bias measure_bias(const TensorSpec& output, const Tensor& got, const Tensor& tru
   // A rounded constant scales all elements alike, whereas truncation takes half a step of the type from each.
   // Rounding twice can follow that pattern too, but then evens out over the whole output.
   const auto [steps, steps_error] = last_coefficient(causes, errors, points, row_length);
-  const double overall_steps = last_coefficient(causes.rightCols(1), errors, points, row_length).first;
+  const double overall_steps = causes.col(1).dot(errors) / causes.col(1).squaredNorm();
   // The slope has a limit of its own, and tensor cores that truncate use much of it.
   const double excess_squares = ((errors - slope * causes.col(0)).array().abs() - unavoidable).square().sum();
   if (std::abs(slope) > *max_slope + model::significance * slope_error) {

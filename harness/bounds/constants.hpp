@@ -94,6 +94,9 @@ inline constexpr double max_over_noise = 3;
 inline constexpr double least_repeating_share = 0.25;
 /// A kernel may repeat this many times what the reference repeats in the same arithmetic, since its steps differ.
 inline constexpr double over_control = 3;
+/// The test looks at fewer points than that of bias does, since it goes over them for each axis. They still fill all
+/// slices.
+inline constexpr std::int64_t max_repeating_points = 1 << 14;
 /// Each axis is cut into up to this many slices, which are tested too if they have enough points. Right kernels are
 /// less even than a whole output shows, so a slice is allowed more.
 inline constexpr std::int64_t max_slices = 64, least_slice_points = 128;

@@ -13,8 +13,8 @@ OwnedTensor placed(const Places& places, const Executor& executor) {
 
 }  // namespace
 
-Places places_among(std::int64_t count) {
-  const std::int64_t stride = (count + model::max_points - 1) / model::max_points;
+Places places_among(std::int64_t count, std::int64_t max_count) {
+  const std::int64_t stride = (count + max_count - 1) / max_count;
   Places places;
   for (std::int64_t first = 0; first < count; first += stride)
     places.push_back(first + static_cast<std::int64_t>(scramble(first) % std::min(stride, count - first)));

@@ -9,8 +9,8 @@ namespace assay {
 
 using Places = std::vector<std::int64_t>;
 
-/// All of them, or one from each of `model::max_points` equal stretches.
-Places places_among(std::int64_t count);
+/// All of them, or one from each of `max_count` equal stretches.
+Places places_among(std::int64_t count, std::int64_t max_count = model::max_points);
 
 /// Only those that are compared.
 std::vector<Point> points_at(const Places& places, const Tensor& got, const Tensor& truth, const Bound& bound,

@@ -32,8 +32,9 @@ class OutputTest {
         compute_(oracle.arithmetic().compute.value_or(Compute::f32)),
         allowance_(oracle.allowance(oracle.truth(), output)),
         natural_roundoff_(natural_roundoff(oracle, output, compute_)),
-        points_(points_at(places_among(got.size()), got, oracle.truth().values[output.index],
-                          oracle.bound(oracle.truth(), output), oracle.executor())),
+        points_(points_at(places_among(got.size(), model::max_repeating_points), got,
+                          oracle.truth().values[output.index], oracle.bound(oracle.truth(), output),
+                          oracle.executor())),
         errors_(points_),
         control_(points_) {
     errors_.add_first_run();

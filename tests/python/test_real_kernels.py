@@ -1,4 +1,4 @@
-"""Other projects' kernels pass with no option, and small mistakes in them fail. Each test needs its kernel's package."""
+"""Other projects' kernels pass with no option, and small mistakes in them fail. Each test needs their package."""
 
 import re
 

@@ -24,7 +24,7 @@ ORDINARY_DTYPES = frozenset(map(torch_type, ORDINARY_FLOATS))
 
 
 def uses_tf32(kind: str) -> bool:
-    """Whether PyTorch's switches let its products ("matmul"), convolutions ("conv") or RNNs ("rnn") round f32 operands."""
+    """Whether PyTorch's switches let that kind of step round f32 operands: "matmul", "conv" or "rnn"."""
     backends: Any = torch.backends
     return bool((backends.cuda.matmul if kind == "matmul" else getattr(backends.cudnn, kind)).fp32_precision == "tf32")
 

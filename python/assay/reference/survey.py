@@ -11,7 +11,7 @@ from assay.reference.float64 import Arguments, Float64, Keywords, tensors_in, wi
 from assay.reference.operators import Operator, operator_of
 from assay.reference.own_types import OwnTypes
 
-# A step is tried on numbers between 1/2 and 1 that end in these bits. Moving them keeps the mark, and no arithmetic does.
+# A step is tried on numbers between 1/2 and 1 that end in these bits. A move keeps the mark, and arithmetic doesn't.
 _MARK, _MARK_BITS = 0xA5C3B, (1 << 20) - 1
 
 _COPIES = ("to_copy", "clone", "unsafe_view")
