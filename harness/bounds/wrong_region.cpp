@@ -55,10 +55,11 @@ std::string slice_text(const AxisSpan& span, std::int64_t length) {
                      span.period > 1 && span.width == 1 ? fmt::format(":{}", span.period) : "");
 }
 
-AxisEvidence whole_axis(std::string name, std::vector<bool> is_wrong) {
+AxisEvidence whole_axis(std::string name, const std::vector<bool>& is_wrong) {
   Places indices(is_wrong.size());
   std::iota(indices.begin(), indices.end(), 0);
-  return {std::move(name), std::ssize(indices), std::move(indices), std::move(is_wrong)};
+  const std::int64_t length = std::ssize(indices);
+  return {std::move(name), length, std::move(indices), is_wrong};
 }
 
 std::span<const std::uint8_t> flags_of(const Tensor& is_wrong) {
@@ -75,7 +76,7 @@ std::pair<std::vector<bool>, std::vector<bool>> wrong_rows_and_columns(const Ten
     rows[row] = std::ranges::find(flags, 1) != flags.end();
     if (rows[row]) std::ranges::transform(flags, columns, columns.begin(), std::bit_or());
   }
-  return {std::move(rows), {columns.begin(), columns.end()}};
+  return {rows, {columns.begin(), columns.end()}};
 }
 
 std::vector<bool> wrong_along(int axis, const Shape& shape, const std::vector<bool>& rows) {
@@ -107,8 +108,29 @@ AxisPattern flat_pattern(const Tensor& is_wrong) {
   const auto flags = flags_of(is_wrong);
   const AxisSpan span{.start = std::ranges::find(flags, 1) - flags.begin(),
                       .stop = flags.rend() - std::find(flags.rbegin(), flags.rend(), 1)};
+  if (2 * std::ranges::count(flags, 1) < span.stop - span.start) return {};
   return {.words = "in the flattened tensor, " + range_words(span, is_wrong.size()),
           .share = static_cast<double>(span.stop - span.start) / static_cast<double>(is_wrong.size())};
+}
+
+/// Another view of the tensor may fit the wrong elements more closely than the axes' own `shares` do.
+void prefer_closer_view(const Tensor& is_wrong, const std::vector<bool>& rows, const std::vector<double>& shares,
+                        Diagnosis& diagnosis) {
+  double share = std::accumulate(shares.begin(), shares.end(), 1.0, std::multiplies());
+  AxisPattern by_rows = shares.size() > 2
+                            ? pattern_along(whole_axis("its rows, with all axes but the last as one", rows))
+                            : AxisPattern();
+  by_rows.share *= shares.back();
+  for (const AxisPattern& other : {flat_pattern(is_wrong), by_rows}) {
+    if (other.words.empty() || other.share > 0.9 * share) continue;
+    share = other.share;
+    diagnosis.where = other.words;
+    diagnosis.spans.clear();
+  }
+  if (const auto side = side_of_diagonal(is_wrong); side && share > 0.5) {
+    diagnosis.where = *side + " of the last two axes";
+    diagnosis.spans.clear();
+  }
 }
 
 }  // namespace
@@ -179,21 +201,7 @@ void locate(const Tensor& is_wrong, const Declaration& op, const TensorSpec& out
   if (!phrases.empty()) diagnosis.where = region + (region.empty() ? "" : ", that is ") + join(phrases, "; ");
   if (!sampled_rows.empty() || count == 1) return;
 
-  // Another view of the tensor may fit the wrong elements far more closely.
-  double share = std::accumulate(shares.begin(), shares.end(), 1.0, std::multiplies());
-  AxisPattern by_rows =
-      rank > 2 ? pattern_along(whole_axis("its rows, with all axes but the last as one", rows)) : AxisPattern();
-  by_rows.share *= shares.back();
-  for (const AxisPattern& other : {flat_pattern(is_wrong), by_rows}) {
-    if (other.words.empty() || other.share > 0.9 * share) continue;
-    share = other.share;
-    diagnosis.where = other.words;
-    diagnosis.spans.clear();
-  }
-  if (const auto side = side_of_diagonal(is_wrong); side && share > 0.5) {
-    diagnosis.where = *side + " of the last two axes";
-    diagnosis.spans.clear();
-  }
+  prefer_closer_view(is_wrong, rows, shares, diagnosis);
 }
 
 ErrorMap map_of(const Tensor& is_wrong, const TensorSpec& output) {

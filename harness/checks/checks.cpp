@@ -19,6 +19,13 @@ void explain_failure(Oracle& oracle, const GuardedCaller& caller, const FirstRun
   if (const std::string hint = hint_for(failed, oracle, caller, first); !hint.empty()) add(hint);
 }
 
+void follow_tf32(Oracle& oracle, const GuardedCaller& caller, CaseRecord& record) {
+  if (caller.has_used_tf32() && !oracle.experiment().settings.compute.of(caller.variant().name)) {
+    oracle.judge_by({Compute::tf32, oracle.arithmetic().accumulate});
+    record.compute = Compute::tf32;
+  }
+}
+
 }  // namespace
 
 bool is_size_edge(const Experiment& experiment, const Declaration& op) {
@@ -32,10 +39,7 @@ FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& i
   if (oracle.is_costly() && !size_only) prime_with_second_values(oracle, caller);
   caller.run();
   FirstRun first{caller.results(oracle.sample()), caller.hashes()};
-  if (caller.has_used_tf32() && !oracle.experiment().settings.compute.of(variant.name)) {
-    oracle.judge_by({Compute::tf32, oracle.arithmetic().accumulate});
-    record.compute = Compute::tf32;
-  }
+  follow_tf32(oracle, caller, record);
   inspect();
 
   for (CheckResult& half : check_values(oracle, caller, first)) record.add_check(std::move(half));

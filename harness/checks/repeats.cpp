@@ -169,18 +169,24 @@ class OutputTest {
     return control_.runs() > 0 ? model::over_control * std::sqrt(control_.repetition_in(slice).at_least()) : 0;
   }
 
+  /// What repeats in each slice, as a share of its truth.
+  [[nodiscard]] std::vector<std::pair<const Slice*, double>> relative_energies_along(int axis) const {
+    std::vector<std::pair<const Slice*, double>> energies;
+    for (const Slice& slice : slices_) {
+      if (slice.axis != axis) continue;
+      const double truth = root_mean_share(points_, slice, &Point::truth);
+      if (truth > model::cancelled_share)
+        energies.emplace_back(&slice, errors_.repetition_in(slice).repeating / (truth * truth));
+    }
+    return energies;
+  }
+
   /// Along the axis whose slices differ most, those that hold nearly all of the error.
   Slice locate_suspects(Diagnosis& diagnosis) const {
     Slice region = slices_.front();
     const bool is_sampled = oracle_.sample().cuts(output_);
     for (int axis = is_sampled ? 1 : 0; axis < std::ssize(output_.shape); ++axis) {
-      std::vector<std::pair<const Slice*, double>> energies;
-      for (const Slice& slice : slices_) {
-        if (slice.axis != axis) continue;
-        const double truth = root_mean_share(points_, slice, &Point::truth);
-        if (truth > model::cancelled_share)
-          energies.emplace_back(&slice, errors_.repetition_in(slice).repeating / (truth * truth));
-      }
+      const auto energies = relative_energies_along(axis);
       double most = 0;
       for (const auto& entry : energies) most = std::max(most, entry.second);
       AxisEvidence evidence{axis_name(oracle_.op(), output_, axis), output_.shape[axis]};

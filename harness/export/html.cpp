@@ -25,6 +25,13 @@ std::vector<double> quantiles(std::vector<double> samples) {
   return kept;
 }
 
+void add_pictures(const CaseRecord& record, Json& json) {
+  for (const CheckResult& check : record.checks) {
+    if (check.error_map) json["maps"].push_back(to_json(*check.error_map));
+    if (check.diagnosis) json["diagnoses"].push_back(to_json(*check.diagnosis));
+  }
+}
+
 Json case_json(const Report& report, const CaseRecord& record) {
   Json json{{"id", record.id},
             {"name", record.name},
@@ -39,10 +46,7 @@ Json case_json(const Report& report, const CaseRecord& record) {
   if (const auto share = record.share_of_bound()) json["bound"] = std::min(*share, 1e9);
   if (record.compute || record.accumulate) json["compute"] = record.arithmetic_text();
   if (record.failed_timing) json["failed_ns"] = record.failed_timing->median_ns;
-  for (const CheckResult& check : record.checks) {
-    if (check.error_map) json["maps"].push_back(to_json(*check.error_map));
-    if (check.diagnosis) json["diagnoses"].push_back(to_json(*check.diagnosis));
-  }
+  add_pictures(record, json);
   if (record.tuning) json["tuning"] = to_json(*record.tuning);
   if (const auto& judgement = record.judgement) {
     json.update({{"suite", judgement->suite_verdict()}, {"notes", judgement->notes()}});

@@ -66,13 +66,7 @@ FAILURES = {
     "a missing mask": ((3, 40, 40), lambda y, x: y.tril(), "above the diagonal", "zeros", None),
     "a row's sum": (MATRIX, lambda y, x: y * (1.3 + 0.2 * x[:, :1].tanh()), "", "row_factor", None),
     "a vector's tail": (VECTOR, at(s[4864:], times(0)), "every index from 4864 on", "zeros", None),
-    "a flat tail": (
-        HEADS,
-        flat(at(s[60000:], times(1.1))),
-        "flattened tensor, every index from 60000 on",
-        "factor",
-        1.1,
-    ),
+    "a flat tail": (HEADS, flat(at(s[60000:], lambda y, x: y + 9)), "tensor, every index from 60000 on", "offset", 9),
     "merged rows": (HEADS, merged_rows(at(s[5::16], times(0.5))), "one index in every 16, from 5", "factor", 0.5),
     "one element": (
         MATRIX,
