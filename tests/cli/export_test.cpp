@@ -141,6 +141,8 @@ TEST_F(Page, MapsWhereAnOutputIsWrong) {
   const std::string page = rendered({"assay-report.json"});
   EXPECT_THAT(page, HasSubstr("Where y is wrong: 1 rows by 200 columns"));
   EXPECT_THAT(page, HasSubstr("columns 196 to 199: up to 2/8 wrong"));
+  EXPECT_THAT(page, HasSubstr("axis 0: 200"));
+  EXPECT_THAT(page, HasSubstr("y: y[199], that is this one element alone"));
 }
 
 TEST_F(Page, ShowsTuningWithNamesAsText) {
