@@ -118,15 +118,19 @@ struct Reach {
   bool has_special = false;  ///< An infinity, which a result must match too. Any mistake can give a NaN
   bool rejects_zeros = false;
   bool rejects_scaled = false;
+  double energy = 0;  ///< Of the truth, in units of each element's bound
 
   ASSAY_HOST_DEVICE void merge(const Reach& part) {
     non_zero += part.non_zero;
+    energy += part.energy;
     has_special = has_special || part.has_special;
     rejects_zeros = rejects_zeros || part.rejects_zeros;
     rejects_scaled = rejects_scaled || part.rejects_scaled;
   }
 
   [[nodiscard]] bool is_all_zeros() const { return non_zero == 0 && !has_special; }
+  /// A few large elements may stand out of a bound that is wider than the output as a whole.
+  [[nodiscard]] bool is_mostly_blind() const { return energy <= static_cast<double>(non_zero); }
 };
 
 struct FindReach {
@@ -141,7 +145,10 @@ struct FindReach {
     if (size == 0 || !std::isfinite(size)) return;
     const double allowed = bound.at(i, size);
     if (std::isfinite(allowed) && size < model::cancelled_share * bound.before_storing(i, size)) return;
-    reach.merge({.non_zero = 1, .rejects_zeros = size > allowed, .rejects_scaled = size * change > allowed});
+    reach.merge({.non_zero = 1,
+                 .rejects_zeros = size > allowed,
+                 .rejects_scaled = size * change > allowed,
+                 .energy = size / allowed * (size / allowed)});
   }
 };
 

@@ -113,7 +113,7 @@ inline constexpr double noise_mismatch = 16;
 
 // What a pass is worth
 
-/// A case can't be judged if an output could be off by this share and pass. If the bound alone would accept zeros, all
+/// A case can't be judged if an output could be off by this share and pass. If the bound is as wide as the truth, all
 /// rests on the test of what repeats, and that must do better.
 inline constexpr double useless_resolution = 0.25, useless_without_bound = 0.05;
 /// A truth this far below its bound is a zero, with float64's own rounding left on it.

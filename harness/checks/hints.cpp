@@ -126,7 +126,13 @@ class HintSearch {
   [[nodiscard]] bool all_behave_as(Arithmetic arithmetic) const {
     const Compute compute = arithmetic.compute.value_or(Compute::f32);
     std::deque<Evidence> all;
-    for (const auto& [output, places] : culprits_) all.emplace_back(*output, points_under(arithmetic, *output, places));
+    for (const auto& [output, places] : culprits_) {
+      all.emplace_back(*output, points_under(arithmetic, *output, places));
+      // A mistake that is spread thinly puts too few elements beyond the bound for them to show that it repeats.
+      const Places spread = places_among(first_.results[output->index].size(), model::max_repeating_points);
+      if (std::ssize(places) < model::least_points)
+        all.emplace_back(*output, points_under(arithmetic, *output, spread));
+    }
     for (int run = 1; run <= model::stages[1].runs && !all.empty(); ++run) {
       const NudgedRun nudged(oracle_, run, compute);
       const TensorSet own = results_on(nudged.inputs, oracle_, caller_);

@@ -58,11 +58,10 @@ std::optional<std::string> blind_spot(Oracle& oracle, Pass pass, const std::map<
     // A sum that is declared so coarse may be noise in any one element, which no statistic shows.
     const bool is_resolved =
         is_known && found->second <= model::useless_without_bound && !oracle.arithmetic().accumulate;
-    if (!reach.rejects_zeros && !is_resolved)
+    if (reach.is_mostly_blind() && !is_resolved)
       return fmt::format(
-          "on this data, rounding in the declared arithmetic could be as large as {} itself, so the bound accepts all "
-          "zeros",
-          output->name);
+          "on this data, rounding in the declared arithmetic could be as large as {} itself, so the bound accepts {}",
+          output->name, reach.rejects_zeros ? "zeros nearly everywhere" : "all zeros");
     // No check could ask more of a coarse type than its own spacing.
     if (is_known && found->second > std::max(model::useless_resolution, 2 * rounding_of(output->type).ulp))
       return fmt::format("on this data, rounding is so large that {} could be off by {} and pass", output->name,

@@ -20,18 +20,16 @@ struct FirstMaximum {
 
   /// It survives only if every element is -inf, and the first is then the answer.
   __device__ static State identity() { return {-infinity, 0}; }
-  __device__ static bool same(float a, float b) { return __float_as_int(a) == __float_as_int(b); }
+  __device__ static bool ranks_above(float a, float b) { return !(a <= b) && !isnan(b); }
   __device__ int setting(std::int64_t) const { return 0; }
 
   __device__ void add(State& best, int, float x, std::int64_t position) const {
-    const float larger = at_least(__fadd_rn(x, 0), best.value);  // Adding 0 leaves one zero and one NaN
-    if (!same(larger, best.value)) best.index = static_cast<int>(position);
-    best.value = larger;
+    if (ranks_above(x, best.value)) best = {x, static_cast<int>(position)};
   }
 
   __device__ static State combine(State a, State b) {
-    const float larger = at_least(a.value, b.value);
-    return {larger, min(same(a.value, larger) ? a.index : INT_MAX, same(b.value, larger) ? b.index : INT_MAX)};
+    const bool takes_b = b.index < a.index ? !ranks_above(a.value, b.value) : ranks_above(b.value, a.value);
+    return takes_b ? b : a;
   }
 
   __device__ void finish(std::int64_t output, State best) const {

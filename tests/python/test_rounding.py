@@ -145,9 +145,10 @@ def test_a_pass_says_what_it_would_have_caught(dtype, sign):
     assert assay.check(kernel(1 + sign * 1.1 * size), attention, *arguments).status == "fail"
 
 
-def test_an_output_that_is_mostly_noise_cant_be_judged():
+@pytest.mark.parametrize("offset", [70, 150])
+def test_an_output_that_is_mostly_noise_cant_be_judged(offset):
     def nearly_cancels(x):
-        return (x + 150) - 150
+        return (x + offset) - offset
 
     result = assay.check(nearly_cancels, nearly_cancels, normal(64, 64, dtype=bf16))
     assert result.status == "cant_judge", result

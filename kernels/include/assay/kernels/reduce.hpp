@@ -35,7 +35,7 @@ struct ReduceMaxArgs {
 
 std::size_t reduce_max_workspace_bytes(const ReduceMaxArgs& args);
 
-/// The first maximum. NaN ranks above +inf, and -0 counts as +0. An empty axis gives -inf at index -1.
+/// The first maximum. NaN ranks above +inf, and -0 ties with +0. An empty axis gives -inf at index -1.
 Status reduce_max(const ReduceMaxArgs& args, Workspace workspace, Stream stream);
 
 struct AddRowSumsArgs {
