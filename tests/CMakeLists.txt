@@ -61,7 +61,8 @@ add_executable(assay_tests
   support/process.cpp support/sandbox.cpp
   unit/bound_test.cpp unit/codec_test.cpp unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp
   unit/report_writer_test.cpp unit/tensor_file_test.cpp
-  verdicts/arithmetic_test.cpp verdicts/edges_test.cpp verdicts/rates_test.cpp verdicts/types_test.cpp
+  verdicts/arithmetic_test.cpp verdicts/edges_test.cpp verdicts/rates_test.cpp verdicts/reuse_test.cpp
+  verdicts/types_test.cpp
   verdicts/verdicts.cpp)
 if(ASSAY_HAS_CUDA)
   list(TRANSFORM ASSAY_BUILT_FAMILIES REPLACE "(.+)" "kernels/\\1_test.cpp" OUTPUT_VARIABLE family_tests)

@@ -188,7 +188,7 @@ void locate(const Tensor& is_wrong, const Declaration& op, const TensorSpec& out
   for (int axis = 0; axis < rank; ++axis) {
     AxisEvidence evidence =
         whole_axis(axis_name(op, output, axis), axis == rank - 1 ? columns : wrong_along(axis, shape, rows));
-    if (axis == 0 && !sampled_rows.empty()) evidence.indices = sampled_rows;
+    if (axis == output.row_axis && !sampled_rows.empty()) evidence.indices = sampled_rows;
     evidence.length = output.shape[axis];
     AxisPattern pattern = pattern_along(evidence);
     shares.push_back(pattern.share);

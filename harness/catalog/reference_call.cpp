@@ -89,7 +89,7 @@ Evaluation evaluate_reference(const Declaration& op, Pass pass, const std::vecto
     const DType type = widened(tensor.type);
     if (tensor.is_written()) {
       Shape shape = tensor.shape;
-      if (tensor.by_row) shape[0] = rows;
+      if (tensor.by_row && rows != op.rows) shape[tensor.row_axis] = shape[tensor.row_axis] / *op.rows * rows;
       state.tensors[i] = result.values[i] =
           tensor.is_read() ? executor.converted(inputs[i], type) : executor.zeros(type, shape);
       if (options.magnitudes && tensor.scale == Scale::reference) {

@@ -58,8 +58,9 @@ void require_still_right(Oracle& oracle, const GuardedCaller& caller, const Firs
 
 CheckResult check_memory(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first) {
   CheckResult result{"memory"};
-  require_no_damage(caller, result);  // Now, since a second call could undo a change to an input
+  if (const auto breach = caller.breach()) result.fail(*breach);
   const std::vector<Suspect> suspects = find_suspects(caller);
+  if (const auto reuse = undeclared_reuse(caller)) result.fail(*reuse);  // Now, since a second call could undo it
   caller.run({.poison = second_poison});
   require_no_damage(caller, result);
   for (const auto& [output, copy] : suspects) {

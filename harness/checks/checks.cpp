@@ -7,16 +7,16 @@ namespace {
 /// This runs the variant again, so it comes after the checks that inspect the first run's outputs.
 void explain_failure(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first, CaseRecord& record) {
   CheckResult& failed = *std::ranges::find_if(record.checks, &CheckResult::failed);
-  const auto add = [&](const std::string& sentence) {
-    for (std::string* text : {&failed.detail, &record.reason}) *text += ". " + sentence;
-  };
+  if (const std::string note = failed.name == "tolerance" ? note_on_overwritten_outputs(oracle, caller) : "";
+      !note.empty())
+    return record.add_advice(note);
   // A bias has no wrong elements that would show its place.
   if (!failed.diagnosis && !oracle.experiment().from_edge_sweep) {
     failed.diagnosis = check_repeats(oracle, caller, first).diagnosis;
     caller.inputs().load();
-    if (failed.diagnosis) add(failed.diagnosis->text());
+    if (failed.diagnosis) record.add_advice(failed.diagnosis->text());
   }
-  if (const std::string hint = hint_for(failed, oracle, caller, first); !hint.empty()) add(hint);
+  if (const std::string hint = hint_for(failed, oracle, caller, first); !hint.empty()) record.add_advice(hint);
 }
 
 void follow_tf32(Oracle& oracle, const GuardedCaller& caller, CaseRecord& record) {
@@ -24,6 +24,23 @@ void follow_tf32(Oracle& oracle, const GuardedCaller& caller, CaseRecord& record
     oracle.judge_by({Compute::tf32, oracle.arithmetic().accumulate});
     record.compute = Compute::tf32;
   }
+}
+
+FirstRun run_first(Oracle& oracle, const GuardedCaller& caller, bool size_only) {
+  const auto written = [&] { return Written{caller.results(oracle.sample()), caller.hashes()}; };
+  std::optional<Written> priming;
+  if (oracle.is_costly() && !size_only) {
+    prime_with_second_values(oracle, caller);
+    priming = written();
+  }
+  caller.run();
+  return {written(), std::move(priming)};
+}
+
+void add_frameworks_checks(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first, CaseRecord& record) {
+  if (caller.variant().recall_first_call) record.add_check(check_first_call(oracle, caller, first));
+  for (const auto& [name, detail] : caller.variant().warnings)
+    record.add_check({.name = name, .status = CheckResult::Status::warn, .detail = detail});
 }
 
 }  // namespace
@@ -36,9 +53,7 @@ FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& i
   const bool train = caller.pass() == Pass::train;
   const VariantSpec& variant = caller.variant();
   const bool size_only = is_size_edge(oracle.experiment(), oracle.op());
-  if (oracle.is_costly() && !size_only) prime_with_second_values(oracle, caller);
-  caller.run();
-  FirstRun first{caller.results(oracle.sample()), caller.hashes()};
+  FirstRun first = run_first(oracle, caller, size_only);
   follow_tf32(oracle, caller, record);
   inspect();
 
@@ -50,7 +65,7 @@ FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& i
 
   record.add_check(check_memory(oracle, caller, first));
   if (record.checks.back().failed()) return first;  // The inputs may no longer be what the truth is for
-  if (!first.right) explain_failure(oracle, caller, first, record);
+  first.right ? add_frameworks_checks(oracle, caller, first, record) : explain_failure(oracle, caller, first, record);
 
   if (first.right && oracle.sample().row_count()) record.add_check(check_every_row(oracle, caller, first));
   if (variant.deterministic && (!size_only || oracle.op().max_elements() <= max_thin_elements))

@@ -7,10 +7,14 @@
 
 namespace assay {
 
-/// What the first, poisoned run of a case wrote. Most checks look at it, or hold later runs against it.
-struct FirstRun {
+struct Written {
   TensorSet results;
   std::vector<std::uint64_t> hashes;
+};
+
+/// What the first, poisoned run of a case wrote. Most checks look at it, or hold later runs against it.
+struct FirstRun : Written {
+  std::optional<Written> priming;  ///< A call on the second values, where one came before it
   bool right = false;  ///< Whether it is within bounds. If not, checks that only repeat the comparison say nothing new
 };
 
@@ -35,7 +39,6 @@ std::optional<std::string> blind_spot(Oracle& oracle, Pass pass, const std::map<
 
 // consistency.cpp
 CheckResult check_forward_backward(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
-CheckResult check_second_backward(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
 CheckResult check_invariants(Oracle& oracle, const GuardedCaller& caller);
 
 // behaviour.cpp
@@ -48,6 +51,13 @@ CheckResult check_stream(Oracle& oracle, const GuardedCaller& caller, const Firs
 void require_still_right(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first, std::string_view context,
                          CheckResult& result);
 
+// reuse.cpp
+/// Says which inputs the last run overwrote without leave, and the declaration that would allow it. It may run again.
+std::optional<std::string> undeclared_reuse(const GuardedCaller& caller);
+/// A sentence for wrong outputs that were right until the backward pass overwrote them, or nothing. It runs again.
+std::string note_on_overwritten_outputs(Oracle& oracle, const GuardedCaller& caller);
+CheckResult check_second_backward(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+
 // every_row.cpp
 CheckResult check_every_row(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
 
@@ -57,9 +67,13 @@ TensorSet results_on(const TensorSet& inputs, const Oracle& oracle, const Guarde
 CheckResult check_full_precision(Oracle& oracle, const GuardedCaller& caller);
 /// Must follow `check_after_timing`, which leaves other values at the first addresses.
 CheckResult check_other_addresses(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
-/// Where a second truth would cost too much, the variant's first call is an unchecked one on the second values. What
-/// it keeps from that call then spoils the checked ones.
+/// Where a second truth would cost too much, the variant's first call is on the second values. What it keeps from that
+/// call then spoils the others.
 void prime_with_second_values(Oracle& oracle, const GuardedCaller& caller, const RunOptions& options = {});
+/// Holds that call to the last of `check_after_timing`, which it must follow, and to the truth if they differ.
+CheckResult check_priming_call(Oracle& oracle, const GuardedCaller& caller, const Written& priming);
+/// For a variant that its framework called before the case began. That is where an autotuner corrupts state.
+CheckResult check_first_call(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
 /// `replay` is the graph that was timed, if one was. That is then what must still be right.
 CheckResult check_after_timing(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first,
                                const Action& replay);

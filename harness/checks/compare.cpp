@@ -95,7 +95,7 @@ void add_diagnosis(const Oracle& oracle, const Truth& truth, const TensorSpec& o
   const Executor& executor = oracle.executor();
   const OwnedTensor is_wrong = mark_wrong(oracle, truth, output, got, want);
   Diagnosis diagnosis{.output = output.name, .shape = output.shape};
-  locate(is_wrong, oracle.op(), output, oracle.sample().cuts(output) ? oracle.sample().rows() : Places(), diagnosis);
+  locate(is_wrong, oracle.op(), output, oracle.sample().indices_of(output), diagnosis);
 
   WrongValues wrong{.places = wrong_places(is_wrong, max_values)};
   wrong.got = values_at(wrong.places, got, executor);
@@ -155,15 +155,19 @@ void compare_all(const Oracle& oracle, const TensorSet& results, const Truth& tr
 void compare_row(Oracle& oracle, const TensorSpec& output, const Tensor& got, CopiedRow row, std::string_view context,
                  CheckResult& result) {
   const Truth& truth = oracle.truth();
-  const std::int64_t length = got.size() / got.dim(0);
+  const RowLayout layout(output, oracle.op().rows.value());
+  const std::int64_t length = layout.length;
+  const std::int64_t block_length = got.size() / layout.blocks;
   const auto name = [&](std::int64_t i) {
-    return element_text(output.name, output.shape, row.in_whole * length + i % length);
+    return element_text(output.name, output.shape,
+                        (i / block_length * *oracle.op().rows + row.in_whole) * length + i % length);
   };
+  // The other rows that lie between its blocks are right.
   const Comparand part{.output = output,
                        .got = got,
                        .want = truth.values[output.index],
                        .first = row.in_sample * length,
-                       .count = length};
+                       .count = (layout.blocks - 1) * block_length + length};
   compare_part(oracle, truth, part, context, name, result);
 }
 

@@ -87,20 +87,6 @@ CheckResult check_forward_backward(Oracle& oracle, const GuardedCaller& caller, 
   return result;
 }
 
-CheckResult check_second_backward(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first) {
-  CheckResult found;
-  caller.run({.route = Route::separate});
-  caller.run({.route = Route::backward_again});
-  require_still_right(oracle, caller, first, "", found);
-  CheckResult result{"second_backward"};
-  if (!found.failed()) return result;
-  result.warn(
-      fmt::format("a second backward call after one forward call is wrong: {}. If it is meant to use up what forward "
-                  "left, declare consumes_saved on the variant",
-                  found.detail));
-  return result;
-}
-
 CheckResult check_invariants(Oracle& oracle, const GuardedCaller& caller) {
   CheckResult result{"invariants"};
   hold_to_invariants(oracle, caller, result);

@@ -33,50 +33,57 @@ OwnedTensor right_ranges(Oracle& oracle, const TensorSpec& output, const Tensor&
 class RowCheck {
  public:
   RowCheck(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first)
-      : oracle_(oracle), launcher_(caller), device_(caller.device()), rows_(caller.op().rows.value()) {
+      : oracle_(oracle), caller_(caller), device_(caller.device()), rows_(caller.op().rows.value()) {
     constexpr std::int64_t least_rows = 8;
     constexpr std::int64_t enough_elements = 1 << 20;
     const std::int64_t row_elements = std::max<std::int64_t>(caller.op().max_elements() / rows_, 1);
-    source_rows_ = std::min(oracle.sample().row_count().value(), std::max(least_rows, enough_elements / row_elements));
+    const std::int64_t sampled = oracle.sample().row_count().value();
+    const auto leads = [](const TensorSpec& tensor) { return tensor.row_axis == 0; };
+    source_rows_ = std::ranges::all_of(caller.op().tensors, leads)
+                       ? std::min(sampled, std::max(least_rows, enough_elements / row_elements))
+                       : sampled;
+    const auto sources_in = [&](const Tensor& sample) {
+      return sample.rows(0, sample.dim(0) * source_rows_ / sampled);
+    };
     for (const TensorSpec* input : caller.op().inputs(caller.pass())) {
-      if (input->by_row)
-        sources_[input->index] = uploaded(device_, oracle.truth().inputs[input->index].rows(0, source_rows_));
+      if (input->by_row) sources_[input->index] = uploaded(device_, sources_in(oracle.truth().inputs[input->index]));
     }
     for (const TensorSpec* output : caller.written()) {
-      results_[output->index] =
-          oracle.executor().converted(first.results[output->index].rows(0, source_rows_), output->type);
+      results_[output->index] = oracle.executor().converted(sources_in(first.results[output->index]), output->type);
       ranges_[output->index] = uploaded(device_, right_ranges(oracle, *output, results_[output->index]));
     }
   }
 
   void run(std::uint64_t key, CheckResult& result) const {
     for (const auto& [index, source] : sources_) {
-      const Tensor target = in_whole_bytes(launcher_.inputs()[index]);
-      Executor(device_).for_each(
-          target.size(), RowCopy{elements_of(target), {source.get(), size_of(target.dtype())}, order(key, target)});
+      const Tensor target = in_whole_bytes(caller_.inputs()[index]);
+      Executor(device_).for_each(target.size(), RowCopy{elements_of(target),
+                                                        {source.get(), size_of(target.dtype())},
+                                                        order(key, caller_.op().tensors[index])});
     }
-    launcher_.run();
-    for (const TensorSpec* output : launcher_.written()) {
+    caller_.run();
+    for (const TensorSpec* output : caller_.written()) {
       for (const std::int64_t row : flagged_rows(*output, key)) {
         if (result.failed()) return;
-        look_at(*output, row, order(key, launcher_.output(*output)).source_row(row), result);
+        look_at(*output, row, order(key, *output).source_row(row), result);
       }
     }
   }
 
  private:
-  [[nodiscard]] RowOrder order(std::uint64_t key, const Tensor& tensor) const {
-    return {key, source_rows_, tensor.size() / rows_};
+  [[nodiscard]] RowOrder order(std::uint64_t key, const TensorSpec& tensor) const {
+    const std::int64_t length = RowLayout(tensor, rows_).length;
+    return {key, rows_, source_rows_, type_of(tensor.type).is_packed() ? length / 2 : length};
   }
 
   [[nodiscard]] std::vector<std::int64_t> flagged_rows(const TensorSpec& output, std::uint64_t key) const {
-    const Tensor values = in_whole_bytes(launcher_.output(output));
+    const Tensor values = in_whole_bytes(caller_.output(output));
     const std::shared_ptr<std::byte> memory = device_.allocate(rows_);
     const Tensor flags(memory.get(), DType::u8, {rows_});
     const Tensor ranges(ranges_.at(output.index).get(), DType::i64, {});
     device_.fill(flags.data(), 0, flags.bytes());
     Executor(device_).for_each(values.size(), RowScreen{elements_of(values), ranges.data<std::int64_t>(),
-                                                        order(key, values), flags.data<std::uint8_t>()});
+                                                        order(key, output), flags.data<std::uint8_t>()});
     if (device_.find({flags, 1}, {}).count == 0) return {};
     std::vector<std::uint8_t> on_host(rows_);
     device_.copy(on_host.data(), flags.data(), flags.bytes());
@@ -89,14 +96,13 @@ class RowCheck {
 
   void look_at(const TensorSpec& output, std::int64_t row, std::int64_t source_row, CheckResult& result) const {
     const Tensor& results = results_.at(output.index);
-    const Tensor place = results.rows(source_row, 1);
-    device_.copy(place.data(), launcher_.output(output).rows(row, 1).data(), place.bytes());
+    RowLayout(output, rows_).copy(device_, {results, source_row}, {caller_.output(output), row}, 1);
     compare_row(oracle_, output, results, {source_row, row}, "with every row a copy of one that was right, ", result);
     Phase::progress();
   }
 
   Oracle& oracle_;
-  const GuardedCaller& launcher_;
+  const GuardedCaller& caller_;
   Device& device_;
   std::int64_t rows_;
   std::int64_t source_rows_ = 0;

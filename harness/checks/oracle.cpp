@@ -33,7 +33,8 @@ bool is_mask(const Tensor& values, const Executor& executor) {
 }
 
 /// By sizes and not by a clock, so that a case gets the same checks on every machine.
-bool costs_much(const Declaration& op, const Truth& truth) {
+bool costs_much(const Declaration& op, const Truth& truth, const Steps* steps) {
+  if (steps != nullptr && (steps->roundings > 1000 || steps->largest_result > (1 << 26))) return true;
   std::int64_t elements = 0;
   for (const TensorSet* tensors : {&truth.inputs, &truth.values}) {
     for (const OwnedTensor& tensor : *tensors) elements += tensor.size();
@@ -56,26 +57,13 @@ OwnedTensor Oracle::first_values(const TensorSpec& input) const {
     return {{static_cast<std::byte*>(resident.data()), [](std::byte* /*the caller's*/) {}}, input.type, input.shape};
   }
   if (const OwnedTensor& made = host_inputs_[input.index]) return sample_.cut(input, made);
-  return generated(input, stream_key(experiment_.settings.seed, input.name));
-}
-
-OwnedTensor Oracle::generated(const TensorSpec& input, std::uint64_t key) const {
-  // A GPU makes the same bytes, and many of them come sooner from there.
-  const Shape shape = sample_.shape_of(input);
-  const std::int64_t count = element_count(shape);
-  const bool borrows_device = count > (1 << 22) && size_of(input.type, count) < device_.free_bytes() / 2;
-  const Executor maker = borrows_device ? Executor(device_) : executor();
-  OwnedTensor values = maker.zeros(input.type, shape);
-  sample_.for_each_part(input, values, [&](const Tensor& part, std::int64_t first) {
-    maker.generate(part, input.distribution, key, first);
-  });
-  return executor().is_gpu() ? values : maker.to_host(values);
+  return sample_.generated(input, stream_key(experiment_.settings.seed, input.name), device_);
 }
 
 /// A user's or an op's own values may obey rules that the harness doesn't know, so they only shrink a little.
 OwnedTensor Oracle::second_floats(const TensorSpec& input, const OwnedTensor& first) const {
   const std::uint64_t key = combine_keys(stream_key(experiment_.settings.seed, input.name), 1);
-  if (!input.fill && !experiment_.inputs.contains(input.name)) return generated(input, key);
+  if (!input.fill && !experiment_.inputs.contains(input.name)) return sample_.generated(input, key, device_);
   return is_mask(first, executor()) ? first : executor().changed(first, Rescaled{key}, input.type);
 }
 
@@ -107,7 +95,7 @@ const Truth& Oracle::truth() {
     return evaluate(std::move(inputs), experiment_.widest_pass(), survey_ ? &*survey_ : nullptr);
   });
   const Phase phase(Phase::reference);
-  is_costly_ = costs_much(op_, first);
+  is_costly_ = costs_much(op_, first, reference().steps);
   model_ = std::make_unique<RoundingModel>(reference(), first, device_.tensor_core_sums());
   return first;
 }

@@ -71,7 +71,6 @@ class Oracle {
 
  private:
   [[nodiscard]] OwnedTensor first_values(const TensorSpec& input) const;
-  [[nodiscard]] OwnedTensor generated(const TensorSpec& input, std::uint64_t key) const;
   [[nodiscard]] OwnedTensor second_floats(const TensorSpec& input, const OwnedTensor& first) const;
   [[nodiscard]] bool can_nudge(const TensorSpec& input) const;
   [[nodiscard]] bool is_coarse_double(const TensorSpec& input) const;

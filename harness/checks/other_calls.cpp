@@ -49,6 +49,30 @@ void prime_with_second_values(Oracle& oracle, const GuardedCaller& caller, const
   caller.inputs().load();
 }
 
+CheckResult check_priming_call(Oracle& oracle, const GuardedCaller& caller, const Written& priming) {
+  CheckResult result{"first_call"};
+  if (caller.hashes() == priming.hashes) return result;
+  // The first truth's bounds are near enough to show whether the second is worth computing.
+  CheckResult against_last;
+  const TensorSet last = caller.results(oracle.sample());
+  for (const TensorSpec* output : caller.written()) {
+    const int i = output->index;
+    compare(oracle, oracle.truth(), *output, priming.results[i],
+            oracle.executor().converted(last[i], widened(output->type)), "", against_last);
+  }
+  if (against_last.failed())
+    compare_all(oracle, priming.results, oracle.second_truth(), "in its very first call, on other values, ", result);
+  return result;
+}
+
+CheckResult check_first_call(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first) {
+  CheckResult result{"first_call"};
+  caller.recall_first_call();
+  require_still_right(oracle, caller, first, "later calls are right, but in its very first call, ", result);
+  if (result.failed()) result.detail += ". An autotuner that repeats an in-place kernel needs `restore_value`";
+  return result;
+}
+
 CheckResult check_after_timing(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first,
                                const Action& replay) {
   CheckResult result{"after_timing"};
@@ -56,12 +80,16 @@ CheckResult check_after_timing(Oracle& oracle, const GuardedCaller& caller, cons
   require_still_right(oracle, caller, first, "after many calls, ", result);
   if (const auto damage = caller.damage()) result.fail(*damage);
 
+  const bool had_failed = result.failed();
   put_second_values(oracle, caller);
   caller.run({.as_timed = true, .replay = replay});
   // After a priming call, the first run has shown that values aren't kept. It is left to see that all outputs moved.
   if (!oracle.is_costly() || !all_outputs_moved(caller, first)) {
     compare_all(oracle, caller.results(oracle.sample()), oracle.second_truth(),
                 "with new values at the same addresses, ", result);
+    if (result.failed() && !had_failed && caller.op().is_temporary &&
+        caller.variant().declaring == VariantSpec::Declaring::by_keyword)
+      result.detail += ". If an argument's values obey a rule, such as symmetry, mark it with assay.fixed";
   }
   return result;
 }

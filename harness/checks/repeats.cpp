@@ -185,7 +185,8 @@ class OutputTest {
   Slice locate_suspects(Diagnosis& diagnosis) const {
     Slice region = slices_.front();
     const bool is_sampled = oracle_.sample().cuts(output_);
-    for (int axis = is_sampled ? 1 : 0; axis < std::ssize(output_.shape); ++axis) {
+    for (int axis = 0; axis < std::ssize(output_.shape); ++axis) {
+      if (is_sampled && axis == output_.row_axis) continue;
       const auto energies = relative_energies_along(axis);
       double most = 0;
       for (const auto& entry : energies) most = std::max(most, entry.second);

@@ -65,6 +65,7 @@ struct TensorSpec {
   bool optional = false;
   bool present = true;
   bool by_row = false;
+  int row_axis = 0;  ///< Only a traced reference has its rows along another, and may have several indices in a row
   Layout layout = Layout::contiguous;
   Shape own_strides;          ///< Those of a caller's tensor, which replace `layout`
   std::int64_t misalign = 0;  ///< Elements between an aligned address and the tensor
@@ -101,6 +102,7 @@ struct VariantSpec {
   bool deterministic = false;
   bool untracked_stores = false;
   bool consumes_saved = false;
+  std::set<int> scratch;  ///< The inputs that it may overwrite
   Arithmetic arithmetic;
   Declaring declaring = Declaring::in_config;
   std::set<std::pair<int, Layout>> layouts;  ///< By tensor, where -1 stands for all
@@ -111,13 +113,21 @@ struct VariantSpec {
   Params configuration;  ///< Set in the copy that the engine runs
   /// For a variant that allocates its own outputs: copies those of its last call into the harness's. It isn't timed.
   Hook collect;
+  Hook reset;  ///< Puts back the state that it keeps outside the op's tensors. It isn't timed
+  /// For a variant that was called before its case began: copies that call's outputs into the harness's.
+  Hook recall_first_call;
   std::map<std::string, std::string> inapplicable;  ///< Why some checks can't apply to it, by their names
+  std::map<std::string, std::string> warnings;      ///< Of the checks that its framework has made, by their names
 
   [[nodiscard]] bool is_in_framework() const { return static_cast<bool>(collect); }
   [[nodiscard]] bool needs_gpu() const { return on_gpu && !on_any_device; }
 
   [[nodiscard]] bool takes(int tensor, Layout layout) const {
     return layout == Layout::contiguous || layouts.contains({-1, layout}) || layouts.contains({tensor, layout});
+  }
+
+  [[nodiscard]] bool may_overwrite(const TensorSpec& input, Pass pass) const {
+    return scratch.contains(input.index) || (consumes_saved && pass == Pass::train && !input.is_written());
   }
 
   [[nodiscard]] bool offers(Pass pass) const {

@@ -194,6 +194,14 @@ VariantRef VariantRef::layouts(const std::vector<Layout>& layouts, const std::ve
   return *this;
 }
 
+VariantRef VariantRef::scratch(const std::vector<TensorRef>& inputs) const {
+  for (const TensorRef& input : inputs) {
+    if (input.spec().is_written()) throw std::logic_error(input.spec().name + " is an output, and so can't be scratch");
+    spec_->scratch.insert(input.index_);
+  }
+  return *this;
+}
+
 VariantRef VariantRef::consumes_saved() const {
   spec_->consumes_saved = true;
   return *this;

@@ -266,10 +266,10 @@ std::vector<ElementType> make_table() {
        .safetensors_code = "F4",
        .dumped_as = DType::f32,
        .python_name = "float4_e2m1fn_x2"},
+      integer_type<std::int16_t>(DType::i16, "i16", {"int16", "short"}, "i2", "I16"),
+      integer_type<std::uint16_t>(DType::u16, "u16", {"uint16"}, "u2", "U16"),
       // ml_dtypes saves most of its one-byte types alike, so the tensor's own type says how to read them.
       {.name = "raw bytes", .bits = 8, .npy_code = "V1"},
-      integer_type<std::int16_t>(std::nullopt, "i16", {}, "i2", "I16"),
-      integer_type<std::uint16_t>(std::nullopt, "u16", {}, "u2", "U16"),
       integer_type<std::uint64_t>(std::nullopt, "u64", {}, "u8", "U64"),
   };
 }

@@ -55,14 +55,17 @@ struct StridedCopy {
 /// Makes every row of a tensor a copy of one of a few. Rows that lie near each other get different ones.
 struct RowOrder {
   std::uint64_t key;
-  std::int64_t source_rows, row_length;
+  std::int64_t rows, source_rows;
+  std::int64_t row_length;  ///< In each block, where the rows lie along a later axis
 
   [[nodiscard]] ASSAY_HOST_DEVICE std::int64_t source_row(std::int64_t row) const {
     return static_cast<std::int64_t>((row + (combine_keys(key, row / source_rows) >> 1)) % source_rows);
   }
 
   [[nodiscard]] ASSAY_HOST_DEVICE std::int64_t source_element(std::int64_t i) const {
-    return source_row(i / row_length) * row_length + i % row_length;
+    const std::int64_t piece = i / row_length;
+    const std::int64_t block = piece < rows ? 0 : piece / rows;
+    return (block * source_rows + source_row(piece - block * rows)) * row_length + i - piece * row_length;
   }
 };
 
@@ -83,7 +86,7 @@ struct RowScreen {
   ASSAY_HOST_DEVICE void operator()(std::int64_t i) const {
     const std::int64_t* range = ranges + 2 * order.source_element(i);
     const std::int64_t rank = values.rank(i);
-    if (rank < range[0] || rank > range[1]) flags[i / order.row_length] = 1;
+    if (rank < range[0] || rank > range[1]) flags[i / order.row_length % order.rows] = 1;
   }
 };
 

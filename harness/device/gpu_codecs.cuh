@@ -79,6 +79,10 @@ __host__ __device__ void with_codec(DType type, Body body) {
       return body(IntegerCodec<std::uint32_t>());
     case DType::i64:
       return body(IntegerCodec<std::int64_t>());
+    case DType::i16:
+      return body(IntegerCodec<std::int16_t>());
+    case DType::u16:
+      return body(IntegerCodec<std::uint16_t>());
     case DType::i8:
       return body(IntegerCodec<std::int8_t>());
     case DType::u8:

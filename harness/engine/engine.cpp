@@ -68,6 +68,15 @@ void try_out(const GuardedCaller& caller, CaseRecord& record) {
   if (const auto damage = caller.damage()) fail("memory", *damage);
 }
 
+/// What it may do to its inputs isn't known yet.
+void call_once(const GuardedCaller& caller, CaseRecord& record) {
+  const Phase phase(Phase::check);
+  caller.run();
+  if (const auto breach = caller.breach())
+    record.add_check(
+        {.name = "memory", .status = CheckResult::Status::fail, .detail = "in its very first call, " + *breach});
+}
+
 void screen(const GuardedCaller& caller, const Request& request, CaseRecord& record) {
   try_out(caller, record);
   if (record.failed()) return;
@@ -81,7 +90,7 @@ void show_to_profiler(const GuardedCaller& caller) {
   {
     const Phase phase(Phase::warm_up);
     caller.run({.as_timed = true});
-    caller.restore_in_outs();
+    caller.restore_state();
     caller.device().finish();
   }
   const Action call = caller.bare_call();
@@ -159,6 +168,7 @@ void check_and_time(Workload& workload, const GuardedCaller& caller, const Reque
       options.enabled ? std::optional(time_case(workload, caller, request.mode, graph, options)) : std::nullopt;
   checking.emplace(Phase::check);
   record.add_check(check_after_timing(oracle, caller, first, graph));
+  if (record.passed() && first.priming) record.add_check(check_priming_call(oracle, caller, *first.priming));
   if (record.passed()) record.add_check(check_other_addresses(oracle, caller, first));
   if (record.passed() && !experiment.from_edge_sweep) weigh_pass(oracle, caller, first, record);
   if (record.passed()) record.timing = timing;
@@ -249,7 +259,7 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
     case Task::exercise:
       return exercise(caller);
     case Task::call:
-      return caller.run();
+      return call_once(caller, record);
     case Task::profile:
       return show_to_profiler(caller);
     case Task::try_out:

@@ -37,7 +37,7 @@ Work::Unit unit_of(const Work& work, const Workload& workload, const VariantSpec
 
 Subject subject_of(const GuardedCaller& caller, const Action& graph) {
   Subject subject{graph ? graph : caller.bare_call()};
-  if (std::ranges::any_of(caller.written(), &TensorSpec::is_read)) subject.reset = [&] { caller.restore_in_outs(); };
+  if (caller.has_state()) subject.reset = [&] { caller.restore_state(); };
   if (caller.variant().is_in_framework() && !graph) subject.own_host_ns = [&] { return caller.user_function_ns(); };
   return subject;
 }

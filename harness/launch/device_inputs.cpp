@@ -34,16 +34,12 @@ void DeviceInputs::load() const {
 }
 
 void DeviceInputs::put(const Sample& sample, const TensorSpec& input, const Tensor& values) const {
-  sample.for_each_part(input, values, [&](const Tensor& part, std::int64_t first) {
-    device_.copy(element_address((*this)[input.index], first), part.data(), part.bytes());
-  });
+  sample.paste(input, values, (*this)[input.index], device_);
 }
 
-std::optional<std::string> DeviceInputs::damage() const {
+std::optional<std::string> DeviceInputs::breach() const {
   for (const TensorSpec* input : op_.inputs(experiment_.widest_pass())) {
-    if (auto breach = buffers_[input->index].breach()) return breach;
-    if (device_.hash((*this)[input->index]) != hashes_[input->index])
-      return "the input " + input->name + " was modified";
+    if (auto found = buffers_[input->index].breach()) return found;
   }
   return std::nullopt;
 }

@@ -35,8 +35,8 @@ class DeviceInputs {
   /// Replaces the sampled rows of one input.
   void put(const Sample& sample, const TensorSpec& input, const Tensor& values) const;
 
-  /// Says which input was written, or written around, if any was.
-  [[nodiscard]] std::optional<std::string> damage() const;
+  /// Says which input was written around, if any was.
+  [[nodiscard]] std::optional<std::string> breach() const;
 
  private:
   Device& device_;

@@ -18,10 +18,19 @@ GuardedCaller::GuardedCaller(const DeviceInputs& inputs, const VariantSpec& vari
   for (const TensorSpec* tensor : written({.diagnostics = true})) {
     outputs_[tensor->index] = GuardedBuffer(device(), inputs.guarding(), *tensor, true);
   }
+  for (const TensorSpec* input : op().inputs(pass)) {
+    if (!variant.may_overwrite(*input, pass)) continue;
+    outputs_[input->index] = GuardedBuffer(device(), inputs.guarding(), *input, false);
+    overwritable_.push_back(input);
+  }
+  if (variant.consumes_saved && pass == Pass::train && !variant.fused && inputs.guarding() == Guarding::guarded) {
+    for (const TensorSpec* tensor : op().outputs(Pass::forward))
+      kept_[tensor->index] = device().allocate(std::max<std::size_t>(tensor->bytes(), 1));
+  }
   for (const TensorSpec& tensor : op().tensors) {
     if (!tensor.in(pass) || !tensor.is_strided()) continue;
     mirrors_.try_emplace(tensor.index, device(), inputs.guarding(), tensor,
-                         tensor.is_written() ? output(tensor) : inputs[tensor.index]);
+                         outputs_[tensor.index] ? output(tensor) : inputs[tensor.index]);
   }
 }
 
@@ -62,7 +71,8 @@ std::vector<const TensorSpec*> GuardedCaller::overwriters() const {
 
 Call::State GuardedCaller::call_state(const RunOptions& options) const {
   Call::State state(op(), options.route == Route::forward_only ? Pass::forward : pass_);
-  for (const TensorSpec* input : op().inputs(state.pass)) state.tensors[input->index] = inputs_[input->index];
+  for (const TensorSpec* input : op().inputs(state.pass))
+    state.tensors[input->index] = outputs_[input->index] ? output(*input) : inputs_[input->index];
   for (const TensorSpec* tensor : written(options)) state.tensors[tensor->index] = output(*tensor);
   for (const TensorSpec* tensor : options.in_place ? overwriters() : std::vector<const TensorSpec*>()) {
     const Tensor& input = inputs_[tensor->overwrites];
@@ -82,9 +92,9 @@ Call::State GuardedCaller::call_state(const RunOptions& options) const {
   state.configuration = &variant_.configuration;
   for (const TensorSpec& tensor : op().tensors) {
     const int i = tensor.index;
-    state.owners.push_back(mirrors_.contains(i)  ? mirrors_.at(i).memory()
-                           : tensor.is_written() ? outputs_[i].memory()
-                                                 : inputs_.memory(i));
+    state.owners.push_back(mirrors_.contains(i) ? mirrors_.at(i).memory()
+                           : outputs_[i]        ? outputs_[i].memory()
+                                                : inputs_.memory(i));
   }
   return state;
 }
@@ -102,12 +112,12 @@ AllocationChecks GuardedCaller::allocation_checks_for(const RunOptions& options)
 void GuardedCaller::launch(const Call::State& state, Route route, const Action& between_halves) const {
   const Call call(state);
   if (route == Route::backward_again) return variant_.backward(call);
-  if (state.pass == Pass::train && variant_.fused && route != Route::separate) {
+  if (state.pass == Pass::train && variant_.fused && route == Route::usual) {
     variant_.fused(call);
     return;
   }
   variant_.forward(call);
-  if (state.pass == Pass::forward) return;
+  if (state.pass == Pass::forward || route == Route::first_half) return;
   if (between_halves) between_halves();
   variant_.backward(call);
 }
@@ -125,13 +135,14 @@ void GuardedCaller::set_up(const RunOptions& options) const {
   if (afresh) {
     poison(saved_, options);
     poison(prepared_, options);
-    restore_in_outs();
+    restore_state();
   }
   for (const TensorSpec* tensor : options.in_place ? overwriters() : std::vector<const TensorSpec*>()) {
     device().copy(output(*tensor).data(), inputs_[tensor->overwrites].data(), tensor->bytes());
   }
   const ReadZones zones = options.poison == first_poison ? ReadZones::nan : ReadZones::huge;
   inputs_.set_read_zones(zones);
+  for (const TensorSpec* input : overwritable_) outputs_[input->index].set_read_zones(zones);
   for (const auto& entry : mirrors_) entry.second.load(zones);
   if (afresh && variant_.prepare) {
     prepare();
@@ -139,17 +150,43 @@ void GuardedCaller::set_up(const RunOptions& options) const {
   }
 }
 
+void GuardedCaller::collect(const Call::State& state) const {
+  if (variant_.collect) variant_.collect(Call(state));
+  for (const auto& entry : mirrors_) entry.second.copy_back();
+}
+
+void GuardedCaller::launch_keeping_outputs(const Call::State& state, const RunOptions& options) const {
+  bool has_kept = false;
+  launch(state, options.route, [&] {
+    poison(workspace_, options);
+    has_kept = !kept_.empty();
+    if (has_kept) collect(state);
+    for (const auto& [i, room] : kept_) device().copy(room.get(), outputs_[i].bytes().data, outputs_[i].bytes().size);
+  });
+  collect(state);
+  if (!has_kept) return;
+  for (const auto& [i, room] : kept_) device().copy(outputs_[i].bytes().data, room.get(), outputs_[i].bytes().size);
+}
+
 void GuardedCaller::queue(const RunOptions& options) const {
   set_up(options);
   Call::State state = call_state(options);
   state.allocation_checks = allocation_checks_for(options);
-  if (options.replay) {
-    options.replay();
-  } else {
-    launch(state, options.route, [&] { poison(workspace_, options); });
-  }
-  if (variant_.collect) variant_.collect(Call(state));
-  for (const auto& entry : mirrors_) entry.second.copy_back();
+  if (!options.replay) return launch_keeping_outputs(state, options);
+  options.replay();
+  collect(state);
+  if (kept_.empty()) return;
+  // A graph has no place between its halves at which to keep the outputs.
+  restore_state();
+  launch(state, Route::first_half, {});
+  collect(state);
+}
+
+void GuardedCaller::recall_first_call() const {
+  Call::State state = call_state({});
+  for (const TensorSpec* tensor : written()) state.tensors[tensor->index] = output(*tensor);
+  variant_.recall_first_call(Call(state));
+  device().finish();
 }
 
 void GuardedCaller::run(const RunOptions& options) const {
@@ -175,11 +212,17 @@ void GuardedCaller::arrange_outputs() const {
   device().finish();
 }
 
-void GuardedCaller::restore_in_outs() const {
-  for (const TensorSpec* tensor : written()) {
-    if (tensor->is_read()) device().copy(output(*tensor).data(), inputs_[tensor->index].data(), tensor->bytes());
-    if (tensor->is_read() && mirrors_.contains(tensor->index)) mirrors_.at(tensor->index).load(ReadZones::nan);
+bool GuardedCaller::has_state() const {
+  return variant_.reset || !overwritable_.empty() || std::ranges::any_of(written(), &TensorSpec::is_read);
+}
+
+void GuardedCaller::restore_state() const {
+  for (const TensorSpec* input : op().inputs(pass_)) {
+    if (!outputs_[input->index]) continue;
+    device().copy(output(*input).data(), inputs_[input->index].data(), input->bytes());
+    if (mirrors_.contains(input->index)) mirrors_.at(input->index).load(ReadZones::nan);
   }
+  if (variant_.reset) variant_.reset(Call(call_state({})));
 }
 
 void GuardedCaller::prepare() const {
@@ -205,7 +248,7 @@ std::vector<std::uint64_t> GuardedCaller::hashes() const {
   return hashes;
 }
 
-std::optional<std::string> GuardedCaller::damage() const {
+std::optional<std::string> GuardedCaller::breach() const {
   for (const GuardedBuffer& buffer : outputs_) {
     if (auto breach = buffer.breach()) return breach;
   }
@@ -216,7 +259,23 @@ std::optional<std::string> GuardedCaller::damage() const {
     if (auto breach = entry.second.breach()) return breach;
   }
   if (auto breach = own_allocations_.breach()) return breach;
-  return inputs_.damage();
+  return inputs_.breach();
+}
+
+std::vector<const TensorSpec*> GuardedCaller::modified_inputs(bool by_first_half) const {
+  std::vector<const TensorSpec*> modified = op().inputs(pass_);
+  std::erase_if(modified, [&](const TensorSpec* input) {
+    const bool has_copy = variant_.may_overwrite(*input, pass_);
+    if (has_copy && (!by_first_half || variant_.scratch.contains(input->index))) return true;
+    return device().hash(has_copy ? output(*input) : inputs_[input->index]) == inputs_.hash(input->index);
+  });
+  return modified;
+}
+
+std::optional<std::string> GuardedCaller::damage() const {
+  if (auto found = breach()) return found;
+  const std::vector<const TensorSpec*> modified = modified_inputs();
+  return modified.empty() ? std::nullopt : std::optional("the input " + modified.front()->name + " was modified");
 }
 
 }  // namespace assay

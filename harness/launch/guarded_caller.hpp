@@ -15,6 +15,7 @@ struct RunOptions {
   enum class Route {
     usual,
     forward_only,
+    first_half,      ///< The forward call of the case's own pass
     separate,        ///< Forward then backward, even where the variant can fuse them
     backward_again,  ///< On what the last run left
   };
@@ -58,7 +59,8 @@ class GuardedCaller {
   void arrange_outputs() const;
 
   // The parts of a run that timing keeps apart. `bare_call` does nothing but call the variant.
-  void restore_in_outs() const;
+  [[nodiscard]] bool has_state() const;
+  void restore_state() const;
   void prepare() const;
   [[nodiscard]] Action bare_call() const;
 
@@ -67,11 +69,18 @@ class GuardedCaller {
 
   [[nodiscard]] bool has_used_tf32() const { return has_used_tf32_; }
 
+  /// Replaces the last run's forward outputs by those of the variant's very first call.
+  void recall_first_call() const;
+
   /// The sampled rows of what the last run wrote.
   [[nodiscard]] TensorSet results(const Sample& sample, const RunOptions& options = {}) const;
   [[nodiscard]] std::vector<std::uint64_t> hashes() const;
 
-  /// Says what was written that should not have been.
+  /// Says which guard zone or gap was written, if one was.
+  [[nodiscard]] std::optional<std::string> breach() const;
+  /// The inputs that the last run changed, other than those that it may have changed in that half of the pass.
+  [[nodiscard]] std::vector<const TensorSpec*> modified_inputs(bool by_first_half = false) const;
+  /// Says either.
   [[nodiscard]] std::optional<std::string> damage() const;
 
  private:
@@ -79,13 +88,17 @@ class GuardedCaller {
   [[nodiscard]] AllocationChecks allocation_checks_for(const RunOptions& options) const;
   void set_up(const RunOptions& options) const;
   void poison(const GuardedBuffer& buffer, const RunOptions& options) const;
+  void launch_keeping_outputs(const Call::State& state, const RunOptions& options) const;
+  void collect(const Call::State& state) const;
   void launch(const Call::State& state, RunOptions::Route route, const Action& between_halves) const;
 
   const DeviceInputs& inputs_;
   const VariantSpec& variant_;
   Pass pass_;
-  std::vector<GuardedBuffer> outputs_;
-  std::map<int, StridedMirror> mirrors_;  ///< By tensor
+  std::vector<GuardedBuffer> outputs_;              ///< And the copies of `overwritable_`
+  std::vector<const TensorSpec*> overwritable_;     ///< The inputs of which it gets a copy, made afresh for each call
+  std::map<int, std::shared_ptr<std::byte>> kept_;  ///< Room for the outputs that its backward pass may overwrite
+  std::map<int, StridedMirror> mirrors_;            ///< By tensor
   GuardedBuffer workspace_, saved_, prepared_;
   mutable OwnAllocations own_allocations_;
   mutable double user_function_ns_ = 0;

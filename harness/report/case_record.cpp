@@ -82,6 +82,12 @@ void CaseRecord::add_check(CheckResult check) {
   checks.push_back(std::move(check));
 }
 
+void CaseRecord::add_advice(const std::string& sentence) {
+  const auto first = std::ranges::find_if(checks, &CheckResult::failed);
+  if (first != checks.end()) first->detail += ". " + sentence;
+  reason += ". " + sentence;
+}
+
 void CaseRecord::add_repeat(const CaseRecord& other) {
   if (failed() || other.skipped()) return;
   if (skipped()) {

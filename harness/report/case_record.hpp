@@ -123,6 +123,8 @@ struct CaseRecord {
   /// Ends a case that doesn't pass, which then has no time.
   void end(CaseStatus ending, std::string why, Cause kind = Cause::other);
   void end_unjudged(const std::string& why, Cause kind = Cause::other);
+  /// To the first check that failed, and so to the reason.
+  void add_advice(const std::string& sentence);
 
   /// Ends it as another run of it ended.
   void end_like(const CaseRecord& other);

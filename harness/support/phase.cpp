@@ -62,6 +62,8 @@ Phase::~Phase() {
 
 void Phase::listen(std::function<void(const char*)> listener) { tracker().listener = std::move(listener); }
 
+bool Phase::has_listener() { return static_cast<bool>(tracker().listener); }
+
 void Phase::progress() {
   constexpr double interval_seconds = 0.005;
   if (tracker().since_told.seconds() > interval_seconds) tracker().tell();

@@ -31,6 +31,8 @@ class Phase {
   /// The listener must not throw.
   static void listen(std::function<void(const char* phase)> listener);
 
+  [[nodiscard]] static bool has_listener();
+
   /// Says that a call has returned, so that a long series of them isn't taken for a hang.
   static void progress();
 

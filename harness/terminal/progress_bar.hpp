@@ -10,6 +10,8 @@ namespace assay {
 class ProgressBar {
  public:
   void begin(std::size_t total);
+  /// Shows only the time and what is running.
+  void begin_uncounted();
   void now_running(std::string label) { label_ = std::move(label); }
   void advance() { ++done_; }
   void draw();

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from assay._errors import Unsupported
     from assay.check.api import assert_correct, bench, check
-    from assay.check.arguments import fixed, in_out, out
+    from assay.check.arguments import fixed, in_out, out, scratch
     from assay.check.results import Check, Result, Timing
     from assay.plugin.ops import Op, extend, op, tensor
 
@@ -31,6 +31,7 @@ __all__ = [
     "in_out",
     "op",
     "out",
+    "scratch",
     "tensor",
 ]
 _HOMES = ("_errors", "check.arguments", "check.results", "check.api", "plugin.ops")

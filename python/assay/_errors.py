@@ -1,7 +1,11 @@
 """Exceptions that settle a case, and the text that the engine gets for any other."""
 
 import os
+import signal
+import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from assay._harness import Ending
@@ -43,6 +47,10 @@ class BadInput(Verdict):
     ending = Ending.BAD_INPUT
 
 
+class Unmatched(BadInput, ValueError):
+    """An effect of one function has no counterpart in the other, and so can't be compared."""
+
+
 class Refused(ValueError):
     """An op doesn't take a parameter's value."""
 
@@ -61,6 +69,72 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def last_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+class _Interruption:
+    is_pending = False
+    is_welcome = False
+
+
+class users_code:
+    """Surrounds a user's function. It says whose an exception is, and lets Ctrl-C in. Timed calls pass through it too."""
+
+    def __init__(self, whose: str) -> None:
+        self.whose = whose
+
+    def __enter__(self) -> None:
+        self.was_welcome, _Interruption.is_welcome = _Interruption.is_welcome, True
+        if _Interruption.is_pending:
+            _Interruption.is_pending, _Interruption.is_welcome = False, self.was_welcome
+            raise KeyboardInterrupt
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        _Interruption.is_welcome = self.was_welcome
+        if error is not None and not culprit_of(error):
+            blame(error, self.whose)
+
+
+def blame(error: BaseException, whose: str) -> None:
+    vars(error)["assay_culprit"] = whose
+
+
+def culprit_of(error: BaseException) -> str:
+    return str(vars(error).get("assay_culprit", ""))
+
+
+@contextmanager
+def interruptions_deferred() -> Iterator[None]:
+    """Holds Ctrl-C back until a user's code runs, so that it never cuts short what puts the user's state back."""
+
+    def on_interrupt(number: int, frame: object) -> None:
+        if _Interruption.is_welcome:
+            _Interruption.is_welcome = False
+            raise KeyboardInterrupt
+        _Interruption.is_pending = True
+
+    is_ours = threading.current_thread() is threading.main_thread()
+    if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, on_interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        was_pending, _Interruption.is_pending, _Interruption.is_welcome = _Interruption.is_pending, False, False
+        if was_pending:
+            raise KeyboardInterrupt
+
+
+def error_text(error: BaseException) -> str:
+    """It says whether the error is the kernel's, the reference's or Assay's."""
+    if whose := culprit_of(error):
+        return f"{whose} failed: {users_traceback(error)}"
+    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+    if files and files[0].startswith((f"{_PACKAGE}check", f"{_PACKAGE}reference")):
+        whole = "".join(traceback.format_exception(error)).replace(_PACKAGE, f"assay{os.sep}").rstrip()
+        return f"Assay failed, through no fault of the kernel or the reference: {whole}"
+    return users_traceback(error)
 
 
 def users_traceback(error: BaseException) -> str:
@@ -88,7 +162,7 @@ def describe(error: BaseException) -> Description:
         return Description(error.ending, str(error) or "the kernel doesn't support this case")
     if is_out_of_memory(error):
         return Description(Ending.OUT_OF_MEMORY, f"out of memory: {last_line(error)}")
-    return Description(Ending.ERROR, users_traceback(error))
+    return Description(Ending.ERROR, error_text(error))
 
 
 def raise_if_interrupted() -> None:

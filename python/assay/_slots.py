@@ -1,7 +1,7 @@
 """An op's tensors, as the Python side knows them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,8 +11,6 @@ from assay._types import FLOAT_BITS
 Array = Any
 Shape = tuple[int, ...]
 Role = Literal["input", "output", "in_out", "absent"]
-Invoke = Callable[[Mapping[str, Array]], object]
-"""Calls a user's function on the tensors, which are given by name."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,12 @@ class Slot:
     shape: Shape
     has_gradient: bool = False
     is_optional: bool = False
+    is_scratch: bool = False
+    """Either function may overwrite it."""
+    is_leaf: bool = True
+    """Autograd forbids changing a leaf in place, and an optimiser takes nothing else."""
+    is_trained: bool = False
+    """It requires a gradient for the call's own use."""
 
     @property
     def is_read(self) -> bool:
@@ -50,7 +54,7 @@ def slots_of(builder: _harness.Builder) -> list[Slot]:
 
 
 def leaves_of(value: object) -> Iterator[Any]:
-    """What a function returned, without its nesting and its Nones."""
+    """An operator's arguments or results, without their nesting and their Nones."""
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, tuple | list):

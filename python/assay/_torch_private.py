@@ -3,13 +3,18 @@
 Both the harness and the library import it, so it imports nothing of either.
 """
 
+import dataclasses
+import functools
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch._C._dynamo.guards import _empty_strided_cuda
 from torch._subclasses import FakeTensor as FakeTensor
 from torch.autograd import forward_ad
+from torch.utils import _pytree
 from torch.utils._python_dispatch import TorchDispatchMode as TorchDispatchMode
 
 PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
@@ -50,6 +55,13 @@ def written_arguments(overload: Any) -> frozenset[int | str]:
     )
 
 
+@contextmanager
+def outside_modes() -> Iterator[None]:
+    """For Assay's own look at tensors while a reference runs."""
+    with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+        yield
+
+
 def call_backend(overload: Any, on_gpu: bool, args: Any, kwargs: Any) -> Any:
     """Runs a custom operator's own code, so that a mode can see inside it."""
     backend = torch._C.DispatchKey.CUDA if on_gpu else torch._C.DispatchKey.CPU
@@ -70,6 +82,70 @@ def uncompiled(module: Any) -> Any:
     return getattr(module, "_orig_mod", module)
 
 
+def rnn_in_steps(name: str, is_packed: bool) -> Any:
+    """The decomposition of `torch.lstm` or one of its like."""
+    packet = getattr(torch.ops.aten, name)
+    return decomposition_of(packet.data if is_packed else packet.input)
+
+
+RNN_FLATTENER = "_cudnn_rnn_flatten_weight"
+"""It moves an RNN's weights into one buffer, which only cuDNN needs."""
+
+
+def plain_attention(*args: Any, **kwargs: Any) -> Any:
+    """`scaled_dot_product_attention` as its formula, without the global switch that chooses a backend."""
+    names = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal")
+    given = {**dict(zip(names, args, strict=False)), **kwargs}
+    if (mask := given.get("attn_mask")) is not None and mask.dtype == torch.bool:
+        given["attn_mask"] = torch.zeros_like(mask, dtype=given["query"].dtype).masked_fill(~mask, -torch.inf)
+    return torch.ops.aten._scaled_dot_product_attention_math(**given)[0]
+
+
+def argument_names(overload: Any) -> list[str]:
+    return [each.name for each in overload._schema.arguments]
+
+
+def lacks_backward(error: BaseException) -> bool:
+    """Whether PyTorch says by that error that an operator has no backward pass. It has no type of its own for this."""
+    phrases = ("is not implemented", "no autograd formula", "backward can only be called in training mode")
+    return isinstance(error, NotImplementedError) or any(phrase in str(error) for phrase in phrases)
+
+
+def is_leaf_written(error: BaseException) -> bool:
+    return "leaf Variable that requires grad" in str(error)
+
+
+def refuses_to_retain(error: BaseException) -> bool:
+    """As compiled code does, whose backward pass reuses what was saved."""
+    return "donated buffers" in str(error)
+
+
+# Walking the structures that hold tensors.
+
+
+@functools.cache
+def _modules_own_attributes() -> frozenset[str]:
+    return frozenset(vars(torch.nn.Module()))
+
+
+def registries_of(module: Any) -> list[dict[str, Any]]:
+    module = uncompiled(module)
+    kept = (module._parameters, module._buffers, module._modules, vars(module))
+    return [each for each in kept if isinstance(each, dict)]  # A scripted module has views in their places
+
+
+def children_of(value: Any) -> list[tuple[int | str, Any]] | None:
+    """Of a module, an optimiser or a registered pytree."""
+    if isinstance(value, torch.nn.Module):
+        own = _modules_own_attributes()
+        return [pair for each in registries_of(value) for pair in each.items() if pair[0] not in own]
+    if isinstance(value, torch.optim.Optimizer):
+        return [("param_groups", value.param_groups), ("state", value.state)]
+    if (node := _pytree.SUPPORTED_NODES.get(type(value))) is None or dataclasses.is_dataclass(value):
+        return None
+    return list(enumerate(node.flatten_fn(value)[0]))
+
+
 def import_compiler() -> None:
     """PyTorch would do that, slowly, on a mode's first use."""
     importlib.import_module("torch._dynamo")
@@ -83,7 +159,7 @@ COMPILERS_OWN_PATCHES = ("/torch/_dynamo/", "/torch/_compile.py")
 
 def count_writes(value: object) -> int:
     """It grows with each change of a tensor in place."""
-    return int(getattr(value, "_version", 0))
+    return 0 if not isinstance(value, torch.Tensor) or value.is_inference() else int(value._version)
 
 
 def global_forward_hooks() -> list[list[int]]:

@@ -118,5 +118,38 @@ ASSAY_OP("triple", [](OpBuilder& op) {
   variants.back().consumes_saved();
 });
 
+/// A variant's name says what it overwrites, and what it declares.
+ASSAY_OP("reusing_square", [](OpBuilder& op) {
+  op.dtypes({DType::f32});
+  const auto x = op.input("x", {op.size("n", 64)});
+  const auto y = op.output("y", x.shape());
+  op.reference([=](const Call& call) { as_row(call[y]) = as_row(call[x]).square(); });
+  op.backward_reference(
+      [=](const Call& call) { as_row(call[x.grad()]) = 2 * as_row(call[x]) * as_row(call[y.grad()]); });
+  const std::map<std::string, TensorRef> by_backward{{"upstream", y.grad()}, {"saved", x}, {"output", y}};
+  for (const std::string target : {"input", "upstream", "saved", "output"}) {
+    for (const std::string declared : {"nothing", "scratch", "consumes"}) {
+      const auto kept = [](const Call& call) { return static_cast<float*>(call.saved().data); };
+      const VariantRef variant = op.variant(target + "_" + declared).on_cpu();
+      variant.saved([=](const Call& call) { return call[x].bytes(); })
+          .forward([=](const Call& call) {
+            for (std::int64_t i = 0; i < call[x].size(); ++i) {
+              kept(call)[i] = call[x].data<float>()[i];
+              call[y].set(i, kept(call)[i] * kept(call)[i]);
+              if (target == "input") call[x].set(i, 7);
+            }
+          })
+          .backward([=](const Call& call) {
+            for (std::int64_t i = 0; i < call[x].size(); ++i) {
+              call[x.grad()].set(i, 2 * kept(call)[i] * call[y.grad()].at(i));
+              if (target != "input") call[by_backward.at(target)].set(i, 7);
+            }
+          });
+      if (declared == "scratch") variant.scratch({x});
+      if (declared == "consumes") variant.consumes_saved();
+    }
+  }
+});
+
 }  // namespace
 }  // namespace assay::test

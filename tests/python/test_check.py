@@ -118,23 +118,6 @@ def test_fixed_inputs_and_masks_keep_their_values():
     assay.assert_correct(lambda x, m: torch.where(m != 0, x, 0), lambda x, m: x * m, a, mask)
 
 
-def test_modules_have_their_parameters_gradients_checked():
-    class DetachedBias(torch.nn.LayerNorm):
-        def forward(self, x):
-            return F.layer_norm(x, (32,), self.weight, self.bias.detach())
-
-    reference, x = torch.nn.LayerNorm(32, device=DEVICE), normal(16, 32, grad=True)
-    assay.assert_correct(torch.nn.LayerNorm(32, device=DEVICE), reference, x)
-    assert "d_bias" in assay.check(DetachedBias(32, device=DEVICE), reference, x).reason
-    assert reference.weight.dtype == torch.float32 and reference.weight.grad is None
-
-
-def test_a_module_keeps_its_buffers():
-    norm = torch.nn.BatchNorm1d(8, device=DEVICE)
-    assay.assert_correct(norm, norm, normal(32, 8, grad=True))
-    assert not norm.running_mean.any() and norm.num_batches_tracked == 0
-
-
 def test_the_reference_stays_in_float64_where_it_casts():
     def lost_in_f32(x):
         return (
@@ -256,7 +239,7 @@ def test_an_interruption_reaches_the_caller():
     ("arguments", "options", "error", "text"),
     [
         ((1.5,), {}, TypeError, "none of the arguments"),
-        ((torch.zeros(3, dtype=torch.complex64),), {}, TypeError, "x: Assay has no type"),
+        ((torch.zeros(3, dtype=torch.uint64),), {}, TypeError, "x: Assay has no type"),
         ((torch.ones(3), np.ones(3)), {}, TypeError, "one framework"),
         ((torch.ones(3),), {"compute": "int4"}, ValueError, "none of f64"),
         ((torch.ones(3),), {"tolerance": {"rtl": 1}}, ValueError, "rtol"),

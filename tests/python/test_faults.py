@@ -244,12 +244,6 @@ def test_a_wrong_backward_pass_is_caught(rule, check):
     assert check in failed_checks(assay.check(with_backward(rule), cube, normal(1000, grad=True)))
 
 
-def test_a_backward_pass_that_cant_run_twice_warns():
-    kernel, x = with_backward(lambda x, upstream: x.square_().mul_(3) * upstream), normal(100, grad=True)
-    assert assay.assert_correct(kernel, cube, x).checks["second_backward"].status == "warn"
-    assert "second_backward" not in assay.assert_correct(kernel, cube, x, consumes_saved=True).checks
-
-
 def softmax_from(start):
     def kernel(x):
         weights = (x - x.amax(-1, keepdim=True).clamp(min=start)).exp()

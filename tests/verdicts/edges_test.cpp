@@ -114,14 +114,6 @@ TEST_F(Verdicts, AVariantCantLeaveTheHarnessFlushingSubnormals) {
   EXPECT_EQ(cases.at(0).at("hashes"), cases.at(2).at("hashes"));
 }
 
-TEST_F(Verdicts, ABackwardPassThatCantRunTwiceWarnsUnlessItSaysSo) {
-  ASSERT_THAT(
-      judge(R"({"op": "triple", "variants": ["cpu_scales_saved", "cpu_says_it_scales_saved"], "passes": "train"})"),
-      ExitsSaying(0, "consumes_saved"));
-  EXPECT_THAT(checks_with(report().at("cases").at(0), "warn"), ElementsAre("second_backward"));
-  EXPECT_THAT(checks_with(report().at("cases").at(1), "warn"), ElementsAre());
-}
-
 TEST_F(Verdicts, ATruthOfZerosWarnsOrWithADeclaredArithmeticCantBeJudged) {
   const char* experiment = R"({{"op": "gelu", "variants": "cpu_one_plus_erf", "inputs": {{"x": [0, 0]}}{}}})";
   EXPECT_THAT(judge(fmt::format(fmt::runtime(experiment), "")), ExitsSaying(0, "can't tell right from wrong"));

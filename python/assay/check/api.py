@@ -2,9 +2,12 @@
 
 import functools
 import os
-from typing import Any, Literal
+import sys
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
 
-from assay._errors import Verdict, users_traceback
+from assay import _harness
+from assay._errors import Unmatched, describe, interruptions_deferred
 from assay._harness import CaseRecord, Cause, Status, Task
 from assay._types import arithmetic_named
 from assay.check.arguments import Arguments, Function
@@ -14,8 +17,13 @@ from assay.check.engine import engine_on, run_cases
 from assay.check.excuses import VALUE_CHECKS, fails_alike
 from assay.check.kernel import Claims
 from assay.check.results import Result, Timing
+from assay.check.settings import settings_kept
 
 Mode = Literal["cold", "hot", "graph", "cold_clean", "sustained"]
+Value = TypeVar("Value")
+
+STALL_SECONDS = 10.0
+"""After which a call that hasn't returned is named."""
 
 
 def check(
@@ -45,7 +53,8 @@ def check(
         edges: Also try other sizes and awkward data. A number sets how many random cases come before the targeted
             ones, and a text runs only those whose id contains it.
         deterministic: Claims the same bits in every run.
-        consumes_saved: Says that the backward pass can't run twice.
+        consumes_saved: Lets the backward pass overwrite its upstream gradients and what was saved, so that it can't run
+            twice. `assay.scratch` lets the forward pass overwrite an argument.
         timed: Also time it, if it passes.
         seed: Of the upstream gradients and of all other values that the checks make.
         dump: A folder for the inputs, outputs and truth, as .npy files.
@@ -57,43 +66,74 @@ def check(
     claims = Claims(arithmetic_named(compute), arithmetic_named(accumulate), deterministic, consumes_saved)
     call = DeclaredCall(arguments, claims)
     settings: dict[str, Any] = {"seed": seed, **({"tolerance": tolerance} if tolerance else {})}
-    with arguments.buffers_kept():
-        first = call.discover(name)
-        if first.status != Status.PASS:
-            return Result([first])
-        try:
-            call.take_outputs_from_reference()
-        except Exception as error:
-            first.end(
-                Status.ERROR,
-                str(error) if isinstance(error, Verdict) else f"the reference failed: {users_traceback(error)}",
-            )
-            return Result([first])
+    return _leaving_no_trace(call, name, lambda: _check(call, name, settings, edges, timed, os.fspath(dump)))
 
-        passes = ["forward"] if not arguments.wants_gradients else ["forward", "train"] if timed else ["train"]
-        if timed:
-            engine_on(arguments.gpu).environment(calibrated=True)
-        own = call.experiment(name=name, passes=passes, timing={"enabled": timed}, **settings)
-        records = run_cases(arguments.gpu, call.declare, own, call.exported(), Task.CHECK, dump=os.fspath(dump))
-        replay = 'call it again with dump="DIR" to save the inputs, the outputs and the truth'
-        if (
-            not (compute or tolerance)
-            and arguments.framework.name == "torch"
-            and records[-1].failed_check in VALUE_CHECKS
-        ):
-            _excuse_if_eager_fails(records[-1], call, own)
-        if edges is False or records[-1].status != Status.PASS:
-            return Result(records, replay)
 
-        count = {"edge_cases": edges} if type(edges) is int else {}
-        sweep = call.experiment(
-            name=f"{name}:edges".lstrip(":"), params="edges", passes=passes[-1], **count, **settings
-        )
-        only = edges if isinstance(edges, str) else ""
-        swept = run_cases(arguments.gpu, Edges(call).declare, sweep, {}, Task.CHECK, only, os.fspath(dump))
+def _leaving_no_trace(call: DeclaredCall, name: str, work: Callable[[], Value]) -> Value:
+    with interruptions_deferred(), settings_kept(call.arguments.gpu), call.state_kept():
+        return _harness.with_heartbeat(name or call.op, STALL_SECONDS, work)
+
+
+def _check(
+    call: DeclaredCall, name: str, settings: dict[str, Any], edges: bool | int | str, timed: bool, dump: str
+) -> Result:
+    gpu, torch = call.arguments.gpu, sys.modules.get("torch")
+    first = call.discover(name, with_parameters=torch is not None and torch.is_grad_enabled())
+    if first.status not in (Status.PASS, Status.FAIL):
+        return Result([first])
+    try:
+        _harness.as_reference(call.take_outputs_from_reference)
+        rows = _harness.as_reference(call.split_if_large)
+    except Unmatched as refusal:
+        raise ValueError(str(refusal)) from None
+    except Exception as error:
+        first.end(Status.ERROR, describe(error).text)
+        return Result([first])
+
+    records = _own_cases(call, {"name": name, "timing": {"enabled": timed}, **settings, **rows}, dump)
+    if first.status == Status.FAIL and records[-1].status == Status.PASS:
+        return Result([first])
+    replay = 'call it again with dump="DIR" to save the inputs, the outputs and the truth'
+    if edges is False or records[-1].status != Status.PASS:
+        return Result(records, replay)
+
+    count = {"edge_cases": edges} if type(edges) is int else {}
+    sweep = call.experiment(
+        name=f"{name}:edges".lstrip(":"), params="edges", passes=records[-1].pass_name, **count, **settings
+    )
+    swept = run_cases(gpu, Edges(call).declare, sweep, {}, Task.CHECK, edges if isinstance(edges, str) else "", dump)
     if not swept:
         raise ValueError(f"no edge case has {edges!r} in its id")
     return Result(records, f"to run it alone, call it again with edges={swept[-1].id!r}", swept)
+
+
+def _own_cases(call: DeclaredCall, settings: dict[str, Any], dump: str) -> list[CaseRecord]:
+    gpu, timed = call.arguments.gpu, settings["timing"]["enabled"]
+    passes = ["forward"] if not call.wants_gradients else ["forward", "train"] if timed else ["train"]
+    if timed:
+        engine_on(gpu).environment(calibrated=True)
+    experiment = call.experiment(passes=passes, **settings)
+    records = run_cases(gpu, call.declare, experiment, call.exported(), Task.CHECK, dump=dump)
+    last = records[-1]
+    if last.status == Status.SKIPPED and last.pass_name == "train" and call.has_only_parameters_gradients:
+        call.drop_gradients("the kernel has no backward pass")
+        return _own_cases(call, settings, dump)
+    is_default = not (call.claims.compute or "tolerance" in settings)
+    if is_default and call.arguments.framework.name == "torch" and last.failed_check in VALUE_CHECKS:
+        _excuse_if_eager_fails(last, call, experiment)
+    _add_advice(last, call)
+    return records
+
+
+def _add_advice(record: CaseRecord, call: DeclaredCall) -> None:
+    """For outputs that the user never asked for by name."""
+    wrong = next((each.diagnosis.output for each in record.checks if each.diagnosis), "")
+    source = call.expected.sources.get(wrong, ())
+    if record.status == Status.FAIL and source in call.arguments.slot_names:
+        name = call.arguments.slot_names[source]
+        record.add_advice(f"The reference updates {name}. If that is no part of its meaning, say assay.scratch({name})")
+    if record.status == Status.FAIL and wrong.removeprefix("d_") in call.state.parameters:
+        record.add_advice("To leave a parameter's gradient out, freeze it, or call the check under torch.no_grad()")
 
 
 def _excuse_if_eager_fails(record: CaseRecord, call: DeclaredCall, experiment: dict[str, Any]) -> None:
@@ -121,6 +161,7 @@ def bench(
     *args: Any,
     mode: Mode = "cold",
     backward: bool = False,
+    consumes_saved: bool = False,
     kernels: bool = False,
     max_seconds: float = 0.1,
     flops: float | None = None,
@@ -133,24 +174,28 @@ def bench(
         mode: "cold" empties the cache before each call, "hot" makes calls back to back, and "graph" replays them.
             "cold_clean" empties it without leaving lines to write back, and "sustained" times after seconds of load.
         backward: Time the forward and the backward pass together.
+        consumes_saved: As for `check`. What it may overwrite is restored outside the timed window.
         kernels: Also trace each kernel that a call launches.
         max_seconds: When to stop sampling, if the median is not yet precise.
         flops: The operations of a forward call, for its rate.
         kwargs: As for `check`.
     """
     arguments = Arguments(kernel, None, args, {**(kwargs or {}), **more_kwargs}, with_gradients=backward)
-    call = DeclaredCall(arguments, Claims())
-    with arguments.buffers_kept():
-        record = call.discover()
-        if record.status == Status.PASS:
-            call.take_outputs_from_kernel()
-            if backward and not any(slot.is_written and slot.has_gradient for slot in call.slots):
-                raise ValueError("backward=True needs an argument that requires a gradient, and an output that has one")
-            # The engine's own repeats take a quarter of the time that is set.
-            timing = {"mode": mode, "kernels": kernels, "max_seconds": 4 * max_seconds}
-            experiment = call.experiment(passes="train" if backward else "forward", timing=timing)
-            declare = functools.partial(call.declare, flops=flops)
-            (record,) = run_cases(arguments.gpu, declare, experiment, call.exported(), Task.TIME)
+    call = DeclaredCall(arguments, Claims(consumes_saved=consumes_saved))
+
+    def measure() -> CaseRecord:
+        if (first := call.discover(with_parameters=backward)).status not in (Status.PASS, Status.FAIL):
+            return first
+        call.take_outputs_from_kernel()
+        if backward and not any(slot.is_written and slot.has_gradient for slot in call.slots):
+            raise ValueError("backward=True needs an argument that requires a gradient, and an output that has one")
+        # The engine's own repeats take a quarter of the time that is set.
+        timing = {"mode": mode, "kernels": kernels, "max_seconds": 4 * max_seconds}
+        experiment = call.experiment(passes="train" if backward else "forward", timing=timing)
+        declare = functools.partial(call.declare, flops=flops)
+        return run_cases(arguments.gpu, declare, experiment, call.exported(), Task.TIME)[0]
+
+    record = _leaving_no_trace(call, "", measure)
     if record.timing is None:
         raise RuntimeError(f"the kernel can't be timed: {record.reason}")
     return Timing(record)

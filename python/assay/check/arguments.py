@@ -1,15 +1,18 @@
 """The arguments of one call, taken apart into tensors and the rest."""
 
+import copy
 import inspect
 import re
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from assay._slots import Array, Invoke, Role, Shape, Slot, leaves_of
-from assay.check.kernel import device_name
+from assay._effects import ARGUMENT, as_real_array
+from assay._errors import last_line
+from assay._slots import Array, Role, Shape, Slot
+from assay._trees import Leaves, Path, path_text, walk
+from assay.check.held import is_module
+from assay.check.outputs import device_name
 from assay.frameworks import Framework, framework_of
 
 Function = Callable[..., object]
@@ -17,11 +20,15 @@ Function = Callable[..., object]
 _RESERVED = {"data", "misalign", "misaligned", "strides", "strided", "after_larger", "all"}
 
 
-@dataclass(frozen=True)
 class Marked:
-    array: Array
-    role: Role
-    is_fixed: bool = False
+    __slots__ = ("array", "is_fixed", "is_scratch", "role")  # Without a `__dict__`, it is a leaf
+
+    def __init__(self, array: Array, role: Role, is_fixed: bool = False, is_scratch: bool = False) -> None:
+        inner = array if isinstance(array, Marked) else None
+        self.array: Array = inner.array if inner else array
+        self.role: Role = inner.role if inner and role == "input" else role
+        self.is_fixed: bool = is_fixed or bool(inner and inner.is_fixed)
+        self.is_scratch: bool = is_scratch or bool(inner and inner.is_scratch)
 
 
 def out(array: Array) -> Any:
@@ -30,7 +37,7 @@ def out(array: Array) -> Any:
 
 
 def in_out(array: Array) -> Any:
-    """Marks an argument that the kernel updates in place."""
+    """Marks an argument that the kernel updates in place, where the reference returns the new values."""
     return Marked(array, "in_out")
 
 
@@ -39,44 +46,24 @@ def fixed(array: Array) -> Any:
     return Marked(array, "input", is_fixed=True)
 
 
-@dataclass(frozen=True)
-class Name:
-    """Stands in the arguments for a tensor."""
-
-    text: str
-
-
-def is_module(function: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(function, torch.nn.Module)
-
-
-def _uncompiled(module: Any) -> Any:
-    from assay._torch_private import uncompiled
-
-    return uncompiled(module)
+def scratch(array: Array) -> Any:
+    """Marks an input that the kernel or the reference may overwrite with anything. Its gradient is still checked."""
+    return Marked(array, "input", is_scratch=True)
 
 
 def signature_of(function: Any) -> inspect.Signature | None:
+    if is_module(function):
+        from assay._torch_private import uncompiled
+
+        function = uncompiled(function).forward
     try:
-        return inspect.signature(_uncompiled(function).forward if is_module(function) else function)
+        return inspect.signature(function)
     except (TypeError, ValueError):
         return None
 
 
 def plain_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "_", text).strip("_")
-
-
-def _map_leaves(change: Callable[[Any, str], Any], value: Any, name: str) -> Any:
-    if isinstance(value, list | tuple) and any(
-        isinstance(each, Marked | Name) or framework_of(each) for each in leaves_of(value)
-    ):
-        items = [_map_leaves(change, item, f"{name}_{i}") for i, item in enumerate(value)]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    if type(value) is dict:
-        return {key: _map_leaves(change, item, f"{name}_{key}") for key, item in value.items()}
-    return change(value, name)
 
 
 def _overlaps(shape: Shape, strides: Shape) -> bool:
@@ -90,8 +77,22 @@ def _overlaps(shape: Shape, strides: Shape) -> bool:
     return False
 
 
-def _parameters_of(module: Any) -> dict[str, Array]:
-    return dict(_uncompiled(module).named_parameters()) if is_module(module) else {}
+def _array_in(leaf: object) -> Array:
+    return leaf.array if isinstance(leaf, Marked) else leaf
+
+
+@dataclass(frozen=True)
+class Filled:
+    """The arguments, each time anew, since a call may change their structure too."""
+
+    args: list[Any]
+    kwargs: dict[str, Any]
+    by_name: dict[str, Any]
+    gradients: Leaves
+    """Those that parameters carry."""
+
+    def leaves(self) -> Leaves:
+        return {**dict(walk(self.by_name, (ARGUMENT,))), **self.gradients}
 
 
 class Arguments:
@@ -107,25 +108,29 @@ class Arguments:
         self.kernel, self.reference, self.with_gradients = kernel, reference, with_gradients
         if not callable(kernel) or not (reference is None or callable(reference)):
             raise TypeError("the kernel and the reference must be functions or modules, not their results")
+        names = names[: len(args)] or self._positional_names(len(args))
+        self._keywords = list(kwargs)
+        self._given = {
+            **{name + "_" * (name in kwargs): each for name, each in zip(names, args, strict=True)},
+            **kwargs,
+        }
+        self.leaves: Leaves = {
+            path: leaf for name, each in self._given.items() for path, leaf in walk(each, (ARGUMENT, name))
+        }
+        self._nested = [name for name, each in self._given.items() if self.leaves.get((ARGUMENT, name)) is not each]
+        self.framework, self.gpu = self._find_device()
         self.slots: list[Slot] = []
         self.arrays: dict[str, Array] = {}
         self.fixed: set[str] = set()
-        self.parameters: dict[str, Array] = {}
-        self._parameter_paths: dict[str, str] = {}
-        self.framework, self.gpu = self._find_device((args, kwargs))
-        names = names[: len(args)] or self._positional_names(len(args))
-        self.args = tuple(_map_leaves(self._take, value, name) for value, name in zip(args, names, strict=True))
-        self.kwargs = {key: _map_leaves(self._take, value, key) for key, value in kwargs.items()}
-        if self.wants_gradients:
-            self._take_parameters()
+        self.unchecked: dict[str, str] = {}
+        """Why some of their gradients are not checked."""
+        self.slot_names: dict[Path, str] = {}
+        self._complex: set[str] = set()
+        self._carried_gradients: dict[str, str] = {}
+        self._take_leaves()
 
-    @property
-    def wants_gradients(self) -> bool:
-        return any(slot.has_gradient for slot in self.slots)
-
-    @staticmethod
-    def _find_device(values: object) -> tuple[Framework, int | None]:
-        arrays = [each.array if isinstance(each, Marked) else each for each in leaves_of(values)]
+    def _find_device(self) -> tuple[Framework, int | None]:
+        arrays = map(_array_in, self.leaves.values())
         places = {(framework, framework.gpu_of(each)) for each in arrays if (framework := framework_of(each))}
         if not places:
             raise TypeError("none of the arguments is a PyTorch, CuPy, JAX or NumPy array")
@@ -147,56 +152,96 @@ class Arguments:
         names = next((each for each in candidates if len(each) >= count), [])
         return [names[i] if names else f"arg{i}" for i in range(count)]
 
-    def new_name(self, wish: str) -> str:
+    def new_name(self, wish: str, others: Sequence[Slot] = ()) -> str:
         name = plain_name(wish) or "arg"
-        taken = _RESERVED | {each for slot in self.slots for each in (slot.name, slot.gradient)}
+        name = f"_{name}" if name[0].isdigit() else name
+        taken = _RESERVED | {each for slot in (*self.slots, *others) for each in (slot.name, slot.gradient)}
         while name in taken or f"d_{name}" in taken:
             name += "_"
         return name
 
-    def _take(self, value: Any, wish: str) -> Any:
+    def _take_leaves(self) -> None:
+        """Within a structure, a tensor that stands twice stays one, as a parameter in a module and its optimiser does."""
+        known: dict[int, str] = {}
+        for path, leaf in self.leaves.items():
+            array = _array_in(leaf)
+            if framework_of(array) is not self.framework or self.framework.gpu_of(array) != self.gpu:
+                if array is not leaf:
+                    place = f"{self.framework.name} array on {device_name(self.gpu)}"
+                    raise TypeError(f"{path_text(path[1:])} is marked, but is not a {place}")
+            elif len(path) > 2 and id(leaf) in known:
+                self.slot_names[path] = known[id(leaf)]
+            else:
+                name = self.slot_names[path] = self.take(leaf, path_text(path[1:]))
+                known.setdefault(id(leaf), name)
+                if (gradient := self.framework.gradient_of_parameter(array)) is not None:
+                    self._carried_gradients[name] = self.slot_names[*path, "grad"] = self.take(gradient, f"{name}_grad")
+
+    def take(self, value: Any, wish: str) -> str:
         marked = value if isinstance(value, Marked) else Marked(value, "input")
-        array, framework = marked.array, self.framework
-        if framework_of(array) is not framework or framework.gpu_of(array) != self.gpu:
-            if marked is value:
-                raise TypeError(f"{wish} is marked, but is not a {framework.name} array on {device_name(self.gpu)}")
-            return value
+        framework, name = self.framework, self.new_name(wish)
+        array = as_real_array(marked.array)
         try:
             type_ = framework.type_of(array)
         except TypeError as error:
             raise TypeError(f"{wish}: {error}") from None
-        has_gradient = self.with_gradients and marked.role == "input" and framework.requires_gradient(array)
-        slot = Slot(self.new_name(wish), marked.role, type_, framework.shape_of(array), has_gradient)
+        wants_gradient = self.with_gradients and framework.requires_gradient(marked.array)
+        if wants_gradient and marked.role == "in_out":
+            self.unchecked[f"d_{name}"] = "assay.in_out has no gradient; without it, the reference's update counts"
+        is_input = marked.role == "input"
+        slot = Slot(
+            name,
+            marked.role,
+            type_,
+            framework.shape_of(array),
+            wants_gradient and is_input,
+            is_scratch=marked.is_scratch and is_input,
+            is_leaf=not marked.is_scratch and getattr(marked.array, "is_leaf", True),
+        )
         self.slots.append(slot)
-        self.arrays[slot.name] = array
+        self.arrays[name] = array
+        if framework.is_complex(marked.array):
+            self._complex.add(name)
         if marked.is_fixed or _overlaps(slot.shape, framework.strides_of(array)):
-            self.fixed.add(slot.name)
-        return Name(slot.name)
+            self.fixed.add(name)
+        return name
 
-    def _take_parameters(self) -> None:
-        """Those that both modules have under one name get their gradients checked too."""
-        others = _parameters_of(self.kernel if self.reference is None else self.reference)
-        for path, parameter in _parameters_of(self.kernel).items():
-            other = others.get(path)
-            if parameter.requires_grad and other is not None and other.shape == parameter.shape:
-                name = self._take(fixed(parameter), path).text
-                self.parameters[name], self._parameter_paths[name] = parameter, path
+    def given_as(self, name: str, arrays: Mapping[str, Array]) -> Array:
+        array: Array = arrays.get(name)
+        if (framework := framework_of(array)) is None:
+            return array
+        if name in self._complex:
+            array = framework.from_pairs(array)
+        if name in self._carried_gradients and framework.name == "torch":
+            array.grad = self.given_as(self._carried_gradients[name], arrays)
+        return array
 
-    def _filled(self, arrays: Mapping[str, Array], without_outputs: bool) -> tuple[list[Any], dict[str, Any]]:
-        outputs = {Name(slot.name) for slot in self.slots if slot.role == "output" and without_outputs}
+    def filled(self, arrays: Mapping[str, Array], without_outputs: bool = False) -> Filled:
+        given = {name: self.given_as(name, arrays) for name in set(self.slot_names.values())}
 
-        def fill(value: Any) -> Any:
-            return _map_leaves(lambda each, _: arrays[each.text] if isinstance(each, Name) else each, value, "")
+        def stand_in(path: Path, leaf: object) -> Any:
+            if path in self.slot_names:
+                return given[self.slot_names[path]]
+            return framework.copy(leaf) if (framework := framework_of(leaf)) else leaf
 
-        def is_kept(value: Any) -> bool:
-            return not (isinstance(value, Name) and value in outputs)
+        values = {name: stand_in((ARGUMENT, name), each) for name, each in self._given.items()}
+        if self._nested:
+            # Told what each leaf becomes, a deep copy rebuilds any structure around them.
+            memo = {id(leaf): stand_in(path, leaf) for path, leaf in reversed(self.leaves.items())}
+            for name in self._nested:
+                try:
+                    values[name] = copy.deepcopy(self._given[name], memo)
+                except Exception as error:
+                    raise TypeError(f"{name} can't be copied, as each call needs: {last_line(error)}") from None
+        if without_outputs:
+            values = {name: each for name, each in values.items() if not self._is_output(self._given[name])}
+        args = [each for name, each in values.items() if name not in self._keywords]
+        gradients = {path: given[name] for path, name in self.slot_names.items() if path not in self.leaves}
+        return Filled(args, {name: values[name] for name in self._keywords if name in values}, values, gradients)
 
-        args = [fill(each) for each in self.args if is_kept(each)]
-        return args, {key: fill(each) for key, each in self.kwargs.items() if is_kept(each)}
-
-    def invoke_kernel(self, arrays: Mapping[str, Array]) -> object:
-        args, kwargs = self._filled(arrays, without_outputs=False)
-        return self.kernel(*args, **kwargs)
+    @staticmethod
+    def _is_output(value: object) -> bool:
+        return isinstance(value, Marked) and value.role == "output"
 
     @property
     def reference_takes_outputs(self) -> bool:
@@ -204,52 +249,10 @@ class Arguments:
         signature = signature_of(self.reference)
         if signature is None:
             return False
-        args, kwargs = self._filled({slot.name: None for slot in self.slots}, without_outputs=True)
+        kept = [name for name, each in self._given.items() if not self._is_output(each)]
+        keywords = {name: None for name in kept if name in self._keywords}
         try:
-            signature.bind(*args, **kwargs)
+            signature.bind(*[None] * (len(kept) - len(keywords)), **keywords)
         except TypeError:
             return True
         return False
-
-    def reference_invoker(self) -> Invoke:
-        reference: Any = self.reference
-        without_outputs = not self.reference_takes_outputs
-
-        def invoke(arrays: Mapping[str, Array]) -> object:
-            args, kwargs = self._filled(arrays, without_outputs)
-            if not is_module(reference):
-                return reference(*args, **kwargs)
-            return self._call_module(_uncompiled(reference), arrays, args, kwargs)
-
-        return invoke
-
-    def _call_module(self, module: Any, arrays: Mapping[str, Array], args: list[Any], kwargs: dict[str, Any]) -> object:
-        """On copies of its state, which become float64 as they are made."""
-        import torch
-
-        device = next(iter(arrays.values())).device
-        state = {
-            path: each.detach().to(device, copy=True)
-            for path, each in [*module.named_parameters(), *module.named_buffers()]
-        }
-        for name, path in self._parameter_paths.items():
-            # The values are the module's own, and the gradient goes to the tensor that stands for them.
-            state[path] = _with_gradient_to(state[path], arrays[name])
-        return torch.func.functional_call(module, state, tuple(args), kwargs)
-
-    @contextmanager
-    def buffers_kept(self) -> Iterator[None]:
-        """A module may update its buffers, as a batch norm does, in each of the many calls."""
-        module: Any = self.kernel
-        kept = [(each, each.clone()) for each in module.buffers()] if is_module(module) else []
-        try:
-            yield
-        finally:
-            for buffer, values in kept:
-                buffer.detach().copy_(values)
-
-
-def _with_gradient_to(values: Array, leaf: Array) -> Array:
-    carrier = leaf.clone()
-    carrier.detach().copy_(values)
-    return carrier

@@ -3,18 +3,27 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from assay import _harness
+from assay._effects import ARGUMENT, HELD, MARKED, RESULT, by_name
+from assay._errors import BadInput
 from assay._harness import CaseRecord, Task
 from assay._slots import Slot, count_text
+from assay._trees import Path, path_text
 from assay._types import FLOAT_BITS, default_arithmetic
-from assay.check.arguments import Arguments, is_module, plain_name
+from assay.check.arguments import Arguments, plain_name
+from assay.check.counterparts import held_name
 from assay.check.engine import run_cases
-from assay.check.kernel import Claims, Kernel, as_array
-from assay.frameworks import framework_of
+from assay.check.first_call import Discoverer, FirstCall
+from assay.check.held import is_module
+from assay.check.kernel import Claims, Kernel
+from assay.check.outputs import Expected, output_names
+from assay.check.state import State
 from assay.reference import Formula, Reference, declare_reference, reference_for
 from assay.reference.base import Output
+from assay.reference.formula import Change
 
 VARIANT = "kernel"
 _ALIGNMENT_BYTES = 256
@@ -46,19 +55,38 @@ def _no_reference(call: _harness.Call) -> None:
 
 
 class DeclaredCall:
-    def __init__(self, arguments: Arguments, claims: Claims) -> None:
-        self.arguments = arguments
-        self.claims = claims
+    def __init__(self, arguments: Arguments, claims: Claims, compares_state: bool = True) -> None:
+        self.arguments, self.claims, self.compares_state = arguments, claims, compares_state
+        self.state = State(arguments)
         function: Any = arguments.kernel if arguments.reference is None else arguments.reference
         self.op = plain_name(getattr(function, "__name__", type(function).__name__)) or "op"
         self.dtype = next((slot.type for slot in arguments.slots if slot.is_float), arguments.slots[0].type)
         self.passed = [slot.name for slot in arguments.slots if slot.is_written]
-        self.returned: list[Output | None] = []
-        """What the kernel's first call returned. None stands for something that is no tensor of Assay's."""
-        self.slots = list(arguments.slots)
+        self.first = FirstCall()
+        self.outputs: list[Slot] = []
+        """Those that are no arguments."""
+        self.expected = Expected(self.passed)
         self.reference: Reference | None = None
-        self.independent_rows: list[str] = []
-        """The tensors whose first axis has entries that don't affect each other."""
+        self.unchecked: dict[str, str] = {}
+        self.warnings: dict[str, str] = {}
+        self._sources_in_kernel: dict[Path, Path] = {}
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [*self.arguments.slots, *self.outputs]
+
+    @property
+    def wants_gradients(self) -> bool:
+        return any(slot.has_gradient for slot in self.arguments.slots)
+
+    @property
+    def has_only_parameters_gradients(self) -> bool:
+        return all(
+            slot.name in self.state.parameters for slot in self.arguments.slots if slot.is_read and slot.has_gradient
+        )
+
+    def state_kept(self) -> AbstractContextManager[None]:
+        return self.state.of_kernel.kept(self.state.compared)
 
     def experiment(self, **settings: Any) -> dict[str, Any]:
         return {"op": self.op, "dtype": self.dtype, "variants": [VARIANT], "timing": {"enabled": False}, **settings}
@@ -71,18 +99,34 @@ class DeclaredCall:
             if slot.is_read
         }
 
-    def kernel(self, slots: Sequence[Slot], invoke: Any = None) -> Kernel:
-        arguments = self.arguments
-        # An edge case keeps the call's arithmetic, also where it makes a scalar of a tensor.
-        claims = self.claims.by_default(arithmetic_for(self.slots, self.reference, arguments.gpu))
+    def _arithmetic(self, outputs: Sequence[Slot], reference: Reference | None) -> str:
+        """A model that takes token ids computes in the type of its weights."""
+        slots = list(self.arguments.slots)
+        if not any(slot.is_float and slot.is_read for slot in slots):
+            types = (
+                _harness.type_name(str(each.dtype)) for each in self.state.of_kernel.tensors.values() if each.dim() > 1
+            )
+            slots += [Slot("", "input", each, (2,)) for each in types if each]
+        return arithmetic_for([*slots, *outputs], reference, self.arguments.gpu)
+
+    def kernel(self, slots: Sequence[Slot]) -> Kernel:
+        state, outline = self.state, self.reference.outline if self.reference else None
+        has_state = bool(state.compared & state.of_kernel.tensors.keys()) or bool(outline and outline.has_state)
+        resets = self.compares_state and (has_state or bool(outline and outline.has_cache))
         return Kernel(
-            invoke or arguments.invoke_kernel,
-            arguments.framework,
+            state.invoke_kernel,
+            self.arguments.framework,
             slots,
-            claims,
-            self.passed,
-            arguments.parameters,
-            is_module(arguments.kernel),
+            # An edge case keeps the call's arithmetic, also where it makes a scalar of a tensor.
+            self.claims.by_default(self._arithmetic(self.outputs, self.reference)),
+            self.expected,
+            parameters={name: each.tensor for name, each in state.parameters.items()},
+            overwritten=[*(slot.name for slot in slots if slot.is_scratch), *(outline.overwritten if outline else ())],
+            is_module=is_module(self.arguments.kernel) and not state.trains,
+            may_lack_backward=self.has_only_parameters_gradients,
+            reset_state=state.reset if resets else None,
+            resets_while_timed=has_state,
+            unchecked={**self.arguments.unchecked, **state.unchecked, **self.unchecked},
         )
 
     def declare_tensors(self, builder: _harness.Builder, slots: Sequence[Slot]) -> None:
@@ -99,75 +143,142 @@ class DeclaredCall:
             if slot.name in arguments.fixed:
                 builder.fix(slot.name)
 
-    def discover(self, name: str = "") -> CaseRecord:
-        """Calls the kernel once, within guard zones, to see what it returns."""
+    def discover(self, name: str = "", with_parameters: bool = False) -> CaseRecord:
+        """Calls the kernel for the first time, within guard zones, to see what it does."""
         arguments = self.arguments
-        kernel = self.kernel(arguments.slots)
-
-        def call_once(call: _harness.Call) -> None:
-            self.returned = [self._outline(each) for each in kernel.call_function(call, arguments.wants_gradients)]
+        with_gradients = self.wants_gradients or (with_parameters and self.state.has_parameters)
+        discoverer = Discoverer(self.kernel(arguments.slots), with_gradients, self.state)
 
         def declare(builder: _harness.Builder) -> None:
             self.declare_tensors(builder, [*arguments.slots, Slot(arguments.new_name("nothing"), "output", "i8", (0,))])
             builder.set_reference(_no_reference, False)
-            builder.add_variant(VARIANT, _Discoverer(kernel, call_once))
+            builder.add_variant(VARIANT, discoverer)
 
         (record,) = run_cases(arguments.gpu, declare, self.experiment(name=name), self.exported(), Task.CALL)
+        self.first = discoverer.found
+        if with_gradients and not self.state.trains:
+            for path in self.first.reached:
+                self.state.take_parameter(path)
+        if with_gradients and not self.wants_gradients and not self.state.trains:
+            self.unchecked["gradient"] = "the kernel has no backward pass"
+        elif self.state.has_parameters and not with_gradients and self.compares_state:
+            self.unchecked["gradient"] = "gradients are disabled where the check is called"
         return record
 
-    def _outline(self, returned: object) -> Output | None:
-        array, framework = as_array(returned), self.arguments.framework
-        if framework_of(array) is not framework:
-            return None
-        try:
-            is_differentiable = self.arguments.wants_gradients and framework.requires_gradient(array)
-            return Output(framework.shape_of(array), framework.type_of(array), is_differentiable)
-        except TypeError:
-            return None
-
-    def _output_names(self, count: int) -> list[str]:
-        return [self.arguments.new_name("out" if count == 1 else f"out{i}") for i in range(count)]
+    def drop_gradients(self, reason: str, are_the_calls_own: bool = False) -> None:
+        self.unchecked["gradient"] = reason
+        self.arguments.slots[:] = [
+            dataclasses.replace(
+                slot, has_gradient=False, is_trained=are_the_calls_own and slot.has_gradient and slot.is_read
+            )
+            for slot in self.arguments.slots
+        ]
+        self.outputs = [dataclasses.replace(slot, has_gradient=False) for slot in self.outputs]
 
     def take_outputs_from_kernel(self) -> None:
-        outputs = [each for each in self.returned if each]
-        if len(outputs) < len(self.returned) or not (outputs or self.passed):
+        returned = {path: each for path, each in self.first.outputs.items() if path[0] == RESULT}
+        outputs = {path: each for path, each in returned.items() if each}
+        if len(outputs) < len(returned) or not (outputs or self.passed or self.kernel(self.slots).overwritten):
             raise TypeError("the kernel must return arrays, or write into arguments that are marked with assay.out")
-        names = self._output_names(len(outputs))
-        self.slots += [
-            Slot(name, "output", each.type, each.shape, each.is_differentiable)
-            for name, each in zip(names, outputs, strict=True)
-        ]
+        for wish, each in zip(output_names(list(outputs)), outputs.values(), strict=True):
+            name = self.arguments.new_name(wish, self.outputs)
+            self.outputs.append(Slot(name, "output", each.type, each.shape, each.is_differentiable))
+        sources = {slot.name: path for slot, path in zip(self.outputs, outputs, strict=True)}
+        on_host = frozenset(name for name, path in sources.items() if outputs[path].is_on_host)
+        self.expected = Expected(self.passed, sources, on_host=on_host)
+        if not (outputs or self.passed):
+            self.outputs.append(Slot(self.arguments.new_name("nothing"), "output", "i8", (0,)))
+        self.first.produced = None
 
-    def formula(self, slots: Sequence[Slot]) -> Formula:
+    def formula(self, slots: Sequence[Slot], sources: Sequence[Path] | None = None) -> Formula:
         takes_outputs = self.arguments.reference_takes_outputs
-        return Formula(self.arguments.reference_invoker(), [slot for slot in slots if slot.is_read or takes_outputs])
+        return Formula(
+            self.state.reference_invoker(),
+            [slot for slot in slots if slot.is_read or takes_outputs],
+            self.passed,
+            self.arguments.slot_names,
+            len(self.first.returned),
+            self._compares if self.compares_state else None,
+            sources,
+        )
+
+    def _compares(self, change: Change) -> bool:
+        """Whatever either function has changed is an output."""
+        if change.path[0] == ARGUMENT:
+            return change.has_changed or change.path in self.first.changed
+        source = self.state.counterparts.get(change.path)
+        if change.has_changed:
+            source = self.state.source_in_kernel(change, self.first.outputs)
+        if source is None or not (change.has_changed or source in self.first.changed):
+            return False
+        self._sources_in_kernel[change.path] = source
+        return True
+
+    def _outlined_reference(self) -> Reference:
+        arguments = self.arguments
+        return reference_for(self.formula(arguments.slots), arguments.framework, arguments.arrays)
+
+    def _find_reference(self) -> Reference:
+        state = self.state
+        state.keeps_leaves = self.wants_gradients
+        reference = self._outlined_reference()
+        state.keeps_leaves = False
+        if reference.outline.steps_leaves or (state.trains and self.wants_gradients):
+            self.drop_gradients("the call is a step of training", are_the_calls_own=True)
+            return self._outlined_reference()
+        if self.wants_gradients and state.take_parameters_used_by_reference(reference.outline.reached):
+            return self._outlined_reference()
+        return reference
 
     def take_outputs_from_reference(self) -> None:
         arguments = self.arguments
-        self.reference = reference_for(self.formula(arguments.slots), arguments.framework, arguments.arrays)
+        self.reference = self._find_reference()
         outputs = self.reference.outline.outputs
-        if len(outputs) < max(len(self.passed), 1):
-            count = len(self.passed) + len(self.returned)
-            raise ValueError(f"it gives {count_text(len(outputs), 'output')}, but the kernel has {count}")
-        by_name = dict(zip(self.passed, outputs, strict=False))
-        for i, slot in enumerate(self.slots):
-            if (output := by_name.get(slot.name)) and output.shape != slot.shape:
-                raise ValueError(
+        marked = [each for each in outputs if each.source[0] not in (ARGUMENT, HELD)][: len(self.passed)]
+        if not outputs or len(marked) < len(self.passed):
+            count = len(self.passed) + len(self.first.returned)
+            raise BadInput(f"the reference gives {count_text(len(marked), 'output')}, but the kernel has {count}")
+        in_reference = dict(zip(self.passed, marked, strict=True))
+        for i, slot in enumerate(arguments.slots):
+            if (output := in_reference.get(slot.name)) and output.shape != slot.shape:
+                raise BadInput(
                     f"{slot.name} has the shape {list(slot.shape)}, but the reference gives {list(output.shape)}"
                 )
             if output and slot.role == "output":
-                self.slots[i] = dataclasses.replace(slot, has_gradient=output.is_differentiable)
+                arguments.slots[i] = dataclasses.replace(slot, has_gradient=output.is_differentiable)
+        self._add_outputs(outputs[len(self.passed) :])
+        if self.wants_gradients and not any(slot.is_written and slot.has_gradient for slot in self.slots):
+            if not self.has_only_parameters_gradients:
+                raise BadInput("an argument requires a gradient, but none of the reference's outputs has one")
+            self.drop_gradients("none of the reference's outputs has a gradient")
+        self.first.keep_only(self.expected.sources.values())
 
-        wanted = outputs[len(self.passed) :]
-        returned = self.returned if len(self.returned) == len(wanted) else [None] * len(wanted)
+    def _add_outputs(self, wanted: Sequence[Output]) -> None:
+        assert self.reference is not None
+        results = [each.source for each in wanted if each.source[0] == RESULT]
+        own = self.first.paths_of(results)
         # A kernel may leave a by-product such as a logarithm without a gradient, but not all of its outputs.
-        some_have_gradients = any(each and each.is_differentiable for each in returned)
-        for i, (name, output, got) in enumerate(zip(self._output_names(len(wanted)), wanted, returned, strict=True)):
+        some_have_gradients = any(each and each.is_differentiable for each in self.first.outputs.values())
+        wishes, sources = dict(zip(results, output_names(results), strict=True)), {}
+        for position, output in enumerate(wanted, len(self.passed)):
+            path = output.source
+            source = self._sources_in_kernel.get(path, path)
+            got = self.first.outputs.get(own.get(path, ()) if path[0] == RESULT else source)
+            wish = wishes.get(path) or f"updated_{held_name(path) if path[0] == HELD else path_text(path[1:])}"
+            name = self.arguments.new_name(wish, self.outputs)
             has_gradient = output.is_differentiable and (not some_have_gradients or bool(got and got.is_differentiable))
-            type_ = self._output_type(len(self.passed) + i, output, got)
-            self.slots.append(Slot(name, "output", type_, output.shape, has_gradient))
-        if arguments.wants_gradients and not any(slot.is_written and slot.has_gradient for slot in self.slots):
-            raise ValueError("an argument requires a gradient, but none of the reference's outputs has one")
+            self.outputs.append(
+                Slot(name, "output", self._output_type(position, output, got), output.shape, has_gradient)
+            )
+            sources[name] = source
+            if path[0] == HELD:
+                self.state.compared.add(source)
+            if path[0] == RESULT and output.is_contiguous and got and not got.is_contiguous:
+                self.warnings["layout"] = (
+                    f"{name} is not contiguous, though the reference's is, so `view` may fail on it"
+                )
+        on_host = frozenset(name for name, each in zip(sources, wanted, strict=True) if each.is_on_host)
+        self.expected = Expected(self.passed, sources, self.reference.outline.texts, on_host)
 
     def _output_type(self, position: int, wanted: Output, got: Output | None) -> str:
         """The kernel's if it is a natural one. A narrower one would loosen the very bound that it is held to."""
@@ -176,7 +287,9 @@ class DeclaredCall:
             lacks_64_bits = self.arguments.framework.name == "jax" and wanted.type == "i64"
             return "i32" if lacks_64_bits and got and got.type == "i32" else wanted.type
         inputs = [slot.type for slot in self.arguments.slots if slot.is_read and FLOAT_BITS.get(slot.type, 0) >= 16]
-        natural = {*inputs, self.claims.compute or arithmetic_for(self.arguments.slots, None, self.arguments.gpu)}
+        if wanted.is_on_host and got and got.is_on_host and not got.shape:
+            return got.type if got.type != "f64" or "f64" in inputs else "f32"
+        natural = {*inputs, self.claims.compute or self._arithmetic((), None)}
         if "f64" not in inputs:
             natural.add("f32")
         if not inputs or any(FLOAT_BITS.get(slot.type, 16) < 16 or slot.type == "i8" for slot in self.arguments.slots):
@@ -189,35 +302,37 @@ class DeclaredCall:
             return got.type
         return native[0] if native and native[0] in natural else default_arithmetic(inputs)
 
+    def split_if_large(self) -> dict[str, int]:
+        """Gives the experiment's settings for that."""
+        if self.reference is None or self.reference.outline.trace is None:
+            return {}
+        from assay.check.rows import split_into_rows
+
+        return split_into_rows(self.reference, self.slots, list(self.state.parameters))
+
     def declare(self, builder: _harness.Builder, flops: float | None = None, kernel: Kernel | None = None) -> None:
         self.declare_tensors(builder, self.slots)
-        builder.independent_rows(self.independent_rows)
         if self.reference:
             declare_reference(builder, self.reference, self.slots)
         else:
             builder.set_reference(_no_reference, any(slot.is_written and slot.has_gradient for slot in self.slots))
         if flops is not None:
             builder.set_operations(flops)
-        builder.add_variant(VARIANT, kernel or self.kernel(self.slots))
+        own = dataclasses.replace(self.kernel(self.slots), first_call=self.first.produced, warnings=self.warnings)
+        builder.add_variant(VARIANT, kernel or own)
 
     def reference_as_kernel(self) -> Kernel:
         """In the arguments' own types."""
+        assert self.reference is not None
+        formula, sources = self.reference.formula, self.reference.outline.sources
+        written = [slot.name for slot in self.slots if slot.is_written]
+        passed = [name for name, path in zip(written, sources, strict=True) if path == (MARKED, name)]
+        paths = {name: (RESULT, i) for i, name in enumerate(name for name in written if name not in passed)}
+
         return dataclasses.replace(
-            self.kernel(self.slots, self.formula(self.arguments.slots).results),
-            passed=self.passed if self.arguments.reference_takes_outputs else (),
+            self.kernel(self.slots),
+            invoke=by_name(lambda arrays: formula.results(arrays, sources), "the reference"),
+            expected=Expected(passed, paths, on_host=self.expected.on_host, may_convert=lambda slot, type_: True),
             parameters={},
-            may_convert=lambda slot, type_: True,
+            reset_state=None,
         )
-
-
-class _Discoverer:
-    """A kernel whose outputs aren't known yet."""
-
-    has_backward = False
-
-    def __init__(self, kernel: Kernel, forward: Any) -> None:
-        self.forward, self.claims = forward, kernel.claims
-        self.inapplicable: dict[str, str] = {}
-
-    def collect(self, call: _harness.Call) -> None:
-        pass

@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 
 from assay import _harness
+from assay._effects import Invocation
 from assay._errors import Refused, Unsupported, last_line
-from assay._slots import Array, Slot, leaves_of
+from assay._slots import Array, Slot
 from assay.check.call import VARIANT, DeclaredCall
 from assay.reference import Reference, declare_reference, reference_for
 
@@ -16,9 +17,10 @@ class Edges:
     def __init__(self, call: DeclaredCall) -> None:
         self.call = call
         arguments = call.arguments
+        self.sources = call.reference.outline.sources if call.reference else []
         # A length may be tied to something that can't follow it.
         pinned = {1, *(length for slot in arguments.slots if slot.name in arguments.fixed for length in slot.shape)}
-        pinned |= {each for each in leaves_of((arguments.args, arguments.kwargs)) if type(each) is int}
+        pinned |= {each for each in arguments.leaves.values() if type(each) is int}
         self.sizes: dict[int, str] = {}
         """Axes of one length are taken to be one size."""
         for slot in arguments.slots:
@@ -54,7 +56,9 @@ class Edges:
     def _reference(self, slots: tuple[Slot, ...]) -> Reference:
         if slots not in self.references:
             try:
-                self.references[slots] = reference_for(self.call.formula(slots), self.call.arguments.framework)
+                self.references[slots] = reference_for(
+                    self.call.formula(slots, self.sources), self.call.arguments.framework
+                )
             except Exception as error:
                 self.references[slots] = last_line(error)
         reference = self.references[slots]
@@ -62,11 +66,16 @@ class Edges:
             raise Refused("params", f"are refused by the reference: {reference}")
         return reference
 
-    def _invoke(self, arrays: Mapping[str, Array]) -> object:
-        try:
-            return self.call.arguments.invoke_kernel(arrays)
-        except (AssertionError, NotImplementedError, ValueError) as error:
-            raise Unsupported(f"the kernel refuses it: {last_line(error)}") from None
+    def _invoke(self, arrays: Mapping[str, Array]) -> Invocation:
+        invocation = self.call.state.invoke_kernel(arrays)
+
+        def run() -> object:
+            try:
+                return invocation.run()
+            except (AssertionError, NotImplementedError, ValueError) as error:
+                raise Unsupported(f"the kernel refuses it: {last_line(error)}") from None
+
+        return invocation._replace(run=run)
 
     def declare(self, builder: _harness.Builder) -> None:
         call = self.call
@@ -92,4 +101,4 @@ class Edges:
             else:
                 self._declare_values(builder, slot, lengths)
         declare_reference(builder, reference, slots)
-        builder.add_variant(VARIANT, call.kernel(slots, self._invoke))
+        builder.add_variant(VARIANT, dataclasses.replace(call.kernel(slots), invoke=self._invoke))

@@ -1,10 +1,10 @@
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from assay import _harness
-from assay._slots import Array, Invoke, Shape
+from assay._slots import Array, Shape
 from assay._types import type_named
 
 
@@ -39,7 +39,7 @@ class Framework(ABC):
         """Surrounds a kernel's call: it sets the stream, and in a checked call watches the allocations."""
         return nullcontext()
 
-    def would_use_tf32(self, invoke: Invoke, arguments: Mapping[str, Array]) -> bool:
+    def would_use_tf32(self, run: Callable[[], object]) -> bool:
         """By its own default, for a framework that shows this in a trace and not while `running`."""
         return False
 
@@ -65,3 +65,36 @@ class Framework(ABC):
 
     def requires_gradient(self, array: Array) -> bool:
         return False
+
+    def gradient_of_parameter(self, array: Array) -> Array:
+        """The one that it carries, for an optimiser to read."""
+        return None
+
+    def is_complex(self, array: Array) -> bool:
+        return bool(array.dtype.kind == "c")
+
+    def as_pairs(self, array: Array) -> Array:
+        """With a last axis for the real and the imaginary part."""
+        return array[..., None].view(array.real.dtype)
+
+    def from_pairs(self, array: Array) -> Array:
+        return array.view(f"c{2 * array.itemsize}")[..., 0]
+
+    def copy(self, array: Array) -> Array:
+        return array.copy()
+
+    def snapshot(self, array: Array) -> Array:
+        """A copy for Assay's own use, which is no step of a reference."""
+        return self.copy(array)
+
+    def count_writes(self, array: Array) -> int:
+        """It grows with each change in place, where the framework keeps count."""
+        return 0
+
+    def equals(self, array: Array, other: Array) -> bool:
+        """Whether they are known to hold the same values."""
+        return array.shape == other.shape and bool(((array == other) | ((array != array) & (other != other))).all())
+
+    def differs(self, array: Array, other: Array) -> bool:
+        """Whether they are known not to."""
+        return not self.equals(array, other)

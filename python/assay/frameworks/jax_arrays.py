@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -7,7 +7,7 @@ import jax.extend
 import numpy
 
 from assay import _harness
-from assay._slots import Array, Invoke, Shape
+from assay._slots import Array, Shape
 from assay.frameworks.base import Framework
 
 
@@ -49,15 +49,21 @@ class Jax(Framework):
     def to_numpy(self, array: Array) -> Array:
         return numpy.asarray(array)
 
+    def as_pairs(self, array: Array) -> Array:
+        return jax.numpy.stack([array.real, array.imag], -1)
+
+    def from_pairs(self, array: Array) -> Array:
+        return jax.lax.complex(array[..., 0], array[..., 1])
+
     @contextmanager
     def running(self, call: _harness.Call, with_gradients: bool, watches_for_tf32: bool = False) -> Iterator[None]:
         if call.gpu is not None:
             call.synchronise()
         yield
 
-    def would_use_tf32(self, invoke: Invoke, arguments: Mapping[str, Array]) -> bool:
+    def would_use_tf32(self, run: Callable[[], object]) -> bool:
         with suppress(Exception):  # It needn't be traceable
-            return _has_default_product(jax.make_jaxpr(lambda: invoke(arguments))().jaxpr)
+            return _has_default_product(jax.make_jaxpr(run)().jaxpr)
         return False
 
     def wait_for(self, outputs: Sequence[Array]) -> None:

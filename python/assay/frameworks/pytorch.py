@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -98,8 +98,46 @@ def poison_free_blocks(call: _harness.Call) -> None:
                     call.fill_with_poison(block["address"], block["size"])
 
 
+def _shows_free_blocks() -> bool:
+    return bool(torch.cuda.get_allocator_backend() == "native")
+
+
+def leaves_reached(tensors: Iterable[torch.Tensor]) -> set[int]:
+    """The ids of those to which a backward pass from these would give gradients."""
+    roots = [each for each in tensors if each.requires_grad]
+    reached = {id(each) for each in roots if each.is_leaf}
+    waiting = [each.grad_fn for each in roots if each.grad_fn]
+    seen = set(waiting)
+    while waiting:
+        node: Any = waiting.pop()
+        if hasattr(node, "variable") and isinstance(node.variable, torch.Tensor):
+            reached.add(id(node.variable))
+        fresh = {each for each, _ in node.next_functions if each is not None} - seen
+        seen |= fresh
+        waiting += fresh
+    return reached
+
+
+class Derived(torch.autograd.Function):
+    """The same memory as a tensor that is no leaf, and so may be changed in place."""
+
+    @staticmethod
+    def forward(context: Any, leaf: torch.Tensor) -> torch.Tensor:
+        return leaf.detach()
+
+    @staticmethod
+    def backward(context: Any, upstream: torch.Tensor) -> torch.Tensor:
+        return upstream
+
+
 class PyTorch(Framework):
     name = "torch"
+
+    @property
+    def inapplicable(self) -> Mapping[str, str]:  # type: ignore[override]
+        if _harness.gpu_in_use() is None or _shows_free_blocks():
+            return {}
+        return {"poison in free blocks": "only PyTorch's native allocator shows them"}
 
     def wrap(self, exported: Any, type_: str) -> Array:
         with torch.inference_mode(False):
@@ -137,18 +175,54 @@ class PyTorch(Framework):
     def requires_gradient(self, array: Array) -> bool:
         return bool(array.requires_grad)
 
+    def gradient_of_parameter(self, array: Array) -> Array:
+        return array.grad if isinstance(array, torch.nn.Parameter) else None
+
+    def is_complex(self, array: Array) -> bool:
+        return bool(array.is_complex())
+
+    def as_pairs(self, array: Array) -> Array:
+        return torch.view_as_real(array.resolve_conj())
+
+    def from_pairs(self, array: Array) -> Array:
+        return torch.view_as_complex(array)
+
+    def copy(self, array: Array) -> Array:
+        return array.detach().clone()
+
+    def snapshot(self, array: Array) -> Array:
+        with _torch_private.outside_modes():
+            return self.copy(array)
+
+    def count_writes(self, array: Array) -> int:
+        return _torch_private.count_writes(array)
+
+    def equals(self, array: Array, other: Array) -> bool:
+        if array.is_meta or other.is_meta or array.shape != other.shape:
+            return False
+        with _torch_private.outside_modes():
+            array, other = array.detach(), other.to(array.device)
+            if array.dtype != other.dtype or array.element_size() > 1:
+                return super().equals(array.to_dense(), other.to_dense())
+            return bool(torch.equal(array.view(torch.uint8), other.view(torch.uint8)))
+
+    def differs(self, array: Array, other: Array) -> bool:
+        return not array.is_meta and not self.equals(array, other)
+
     @contextmanager
     def running(self, call: _harness.Call, with_gradients: bool, watches_for_tf32: bool = False) -> Iterator[None]:
         with ExitStack() as stack:
             if torch.is_inference_mode_enabled():
                 stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.set_grad_enabled(with_gradients))
+            if call.is_checked:
+                torch.clear_autocast_cache()  # It would keep its casts of tensors that have got new values
             if call.gpu is not None:
                 stream = torch.cuda.ExternalStream(call.stream, call.gpu) if call.stream else None
                 stack.enter_context(torch.cuda.stream(stream or torch.cuda.default_stream(call.gpu)))
                 # The backward pass then stays within this thread's stream capture and profiler ranges.
                 stack.enter_context(torch.autograd.set_multithreading_enabled(False))
-                if call.poisons:
+                if call.poisons and _shows_free_blocks():
                     poison_free_blocks(call)
             if call.guards:
                 stack.enter_context(GuardedFactories(call, watches_for_tf32))

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from assay import _harness
-from assay._errors import CantJudge, Verdict, WrongOutputs, is_out_of_memory, last_line
+from assay._errors import BadInput, CantJudge, Verdict, WrongOutputs, is_out_of_memory, last_line
 from assay._harness import CaseRecord, Cause, JudgedCase, Status, Task
 from assay._torch_private import count_writes
 from assay._types import type_named
@@ -100,10 +100,10 @@ class TrialRunner:
             arguments = Arguments(self.on_copies(kernel), reference, (*inputs, *destinations), {}, False, names)
         except TypeError as error:
             raise CantJudge(str(error)) from None
-        return DeclaredCall(arguments, claims)
+        return DeclaredCall(arguments, claims, compares_state=False)  # The suites look at outputs alone
 
     def _require_types(self, call: DeclaredCall) -> None:
-        for got, want in zip(call.returned, self.types, strict=False):
+        for got, want in zip(call.first.returned, self.types, strict=False):
             if got and got.type != type_named(want):
                 raise WrongOutputs(f"the solution returns {got.type}, but the reference {type_named(want)}")
 
@@ -111,7 +111,7 @@ class TrialRunner:
         self, trial: Trial, kernel: Function, destinations: list[Marked], timed: bool, dump: str = ""
     ) -> CaseRecord:
         call = self.declared(kernel, trial.pair.reference, trial.data, destinations, self.claims)
-        with call.arguments.buffers_kept():
+        with call.state_kept():
             if (first := call.discover(trial.name)).status != Status.PASS:
                 return first
             self._require_types(call)
@@ -198,7 +198,7 @@ def _take_outputs(call: DeclaredCall) -> None:
     try:
         _harness.as_reference(call.take_outputs_from_reference)
     except Exception as error:
-        if isinstance(error, Verdict) or is_out_of_memory(error):
+        if (isinstance(error, Verdict) and not isinstance(error, BadInput)) or is_out_of_memory(error):
             raise
         raise CantJudge(f"the reference doesn't run in float64: {last_line(error)}") from None
 

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from assay import _harness
+from assay._effects import ARGUMENT, RESULT, by_name
 from assay._errors import Refused, last_line
 from assay._slots import Slot
 from assay._types import FLOAT_BITS, type_named
-from assay.check.arguments import Function, signature_of
+from assay.check.arguments import Function, plain_name, signature_of
+from assay.check.outputs import output_names
 from assay.frameworks import framework_named, is_installed
 from assay.plugin.variants import Setting, Variant, binder
 from assay.reference import Formula, Reference, declare_reference, reference_for
@@ -44,11 +46,20 @@ class Tensor:
     uniform: tuple[float, float] | None
     indices: tuple[Axis, Axis] | None
     allow: tuple[float, ...]
+    scratch: bool
 
     def slot(self, name: str, role: Literal["input", "output"], builder: _harness.Builder) -> Slot:
         params = builder.params()
         shape = tuple(int(params[axis]) if isinstance(axis, str) else axis for axis in self.axes)
-        return Slot(name, "in_out" if self.in_out else role, self.dtype or builder.dtype, shape, self.grad)
+        return Slot(
+            name,
+            "in_out" if self.in_out else role,
+            self.dtype or builder.dtype,
+            shape,
+            self.grad,
+            is_scratch=self.scratch,
+            is_leaf=not self.scratch,
+        )
 
     def declare_values(self, name: str, builder: _harness.Builder) -> None:
         if self.normal:
@@ -67,6 +78,7 @@ def tensor(
     dtype: object = None,
     grad: bool = False,
     in_out: bool = False,
+    scratch: bool = False,
     normal: tuple[float, float] | None = None,
     uniform: tuple[float, float] | None = None,
     indices: Axis | tuple[Axis, Axis] | None = None,
@@ -79,6 +91,7 @@ def tensor(
         dtype: By default the case's, or i64 for indices.
         grad: Check its gradient, in the op's `train` pass.
         in_out: The kernel updates it in place.
+        scratch: The reference and every variant may overwrite it with anything.
         normal: The mean and the deviation of its values, which are otherwise standard normal.
         uniform: The range of its values.
         indices: It holds integers below this, or from the first to below the second.
@@ -90,7 +103,7 @@ def tensor(
         raise ValueError("a tensor that is updated in place has no gradient")
     span = (0, indices) if isinstance(indices, int | str) else indices
     type_ = type_named(dtype) if dtype is not None else "i64" if span else None
-    return Tensor(axes, type_, grad, in_out, normal, uniform, span, tuple(allow))
+    return Tensor(axes, type_, grad, in_out, normal, uniform, span, tuple(allow), scratch and not in_out)
 
 
 class Op:
@@ -159,7 +172,7 @@ class Op:
         params = builder.params()
         key = (inputs, tuple(params.items()))
         if key not in self._references:
-            formula = Formula(binder(self.reference, inputs, params, self.name), inputs)
+            formula = Formula(by_name(binder(self.reference, inputs, params, self.name), "the reference"), inputs)
             try:
                 self._references[key] = reference_for(formula, framework_named(self.framework))
             except Exception as error:
@@ -167,19 +180,29 @@ class Op:
         return self._references[key]
 
     def _outputs(self, builder: _harness.Builder, reference: Reference, inputs: Sequence[Slot]) -> list[Slot]:
-        found = reference.outline.outputs[sum(slot.is_written for slot in inputs) :]
+        marked = sum(slot.is_written for slot in inputs)
+        results = [each for each in reference.outline.outputs[marked:] if each.source[0] == RESULT]
+        updates = [each for each in reference.outline.outputs if each.source[0] == ARGUMENT]
+        names = list(map(plain_name, output_names([each.source for each in results])))
         if self.returns is not None:
-            slots = [each.slot(name, "output", builder) for name, each in self.returns.items()]
-            if [slot.shape for slot in slots] != [each.shape for each in found]:
-                shapes = [list(each.shape) for each in found]
+            described = names if set(names) == set(self.returns) else list(self.returns)
+            slots = [self.returns[name].slot(name, "output", builder) for name in described]
+            if [slot.shape for slot in slots] != [each.shape for each in results]:
+                shapes = [list(each.shape) for each in results]
                 raise ValueError(f"{self.name} returns the shapes {shapes}, not those that `returns` describes")
         else:
             ordinary = builder.dtype if FLOAT_BITS.get(builder.dtype, 0) >= 16 else "f32"
-            names = ["out"] if len(found) == 1 else [f"out{i}" for i in range(len(found))]
-            types = [ordinary if each.type == "f64" else each.type for each in found]
+            types = [ordinary if each.type == "f64" else each.type for each in results]
+            taken = [slot.name for slot in inputs]
             slots = [
-                Slot(name, "output", type_, each.shape) for name, type_, each in zip(names, types, found, strict=True)
+                Slot(name + "_" * (name in taken), "output", type_, each.shape)
+                for name, type_, each in zip(names, types, results, strict=True)
             ]
+        given = {slot.name: slot for slot in inputs}
+        slots += [
+            Slot(f"updated_{each.source[1]}", "output", given[str(each.source[1])].type, each.shape) for each in updates
+        ]
+        found = [*results, *updates]
         return [
             dataclasses.replace(slot, has_gradient=each.is_differentiable)
             for slot, each in zip(slots, found, strict=True)
@@ -197,7 +220,7 @@ class Op:
         else:
             outputs = self._outputs(builder, reference, inputs)
             for slot in outputs:
-                axes = self.returns[slot.name].axes if self.returns else slot.shape
+                axes = self.returns[slot.name].axes if self.returns and slot.name in self.returns else slot.shape
                 builder.add_tensor(slot.name, "output", list(axes), slot.type, slot.has_gradient)
             declare_reference(builder, reference, [*inputs, *outputs])
         if self.flops:
@@ -278,6 +301,7 @@ def extend(
     accumulate: object = None,
     deterministic: bool = False,
     consumes_saved: bool = False,
+    scratch: str | Sequence[str] = (),
     strided: bool = False,
     device: Literal["cuda", "cpu"] | None = None,
     tune: Mapping[str, Iterable[Setting]] | None = None,
@@ -292,7 +316,9 @@ def extend(
         compute: Its arithmetic. By default, what eager PyTorch would use.
         accumulate: The type of its sums, where that is narrower than f32.
         deterministic: Claims the same bits in every run.
-        consumes_saved: Says that the backward pass can't run twice.
+        consumes_saved: Lets the backward pass overwrite its upstream gradients and what was saved, so that it can't run
+            twice.
+        scratch: The names of the inputs that it may overwrite.
         strided: It also takes padded, transposed and spaced inputs, which edge sweeps then try.
         device: The only one that it runs on. By default it runs on the run's own.
         tune: The values of each parameter that `assay tune` searches. The first ones are the default.
@@ -312,6 +338,7 @@ def extend(
             device,
             tune,
             constraint,
+            scratch,
         )
         _declared.append((op, True, variant.declare))
         return function

@@ -1,16 +1,19 @@
 """A plugin's function as a variant, which takes an op's tensors and parameters by name."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from assay import _harness
+from assay._effects import ARGUMENT, RESULT, by_name
 from assay._errors import Unsupported
-from assay._slots import Array, Invoke, Slot, slots_of
+from assay._slots import Array, Slot, slots_of
 from assay._types import arithmetic_named
-from assay.check.arguments import Function, is_module, signature_of
+from assay.check.arguments import Function, signature_of
 from assay.check.call import arithmetic_for
+from assay.check.held import is_module
 from assay.check.kernel import Claims, Kernel
+from assay.check.outputs import Expected
 from assay.frameworks import framework_named
 from assay.reference import Reference
 
@@ -28,7 +31,9 @@ def _named_parameters(function: Function) -> dict[str, bool] | None:
     return {each.name: each.default is each.empty for each in parameters if each.kind != each.VAR_KEYWORD}
 
 
-def binder(function: Function, slots: Sequence[Slot], params: Mapping[str, object], title: str) -> Invoke:
+def binder(
+    function: Function, slots: Sequence[Slot], params: Mapping[str, object], title: str
+) -> Callable[[Mapping[str, Array]], object]:
     names = _named_parameters(function)
     if names is None:
         return lambda arrays: function(*(arrays[slot.name] for slot in slots if slot.is_read))
@@ -70,6 +75,7 @@ class Variant:
     claims: Claims
     space: Mapping[str, list[Setting]]
     constraint: Function | None
+    scratch: Sequence[str]
 
     @classmethod
     def described(
@@ -85,6 +91,7 @@ class Variant:
         device: Literal["cuda", "cpu"] | None = None,
         tune: Mapping[str, Iterable[Setting]] | None = None,
         constraint: Function | None = None,
+        scratch: str | Sequence[str] = (),
     ) -> Self:
         if constraint and not tune:
             raise TypeError("a constraint needs `tune`, whose configurations it chooses among")
@@ -95,7 +102,8 @@ class Variant:
         claims = Claims(
             arithmetic_named(compute), arithmetic_named(accumulate), deterministic, consumes_saved, strided, place
         )
-        return cls(name, function, framework, claims, _space_of(tune or {}), constraint)
+        overwritten = [scratch] if isinstance(scratch, str) else list(scratch)
+        return cls(name, function, framework, claims, _space_of(tune or {}), constraint, overwritten)
 
     def _declare_space(self, builder: _harness.Builder, params: Mapping[str, object]) -> None:
         for name, values in self.space.items():
@@ -109,6 +117,13 @@ class Variant:
 
     def declare(self, builder: _harness.Builder, reference: Reference | None = None) -> None:
         slots = slots_of(builder)
+        if unknown := [
+            each for each in self.scratch if not any(slot.name == each and not slot.is_written for slot in slots)
+        ]:
+            raise TypeError(f"the variant {self.name} has {unknown[0]} as scratch, but that is no input of the op")
+        of_op = [slot.name for slot in reference.formula.inputs if slot.is_scratch] if reference else []
+        overwritten = [*self.scratch, *of_op, *(reference.outline.overwritten if reference else ())]
+        slots = [replace(slot, is_leaf=slot.name not in overwritten) for slot in slots]
         names = _named_parameters(self.function) or {}
         written = [slot for slot in slots if slot.is_written]
 
@@ -126,16 +141,24 @@ class Variant:
         if self.space and _named_parameters(self.function) is None:
             raise TypeError(f"the variant {self.name} must name its parameters, to be given those that are tuned")
         params = {**builder.params(), **dict.fromkeys(self.space)}
+        passed = [slot.name for slot in written if slot.role == "in_out" or slot.name in names]
+        # The outputs of a C++ op have only their names for keys.
+        paths = reference.outline.sources if reference else [(RESULT, slot.name) for slot in written]
+        sources = {
+            slot.name: path if path[0] in (RESULT, ARGUMENT) else (RESULT, slot.name)
+            for slot, path in zip(written, paths, strict=False)
+            if slot.name not in passed
+        }
         kernel = Kernel(
-            binder(self.function, slots, params, f"the variant {self.name}"),
+            by_name(binder(self.function, slots, params, f"the variant {self.name}"), "the kernel"),
             framework_named(self.framework),
             slots,
             self.claims.by_default(arithmetic_for(slots, reference, _harness.gpu_in_use())),
-            passed=[slot.name for slot in written if slot.role == "in_out" or slot.name in names],
+            Expected(passed, sources, may_convert=may_convert, has_binding_keys=reference is not None),
+            overwritten=[slot.name for slot in slots if slot.name in overwritten and slot.is_read],
             is_module=is_module(self.function),
             may_lack_backward=True,
             has_python_reference=reference is not None,
-            may_convert=may_convert,
         )
         builder.add_variant(self.name, kernel)
         self._declare_space(builder, {**params, "dtype": builder.dtype})

@@ -7,7 +7,8 @@ from assay import _harness
 from assay._errors import Verdict
 from assay._slots import Slot
 from assay.frameworks import Framework, is_installed
-from assay.reference.base import Formula, Outline, Reference, Samples
+from assay.reference.base import Outline, Reference, Samples
+from assay.reference.formula import Formula
 
 
 def _reference_class(library: str) -> Callable[[Formula, Samples], Reference]:
@@ -40,6 +41,8 @@ def reference_for(formula: Formula, framework: Framework, samples: Samples = Non
 
 def declare_reference(builder: _harness.Builder, reference: Reference, slots: Sequence[Slot]) -> None:
     """Follows the tensors' declarations."""
+    if reference.rows:
+        builder.independent_rows(reference.rows.count, dict(reference.rows.axes))
     builder.set_reference(
         functools.partial(reference.evaluate, slots=slots),
         has_gradients=any(slot.has_gradient for slot in slots if slot.is_written),

@@ -9,12 +9,12 @@ from typing import Any
 import numpy
 
 from assay import _harness
+from assay._effects import is_number
 from assay._errors import RandomTruth
 from assay._slots import Array, Slot
 from assay._types import ORDINARY_FLOATS, TYPES, type_named
 from assay.frameworks import framework_of
 from assay.reference.base import (
-    Formula,
     Outline,
     Output,
     Reference,
@@ -22,6 +22,7 @@ from assay.reference.base import (
     require_affordable_trial,
     require_as_declared,
 )
+from assay.reference.formula import Formula
 
 
 def _is_ordinary_float(dtype: Any) -> bool:
@@ -30,6 +31,7 @@ def _is_ordinary_float(dtype: Any) -> bool:
 
 class StaysFloat64(numpy.ndarray[Any, Any]):
     def astype(self, dtype: Any, *args: Any, **kwargs: Any) -> Any:
+        dtype = numpy.complex128 if numpy.dtype(dtype).kind == "c" else dtype
         return super().astype(numpy.float64 if _is_ordinary_float(dtype) else dtype, *args, **kwargs)
 
 
@@ -54,9 +56,22 @@ class ArrayReference(Reference):
         self.may_be_random = True
         if not samples:
             require_affordable_trial(formula.inputs)
-        results = self.results({slot.name: _trial_values(slot, samples) for slot in formula.inputs})
-        types = ["f64" if _is_ordinary_float(each.dtype) else type_named(each.dtype) for each in results]
-        self.outline = Outline([Output(each.shape, type_) for each, type_ in zip(results, types, strict=True)])
+        with self.quietly_in_float64():
+            effects = formula.effects(
+                self._arguments({slot.name: _trial_values(slot, samples) for slot in formula.inputs})
+            )
+            results = self._on_host(list(effects.outputs.values()))
+        outputs = [
+            Output(
+                each.shape,
+                "f64" if _is_ordinary_float(each.dtype) else type_named(each.dtype),
+                False,
+                path,
+                is_number(given),
+            )
+            for each, (path, given) in zip(results, effects.outputs.items(), strict=True)
+        ]
+        self.outline = Outline.of(effects, outputs)
 
     @contextmanager
     def quietly_in_float64(self) -> Iterator[None]:
@@ -66,20 +81,25 @@ class ArrayReference(Reference):
                 stack.enter_context(importlib.import_module("jax").enable_x64(True))
             yield
 
+    def _arguments(self, values: Mapping[str, Array]) -> dict[str, Array]:
+        arguments = {}
+        for slot in self.formula.inputs:
+            copy = numpy.array(values[slot.name], dtype=numpy.float64 if slot.is_float else None)
+            if self.library == "numpy":
+                arguments[slot.name] = copy.view(StaysFloat64)
+            else:
+                module = importlib.import_module("jax.numpy" if self.library == "jax" else self.library)
+                arguments[slot.name] = module.asarray(copy)
+        return arguments
+
+    def _on_host(self, results: list[Array]) -> list[Array]:
+        if self.library == "numpy" and any(getattr(framework_of(each), "name", "") == "jax" for each in results):
+            raise TypeError("it is written in JAX, which needs its own arrays to compute in float64")
+        return [_on_host(each) for each in results]
+
     def results(self, values: Mapping[str, Array]) -> list[Array]:
         with self.quietly_in_float64():
-            arguments = {}
-            for slot in self.formula.inputs:
-                copy = numpy.array(values[slot.name], dtype=numpy.float64 if slot.is_float else None)
-                if self.library == "numpy":
-                    arguments[slot.name] = copy.view(StaysFloat64)
-                else:
-                    module = importlib.import_module("jax.numpy" if self.library == "jax" else self.library)
-                    arguments[slot.name] = module.asarray(copy)
-            results = self.formula.results(arguments)
-            if self.library == "numpy" and any(getattr(framework_of(each), "name", "") == "jax" for each in results):
-                raise TypeError("it is written in JAX, which needs its own arrays to compute in float64")
-            return [_on_host(each) for each in results]
+            return self._on_host(self.formula.results(self._arguments(values), self.outline.sources))
 
     def evaluate(self, call: _harness.Call, slots: Sequence[Slot]) -> None:
         values = {slot.name: numpy.from_dlpack(call.view(slot.name, True)) for slot in slots}
@@ -103,6 +123,8 @@ class ArrayReference(Reference):
                 values = _trial_values(slot, self.samples)
                 arguments[slot.name] = values.astype(TYPES[slot.type].python_name if slot.is_float else values.dtype)
             with self.quietly_in_float64():
-                return [type_named(_on_host(each).dtype) for each in self.formula.results(arguments)]
+                return [
+                    type_named(_on_host(each).dtype) for each in self.formula.results(arguments, self.outline.sources)
+                ]
         except Exception:
             return []

@@ -4,26 +4,14 @@ from dataclasses import dataclass, field
 
 from assay import _harness
 from assay._errors import CantJudge
-from assay._slots import Array, Invoke, Shape, Slot, count_text, leaves_of
+from assay._slots import Array, Shape, Slot, count_text
+from assay._trees import Leaves, Path
+from assay.reference.formula import Effects, Formula
 
 Samples = Mapping[str, Array] | None
 """A caller's values for the inputs, where there are any."""
 
 MAX_TRIAL_ELEMENTS = 1 << 26
-
-
-@dataclass(frozen=True)
-class Formula:
-    invoke: Invoke
-    inputs: Sequence[Slot]
-    """All that it is given, which may include outputs to write into."""
-
-    def results(self, arguments: Mapping[str, Array]) -> list[Array]:
-        """It either writes into all the tensors that are to be written, or returns all their values."""
-        returned = list(leaves_of(self.invoke(arguments)))
-        written = [arguments[slot.name] for slot in self.inputs if slot.is_written]
-        fresh = [each for each in returned if not any(each is other for other in written)]
-        return returned if fresh and len(fresh) == len(returned) else written + fresh
 
 
 @dataclass
@@ -33,6 +21,8 @@ class Trace:
     largest_result: int = 1
     is_seeded: bool = False
     products: set[str] = field(default_factory=set)
+    steps: list[tuple[str, int, bool]] = field(default_factory=list)
+    """Each one's operator, the size of its result, and whether that counts upwards."""
 
 
 @dataclass(frozen=True)
@@ -41,17 +31,56 @@ class Output:
     type: str
     """f64 for any float of 16 bits or more."""
     is_differentiable: bool = False
+    source: Path = ()
+    is_on_host: bool = False
+    """A number, or an array that isn't on the device."""
+    is_contiguous: bool = False
+    """Whether it is known to be, in a run in the reference's own types."""
+
+
+@dataclass
+class Outline:
+    outputs: list[Output]
+    trace: Trace | None
+    """None where its steps can't be watched."""
+    texts: Leaves
+    overwritten: list[str]
+    """The inputs that it writes into, though they aren't marked."""
+    has_state: bool
+    """It changes what it holds, other than by filling a cache."""
+    has_cache: bool
+    reached: set[Path] = field(default_factory=set)
+    """The parameters that it holds, and on which its outputs depend."""
+    steps_leaves: bool = False
+    """It updates arguments that require gradients, as an optimiser does."""
+
+    @classmethod
+    def of(cls, effects: Effects, outputs: list[Output], trace: Trace | None = None) -> "Outline":
+        tensors = [each for each in effects.held_changes if hasattr(each.leaf, "shape")]
+        has_cache = bool(tensors) and all(each.is_new for each in tensors)
+        has_state = bool(effects.held_changes) and not has_cache
+        return cls(outputs, trace, effects.texts, effects.overwritten, has_state, has_cache)
+
+    @property
+    def sources(self) -> list[Path]:
+        return [each.source for each in self.outputs]
 
 
 @dataclass(frozen=True)
-class Outline:
-    outputs: list[Output]
-    trace: Trace | None = None
-    """None where its steps can't be watched."""
+class Rows:
+    """Parts of a reference's tensors that don't affect each other."""
+
+    count: int
+    axes: Mapping[str, int]
+    widths: Mapping[str, int]
+    """How many indices along its axis each tensor has in a row."""
+    in_piece: int
+    """How many it computes at once."""
 
 
 class Reference(ABC):
     outline: Outline
+    rows: Rows | None = None
     widens_inputs = False
 
     def __init__(self, formula: Formula) -> None:
@@ -62,7 +91,7 @@ class Reference(ABC):
 
     @abstractmethod
     def native_types(self) -> list[str]:
-        """Of its outputs when it runs in its inputs' own types. Empty if it can't."""
+        """Of its outputs when it runs in its inputs' own types. Empty where that isn't known."""
 
     def only_moves(self) -> bool:
         """Whether it is known to do no arithmetic."""

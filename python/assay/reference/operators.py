@@ -2,22 +2,25 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from assay import _harness
-from assay._torch_private import written_arguments
+from assay._torch_private import argument_names, written_arguments
+from assay.reference.widening import in_float64
 
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_MATRIX_PRODUCTS = _names("addbmm addmm addmv baddbmm bmm dot mm mv trilinear")
+_MATRIX_PRODUCTS = _names("addbmm addmm addmv baddbmm bmm dot grouped_mm mm mv trilinear")
 _CONVOLUTIONS = _names("convolution convolution_backward")
+COPIES = _names("clone to_copy unsafe_view")
+"""The moves that use each value once, so that their gradients need no sum."""
 _SCALINGS = _names("div mul")
 # Their results jump where an operand crosses some value. So do those of any operator that gives integers.
 _JUMPING = _names("""
@@ -26,11 +29,25 @@ _JUMPING = _names("""
 """)
 
 
+# Besides element-wise steps, reductions, products and views, these are known to run without the host's help.
+_CAPTURABLE = _names("""
+    arange cat clone constant_pad_nd copy cumsum empty flip full index_select log_softmax log_softmax_backward_data
+    native_layer_norm native_layer_norm_backward ones repeat roll scalar_tensor select_backward slice_backward softmax
+    softmax_backward_data safe_softmax stack to_copy tril triu unsafe_split unsafe_view zeros
+""")
+
+
 @dataclass(frozen=True)
 class Operator:
+    overload: Any
+    run: Callable[..., Any]
+    """In float64."""
     name: str
     key: str
     """With its overload."""
+    is_view: bool
+    is_literal: bool
+    """It stands for `torch.tensor`."""
     is_pointwise: bool
     is_reduction: bool
     is_factory: bool
@@ -43,6 +60,24 @@ class Operator:
     """"matmul" or "conv"."""
     mutated: frozenset[int | str]
     """The positions and names of the arguments that it writes into."""
+    statistics: tuple[int, ...]
+    """The positions of a batch norm's running statistics, which it writes into without saying so."""
+    has_dynamic_shape: bool
+
+    @property
+    def can_be_captured(self) -> bool:
+        is_plain = self.is_view or self.is_pointwise or self.is_reduction or self.is_factory
+        is_product = self.name in ("addmm", "baddbmm", "bmm", "mm", "mv")
+        return (is_plain or is_product or self.name in _CAPTURABLE) and not self.tests_equality
+
+    def reads_values(self, args: Sequence[Any]) -> bool:
+        """Whether its result's shape depends on them."""
+        if self.name == "index":
+            return any(each is not None and each.dtype in (torch.bool, torch.uint8) for each in args[1])
+        return self.has_dynamic_shape
+
+    def updates_statistics(self, args: Sequence[Any]) -> bool:
+        return bool(self.statistics) and bool(args[self.statistics[-1] + 1])
 
     def terms_along(self, operands: Sequence[torch.Tensor]) -> int:
         """The length of its sums, as far as the operands show it."""
@@ -76,7 +111,15 @@ class Operator:
 @functools.cache
 def operator_of(overload: Any) -> Operator:
     name = overload.overloadpacket.__name__.strip("_")
+    names = argument_names(overload)
+    has_statistics = name in ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
     return Operator(
+        overload=overload,
+        run=in_float64(overload, written_arguments(overload)),
+        is_view=overload.is_view,
+        is_literal=name == "lift_fresh",
+        statistics=(names.index("running_mean"), names.index("running_var")) if has_statistics else (),
+        has_dynamic_shape=torch.Tag.dynamic_output_shape in overload.tags,
         name=name,
         key=str(overload),
         is_pointwise=torch.Tag.pointwise in overload.tags,

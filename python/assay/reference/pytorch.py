@@ -1,38 +1,48 @@
 """A reference in PyTorch. It runs on the GPU if there is one, and autograd gives its gradients."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import torch
 
 from assay import _harness
-from assay._errors import RandomTruth
+from assay._effects import HELD, RESULT, is_number
+from assay._errors import RandomTruth, Verdict, blame, is_out_of_memory
 from assay._slots import Slot
+from assay._trees import Path
 from assay._types import FLOAT_BITS, default_arithmetic, type_named
 from assay.frameworks import framework_named, framework_of
-from assay.frameworks.pytorch import ORDINARY_DTYPES, torch_type
+from assay.frameworks.pytorch import ORDINARY_DTYPES, leaves_reached, torch_type
 from assay.reference.base import (
-    Formula,
+    MAX_TRIAL_ELEMENTS,
     Outline,
     Output,
     Reference,
+    Rows,
     Samples,
+    Trace,
     require_affordable_trial,
-    require_as_declared,
 )
-from assay.reference.float64 import Escapes, Float64
+from assay.reference.evaluation import Evaluation, Recording, are_alike, as_tensor, leaves_and_arguments
+from assay.reference.float64 import Float64
+from assay.reference.formula import Effects, Formula
+from assay.reference.outlining import Escapes, NativeRun, Outliner, TooLarge, is_narrow
 from assay.reference.own_types import OwnTypes
-from assay.reference.rounding import Rounding
-from assay.reference.survey import NarrowResults, Survey, is_narrow
+from assay.reference.survey import Survey
+from assay.reference.tape import Tensors
 
-Tensors = dict[str, torch.Tensor]
-
-_LARGE_ELEMENTS = 1 << 26
+_LEAST_RECORDED_STEPS = 100
+"""A shorter reference would take longer to record and capture than to run."""
 
 
 def _storage_type(slot: Slot) -> torch.dtype:
     return torch.float64 if slot.type == "e2m1" else torch_type(slot.type)
+
+
+def _device() -> torch.device:
+    gpu = _harness.gpu_in_use()
+    return torch.device("cpu" if gpu is None else f"cuda:{gpu}")
 
 
 class TorchReference(Reference):
@@ -42,185 +52,222 @@ class TorchReference(Reference):
         super().__init__(formula)
         self.samples = samples
         self.own_types = OwnTypes(torch_type(default_arithmetic([slot.type for slot in formula.inputs])))
-        try:
-            self.outline = self.trace(self.placeholders(), only_shapes=True)
-        except Exception:
-            self.outline = self.trace(self.trial_values(), only_shapes=False)
+        self._native: dict[Path, tuple[torch.dtype, bool]] = {}
+        """Each output's type in the reference's own run, and whether it is contiguous there."""
+        self._narrow_steps: list[str | None] = []
+        self._has_escapes = False
+        self._recordings: dict[object, Recording | None] = {}
+        with torch.inference_mode(False), torch.enable_grad():
+            self.outline = self._first_outline()
         self.may_be_random = self.outline.trace is None or self.outline.trace.is_seeded
-        if self.own_types.calls_finfo:
-            self.own_types.learn_from(self.native_results)
 
-    def placeholders(self) -> Tensors:
-        return {
-            slot.name: torch.empty(slot.shape, dtype=_storage_type(slot), device="meta") for slot in self.formula.inputs
-        }
+    def _first_outline(self) -> Outline:
+        """From the caller's values while they are small, else from shapes alone, unless it looks at its values."""
+        if self.samples and sum(slot.size for slot in self.formula.inputs) <= MAX_TRIAL_ELEMENTS:
+            with suppress(TooLarge):
+                return self._outline_on(self.trial_values(), is_limited=True)
+        try:
+            return self._outline_on(self.placeholders(self.formula.inputs), is_limited=False)
+        except Verdict:
+            raise
+        except Exception:
+            return self._outline_on(self.trial_values(), is_limited=False)
+
+    @staticmethod
+    def placeholders(inputs: Sequence[Slot]) -> Tensors:
+        return {slot.name: torch.empty(slot.shape, dtype=_storage_type(slot), device="meta") for slot in inputs}
 
     def trial_values(self) -> Tensors:
-        """For a formula that looks at its values."""
         if not self.samples:
             require_affordable_trial(self.formula.inputs)
-        gpu = _harness.gpu_in_use()
-        device = torch.device("cpu" if gpu is None else f"cuda:{gpu}")
         values = {}
         for slot in self.formula.inputs:
             sample = self.samples[slot.name] if self.samples and slot.type != "e2m1" else None
             if (framework := framework_of(sample)) and framework.name != "torch":
                 host = framework.to_numpy(sample)
-                sample = torch.tensor(host.astype("float64") if slot.is_float else host.copy())
+                sample = torch.tensor(host.astype("float64") if slot.is_float else host.copy()).to(_storage_type(slot))
             if sample is None:
                 draws = torch.rand(slot.shape, generator=torch.Generator().manual_seed(0))
-                sample = (draws / 2 + 0.5 if slot.is_float else draws * 0).to(device, _storage_type(slot))
+                sample = (draws / 2 + 0.5 if slot.is_float else draws * 0).to(_device(), _storage_type(slot))
             values[slot.name] = sample.detach()
         return values
 
-    def arguments_from(self, values: Mapping[str, torch.Tensor], with_gradients: bool) -> Tensors:
-        arguments = {}
-        for slot in self.formula.inputs:
-            copy = values[slot.name].to(torch.float64 if slot.is_float else values[slot.name].dtype, copy=True)
-            arguments[slot.name] = copy.requires_grad_(with_gradients and slot.role == "input" and slot.has_gradient)
-        return arguments
+    def _run_natively(self, values: Tensors, is_limited: bool) -> bool:
+        """False if it can't, as one that is written for float64 alone may not."""
+        leaves, arguments = leaves_and_arguments(self.formula.inputs, values, True, widens=False)
+        mode = NativeRun([*leaves.values(), *arguments.values()], is_limited)
+        try:
+            with self.own_types.learning(), mode:
+                results = self.formula.all_results(arguments)
+        except (Verdict, TooLarge):
+            raise
+        except Exception:
+            return False
+        tensors = {path: each for path, each in results.items() if isinstance(each, torch.Tensor)}
+        self._native = {
+            path: (each.dtype, each.layout != torch.strided or each.is_contiguous()) for path, each in tensors.items()
+        }
+        self._narrow_steps = mode.narrow_steps
+        return True
 
-    def results(self, arguments: Tensors) -> list[torch.Tensor]:
-        return [
-            each if isinstance(each, torch.Tensor) else torch.as_tensor(each)
-            for each in self.formula.results(arguments)
-        ]
-
-    def trace(self, values: Tensors, only_shapes: bool) -> Outline:
-        mode, escapes = Float64(self.own_types, only_shapes), Escapes()
-        with torch.inference_mode(False), torch.enable_grad():
-            arguments = self.arguments_from(values, True)
+    def _outline_on(self, values: Tensors, is_limited: bool) -> Outline:
+        runs_natively = self._run_natively(values, is_limited)
+        mode, escapes = Outliner(self.own_types, is_limited), Escapes()
+        arguments = leaves_and_arguments(self.formula.inputs, values, True)[1]
+        try:
             with mode.running(), escapes:
-                results = self.results(arguments)
-        types = ["f64" if each.dtype in ORDINARY_DTYPES else type_named(each.dtype) for each in results]
+                effects = self.formula.effects(arguments)
+        except Exception as error:
+            if runs_natively and not is_out_of_memory(error):
+                blame(error, "the reference runs in its own types, but Assay's run of it in float64")
+            raise
+        mode.trace.is_seeded, self._has_escapes = mode.is_seeded, escapes.has_any
+        outputs = [self._output(path, each) for path, each in effects.outputs.items()]
+        outline = Outline.of(effects, outputs, None if escapes.has_floats else mode.trace)
+        outline.reached = self._held_leaves_reached(effects)
+        outline.steps_leaves = any(
+            arguments[name].requires_grad and arguments[name].is_leaf for name in effects.overwritten
+        )
+        return outline
+
+    def _output(self, path: Path, result: object) -> Output:
+        tensor = as_tensor(result)
+        is_state_at_rest = path[0] != RESULT and tensor.is_leaf
         wanted = any(slot.has_gradient for slot in self.formula.inputs)
-        outputs = [
-            Output(tuple(each.shape), type_, wanted and each.requires_grad)
-            for each, type_ in zip(results, types, strict=True)
-        ]
-        return Outline(outputs, None if escapes.seen else mode.trace)
+        return Output(
+            tuple(tensor.shape),
+            "f64" if tensor.dtype in ORDINARY_DTYPES else type_named(tensor.dtype),
+            wanted and tensor.requires_grad and not is_state_at_rest,
+            path,
+            is_on_host=is_number(result) or (tensor.is_cpu and _device().type != "cpu"),
+            is_contiguous=path in self._native and self._native[path][1],
+        )
+
+    @staticmethod
+    def _held_leaves_reached(effects: Effects) -> set[Path]:
+        held = {
+            path: each
+            for path, each in effects.before.items()
+            if path[0] == HELD and getattr(each, "requires_grad", False)
+        }
+        outputs = [each for path, each in effects.outputs.items() if isinstance(each, torch.Tensor)]
+        reached = leaves_reached(outputs) if held else set()
+        return {path for path, each in held.items() if id(each) in reached}
+
+    def trace_with(self, inputs: Sequence[Slot]) -> tuple[Trace, list[tuple[int, ...]]]:
+        """And the outputs' shapes, for inputs of other sizes and without values."""
+        mode = Outliner(self.own_types, False)
+        with mode.running():
+            shapes = [tuple(each.shape) for each in self._results(self.placeholders(inputs))]
+        return mode.trace, shapes
+
+    def _results(self, values: Tensors) -> list[torch.Tensor]:
+        arguments = {
+            name: each.to(torch.float64 if each.is_floating_point() else each.dtype, copy=True)
+            for name, each in values.items()
+        }
+        return [as_tensor(each).detach() for each in self.formula.results(arguments, self.outline.sources)]
 
     def in_float64(self, values: Tensors) -> list[torch.Tensor]:
-        arguments = self.arguments_from(values, False)
         with Float64(self.own_types).running():
-            return [each.detach() for each in self.results(arguments)]
-
-    def native_results(self) -> list[torch.Tensor]:
-        """Those of a run in its inputs' own types, perhaps without values. Empty if it can't run so."""
-        for values in (self.placeholders, self.trial_values):
-            with suppress(Exception), torch.enable_grad():
-                return self.results({name: each.clone() for name, each in values().items()})
-        return []
+            return self._results(values)
 
     def native_types(self) -> list[str]:
-        with suppress(TypeError):
-            return [type_named(each.dtype) for each in self.native_results()]
-        return []
+        if not self._native and not self.samples:  # It may need values in its own types, and none in float64
+            with suppress(Exception), torch.enable_grad():
+                self._run_natively(self.trial_values(), False)
+        return [
+            _harness.type_name(str(self._native[path][0])) or "" if path in self._native else ""
+            for path in self.outline.sources
+        ]
 
-    def rounds_inside(self, survey: Survey) -> bool:
+    def _rounds_inside(self, survey: Survey) -> bool:
         """Whether eager PyTorch would round more results to a narrow type than those that it returns."""
-        with NarrowResults(survey) as narrow:
-            results = self.native_results()
-        return bool(narrow.count > sum(map(is_narrow, results)))
+        narrow_outputs = sum(FLOAT_BITS.get(each, 32) < 32 for each in self.native_types())
+        return sum(key is None or not survey.moves.get(key, True) for key in self._narrow_steps) > narrow_outputs
 
     def only_moves(self) -> bool:
         survey = Survey(self.own_types)
         with suppress(Exception):
-            arguments = self.arguments_from(self.trial_values(), False)
+            arguments = leaves_and_arguments(self.formula.inputs, self.trial_values(), False)[1]
             with survey.running():
-                self.results(arguments)
+                self.formula.results(arguments, self.outline.sources)
             return survey.steps().roundings == 0
         return False
 
     def evaluate(self, call: _harness.Call, slots: Sequence[Slot]) -> None:
         device = torch.device("cpu" if call.gpu is None else f"cuda:{call.gpu}")
         pytorch = framework_named("torch")
-
-        def view(name: str) -> torch.Tensor:
-            tensor: torch.Tensor = pytorch.wrap(call.view(name, True), call.type(name))
-            return tensor
-
-        # They may hold only a sample of the rows.
-        sampled = [replace(slot, shape=tuple(view(slot.name).shape)) if slot.is_written else slot for slot in slots]
+        gradients = [slot for slot in slots if call.is_train and slot.has_gradient and slot.role in ("input", "output")]
+        names = [*(slot.name for slot in slots), *(slot.gradient for slot in gradients)]
         with (
             torch.inference_mode(False),
             torch.enable_grad(),  # The reference of a backward kernel may use autograd itself
             torch.cuda.device(device) if call.gpu is not None else nullcontext(),
         ):
-            values = {slot.name: view(slot.name).to(device) for slot in self.formula.inputs}
-            for slot in slots:
-                if call.is_train and slot.is_written and slot.has_gradient:
-                    values[slot.gradient] = view(slot.gradient).to(device)
-            for name, result in Evaluation(self, sampled, values, call.is_train, device).answer(call.step_run).items():
-                view(name).copy_(result)
-        if call.gpu is not None and sum(slot.size for slot in slots) > _LARGE_ELEMENTS:
+            # They may hold only a sample of the rows.
+            views: Tensors = {name: pytorch.wrap(call.view(name, True), call.type(name)) for name in names}
+            read = [
+                *(slot.name for slot in self.formula.inputs),
+                *(slot.gradient for slot in gradients if slot.is_written),
+            ]
+            for number, piece in enumerate(_pieces(views, self.rows)):
+                cut = [
+                    replace(slot, shape=tuple(piece[slot.name].shape)) if slot.is_written else slot for slot in slots
+                ]
+                values = {name: piece[name].to(device) for name in read}
+                evaluation = Evaluation(
+                    self.formula, self.outline.sources, self.own_types, cut, values, call.is_train, device
+                )
+                for name, result in self._answer(evaluation, call.step_run, number).items():
+                    is_summed = number > 0 and piece[name] is views[name]  # The gradient of what the rows share
+                    piece[name].add_(result.to(piece[name].device)) if is_summed else piece[name].copy_(result)
+                _harness.progress()
+        largest = self.outline.trace.largest_result if self.outline.trace else 0
+        if call.gpu is not None and max(largest, sum(slot.size for slot in slots)) > MAX_TRIAL_ELEMENTS:
             torch.cuda.empty_cache()  # The engine's buffers need the room
 
-
-class Evaluation:
-    """The reference on one set of values."""
-
-    def __init__(
-        self,
-        reference: TorchReference,
-        slots: Sequence[Slot],
-        values: Tensors,
-        with_gradients: bool,
-        device: torch.device,
-    ) -> None:
-        self.reference, self.slots, self.values = reference, slots, values
-        self.with_gradients, self.device = with_gradients, device
-
-    def answer(self, request: _harness.StepRun | None) -> Tensors:
-        reference, own_types = self.reference, self.reference.own_types
+    def _answer(self, evaluation: Evaluation, request: _harness.StepRun | None, piece: int) -> Tensors:
+        key = (evaluation.with_gradients, *(each.shape for each in evaluation.values.values()))
         if request and not request.is_survey:
-            return self.run(Rounding(own_types, request, self.device))
-        survey = Survey(own_types)
-        truth = self.run(survey if request else Float64(own_types))
-        if reference.may_be_random:
-            again = self.run(Float64(own_types))
-            if not all(torch.allclose(truth[name].double(), again[name].double(), 1e-9, 1e-12, True) for name in truth):
-                raise RandomTruth
-            reference.may_be_random = False
-        if request:
-            steps = survey.steps()
-            has_narrow_inputs = any(map(is_narrow, self.values.values()))
-            if has_narrow_inputs and 1 in (steps.roundings, steps.sums):  # Otherwise it is no single product anyway
-                steps.rounds_inside |= reference.rounds_inside(survey)
-            request.steps = steps
+            return evaluation.answer(request, (request.seed + piece) % 2**63, self._recordings.get(key))
+        if request and piece == 0:
+            truth = self._survey(evaluation, request, key)
+        else:
+            truth = evaluation.answer(None, 0, self._recordings.get(key))
+        if self.may_be_random and not are_alike(truth, evaluation.run(Float64(self.own_types))):
+            raise RandomTruth
+        self.may_be_random = False
         return truth
 
-    def run(self, mode: Float64) -> Tensors:
-        arguments = self.reference.arguments_from(self.values, self.with_gradients)
-        written = [slot for slot in self.slots if slot.is_written]
-        roots = [slot for slot in written if slot.has_gradient and self.with_gradients]
-        upstream = {slot.gradient: self.values[slot.gradient].to(torch.float64, copy=True) for slot in roots}
-        if isinstance(mode, Rounding):
-            self.mark_narrow(mode, {**arguments, **upstream})
-        with mode.running():
-            results = self.reference.results(arguments)
-            require_as_declared([tuple(each.shape) for each in results], written)
-            found = {slot.name: each for slot, each in zip(written, results, strict=True)}
-            if roots:
-                mode.is_differentiating = True
-                sources = [slot for slot in self.slots if slot.role == "input" and slot.has_gradient]
-                gradients = torch.autograd.grad(
-                    [found[slot.name] for slot in roots],
-                    [arguments[slot.name] for slot in sources],
-                    list(upstream.values()),
-                    materialize_grads=True,
-                )
-                found |= {slot.gradient: each for slot, each in zip(sources, gradients, strict=True)}
-        return {name: each.detach().to_dense() for name, each in found.items()}
+    def _survey(self, evaluation: Evaluation, request: _harness.StepRun, key: object) -> Tensors:
+        assert self.outline.trace is not None
+        self._recordings.clear()
+        is_long = len(self.outline.trace.steps) >= _LEAST_RECORDED_STEPS
+        truth, survey, self._recordings[key] = evaluation.survey(is_long, self._has_escapes)
+        steps = survey.steps()
+        if self.rows:  # The survey has seen one piece, but a shared gradient sums over them all
+            shares = any(slot.has_gradient and slot.name not in self.rows.axes for slot in evaluation.slots)
+            if shares and evaluation.with_gradients:
+                steps.largest_result = max(steps.largest_result, self.outline.trace.largest_result)
+        if any(map(is_narrow, evaluation.values.values())) and 1 in (steps.roundings, steps.sums):
+            steps.rounds_inside |= self._rounds_inside(survey)  # Otherwise it is no single product anyway
+        request.steps = steps
+        return truth
 
-    def mark_narrow(self, mode: Rounding, tensors: Tensors) -> None:
-        """The tensors of the arithmetic's own type, or all of them if it is narrower than any."""
-        bits = {
-            name: 8 * self.values[name].element_size() for name, each in tensors.items() if each.is_floating_point()
+
+def _pieces(views: Tensors, rows: Rows | None) -> Iterator[Tensors]:
+    """A few independent rows at a time, which bounds the memory of the reference's intermediate results."""
+    if rows is None:
+        yield views
+        return
+    axes = {**rows.axes, **{f"d_{name}": axis for name, axis in rows.axes.items()}}
+    widths = {**rows.widths, **{f"d_{name}": width for name, width in rows.widths.items()}}
+    name = next(iter(rows.axes))
+    count = views[name].shape[axes[name]] // widths[name]
+    for first in range(0, count, rows.in_piece):
+        length = min(rows.in_piece, count - first)
+        yield {
+            name: each.narrow(axes[name], first * widths[name], length * widths[name]) if name in axes else each
+            for name, each in views.items()
         }
-        bits |= {slot.name: FLOAT_BITS[slot.type] for slot in self.slots if slot.name in bits and slot.role == "input"}
-        least = min((bits[slot.name] for slot in self.slots if slot.is_read and slot.name in bits), default=0)
-        most = max(FLOAT_BITS[mode.between_steps], least)
-        gradients = {slot.gradient for slot in self.slots}
-        mode.narrow.add(tensors[name] for name in bits if bits[name] <= most or name in gradients)
-        mode.quantised.add(tensors[name] for name in bits if bits[name] <= 8)

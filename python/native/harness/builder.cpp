@@ -85,6 +85,18 @@ class Builder {
     };
   }
 
+  /// Each tensor has the rows along an axis of its own, whose length is a multiple of their number.
+  void independent_rows(std::int64_t rows, const std::map<std::string, int>& axes) const {
+    op_->rows = rows;
+    for (const auto& [name, axis] : axes) {
+      for (const int index : {spec(name).index, spec(name).partner}) {
+        if (index < 0) continue;
+        op_->tensors[index].by_row = true;
+        op_->tensors[index].row_axis = axis;
+      }
+    }
+  }
+
   void set_operations(double forward_operations) const {
     api().work([op = op_, forward_operations](const Call& call) {
       Work work{.operations = call.pass() == Pass::forward ? forward_operations : 0};
@@ -101,6 +113,12 @@ class Builder {
     VariantSpec& spec = op_->variants.back();
     spec.collect = hook_of(kernel.attr("collect"));
     spec.inapplicable = nb::cast<std::map<std::string, std::string>>(kernel.attr("inapplicable"));
+    spec.warnings = nb::cast<std::map<std::string, std::string>>(kernel.attr("warnings"));
+    if (const nb::object reset = kernel.attr("reset"); !reset.is_none()) spec.reset = hook_of(reset);
+    if (const nb::object recall = kernel.attr("recall_first_call"); !recall.is_none())
+      spec.recall_first_call = hook_of(recall);
+    for (const std::string& input : nb::cast<std::vector<std::string>>(kernel.attr("overwritten")))
+      variant.scratch({ref(input)});
     if (nb::cast<bool>(kernel.attr("has_backward"))) variant.backward(hook_of(kernel.attr("backward")));
 
     const nb::object claims = kernel.attr("claims");
@@ -170,10 +188,7 @@ void bind_tensors(nb::class_<Builder>& builder) {
              self.spec(name).own_strides = std::move(strides);
              self.spec(name).misalign = misalign;
            })
-      .def("independent_rows",
-           [](const Builder& self, const std::vector<std::string>& names) {
-             for (Name name : names) self.api().independent_rows({self.ref(name)});
-           })
+      .def("independent_rows", &Builder::independent_rows)
       .def("fix", [](const Builder& self, Name name) { self.spec(name).fixed = true; });
 }
 

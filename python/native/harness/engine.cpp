@@ -6,6 +6,8 @@
 #include "harness/driver/provenance.hpp"
 #include "harness/engine/case_loop.hpp"
 #include "harness/measure/calibration.hpp"
+#include "harness/support/phase.hpp"
+#include "harness/terminal/heartbeat.hpp"
 #include "harness/terminal/print.hpp"
 #include "python/native/harness/arrays.hpp"
 
@@ -109,6 +111,11 @@ nb::object engine_on(Device& device) { return nb::cast(new InProcess(device), nb
 
 void bind_engine(nb::module_& module) {
   nb::enum_<Task>(module, "Task").value("CHECK", Task::check).value("TIME", Task::time).value("CALL", Task::call);
+  module.def("with_heartbeat", [](std::string subject, double stall_seconds, const nb::callable& work) {
+    std::optional<Heartbeat> heartbeat;
+    if (!Phase::has_listener()) heartbeat.emplace(std::move(subject), stall_seconds);
+    return work();
+  });
   nb::class_<InProcess>(module, "Engine")
       .def(nb::init<std::optional<int>>(), "gpu"_a.none())
       .def("run", &InProcess::run)

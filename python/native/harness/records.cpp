@@ -69,6 +69,7 @@ void bind_outcome(nb::class_<CaseRecord>& bound) {
       .def_prop_ro("failed_check", &failed_check_of)
       .def("end", &CaseRecord::end, "status"_a, "reason"_a, "cause"_a = Cause::other)
       .def("end_unjudged", &CaseRecord::end_unjudged, "reason"_a, "cause"_a = Cause::other)
+      .def("add_advice", &CaseRecord::add_advice)
       .def("blame_input", [](CaseRecord& record) { record.blame = Blame::input; })
       .def("fail", [](CaseRecord& record, const std::string& check, const std::string& detail) {
         record.add_check({.name = check, .status = CheckResult::Status::fail, .detail = detail});

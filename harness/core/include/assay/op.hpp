@@ -201,7 +201,10 @@ class VariantRef {
   VariantRef accumulate(std::string_view name) const;
   /// Says that it also takes these layouts: for the given tensors, or for all.
   VariantRef layouts(const std::vector<Layout>& layouts, const std::vector<TensorRef>& tensors = {}) const;
-  /// Says that `backward` uses up what `forward` left, and so can't run twice.
+  /// Says that it may overwrite these inputs. They are restored before each call, outside the timed window.
+  VariantRef scratch(const std::vector<TensorRef>& inputs) const;
+  /// Says that `backward` may overwrite the upstream gradients and whatever `forward` read or wrote, and so can't run
+  /// twice.
   VariantRef consumes_saved() const;
   VariantRef on_cpu() const;
   /// Adds a parameter for `assay tune` to search, which hooks read with `Call::tuned`. The first value is the default.

@@ -11,7 +11,7 @@ namespace assay {
 
 /// e4m3 and e5m2 are FP8, and e8m0 is the power of two that scales a block. e2m1 is FP4: two elements share a byte,
 /// the first in its low bits, so a tensor's last axis must be even.
-enum class DType { f32, f16, bf16, f64, i32, u32, i64, i8, u8, boolean, e4m3, e5m2, e8m0, e2m1 };
+enum class DType { f32, f16, bf16, f64, i32, u32, i64, i8, u8, boolean, e4m3, e5m2, e8m0, e2m1, i16, u16 };
 
 std::string_view name_of(DType type);
 /// Rounded up to a byte.

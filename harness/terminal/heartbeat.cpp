@@ -1,0 +1,53 @@
+#include "harness/terminal/heartbeat.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "harness/support/phase.hpp"
+#include "harness/support/text.hpp"
+#include "harness/terminal/print.hpp"
+#include "harness/terminal/progress_bar.hpp"
+
+namespace assay {
+namespace {
+
+const char* worker_in(std::string_view phase) {
+  if (phase == Phase::generate) return "the inputs";
+  return phase == Phase::reference ? "the reference" : "the kernel";
+}
+
+}  // namespace
+
+Heartbeat::Heartbeat(std::string subject, double stall_seconds)
+    : subject_(std::move(subject)),
+      phase_(Phase::generate),
+      thread_([this, stall_seconds](const std::stop_token& stop) { beat(stop, stall_seconds); }) {
+  Phase::listen([this](const char* phase) {
+    const std::scoped_lock lock(mutex_);
+    phase_ = phase;
+    since_progress_ = {};
+    has_told_of_stall_ = false;
+  });
+}
+
+Heartbeat::~Heartbeat() { Phase::listen({}); }
+
+void Heartbeat::beat(const std::stop_token& stop, double stall_seconds) {
+  ProgressBar line;
+  line.begin_uncounted();
+  std::unique_lock lock(mutex_);
+  while (!woken_.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); })) {
+    if (since_progress_.seconds() > stall_seconds && !std::exchange(has_told_of_stall_, true)) {
+      line.clear();
+      print_error(fmt::format(
+          "{} has waited {:.0f} s for one call of {}. If that hangs on the GPU, only ending the process stops it",
+          printable(subject_), since_progress_.seconds(), worker_in(phase_)));
+    }
+    line.now_running(fmt::format("{}: {}", subject_, worker_in(phase_)));
+    line.draw();
+  }
+  line.clear();
+}
+
+}  // namespace assay

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "harness/support/clock.hpp"
+
+namespace assay {
+
+/// Speaks for a check that has no supervisor, as in a Python program. On a terminal it shows what the check is doing
+/// once that has lasted a second, and anywhere it says what a stalled one waits for. It has a thread of its own, since
+/// the check's may be blocked in the driver.
+class Heartbeat {
+ public:
+  Heartbeat(std::string subject, double stall_seconds);
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+  ~Heartbeat();
+
+ private:
+  void beat(const std::stop_token& stop, double stall_seconds);
+
+  std::string subject_;
+  std::mutex mutex_;
+  std::condition_variable_any woken_;
+  const char* phase_;
+  WallClock since_progress_;
+  bool has_told_of_stall_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace assay
