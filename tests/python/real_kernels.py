@@ -16,7 +16,6 @@ f32, f16, bf16 = torch.float32, torch.float16, torch.bfloat16
 
 @dataclass
 class Real:
-    package: str
     kernel: Callable
     reference: Callable
     arguments: Callable
@@ -350,7 +349,7 @@ FLA = {
     "logsigmoid": (lambda x: imported("fla.modules.activations.logsigmoid")(x), F.logsigmoid, rows(dtype=f32)),
 }
 KERNELS = {
-    f"{package}: {name}": Real(package, *parts)
+    f"{package}: {name}": Real(*parts)
     for package, kernels in {"torch": PYTORCH, "liger_kernel": LIGER, "fla": FLA}.items()
     for name, parts in kernels.items()
 }

@@ -1,17 +1,21 @@
-"""Other projects' kernels pass with no option, and small mistakes in them fail. Each test needs their package."""
+"""Other projects' kernels pass as first typed, or with the declaration that the failure names, and small mistakes in
+them fail. Each test needs their package."""
 
+import inspect
+import os
 import re
 
 import pytest
 import torch
 from devices import failed_checks
+from real_calls import CALLS
 from real_kernels import KERNELS
 
 import assay
 
 pytestmark = pytest.mark.gpu
 
-SEEDS = 5
+SEEDS = int(os.environ.get("ASSAY_TEST_SEEDS", 5))
 VALUE_CHECKS = {"tolerance", "gradient", "repeats", "after_timing"}
 SIZES = [0.01, 0.02, 0.03, 0.05, 0.1, 0.2]
 
@@ -26,11 +30,6 @@ def without_autotuning(monkeypatch):
 
 def each_of(outputs):
     return list(outputs) if isinstance(outputs, tuple | list) else [outputs]
-
-
-def on_copies(kernel):
-    """Some overwrite their inputs or their upstream gradients, by design."""
-    return lambda *tensors: [each * 1 for each in each_of(kernel(*(tensor.clone() for tensor in tensors)))]
 
 
 def scaled(tensor, factor):
@@ -60,7 +59,7 @@ def with_wrong_part(kernel, size):
     """The last quarter of the first output's last axis."""
 
     def wrong(*tensors):
-        first, *rest = kernel(*tensors)
+        first, *rest = each_of(kernel(*tensors))
         length = first.shape[-1] if first.dim() else 1
         is_wrong = torch.arange(length, device=first.device) >= length * 3 // 4
         return [scaled(first, (1 - size * is_wrong).view(first.shape[-1:])), *rest]
@@ -71,16 +70,29 @@ def with_wrong_part(kernel, size):
 MISTAKES = [with_wrong_gradient, with_wrong_input, with_wrong_part]
 
 
+def call_named(name):
+    pytest.importorskip(name.partition(":")[0])
+    if name in CALLS:
+        return CALLS[name]()
+    return KERNELS[name].kernel, KERNELS[name].reference, KERNELS[name].arguments()
+
+
 def checked(name, seed, plant=lambda kernel: kernel, **options):
-    real = KERNELS[name]
-    pytest.importorskip(real.package)
     torch.manual_seed(seed)
-    return assay.check(
-        plant(on_copies(real.kernel)), real.reference, *real.arguments(), seed=seed, consumes_saved=True, **options
-    )
+    kernel, reference, arguments = call_named(name)
+    result = assay.check(plant(kernel), reference, *arguments, seed=seed, **options)
+    details = " ".join(check.detail for check in result.checks.values() if check.status == "fail")
+    overwritten, consumes = re.findall(r"assay\.scratch\((\w+)\)", details), "consumes_saved=True" in details
+    if not (overwritten or consumes):
+        return result
+    names = list(inspect.signature(reference).parameters)
+    for i in map(names.index, overwritten):
+        arguments[i] = assay.scratch(arguments[i])
+    print(f"declares {overwritten}, {consumes=}")
+    return assay.check(plant(kernel), reference, *arguments, seed=seed, consumes_saved=consumes, **options)
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", [*KERNELS, *CALLS])
 def test_it_passes(name):
     for seed in range(SEEDS):
         result = checked(name, seed)

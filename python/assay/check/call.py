@@ -136,7 +136,8 @@ class DeclaredCall:
             builder.add_tensor(slot.name, slot.role, list(slot.shape), slot.type, slot.has_gradient)
             if (array := arguments.arrays.get(slot.name)) is None:
                 continue
-            builder.shape(slot.name, list(slot.shape))
+            if slot.name not in self.state.parameters:  # A model's would fill a page with its id
+                builder.shape(slot.name, list(slot.shape))
             if slot.type != "e2m1":
                 misalignment = framework.address_of(array) % _ALIGNMENT_BYTES // array.dtype.itemsize
                 builder.place(slot.name, list(framework.strides_of(array)), misalignment)

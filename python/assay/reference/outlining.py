@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -34,6 +35,11 @@ class StorageSet:
             if each.layout == torch.strided:
                 self.storages.add(each.untyped_storage())
 
+    def discard(self, tensors: Iterable[torch.Tensor]) -> None:
+        for each in tensors if self.storages else ():
+            if each.layout == torch.strided:
+                self.storages.discard(each.untyped_storage())
+
 
 def _without_values(operator: Operator, args: Arguments, kwargs: Keywords) -> tuple[Arguments, Keywords]:
     def emptied(value: Any) -> Any:
@@ -55,7 +61,8 @@ def _outlined(run: Callable[..., Any], operator: Operator, args: Arguments, kwar
     is_wider = operator.product or (operator.is_pointwise and len({each.shape for each in operands}) > 1)
     if is_limited and may_explode and is_wider:
         empty_args, empty_kwargs = _without_values(operator, args, kwargs)
-        _require_small(operator.overload(*empty_args, **empty_kwargs))
+        with suppress(RuntimeError):  # Without values, some operators take fewer types
+            _require_small(operator.overload(*empty_args, **empty_kwargs))
     result = run(*args, **kwargs)
     if is_limited:
         _require_small(result)

@@ -25,6 +25,9 @@ from assay.reference.operators import Operator
 from assay.reference.outlining import StorageSet
 from assay.reference.own_types import OwnTypes
 
+_LEAST_DIRECT_REACH = 2.0**-40
+"""The ends of a narrower range around 1 would themselves be rounded."""
+
 
 class Rounding(Float64):
     def __init__(self, own_types: OwnTypes, run: _harness.StepRun, seed: int, device: torch.device) -> None:
@@ -38,6 +41,7 @@ class Rounding(Float64):
         # TF32 and FP8 exist only as the operands of products.
         self.between_steps = {"tf32": "f32", "fp8": "bf16"}.get(run.compute, run.compute)
         self.is_inside_a_step = False
+        self._shared_factors: dict[tuple[str, torch.device], torch.Tensor] = {}
         self.narrow = StorageSet()
         """What a kernel may hold in the narrow type. The rest, such as a table of angles, it computes in f32."""
         self.quantised = StorageSet()
@@ -45,16 +49,19 @@ class Rounding(Float64):
         self.products = StorageSet()
         """A kernel may form these sums in another order for each use, so their error follows their terms' size."""
 
-    def draws_like(self, tensor: torch.Tensor, size: float = 1) -> torch.Tensor:
-        """Uniform within that size."""
+    def draws_like(self, tensor: torch.Tensor, size: float = 1, around: float = 0) -> torch.Tensor:
+        """Uniform within that size. A negative strength mirrors them."""
         generator = self.generator if tensor.device == self.device else self.host_generator
-        return torch.empty_like(tensor).uniform_(-1, 1, generator=generator).mul_(size * self.strength)
+        draws, reach = torch.empty_like(tensor), size * self.strength
+        if reach > _LEAST_DIRECT_REACH:  # In one pass, since a long reference pays for each
+            return draws.uniform_(around - reach, around + reach, generator=generator)
+        return draws.uniform_(-1, 1, generator=generator).mul_(reach).add_(around)
 
     def jittered(self, tensor: torch.Tensor, roundoff: float, underflow: float = 0) -> torch.Tensor:
         if tensor.is_complex():
             return torch.view_as_complex(self.jittered(_as_pairs(tensor), roundoff, underflow))
         if underflow == 0:
-            return self.draws_like(tensor, roundoff).add_(1).mul_(tensor)
+            return self.draws_like(tensor, roundoff, around=1).mul_(tensor)
         size = tensor.abs().reciprocal_().mul_(underflow / 2).clamp_(roundoff, 1 / abs(self.strength))
         return self.draws_like(tensor).mul_(size).add_(1).mul_(tensor)
 
@@ -128,7 +135,7 @@ class Rounding(Float64):
             if (count := operator.terms(operands, each)) > 1 and each.layout == torch.strided:
                 each.copy_(self.jittered(each, self.sum_error(count)))
             elif operator.is_pointwise and len(operands) == 1 and not operator.jumps:
-                each.mul_(1 + self.shared_error(operator))
+                each.mul_(self.shared_factor(operator, each))
         return result
 
     def coarsened(self, tensor: torch.Tensor, roundoff: float, arithmetic: str) -> torch.Tensor:
@@ -150,10 +157,13 @@ class Rounding(Float64):
         finally:
             self.is_inside_a_step = False
 
-    def shared_error(self, operator: Operator) -> float:
+    def shared_factor(self, operator: Operator, result: torch.Tensor) -> torch.Tensor:
         """An approximation or a rounded constant errs alike in every call."""
-        draw = random.Random(f"{self.seed} {operator.name}").uniform(-1, 1)
-        return draw * self.strength * _harness.SHARED_ROUNDINGS * self.wide_roundoff
+        key = operator.name, result.device
+        if key not in self._shared_factors:
+            like = torch.empty((), dtype=torch.float64, device=result.device)
+            self._shared_factors[key] = self.draws_like(like, _harness.SHARED_ROUNDINGS * self.wide_roundoff, around=1)
+        return self._shared_factors[key]
 
     def stored_sum_error(self, upstream: torch.Tensor, weights: torch.Tensor, axis: int) -> torch.Tensor:
         """Fused attention takes the sum that softmax's gradient needs from its stored output. This is per weight."""
@@ -173,7 +183,7 @@ def _as_pairs(tensor: torch.Tensor) -> torch.Tensor:
 
 def _is_counter(tensor: torch.Tensor) -> bool:
     """A whole number on the host, such as an optimiser's step, which rounding leaves as it is."""
-    return tensor.dim() == 0 and tensor.is_cpu and tensor.dtype == torch.float64 and float(tensor).is_integer()
+    return tensor.dim() == 0 and tensor.is_cpu and tensor.dtype == torch.float64 and tensor.item().is_integer()
 
 
 def _in_arithmetic(tensor: torch.Tensor, arithmetic: str) -> torch.Tensor:

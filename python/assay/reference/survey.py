@@ -8,11 +8,15 @@ from assay import _harness
 from assay._slots import leaves_of
 from assay.reference.float64 import Arguments, Float64, Keywords, operands_in, tensors_in, wide
 from assay.reference.operators import COPIES, Operator
+from assay.reference.outlining import StorageSet
 from assay.reference.own_types import OwnTypes
 from assay.reference.tape import Tape
 
 # A step is tried on numbers between 1/2 and 1 that end in these bits. A move keeps the mark, and arithmetic doesn't.
 _MARK, _MARK_BITS = 0xA5C3B, (1 << 20) - 1
+
+_MAX_COUNT = 1 << 24
+"""Counts are kept in f32."""
 
 
 def _marked_like(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
@@ -75,6 +79,7 @@ class Survey(Float64):
         self.moves: dict[str, bool] = {}
         """By operator. One that has rounded once is taken to round always."""
         self.has_choices = False
+        self._counts = StorageSet()
         self._known_moves: set[object] = set()
         self._taken: list[tuple[Operator, int, int]] = []
         """The forward steps with floating-point results: each with its number of terms, and its longest axis."""
@@ -107,6 +112,21 @@ class Survey(Float64):
             self._known_moves.add(likeness)
         return moves
 
+    def _only_counts(
+        self, operator: Operator, tensors: list[torch.Tensor], operands: list[torch.Tensor], floats: list[torch.Tensor]
+    ) -> bool:
+        """Whether it makes whole numbers of whole numbers that came from integers, as the histogram of a router does."""
+        if not tensors or not all(
+            each in self._counts for each in tensors if each.is_floating_point() or each.is_complex()
+        ):
+            self._counts.discard(floats)
+            return False
+        are_whole = all(
+            not each.is_complex() and torch.equal(each, each.round().clamp(-_MAX_COUNT, _MAX_COUNT)) for each in floats
+        )
+        (self._counts.add if are_whole else self._counts.discard)(floats)
+        return are_whole and bool(operands) and operator.product is None
+
     def step(self, operator: Operator, args: Arguments, kwargs: Keywords) -> Any:
         tensors = operands_in(args, kwargs)
         moves = self._is_move(operator, args, kwargs, tensors)
@@ -120,6 +140,8 @@ class Survey(Float64):
             moves = not tensors or all(
                 torch.equal(each.float().double().nan_to_num(), each.nan_to_num()) for each in floats
             )
+        if self._only_counts(operator, tensors, operands, floats):
+            moves = True
         if moves is not None:
             self.moves[operator.key] = moves
         self.has_choices |= bool(operands) and (operator.jumps or len(floats) < len(results))
