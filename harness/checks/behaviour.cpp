@@ -116,7 +116,8 @@ CheckResult check_stream(Oracle& oracle, const GuardedCaller& caller, const Firs
                       "some work is not ordered with the given stream: with that stream delayed, ", result);
 
   // Work that starts in order but ends on another stream is a race, which capture finds without having to lose it.
-  const Device::Capture captured = result.failed() ? Device::Capture{} : caller.device().capture(caller.bare_call());
+  const bool captures = !result.failed() && !caller.variant().inapplicable.contains("capture");
+  const Device::Capture captured = captures ? caller.device().capture(caller.bare_call()) : Device::Capture{};
   if (captured.left_work_unjoined) {
     result.fail("work forked to another stream is never joined back, so it may outlast the given stream");
   }

@@ -20,6 +20,8 @@ struct Skipped {
 /// Empty unless the mode times a graph.
 Action graph_for(const GuardedCaller& caller, Mode mode) {
   if (mode != Mode::graph) return {};
+  if (const auto& reasons = caller.variant().inapplicable; reasons.contains("capture"))
+    throw Skipped{"can't be captured in a graph: " + reasons.at("capture")};
   const Device::Capture captured = caller.device().capture(caller.bare_call());
   if (!captured.replay) throw Skipped{"can't be captured in a graph: " + captured.obstacle};
   return captured.replay;

@@ -57,22 +57,20 @@ def _children(value: Any) -> Iterable[tuple[int | str, Any]] | None:
 
 def walk(value: object, root: Path = (), nodes: list[Any] | None = None) -> Iterator[tuple[Path, Any]]:
     """Every leaf but None. `nodes` collects what holds them."""
-    entered: set[int] = set()
+    return _visit(value, root, [] if nodes is None else nodes, set())
 
-    def visit(value: object, path: Path) -> Iterator[tuple[Path, Any]]:
-        if (children := _children(value)) is None:
-            if value is not None:
-                yield path, value
-        elif id(value) not in entered:
-            entered.add(id(value))
-            if nodes is not None:
-                nodes.append(value)
-            for step, child in children:
-                yield from visit(child, (*path, step))
-            if isinstance(value, tuple | list | dict):  # One that stands twice counts twice
-                entered.discard(id(value))
 
-    return visit(value, root)
+def _visit(value: object, path: Path, nodes: list[Any], entered: set[int]) -> Iterator[tuple[Path, Any]]:
+    if (children := _children(value)) is None:
+        if value is not None:
+            yield path, value
+    elif id(value) not in entered:
+        entered.add(id(value))
+        nodes.append(value)
+        for step, child in children:
+            yield from _visit(child, (*path, step), nodes, entered)
+        if isinstance(value, tuple | list | dict):  # One that stands twice counts twice
+            entered.discard(id(value))
 
 
 def path_text(path: Path) -> str:

@@ -7,6 +7,7 @@ import copy
 import functools
 import itertools
 
+import pytest
 import torch
 import torch.nn.functional as F
 from devices import DEVICE
@@ -44,6 +45,10 @@ of_liger, of_torch, of_fla, of_transformers = map(call_of, ("liger_kernel", "tor
 
 def constant(*shape, **options):
     return randn(*shape, **options).detach()
+
+
+def scalar(**options):
+    return constant(1, dtype=f32, **options)[0].requires_grad_()
 
 
 def log_probabilities(*shape):
@@ -133,6 +138,7 @@ def linear_scaled_cross_entropy():
     def reference(x, w, targets, temperature):
         return F.cross_entropy((x @ w.T).float() / temperature, targets, reduction="none")
 
+    pytest.importorskip("cutlass", reason="on Hopper it needs the CuTe DSL")
     function = imported("liger_kernel.ops.fused_linear_scaled_cross_entropy.LigerFusedLinearScaledCrossEntropyFunction")
     return function.apply, reference, [*head(), labels(64, 512), 0.8]
 
@@ -207,7 +213,7 @@ def poly_norm():
     def reference(x, w, b):
         return sum(rms_norm(x**power, weight) for power, weight in zip((3, 2, 1), w, strict=True)) + b
 
-    return liger("poly_norm"), reference, [randn(128, 512, dtype=f32), randn(3, dtype=f32), randn(1, dtype=f32)]
+    return liger("poly_norm"), reference, [randn(128, 512, dtype=f32), randn(3, dtype=f32), scalar()]
 
 
 @of_liger
@@ -322,7 +328,7 @@ def hyper_connections_coefficients():
             mix = mix / (mix.sum(axis, True) + 1e-6)
         return read.sigmoid(), 2 * write.sigmoid(), mix
 
-    gains = [randn(1, dtype=f32, scale=0.1, mean=1).detach()[0].requires_grad_() for _ in range(3)]
+    gains = [scalar(scale=0.1, mean=1) for _ in range(3)]
     return (
         liger("mhc_coeffs"),
         reference,

@@ -64,13 +64,19 @@ class Kernel:
 
     def __post_init__(self) -> None:
         self.has_backward = self.framework.name == "torch" and any(slot.has_gradient for slot in self.slots)
-        self.reset: Hook | None = self._reset if self.reset_state and self.resets_while_timed else None
-        self.recall_first_call: Hook | None = self._recall_first_call if self.first_call else None
         self._fingerprint: int | None = None
         self._views: dict[str, Array] = {}
         self._leaves: dict[str, Array] = {}
         self._produced: Produced | None = None
         self._gradients: dict[str, Array] = {}
+
+    @property
+    def reset(self) -> Hook | None:
+        return self._reset if self.reset_state and self.resets_while_timed else None
+
+    @property
+    def recall_first_call(self) -> Hook | None:
+        return self._recall_first_call if self.first_call else None
 
     @property
     def inapplicable(self) -> dict[str, str]:

@@ -137,7 +137,10 @@ class PyTorch(Framework):
     def inapplicable(self) -> Mapping[str, str]:  # type: ignore[override]
         if _harness.gpu_in_use() is None or _shows_free_blocks():
             return {}
-        return {"poison in free blocks": "only PyTorch's native allocator shows them"}
+        return {
+            "poison in free blocks": "only PyTorch's native allocator shows them",
+            "capture": "this allocator fails in a stream capture that isn't PyTorch's own",
+        }
 
     def wrap(self, exported: Any, type_: str) -> Array:
         with torch.inference_mode(False):

@@ -16,7 +16,7 @@ from assay.reference.formula import Formula
 from assay.reference.own_types import OwnTypes
 from assay.reference.rounding import Rounding
 from assay.reference.survey import Survey
-from assay.reference.tape import Tape, Tensors
+from assay.reference.tape import Tape, Tensors, without_garbage_collection
 
 
 def as_tensor(result: object) -> torch.Tensor:
@@ -105,7 +105,8 @@ class Evaluation:
     def survey(self, may_record: bool, has_escapes: bool) -> tuple[Tensors, Survey, Recording | None]:
         tape = Tape() if may_record else None
         survey = Survey(self.own_types, tape)
-        truth = self.run(survey, tape)
+        with without_garbage_collection():  # It would go over the growing tape again and again
+            truth = self.run(survey, tape)
         if tape is None or not tape.is_valid or survey.is_seeded:
             return truth, survey, None
         recording = Recording(tape)

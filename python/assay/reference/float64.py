@@ -14,6 +14,7 @@ from assay.reference.widening import WIDER
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 
+_SEQUENCES = (list, tuple)
 WIDE_TYPES = (torch.float64, torch.complex128)
 
 
@@ -23,9 +24,16 @@ def tensors_in(*values: object) -> list[torch.Tensor]:
     for value in values:
         if isinstance(value, torch.Tensor):
             found.append(value)
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, _SEQUENCES):
             found += tensors_in(*value)
     return found
+
+
+def targets_in(operator: Operator, args: Arguments, kwargs: Keywords) -> list[torch.Tensor]:
+    """The tensors that it writes into."""
+    if not operator.mutated:
+        return []
+    return tensors_in(*(each for key, each in (*enumerate(args), *kwargs.items()) if key in operator.mutated))
 
 
 def operands_in(args: Arguments, kwargs: Keywords) -> list[torch.Tensor]:
@@ -44,9 +52,11 @@ def map_operands(
     def changed(key: int | str, value: Any) -> Any:
         if key in kept:
             return value
-        return [change(each) for each in value] if isinstance(value, list | tuple) else change(value)
+        return [change(each) for each in value] if isinstance(value, _SEQUENCES) else change(value)
 
-    return tuple(map(changed, range(len(args)), args)), {key: changed(key, each) for key, each in kwargs.items()}
+    return tuple(map(changed, range(len(args)), args)), kwargs and {
+        key: changed(key, each) for key, each in kwargs.items()
+    }
 
 
 class Float64(TorchDispatchMode):

@@ -11,7 +11,16 @@ from torch.overrides import TorchFunctionMode
 from assay._errors import Unmatched
 from assay._torch_private import TorchDispatchMode
 from assay.reference.base import MAX_TRIAL_ELEMENTS, Trace
-from assay.reference.float64 import Arguments, Float64, Keywords, map_operands, operands_in, tensors_in, wide
+from assay.reference.float64 import (
+    Arguments,
+    Float64,
+    Keywords,
+    map_operands,
+    operands_in,
+    targets_in,
+    tensors_in,
+    wide,
+)
 from assay.reference.operators import COPIES, Operator, operator_of
 from assay.reference.own_types import OwnTypes
 
@@ -92,9 +101,7 @@ class NativeRun(TorchDispatchMode):
         operator, kwargs = operator_of(func), kwargs or {}
         if operator.is_view and not operator.is_literal:
             return func(*args, **kwargs)
-        for target in tensors_in(
-            *(each for key, each in (*enumerate(args), *kwargs.items()) if key in operator.mutated)
-        ):
+        for target in targets_in(operator, args, kwargs):
             if target.layout == torch.strided and target not in self.own:
                 raise Unmatched(
                     f"the reference updates a tensor of the shape {list(target.shape)} that is no argument, and not in "

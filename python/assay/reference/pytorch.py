@@ -132,6 +132,7 @@ class TorchReference(Reference):
 
     def _output(self, path: Path, result: object) -> Output:
         tensor = as_tensor(result)
+        is_for_gpu = any(getattr(each, "is_cuda", False) for each in (self.samples or {}).values())
         is_state_at_rest = path[0] != RESULT and tensor.is_leaf
         wanted = any(slot.has_gradient for slot in self.formula.inputs)
         return Output(
@@ -139,7 +140,7 @@ class TorchReference(Reference):
             "f64" if tensor.dtype in ORDINARY_DTYPES else type_named(tensor.dtype),
             wanted and tensor.requires_grad and not is_state_at_rest,
             path,
-            is_on_host=is_number(result) or (tensor.is_cpu and _device().type != "cpu"),
+            is_on_host=is_number(result) or (tensor.is_cpu and is_for_gpu),
             is_contiguous=path in self._native and self._native[path][1],
         )
 

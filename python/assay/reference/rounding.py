@@ -25,6 +25,7 @@ from assay.reference.operators import Operator
 from assay.reference.outlining import StorageSet
 from assay.reference.own_types import OwnTypes
 
+_PARTS = 8
 _LEAST_DIRECT_REACH = 2.0**-40
 """The ends of a narrower range around 1 would themselves be rounded."""
 
@@ -80,6 +81,10 @@ class Rounding(Float64):
         is_quantised = keeps_codes and any(each in self.quantised or _is_fp8(each) for each in operands)
         if moves or (operands and all(map(_is_counter, operands))):
             result = operator.run(*args, **kwargs)
+        elif _is_large_softmax_gradient(operator, args):
+            result = torch.empty_like(args[0])
+            for part, *parts in zip(*(each.chunk(_PARTS, -2) for each in (result, *args[:2])), strict=True):
+                part.copy_(self.rounded_step(operator, (*parts, *args[2:]), kwargs, parts, is_narrow))
         else:
             result = self.rounded_step(operator, args, kwargs, wide(operands), is_narrow)
         if is_narrow:
@@ -102,7 +107,10 @@ class Rounding(Float64):
             if not isinstance(value, torch.Tensor) or value.dtype not in WIDE_TYPES or value.layout != torch.strided:
                 return value
             if value.is_complex():
-                return torch.view_as_complex(rounded(_as_pairs(value)).contiguous())
+                return torch.view_as_complex(rounded_real(_as_pairs(value)).contiguous())
+            return rounded_real(value)
+
+        def rounded_real(value: torch.Tensor) -> torch.Tensor:
             is_operand = on_tensor_cores and not (self.compute == "fp8" and value in self.quantised)
             arithmetic = self.compute if is_operand else usual
             roundoff, underflow = _rounding_of(arithmetic)
@@ -179,6 +187,13 @@ _rounding_of = functools.cache(_harness.rounding_of)
 
 def _as_pairs(tensor: torch.Tensor) -> torch.Tensor:
     return torch.view_as_real(tensor.resolve_conj())
+
+
+def _is_large_softmax_gradient(operator: Operator, args: Arguments) -> bool:
+    """In one piece it holds six tensors of its size, which would be the peak of a whole check of attention."""
+    if not operator.name.endswith("softmax_backward_data") or args[0].dim() < 2:
+        return False
+    return bool(args[0].numel() > _PARTS << 22 and args[2] in (-1, args[0].dim() - 1))
 
 
 def _is_counter(tensor: torch.Tensor) -> bool:

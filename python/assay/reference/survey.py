@@ -15,6 +15,7 @@ from assay.reference.tape import Tape
 # A step is tried on numbers between 1/2 and 1 that end in these bits. A move keeps the mark, and arithmetic doesn't.
 _MARK, _MARK_BITS = 0xA5C3B, (1 << 20) - 1
 
+_PART_ELEMENTS = 1 << 24
 _MAX_COUNT = 1 << 24
 """Counts are kept in f32."""
 
@@ -47,10 +48,10 @@ def _moves_marks(operator: Operator, args: Arguments, kwargs: Keywords, device: 
         return False
     if result is None:  # It works in place on lists of tensors, as an optimiser does
         return False
-    results = [each.abs() for each in wide(tensors_in(result)) if each.layout == torch.strided and each.numel() > 0]
+    results = [each.flatten() for each in wide(tensors_in(result)) if each.layout == torch.strided]
     constants = {abs(each) for each in leaves_of((args, kwargs)) if type(each) in (int, float)}
     has_mark = None
-    for values in results:
+    for values in (part.abs() for each in results for part in each.split(_PART_ELEMENTS) if part.numel() > 0):
         is_marked = (values.view(torch.int64) & _MARK_BITS == _MARK) & (values >= 0.5) & (values < 1)
         others = values.masked_fill_(is_marked, 0).nan_to_num_(0, 0, 0)
         for constant in constants - {0}:
@@ -65,7 +66,11 @@ def _only_moves(operator: Operator, args: Arguments, kwargs: Keywords, tensors: 
     operands = wide(tensors)
     if operator.is_factory:
         return True
-    if operator.product or any(each.is_complex() or each.layout != torch.strided for each in tensors):
+    if (
+        operator.product
+        or "softmax" in operator.name
+        or any(each.is_complex() or each.layout != torch.strided for each in tensors)
+    ):
         return False
     if not any(each.numel() for each in operands):
         return None

@@ -5,14 +5,16 @@ would go to the host. On a GPU each kind of run is also captured as a graph, aft
 """
 
 import functools
-from collections.abc import Callable, Hashable, Mapping
+import gc
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
 
 from assay._errors import users_code
-from assay.reference.float64 import Arguments, Float64, Keywords, operands_in, tensors_in
+from assay.reference.float64 import Arguments, Float64, Keywords, operands_in, targets_in, tensors_in
 from assay.reference.operators import Operator
 from assay.reference.outlining import StorageSet
 
@@ -66,6 +68,28 @@ def _capturing_stream(device: torch.device) -> torch.cuda.Stream:
     return stream
 
 
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _captured(graph: torch.cuda.CUDAGraph, pool: Any, device: torch.device) -> Iterator[None]:
+    """Garbage may hold GPU memory or another graph, and freeing those would spoil the capture."""
+    with without_garbage_collection(), torch.cuda.stream(_capturing_stream(device)):
+        graph.capture_begin(pool, capture_error_mode="relaxed")
+        try:
+            yield
+        finally:
+            graph.capture_end()
+
+
 class Tape:
     def __init__(self) -> None:
         self.is_valid = True
@@ -78,6 +102,7 @@ class Tape:
         self._outputs: dict[str, int] = {}
         self._made = StorageSet()
         self._can_capture = True
+        self._has_run_plainly = False
         self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, torch.Generator | None, Tensors]] = {}
         self._graph_inputs: Tensors = {}
 
@@ -100,42 +125,37 @@ class Tape:
         self._inputs = {name: self._add(each) for name, each in inputs.items()}
         self._made.add(inputs.values())
 
+    def _stand_in(self, value: Any, operands: list[int]) -> Any:
+        if isinstance(value, torch.Tensor):
+            operands.append(self._index_of(value))
+            return _Reference(operands[-1])
+        return [self._stand_in(each, operands) for each in value] if isinstance(value, (list, tuple)) else value
+
     def record(
         self, operator: Operator | None, args: Arguments, kwargs: Keywords, result: Any, is_backward: bool
     ) -> None:
-        results, operands = tensors_in(result), []
-
-        def stand_in(value: Any) -> Any:
-            if isinstance(value, torch.Tensor):
-                operands.append(self._index_of(value))
-                return _Reference(operands[-1])
-            return list(map(stand_in, value)) if isinstance(value, list | tuple) else value
-
-        step = _Step(
-            operator,
-            list(map(stand_in, args)),
-            {key: stand_in(each) for key, each in kwargs.items()},
-            [],
-            is_backward,
-            operands,
-        )
+        if operator is not None and operator.name == "detach":  # Autograd makes one for each result that it saves
+            setattr(result, _PLACE, _Place(id(self), self._index_of(args[0]), _address_of(result)))
+            return
+        results, operands = tensors_in(result), list[int]()
+        arguments = self._stand_in(args, operands)
+        keywords = {key: self._stand_in(each, operands) for key, each in kwargs.items()}
         if operator is not None:
-            targets = (
-                tensors_in(*(each for key, each in (*enumerate(args), *kwargs.items()) if key in operator.mutated))
-                if operator.mutated
-                else []
-            )
-            self.is_valid &= all(each in self._made for each in targets)
-            if operator.reads_values(args) or not (results or operator.mutated):
-                self.reads_values = True
-                self.is_valid &= not any(each.is_floating_point() for each in operands_in(args, kwargs)[:1]) or bool(
-                    results
-                )
-            self._can_capture &= operator.can_be_captured and not (results and operator.reads_values(args))
-        step.results = [self._add(each) for each in results]
+            self._note_limits(operator, args, kwargs, results)
         if operator is None or not operator.is_view:
             self._made.add(results)
-        self._steps.append(step)
+        self._steps.append(_Step(operator, arguments, keywords, list(map(self._add, results)), is_backward, operands))
+
+    def _note_limits(self, operator: Operator, args: Arguments, kwargs: Keywords, results: list[torch.Tensor]) -> None:
+        self.is_valid &= all(each in self._made for each in targets_in(operator, args, kwargs))
+        if not (results or operator.mutated):  # It gives the reference's code a number
+            self.reads_values = True
+            self.is_valid &= not any(each.is_floating_point() for each in operands_in(args, kwargs))
+        elif operator.reads_values(args):
+            self.reads_values, self._can_capture = True, False
+            self.is_valid &= not (operator.name != "index" and args[0].is_floating_point())
+        else:
+            self._can_capture &= operator.can_be_captured
 
     def finish(self, outputs: Tensors) -> None:
         """Drops the steps that nothing needs, and notes where each tensor can be freed."""
@@ -171,13 +191,15 @@ class Tape:
 
     def replay(self, inputs: Tensors, kind: Hashable, mode_for: Callable[[Tensors], Float64], seed: int) -> Tensors:
         """Runs of one `kind` differ only in their inputs and seeds. The results last until the next replay."""
-        if not self._can_capture:
+        # A plain run is often the only one of its kind, and a capture costs more than one run.
+        is_worth_capturing = kind is not None or self._has_run_plainly
+        self._has_run_plainly |= kind is None
+        if self._can_capture and is_worth_capturing and kind not in self._graphs:
+            self._graph_inputs = self._graph_inputs or {name: torch.empty_like(each) for name, each in inputs.items()}
+            self._capture(kind, mode_for(self._graph_inputs))
+        if kind not in self._graphs:
             with torch.no_grad(), users_code("the reference"):
                 return self._interpret(inputs, mode_for(inputs))
-        if not self._graph_inputs:
-            self._graph_inputs = {name: torch.empty_like(each) for name, each in inputs.items()}
-        if kind not in self._graphs:
-            self._capture(kind, mode_for(self._graph_inputs))
         graph, generator, outputs = self._graphs[kind]
         for name, each in inputs.items():
             self._graph_inputs[name].copy_(each)
@@ -191,10 +213,15 @@ class Tape:
         if generator is not None:
             graph.register_generator_state(generator)
         pool = next((earlier.pool() for earlier, _, _ in self._graphs.values()), None)
-        with torch.no_grad(), torch.cuda.stream(_capturing_stream(next(iter(self._graph_inputs.values())).device)):
-            graph.capture_begin(pool, capture_error_mode="thread_local")
-            try:
+        device = next(iter(self._graph_inputs.values())).device
+        try:
+            with torch.no_grad(), _captured(graph, pool, device):
                 outputs = self._interpret(self._graph_inputs, mode)
-            finally:
-                graph.capture_end()
+        except RuntimeError:
+            self._can_capture = False
+            with _captured(
+                torch.cuda.CUDAGraph(), None, device
+            ):  # PyTorch's generators work again only after one succeeds
+                torch.zeros(1, device=device)
+            return
         self._graphs[kind] = graph, generator, outputs
