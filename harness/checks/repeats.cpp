@@ -125,6 +125,8 @@ class OutputTest {
     const double deviations = may_all_repeat ? model::over_control : is_traced ? 0 : 1;
     const double roundings = model::repeating_roundings * traits_of(compute_).max_slope / 2;
     double declared = std::max(roundings * traits_of(compute_).roundoff * scale, deviations * deviation);
+    // A narrow accumulator rounds each term at the sum's size, which is far coarser than a nudge.
+    declared = std::max(declared, model::over_control * allowance_.stagnation / model::margin * scale);
     const bool is_only_declared = traits_of(compute_).roundoff > natural_roundoff_ || allowance_.stagnation > 0;
     if (is_only_declared && !may_all_repeat) declared = std::min(declared, model::max_over_noise * std::sqrt(noise));
     const double natural = std::max(model::least_repeating, model::repeating_roundings * natural_roundoff_) * scale;

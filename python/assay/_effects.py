@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from assay._errors import users_code
@@ -20,6 +21,8 @@ class Invocation(NamedTuple):
     run: Callable[[], object]
     state: Callable[[], Leaves]
     """The leaves of its arguments and of what it holds, as they are now."""
+    scope: Callable[[], AbstractContextManager[object]] = nullcontext
+    """It must surround the other two, and a backward pass, which may call a module again."""
 
 
 Invoke = Callable[[Mapping[str, Array]], Invocation]

@@ -128,10 +128,11 @@ def _modules_own_attributes() -> frozenset[str]:
     return frozenset(vars(torch.nn.Module()))
 
 
-def registries_of(module: Any) -> list[dict[str, Any]]:
+def registries_of(module: Any) -> list[Any]:
     module = uncompiled(module)
-    kept = (module._parameters, module._buffers, module._modules, vars(module))
-    return [each for each in kept if isinstance(each, dict)]  # A scripted module has views in their places
+    if isinstance(module, torch.jit.ScriptModule):  # It has views in their places, and keeps the rest in C++
+        return [module._parameters, module._buffers, dict(module._modules.items())]
+    return [module._parameters, module._buffers, module._modules, vars(module)]
 
 
 def children_of(value: Any) -> list[tuple[int | str, Any]] | None:

@@ -308,7 +308,7 @@ def test_the_error_that_a_fast_function_shares_adds_up_along_a_recurrence():
             state = state * factor
         return state
 
-    assay.assert_correct(lambda rates: decay(rates.double(), 5 * 2**-24).float(), decay, normal(1000, 8) / 1000)
+    assay.assert_correct(lambda rates: decay(rates.double(), 3 * 2**-24).float(), decay, normal(1000, 8) / 1000)
 
 
 def test_a_recurrences_gradient_may_be_a_running_sum_of_differences():

@@ -42,11 +42,21 @@ def in_a_closure(module):
     return lambda x: module(x)
 
 
+class Calling:
+    def __init__(self, module):
+        self.module = module
+
+    def __call__(self, x):
+        return self.module(x)
+
+
 HOLDERS = {
     "module": lambda module: module,
     "closure": in_a_closure,
     "method": lambda module: module.forward,
     "partial": lambda module: functools.partial(lambda module, x: module(x), module),
+    "default": lambda module: lambda x, modules=(module,): modules[0](x),
+    "object": Calling,
     "wrapped": lambda module: nn.Sequential(nn.Identity(), module),
     "decorated": lambda module: torch.enable_grad()(in_a_closure(module)),
 }
@@ -71,6 +81,39 @@ def test_a_tensor_in_a_closure_that_requires_a_gradient_is_a_parameter():
     assert fails(
         "gradient", assay.check(lambda x: x * OffGradient.apply(weight, 0), lambda x: x * weight, normal(8, 32))
     )
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda function, weight: functools.partial(function, weight),
+        lambda function, weight: lambda x, weight=weight: function(weight, x),
+        lambda function, weight: functools.partial(lambda x, pair: function(pair[0], x), pair=(weight, None)),
+    ],
+    ids=["partial", "default", "tuple"],
+)
+def test_a_tensor_is_found_where_nothing_can_be_assigned(hold):
+    weight, x = normal(32, grad=True), normal(8, 32)
+    reference = hold(torch.mul, weight)
+    assay.assert_correct(hold(torch.mul, weight), reference, x)
+    assert fails(
+        "gradient", assay.check(hold(lambda weight, x: OffGradient.apply(weight, 0) * x, weight), reference, x)
+    )
+    assert torch.autograd.grad(reference(x).sum(), weight)[0].any()
+
+
+def test_scripted_and_checkpointed_modules_have_their_gradients_checked():
+    layers, x = nn.Sequential(nn.Linear(32, 16), nn.GELU(), nn.Linear(16, 4)).to(DEVICE), normal(8, 32)
+
+    def checkpointed(x):
+        return torch.utils.checkpoint.checkpoint(layers, x, use_reentrant=False)
+
+    assert len(assay.assert_correct(torch.jit.trace(copy.deepcopy(layers), x), checkpointed, x).resolutions) == 5
+
+
+def test_a_module_that_was_made_in_inference_mode_may_update_its_buffers():
+    with torch.inference_mode():
+        assay.assert_correct(nn.BatchNorm1d(8, device=DEVICE), nn.BatchNorm1d(8, device=DEVICE), normal(32, 8))
 
 
 def test_an_embedding_has_a_gradient_though_its_argument_cant():

@@ -2,15 +2,17 @@
 
 import functools
 import inspect
+import operator
 import sys
-from collections.abc import Collection, Iterator, MutableMapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from types import CellType, CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from assay._effects import HELD
+from assay._errors import Unmatched
 from assay._slots import Array
-from assay._trees import Leaves, Path, walk
+from assay._trees import Leaves, Path, path_text, walk
 from assay.frameworks import framework_named
 
 Container = dict[Any, Any] | list[Any]
@@ -30,21 +32,26 @@ def _is_stateful(value: object) -> bool:
 
 
 class _Variable:
-    """One that a function refers to. A constant has no place."""
+    """One that a function refers to. A constant has no way to be set."""
 
-    def __init__(self, name: str, value: object, place: CellType | MutableMapping[str, Any] | None = None) -> None:
-        self.name, self.original, self.place = name, value, place
+    def __init__(
+        self, name: str, get: Callable[[], Any], set_: Callable[[Any], object] | None = None, scope: object = None
+    ) -> None:
+        self.name, self.get, self._set, self.scope, self.original = name, get, set_, scope, get()
 
-    def get(self) -> Any:
-        if self.place is None:
-            return self.original
-        return self.place.cell_contents if isinstance(self.place, CellType) else self.place.get(self.name)
+    @classmethod
+    def in_dict(cls, name: str, scope: dict[str, Any]) -> "_Variable":
+        return cls(name, functools.partial(scope.get, name), functools.partial(scope.__setitem__, name), scope)
+
+    @classmethod
+    def in_attribute(cls, name: str, scope: object, attribute: str) -> "_Variable":
+        return cls(
+            name, functools.partial(getattr, scope, attribute), functools.partial(setattr, scope, attribute), scope
+        )
 
     def set(self, value: object) -> None:
-        if isinstance(self.place, CellType):
-            self.place.cell_contents = value
-        elif self.place is not None:
-            self.place[self.name] = value
+        if self._set and value is not self.get():
+            self._set(value)
 
 
 def _global_names(code: CodeType) -> Iterator[str]:
@@ -54,20 +61,42 @@ def _global_names(code: CodeType) -> Iterator[str]:
             yield from _global_names(constant)
 
 
+def _variables_in_partial(partial: Any) -> Iterator[_Variable]:
+    def set_arguments(arguments: tuple[Any, ...]) -> None:
+        partial.__setstate__((partial.func, arguments, partial.keywords, vars(partial)))
+
+    yield _Variable("function", lambda: partial.func, scope=partial)
+    yield _Variable("arguments", lambda: partial.args, set_arguments, partial)
+    yield from (_Variable.in_dict(name, partial.keywords) for name in partial.keywords)
+
+
+def _is_users(name_of_module: str) -> bool:
+    return name_of_module.partition(".")[0] not in ("torch", "triton", "assay", "builtins")
+
+
 def _variables_in(function: Any) -> Iterator[_Variable]:
     if isinstance(function, functools.partial):
-        yield from (_Variable(f"arg{i}", each) for i, each in enumerate((function.func, *function.args)))
-        yield from (_Variable(name, each, function.keywords) for name, each in function.keywords.items())
+        yield from _variables_in_partial(function)
     elif inspect.ismethod(function):
-        yield _Variable("self", function.__self__)
+        yield _Variable("self", lambda: function.__self__, scope=function.__self__)
     elif isinstance(function, FunctionType):
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # It is not yet assigned
-                yield _Variable(name, cell.cell_contents, cell)
+                yield _Variable.in_attribute(name, cell, "cell_contents")
+        yield from (_Variable.in_attribute("defaults", function, each) for each in ("__defaults__", "__kwdefaults__"))
         known = function.__globals__
-        if known.get("__name__", "").partition(".")[0] not in ("torch", "triton", "assay"):
+        if _is_users(known.get("__name__", "")):
             names = dict.fromkeys(_global_names(function.__code__))
-            yield from (_Variable(name, known[name], known) for name in names if name in known)
+            yield from (_Variable.in_dict(name, known) for name in names if name in known)
+    elif _is_callable_object(function):
+        yield from (_Variable.in_dict(name, vars(function)) for name in list(vars(function)))
+
+
+def _is_callable_object(value: object) -> bool:
+    is_instance = (
+        callable(value) and hasattr(value, "__dict__") and not isinstance(value, type) and not is_module(value)
+    )
+    return is_instance and _is_users(type(value).__module__)
 
 
 def _variables_of(function: object, seen: set[int]) -> Iterator[_Variable]:
@@ -75,10 +104,11 @@ def _variables_of(function: object, seen: set[int]) -> Iterator[_Variable]:
     seen.add(id(function))
     for variable in _variables_in(function):
         value = variable.original
-        if not (isinstance(value, FunctionType | functools.partial) or inspect.ismethod(value)):
+        is_global = variable.scope is getattr(function, "__globals__", None)
+        if not (isinstance(value, FunctionType | MethodType) or _is_callable_object(value)):
             yield variable
-        elif id(value) not in seen and (
-            not isinstance(variable.place, dict) or getattr(value, "__globals__", variable.place) is variable.place
+        elif id(value) not in seen and not (
+            is_global and getattr(value, "__globals__", variable.scope) is not variable.scope
         ):
             yield from _variables_of(value, seen)
 
@@ -98,10 +128,11 @@ def _fill(container: Container, contents: Any) -> None:
     if isinstance(container, list):
         container[:] = contents
     else:
-        for key in [key for key in container if key not in contents]:
+        for key in [key for key, _ in container.items() if key not in contents]:
             del container[key]
         for key, value in contents.items():
-            container[key] = value
+            if key not in container or container[key] is not value:
+                container[key] = value
 
 
 class _Holder:
@@ -116,7 +147,7 @@ class _Holder:
         self.registered = {id(each) for node in nodes if is_module(node) for each in node.buffers(False)}
         self.registered |= {id(each) for node in nodes if is_module(node) for each in node.parameters(False)}
         self.contents = [
-            (each, list(each) if isinstance(each, list) else dict(each))
+            (each, list(each) if isinstance(each, list) else dict(each.items()))
             for node in nodes
             for each in _containers_in(node)
         ]
@@ -135,22 +166,37 @@ class _Holder:
         for container, contents in self.contents:
             _fill(container, contents)
 
-    def substitute(self, stand_ins: dict[int, Array]) -> None:
+    def substitute(self, stand_ins: dict[int, Any], originals: dict[int, Any]) -> None:
+        """`originals` gets what it takes to undo that."""
+
         def new(value: object) -> object:
-            return stand_ins.get(id(value), value)
+            return _with_stand_ins(value, stand_ins, originals)
 
         self.variable.set(new(self.variable.get()))
         for container, _ in self.contents:
             if isinstance(container, list):
                 _fill(container, list(map(new, container)))
-            elif any(id(each) in stand_ins for pair in container.items() for each in pair):
+            else:
                 _fill(container, {new(key): new(each) for key, each in container.items()})
+
+
+def _with_stand_ins(value: Any, stand_ins: dict[int, Any], originals: dict[int, Any]) -> Any:
+    new = stand_ins.get(id(value), value)
+    if new is value and isinstance(value, tuple):
+        items = [_with_stand_ins(each, stand_ins, originals) for each in value]
+        if any(map(operator.is_not, items, value)):
+            new = type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    if new is not value:
+        originals[id(new)] = value
+        stand_ins[id(value)] = new  # Which also keeps it alive, and so its id its own
+    return new
 
 
 def _may_hold_tensors(value: object) -> bool:
     """It looks no further into a variable that has none near its top, since a global can lead anywhere."""
     near = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]
-    near = [*near[:64], *(vars(value).values() if hasattr(value, "__dict__") and not callable(value) else ())]
+    near = [inner for each in near[:64] for inner in (each[:64] if isinstance(each, list | tuple) else [each])]
+    near = [*near, *(vars(value).values() if hasattr(value, "__dict__") and not callable(value) else ())]
     return not inspect.ismodule(value) and any(_is_tensor(each) or _is_stateful(each) for each in near)
 
 
@@ -158,13 +204,13 @@ class Held:
     def __init__(self, function: object) -> None:
         self._holders: list[_Holder] = []
         self._variables: list[_Variable] = []
-        if "torch" in sys.modules:
+        if sys.modules.get("torch"):
             self._variables = (
-                [_Variable("self", function)] if is_module(function) else [*_variables_of(function, set())]
+                [_Variable("self", lambda: function)] if is_module(function) else [*_variables_of(function, set())]
             )
         for variable in self._variables:
             known = [holder.variable for holder in self._holders]
-            is_new = not any(each.name == variable.name and each.place is variable.place for each in known)
+            is_new = not any(each.name == variable.name and each.scope is variable.scope for each in known)
             if is_new and _may_hold_tensors(variable.original):
                 repeats = sum(each.name == variable.name for each in known)
                 self._holders.append(_Holder(variable, variable.name + "_" * repeats))
@@ -188,13 +234,6 @@ class Held:
     def leaves(self) -> Leaves:
         """As they are now."""
         return {path: leaf for holder in self._holders for path, leaf in holder.leaves().items()}
-
-    def leaves_with(self, copies: Leaves) -> Leaves:
-        """As they were, with a copy in the place of each tensor."""
-        stand_ins = {id(each): copies[path] for path, each in self.tensors.items()}
-        return {
-            path: stand_ins.get(id(leaf), leaf) for holder in self._holders for path, leaf in holder.original.items()
-        }
 
     def values_before(self) -> dict[int, Array]:
         """By the tensors' ids, while they are kept."""
@@ -240,7 +279,7 @@ class Held:
     def replaced(self, copies: Leaves) -> Iterator[None]:
         """For a reference, which runs on copies. Whatever tensors it leaves behind would be Assay's, and so must go."""
         stand_ins = {id(each): copies[path] for path, each in self.tensors.items()}
-        originals = {id(stand_ins[id(each)]): each for each in self.tensors.values()}
+        originals: dict[int, Any] = {}
         caches = [(each, dict(each)) for variable in self._variables if type(each := variable.get()) is dict]
         values = [variable.get() for variable in self._variables]
         try:
@@ -248,11 +287,18 @@ class Held:
                 if holder.may_have_changed():  # The kernel may share it
                     holder.put_back()
             for holder in self._holders:
-                holder.substitute(stand_ins)
+                holder.substitute(stand_ins, originals)
+            now = self.leaves()
+            if stuck := [
+                path for path, each in copies.items() if now.get(path) is not each and self.tensors[path].requires_grad
+            ]:
+                raise Unmatched(
+                    f"the reference holds {path_text(stuck[0][1:])} where no copy can take its place. Pass it as an argument"
+                )
             yield
         finally:
             for holder in self._holders:
-                holder.substitute(originals)
+                holder.substitute(originals, {})
                 if holder.may_have_changed():
                     holder.put_back()
             for cache, contents in caches:

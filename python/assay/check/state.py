@@ -1,6 +1,8 @@
 """What a kernel and its reference hold themselves, matched up: parameters for their gradients, and state for its values."""
 
+import sys
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from assay._effects import HELD, Invocation, Invoke, as_real_array
@@ -32,6 +34,10 @@ class State:
     def __init__(self, arguments: Arguments) -> None:
         self.arguments = arguments
         self.of_kernel, self.of_reference = Held(arguments.kernel), Held(arguments.reference)
+        self._is_for_inference = (
+            any(each.is_inference() for each in self.of_kernel.tensors.values())
+            and sys.modules["torch"].is_inference_mode_enabled()
+        )
         self.counterparts = counterparts(self.of_reference.tensors, self.of_kernel.tensors)
         self.parameters: dict[str, Parameter] = {}
         """Those whose gradients are checked, by the names of their slots."""
@@ -106,11 +112,15 @@ class State:
     def reset(self) -> None:
         self.of_kernel.restore({*self.overwritten, *self.compared} & self.of_kernel.tensors.keys(), self.compared)
 
+    def _mode_of_kernel(self) -> AbstractContextManager[object]:
+        """Tensors that were made in inference mode can be updated only there."""
+        return sys.modules["torch"].inference_mode() if self._is_for_inference else nullcontext()
+
     def invoke_kernel(self, arrays: Mapping[str, Array]) -> Invocation:
         filled = self.arguments.filled(arrays)
 
         def run() -> object:
-            with users_code("the kernel"):
+            with self._mode_of_kernel(), users_code("the kernel"):
                 return self.arguments.kernel(*filled.args, **filled.kwargs)
 
         return Invocation(run, lambda: {**filled.leaves(), **self.of_kernel.leaves()})
@@ -123,7 +133,10 @@ class State:
         copies, before = {}, self.of_kernel.values_before()
         for path, each in self.of_reference.tensors.items():
             moves = self.of_reference.is_registered(each) and (each.is_floating_point() or not given.is_meta)
-            copies[path] = before.get(id(each), each).detach().to(given.device if moves else each.device, copy=True)
+            values = before.get(id(each), each)
+            if values.is_inference():  # Its operators would reach a mode before they are taken apart
+                values = framework.snapshot(values)
+            copies[path] = values.detach().to(given.device if moves else each.device, copy=True)
             if each.requires_grad and (self.keeps_leaves or self.trains):
                 copies[path].requires_grad_()
             if self.trains and each.is_leaf and each.grad is not None:
@@ -145,17 +158,16 @@ class State:
 
         def invoke(arrays: Mapping[str, Array]) -> Invocation:
             filled, stand_ins = self.arguments.filled(arrays, without_outputs), self._stand_ins(arrays)
-            held = self.of_reference.leaves_with(stand_ins)
 
             def run() -> object:
                 assert reference is not None
-                with self.of_reference.replaced(stand_ins):
-                    with users_code("the reference"):
-                        result = reference(*filled.args, **filled.kwargs)
-                    held.clear()
-                    held.update(self.of_reference.leaves())
-                return result
+                with users_code("the reference"):
+                    return reference(*filled.args, **filled.kwargs)
 
-            return Invocation(run, lambda: {**filled.leaves(), **held})
+            return Invocation(
+                run,
+                lambda: {**filled.leaves(), **self.of_reference.leaves()},
+                lambda: self.of_reference.replaced(stand_ins),
+            )
 
         return invoke

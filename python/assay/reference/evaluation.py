@@ -83,8 +83,8 @@ class Evaluation:
         self._prepare(mode, {**arguments, **upstream})
         if tape:
             tape.start({**arguments, **upstream})
-        with mode.running():
-            results = list(map(as_tensor, self.formula.results(arguments, self.sources)))
+        with mode.running(), self.formula.differentiable_results(arguments, self.sources) as returned:
+            results = list(map(as_tensor, returned))
             require_as_declared([tuple(each.shape) for each in results], self.written)
             found = {slot.name: each for slot, each in zip(self.written, results, strict=True)}
             if self.roots:

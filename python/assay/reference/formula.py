@@ -1,6 +1,7 @@
 """A reference's function, and which of its effects are its outputs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from assay._effects import ARGUMENT, HELD, MARKED, Invoke, Watch, as_real_array, is_number, returned_in
@@ -53,26 +54,35 @@ class Formula:
     def all_results(self, arguments: Mapping[str, Array]) -> Leaves:
         """All that could be an output."""
         invocation = self.invoke(arguments)
-        leaves = {**returned_in(invocation.run()).values, **self._marked(arguments), **invocation.state()}
+        with invocation.scope():
+            leaves = {**returned_in(invocation.run()).values, **self._marked(arguments), **invocation.state()}
         return {path: as_real_array(each) for path, each in leaves.items()}
 
-    def results(self, arguments: Mapping[str, Array], sources: Sequence[Path]) -> list[Array]:
+    @contextmanager
+    def differentiable_results(self, arguments: Mapping[str, Array], sources: Sequence[Path]) -> Iterator[list[Array]]:
         """Without those that are missing."""
         invocation = self.invoke(arguments)
-        leaves = {**returned_in(invocation.run()).values, **self._marked(arguments)}
-        if any(path[0] in (ARGUMENT, HELD) for path in sources):
-            leaves |= invocation.state()
-        return [as_real_array(leaves[path]) for path in sources if path in leaves]
+        with invocation.scope():
+            leaves = {**returned_in(invocation.run()).values, **self._marked(arguments)}
+            if any(path[0] in (ARGUMENT, HELD) for path in sources):
+                leaves |= invocation.state()
+            yield [as_real_array(leaves[path]) for path in sources if path in leaves]
+
+    def results(self, arguments: Mapping[str, Array], sources: Sequence[Path]) -> list[Array]:
+        with self.differentiable_results(arguments, sources) as results:
+            return results
 
     def effects(self, arguments: Mapping[str, Array]) -> Effects:
         if self.sources is not None:
             return Effects(dict(zip(self.sources, self.results(arguments, self.sources), strict=False)))
         invocation, marked = self.invoke(arguments), self._marked(arguments)
-        watch = Watch({**(invocation.state() if self.compares else {}), **marked})
-        returned, texts = returned_in(invocation.run())
+        with invocation.scope():
+            watch = Watch({**(invocation.state() if self.compares else {}), **marked})
+            returned, texts = returned_in(invocation.run())
+            state = invocation.state() if self.compares else {}
         effects = Effects(self._marked_and_returned(marked, returned, watch), texts, before=watch.before)
         if self.compares:
-            self._add_state(effects, invocation.state(), watch, self.compares)
+            self._add_state(effects, state, watch, self.compares)
         effects.outputs = {path: as_real_array(each) for path, each in effects.outputs.items()}
         return effects
 

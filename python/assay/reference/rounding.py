@@ -170,7 +170,9 @@ class Rounding(Float64):
         key = operator.name, result.device
         if key not in self._shared_factors:
             like = torch.empty((), dtype=torch.float64, device=result.device)
-            self._shared_factors[key] = self.draws_like(like, _harness.SHARED_ROUNDINGS * self.wide_roundoff, around=1)
+            # Of a fixed size, since a few runs would measure a random one badly.
+            size = _harness.SHARED_ROUNDINGS * self.wide_roundoff * abs(self.strength) / math.sqrt(3)
+            self._shared_factors[key] = self.draws_like(like).sign_().mul_(size).add_(1)
         return self._shared_factors[key]
 
     def stored_sum_error(self, upstream: torch.Tensor, weights: torch.Tensor, axis: int) -> torch.Tensor:
