@@ -47,10 +47,9 @@ std::optional<std::string> undeclared_reuse(const GuardedCaller& caller) {
     if (modified.empty()) modified = by_forward;
   }
   if (modified.empty()) return std::nullopt;
-  const std::string complaint =
-      fmt::format(fmt::runtime(modified.size() > 1 ? "the inputs {} were" : "the input {} was"),
-                  names_in(modified, "{}")) +
-      " modified";
+  std::string complaint = fmt::format(fmt::runtime(modified.size() > 1 ? "the inputs {} were" : "the input {} was"),
+                                      names_in(modified, "{}")) +
+                          " modified";
   if (caller.variant().declaring == VariantSpec::Declaring::by_option) return complaint;  // A solution has no say
   std::vector<std::string> declarations;
   if (!by_forward.empty() || !has_two_halves(caller)) {

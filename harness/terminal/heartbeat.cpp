@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "harness/support/phase.hpp"
 #include "harness/support/text.hpp"
 #include "harness/terminal/print.hpp"
 #include "harness/terminal/progress_bar.hpp"
@@ -21,7 +20,6 @@ const char* worker_in(std::string_view phase) {
 
 Heartbeat::Heartbeat(std::string subject, double stall_seconds)
     : subject_(std::move(subject)),
-      phase_(Phase::generate),
       thread_([this, stall_seconds](const std::stop_token& stop) { beat(stop, stall_seconds); }) {
   Phase::listen([this](const char* phase) {
     const std::scoped_lock lock(mutex_);

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "harness/support/clock.hpp"
+#include "harness/support/phase.hpp"
 
 namespace assay {
 
@@ -25,7 +26,7 @@ class Heartbeat {
   std::string subject_;
   std::mutex mutex_;
   std::condition_variable_any woken_;
-  const char* phase_;
+  const char* phase_ = Phase::generate;
   WallClock since_progress_;
   bool has_told_of_stall_ = false;
   std::jthread thread_;

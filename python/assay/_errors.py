@@ -77,7 +77,7 @@ class _Interruption:
 
 
 class users_code:
-    """Surrounds a user's function. It says whose an exception is, and lets Ctrl-C in. Timed calls pass through it too."""
+    """Surrounds a user's function. It says whose an exception is, and lets Ctrl-C in."""
 
     def __init__(self, whose: str) -> None:
         self.whose = whose

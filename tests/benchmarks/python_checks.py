@@ -1,4 +1,4 @@
-"""How long `assay.check` takes for one call. Run it with `./dev python`. An argument picks the calls whose names hold it."""
+"""How long `assay.check` takes for one call. Run it with `./dev python`. An argument picks calls by their names."""
 
 import statistics
 import subprocess

@@ -130,7 +130,7 @@ ASSAY_OP("reusing_square", [](OpBuilder& op) {
   for (const std::string target : {"input", "upstream", "saved", "output"}) {
     for (const std::string declared : {"nothing", "scratch", "consumes"}) {
       const auto kept = [](const Call& call) { return static_cast<float*>(call.saved().data); };
-      const VariantRef variant = op.variant(target + "_" + declared).on_cpu();
+      const VariantRef variant = op.variant(std::string(target).append("_").append(declared)).on_cpu();
       variant.saved([=](const Call& call) { return call[x].bytes(); })
           .forward([=](const Call& call) {
             for (std::int64_t i = 0; i < call[x].size(); ++i) {

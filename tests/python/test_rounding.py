@@ -302,13 +302,16 @@ def test_a_norm_of_one_value_gets_room_from_its_cancelled_terms():
 
 
 def test_the_error_that_a_fast_function_shares_adds_up_along_a_recurrence():
-    def decay(rates, error=0.0):
+    def decay(rates, exp=torch.exp):
         state = torch.ones_like(rates[0])
-        for factor in (rates.exp() * (1 + error)).unbind():
+        for factor in exp(rates).unbind():
             state = state * factor
         return state
 
-    assay.assert_correct(lambda rates: decay(rates.double(), 3 * 2**-24).float(), decay, normal(1000, 8) / 1000)
+    def fast_exp(x):
+        return x.exp() * (1 + 3 * 2**-24)
+
+    assay.assert_correct(lambda rates: decay(rates.double(), fast_exp).float(), decay, normal(1000, 8) / 1000)
 
 
 def test_a_recurrences_gradient_may_be_a_running_sum_of_differences():

@@ -11,8 +11,8 @@ from assay._effects import ARGUMENT, as_real_array
 from assay._errors import last_line
 from assay._slots import Array, Role, Shape, Slot
 from assay._trees import Leaves, Path, path_text, walk
-from assay.check.held import is_module
 from assay.check.outputs import device_name
+from assay.check.variables import is_module
 from assay.frameworks import Framework, framework_of
 
 Function = Callable[..., object]
@@ -161,7 +161,7 @@ class Arguments:
         return name
 
     def _take_leaves(self) -> None:
-        """Within a structure, a tensor that stands twice stays one, as a parameter in a module and its optimiser does."""
+        """Within a structure, a tensor that stands twice stays one, as in a module and its optimiser."""
         known: dict[int, str] = {}
         for path, leaf in self.leaves.items():
             array = _array_in(leaf)

@@ -17,10 +17,10 @@ from assay.check.arguments import Arguments, plain_name
 from assay.check.counterparts import held_name
 from assay.check.engine import run_cases
 from assay.check.first_call import Discoverer, FirstCall
-from assay.check.held import is_module
 from assay.check.kernel import Claims, Kernel
 from assay.check.outputs import Expected, output_names
 from assay.check.state import State
+from assay.check.variables import is_module
 from assay.reference import Formula, Reference, declare_reference, reference_for
 from assay.reference.base import Output
 from assay.reference.formula import Change

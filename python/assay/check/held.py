@@ -1,26 +1,20 @@
 """The tensors that a function holds itself: those of its module, and of the modules and tensors that it refers to."""
 
-import functools
 import inspect
 import operator
 import sys
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
-from types import CodeType, FunctionType, MethodType
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from assay._effects import HELD
 from assay._errors import Unmatched
 from assay._slots import Array
 from assay._trees import Leaves, Path, path_text, walk
+from assay.check.variables import Variable, is_module, variables_of
 from assay.frameworks import framework_named
 
 Container = dict[Any, Any] | list[Any]
-
-
-def is_module(function: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(function, torch.nn.Module)
 
 
 def _is_tensor(value: object) -> bool:
@@ -29,88 +23,6 @@ def _is_tensor(value: object) -> bool:
 
 def _is_stateful(value: object) -> bool:
     return is_module(value) or isinstance(value, sys.modules["torch"].optim.Optimizer)
-
-
-class _Variable:
-    """One that a function refers to. A constant has no way to be set."""
-
-    def __init__(
-        self, name: str, get: Callable[[], Any], set_: Callable[[Any], object] | None = None, scope: object = None
-    ) -> None:
-        self.name, self.get, self._set, self.scope, self.original = name, get, set_, scope, get()
-
-    @classmethod
-    def in_dict(cls, name: str, scope: dict[str, Any]) -> "_Variable":
-        return cls(name, functools.partial(scope.get, name), functools.partial(scope.__setitem__, name), scope)
-
-    @classmethod
-    def in_attribute(cls, name: str, scope: object, attribute: str) -> "_Variable":
-        return cls(
-            name, functools.partial(getattr, scope, attribute), functools.partial(setattr, scope, attribute), scope
-        )
-
-    def set(self, value: object) -> None:
-        if self._set and value is not self.get():
-            self._set(value)
-
-
-def _global_names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _global_names(constant)
-
-
-def _variables_in_partial(partial: Any) -> Iterator[_Variable]:
-    def set_arguments(arguments: tuple[Any, ...]) -> None:
-        partial.__setstate__((partial.func, arguments, partial.keywords, vars(partial)))
-
-    yield _Variable("function", lambda: partial.func, scope=partial)
-    yield _Variable("arguments", lambda: partial.args, set_arguments, partial)
-    yield from (_Variable.in_dict(name, partial.keywords) for name in partial.keywords)
-
-
-def _is_users(name_of_module: str) -> bool:
-    return name_of_module.partition(".")[0] not in ("torch", "triton", "assay", "builtins")
-
-
-def _variables_in(function: Any) -> Iterator[_Variable]:
-    if isinstance(function, functools.partial):
-        yield from _variables_in_partial(function)
-    elif inspect.ismethod(function):
-        yield _Variable("self", lambda: function.__self__, scope=function.__self__)
-    elif isinstance(function, FunctionType):
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # It is not yet assigned
-                yield _Variable.in_attribute(name, cell, "cell_contents")
-        yield from (_Variable.in_attribute("defaults", function, each) for each in ("__defaults__", "__kwdefaults__"))
-        known = function.__globals__
-        if _is_users(known.get("__name__", "")):
-            names = dict.fromkeys(_global_names(function.__code__))
-            yield from (_Variable.in_dict(name, known) for name in names if name in known)
-    elif _is_callable_object(function):
-        yield from (_Variable.in_dict(name, vars(function)) for name in list(vars(function)))
-
-
-def _is_callable_object(value: object) -> bool:
-    is_instance = (
-        callable(value) and hasattr(value, "__dict__") and not isinstance(value, type) and not is_module(value)
-    )
-    return is_instance and _is_users(type(value).__module__)
-
-
-def _variables_of(function: object, seen: set[int]) -> Iterator[_Variable]:
-    """Also those of the functions that it wraps, and of the others in its file that it calls."""
-    seen.add(id(function))
-    for variable in _variables_in(function):
-        value = variable.original
-        is_global = variable.scope is getattr(function, "__globals__", None)
-        if not (isinstance(value, FunctionType | MethodType) or _is_callable_object(value)):
-            yield variable
-        elif id(value) not in seen and not (
-            is_global and getattr(value, "__globals__", variable.scope) is not variable.scope
-        ):
-            yield from _variables_of(value, seen)
 
 
 def _containers_in(node: Any) -> Iterator[Container]:
@@ -138,7 +50,7 @@ def _fill(container: Container, contents: Any) -> None:
 class _Holder:
     """One variable with all that it leads to, as that was before the check."""
 
-    def __init__(self, variable: _Variable, name: str) -> None:
+    def __init__(self, variable: Variable, name: str) -> None:
         self.variable, self.root = variable, (HELD, name)
         nodes: list[Any] = []
         self.original = dict(walk(variable.original, self.root, nodes))
@@ -203,10 +115,10 @@ def _may_hold_tensors(value: object) -> bool:
 class Held:
     def __init__(self, function: object) -> None:
         self._holders: list[_Holder] = []
-        self._variables: list[_Variable] = []
+        self._variables: list[Variable] = []
         if sys.modules.get("torch"):
             self._variables = (
-                [_Variable("self", lambda: function)] if is_module(function) else [*_variables_of(function, set())]
+                [Variable("self", lambda: function)] if is_module(function) else [*variables_of(function, set())]
             )
         for variable in self._variables:
             known = [holder.variable for holder in self._holders]
@@ -293,7 +205,8 @@ class Held:
                 path for path, each in copies.items() if now.get(path) is not each and self.tensors[path].requires_grad
             ]:
                 raise Unmatched(
-                    f"the reference holds {path_text(stuck[0][1:])} where no copy can take its place. Pass it as an argument"
+                    f"the reference holds {path_text(stuck[0][1:])} where no copy can take its place. "
+                    "Pass it as an argument"
                 )
             yield
         finally:

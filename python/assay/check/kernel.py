@@ -236,8 +236,8 @@ class Kernel:
         if detached:
             lack = "the kernel has no backward pass: " if len(detached) == len(roots) else ""
             raise WrongOutputs(
-                f"{lack}{detached[0]} has no gradient function. Wrap the kernel in a torch.autograd.Function, or give it "
-                "arguments that require no gradient"
+                f"{lack}{detached[0]} has no gradient function. Wrap the kernel in a torch.autograd.Function, "
+                "or give it arguments that require no gradient"
             )
         sources = [slot for slot in self.slots if slot.role == "input" and slot.has_gradient]
         leaves = [self._leaves[slot.name] for slot in sources]

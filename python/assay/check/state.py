@@ -1,4 +1,4 @@
-"""What a kernel and its reference hold themselves, matched up: parameters for their gradients, and state for its values."""
+"""What a kernel and its reference hold themselves, matched up: parameters and state."""
 
 import sys
 from collections.abc import Mapping
@@ -11,7 +11,8 @@ from assay._slots import Array
 from assay._trees import Leaves, Path
 from assay.check.arguments import Arguments, fixed
 from assay.check.counterparts import counterparts, held_name, within_holder
-from assay.check.held import Held, is_module
+from assay.check.held import Held
+from assay.check.variables import is_module
 from assay.frameworks import framework_of
 from assay.reference.base import Output
 from assay.reference.formula import Change
@@ -83,13 +84,13 @@ class State:
     @staticmethod
     def _unmatched_parameter(owner: str, other: str, path: Path) -> Unmatched:
         return Unmatched(
-            f"the {owner}'s parameter {held_name(path)} requires a gradient, but the {other} has none of that name and "
-            "shape, nor just one of the same values. Give it one, pass the parameter to both as an argument, or freeze "
-            "it with requires_grad_(False)"
+            f"the {owner}'s parameter {held_name(path)} requires a gradient, but the {other} has none of that name "
+            "and shape, nor just one of the same values. Give it one, pass the parameter to both as an argument, or "
+            "freeze it with requires_grad_(False)"
         )
 
     def source_in_kernel(self, change: Change, kernels: Mapping[Path, Output | None]) -> Path | None:
-        """For a tensor that the reference has changed. One that it has only made is a cache, unless the kernel has it."""
+        """For a tensor that the reference has changed. One that it has only made may be a cache."""
         path, is_overwritten, shape = change.path, change.is_overwritten, tuple(as_real_array(change.leaf).shape)
         namesakes = [
             each
@@ -102,8 +103,8 @@ class State:
             return found
         if original is not None and (is_overwritten or self.of_reference.is_registered(original)):
             raise Unmatched(
-                f"the reference updates its {held_name(path)}, but the kernel has no tensor of that name and shape, nor "
-                "just one of the same values. Give it one, or pass the state to both as an argument"
+                f"the reference updates its {held_name(path)}, but the kernel has no tensor of that name and shape, "
+                "nor just one of the same values. Give it one, or pass the state to both as an argument"
             )
         if original is not None:
             self.unchecked[held_name(path)] = "the reference sets it anew, and the kernel has no such tensor"
@@ -133,7 +134,7 @@ class State:
         copies, before = {}, self.of_kernel.values_before()
         for path, each in self.of_reference.tensors.items():
             moves = self.of_reference.is_registered(each) and (each.is_floating_point() or not given.is_meta)
-            values = before.get(id(each), each)
+            values: Array = before.get(id(each), each)
             if values.is_inference():  # Its operators would reach a mode before they are taken apart
                 values = framework.snapshot(values)
             copies[path] = values.detach().to(given.device if moves else each.device, copy=True)

@@ -11,9 +11,9 @@ from assay._slots import Array, Slot, slots_of
 from assay._types import arithmetic_named
 from assay.check.arguments import Function, signature_of
 from assay.check.call import arithmetic_for
-from assay.check.held import is_module
 from assay.check.kernel import Claims, Kernel
 from assay.check.outputs import Expected
+from assay.check.variables import is_module
 from assay.frameworks import framework_named
 from assay.reference import Reference
 

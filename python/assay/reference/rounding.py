@@ -200,7 +200,7 @@ def _is_large_softmax_gradient(operator: Operator, args: Arguments) -> bool:
 
 def _is_counter(tensor: torch.Tensor) -> bool:
     """A whole number on the host, such as an optimiser's step, which rounding leaves as it is."""
-    return tensor.dim() == 0 and tensor.is_cpu and tensor.dtype == torch.float64 and tensor.item().is_integer()
+    return bool(tensor.dim() == 0 and tensor.is_cpu and tensor.dtype == torch.float64 and tensor.item() % 1 == 0)
 
 
 def _in_arithmetic(tensor: torch.Tensor, arithmetic: str) -> torch.Tensor:

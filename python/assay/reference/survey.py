@@ -105,7 +105,7 @@ class Survey(Float64):
     def _is_move(
         self, operator: Operator, args: Arguments, kwargs: Keywords, tensors: list[torch.Tensor]
     ) -> bool | None:
-        """A loop's like steps are tried once. Integers may say which values meet, so those that have any are not alike."""
+        """A loop's like steps are tried once. Those with integers aren't alike, since these say which values meet."""
         if not self.moves.get(operator.key, True):
             return False
         is_plain = all(each.dtype == torch.float64 for each in tensors)
@@ -120,7 +120,7 @@ class Survey(Float64):
     def _only_counts(
         self, operator: Operator, tensors: list[torch.Tensor], operands: list[torch.Tensor], floats: list[torch.Tensor]
     ) -> bool:
-        """Whether it makes whole numbers of whole numbers that came from integers, as the histogram of a router does."""
+        """Whether it makes whole numbers of whole numbers that came from integers, as a router's histogram does."""
         if not tensors or not all(
             each in self._counts for each in tensors if each.is_floating_point() or each.is_complex()
         ):
