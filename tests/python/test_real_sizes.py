@@ -160,3 +160,16 @@ def test_a_recording_holds_for_the_integers_that_it_has_read():
     x, ends = normal(16, 32), torch.tensor([3, 9], device=DEVICE)
     assay.assert_correct(ragged, reference, x, ends)
     assert next(calls) == 3 and fails("tolerance", assay.check(lambda x, ends: ragged(x, ends + 1), ragged, x, ends))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("can_be_captured", [True, False])
+def test_a_long_reference_is_replayed_as_a_graph_unless_that_fails(monkeypatch, can_be_captured):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: (replays.append(1), replay(graph))[1])
+    if not can_be_captured:
+        rounding = importlib.import_module("assay.reference.rounding").Rounding
+        monkeypatch.setattr(rounding, "sum_error", lambda self, terms: 0 * torch.ones(1, device=DEVICE).item())
+    reference = in_many_steps(F.logsigmoid)
+    assay.assert_correct(reference, reference, normal(32, 32, grad=True))
+    assert (len(replays) >= 6) == can_be_captured and normal(8).isfinite().all()

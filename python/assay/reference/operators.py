@@ -29,12 +29,8 @@ _JUMPING = _names("""
 """)
 
 
-# Besides element-wise steps, reductions, products and views, these are known to run without the host's help.
-_CAPTURABLE = _names("""
-    arange cat clone constant_pad_nd copy cumsum empty flip full index_select log_softmax log_softmax_backward_data
-    native_layer_norm native_layer_norm_backward ones repeat roll scalar_tensor select_backward slice_backward softmax
-    softmax_backward_data safe_softmax stack to_copy tril triu unsafe_split unsafe_view zeros
-""")
+# Their libraries report to the host, or plan there, in the middle of a call.
+_UNCAPTURABLE = ("linalg", "fft", "convolution", "cudnn", "cholesky", "solve", "lu_", "histc")
 
 
 @dataclass(frozen=True)
@@ -64,11 +60,12 @@ class Operator:
     """The positions of a batch norm's running statistics, which it writes into without saying so."""
     has_dynamic_shape: bool
 
-    @property
-    def can_be_captured(self) -> bool:
-        is_plain = self.is_view or self.is_pointwise or self.is_reduction or self.is_factory
-        is_product = self.name in ("addmm", "baddbmm", "bmm", "mm", "mv")
-        return (is_plain or is_product or self.name in _CAPTURABLE) and not self.tests_equality
+    def can_be_captured(self, operands: Sequence[torch.Tensor]) -> bool:
+        """Whether it runs without the host's help. One that takes indices may look at them there."""
+        if self.is_view or self.is_pointwise or self.is_factory:
+            return not self.tests_equality
+        is_plain = self.overload.namespace == "aten" and not any(word in self.name for word in _UNCAPTURABLE)
+        return is_plain and (self.name in COPIES or all(each.is_floating_point() for each in operands))
 
     def reads_values(self, args: Sequence[Any]) -> bool:
         """Whether its result's shape depends on them."""

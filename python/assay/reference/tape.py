@@ -155,7 +155,7 @@ class Tape:
             self.reads_values, self._can_capture = True, False
             self.is_valid &= not (operator.name != "index" and args[0].is_floating_point())
         else:
-            self._can_capture &= operator.can_be_captured
+            self._can_capture &= operator.can_be_captured(operands_in(args, kwargs))
 
     def finish(self, outputs: Tensors) -> None:
         """Drops the steps that nothing needs, and notes where each tensor can be freed."""
