@@ -80,7 +80,10 @@ class Classifier {
     const double factor = median([&](std::size_t i) { return wrong_.got[i] / wrong_.want[i]; });
     const double offset = median([&](std::size_t i) { return wrong_.got[i] - wrong_.want[i]; });
     const double as_factor = unexplained([&](std::size_t i) { return factor * wrong_.want[i]; });
-    const double as_offset = unexplained([&](std::size_t i) { return wrong_.want[i] + offset; });
+    // The few elements that noise takes just past the bound are all off by about that bound.
+    const bool is_tail =
+        count_ < 16 && std::abs(offset) < 1.5 * median([&](std::size_t i) { return wrong_.leeway[i]; });
+    const double as_offset = is_tail ? INFINITY : unexplained([&](std::size_t i) { return wrong_.want[i] + offset; });
     if (std::min(as_factor, as_offset) > max_unexplained) return std::nullopt;
     if (as_offset < as_factor)
       return Account{Kind::offset, offset, fmt::format("the truth plus a constant offset of {:.4g}", offset)};

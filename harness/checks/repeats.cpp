@@ -32,6 +32,9 @@ class OutputTest {
         compute_(oracle.arithmetic().compute.value_or(Compute::f32)),
         allowance_(oracle.allowance(oracle.truth(), output)),
         natural_roundoff_(natural_roundoff(oracle, output, compute_)),
+        nudges_forward_pass_(
+            std::ranges::any_of(oracle.reference().roundable_inputs(),
+                                [](const TensorSpec* input) { return !input->fixed && !input->is_backward(); })),
         points_(points_at(places_among(got.size(), model::max_repeating_points), got,
                           oracle.truth().values[output.index], oracle.bound(oracle.truth(), output),
                           oracle.executor())),
@@ -122,7 +125,8 @@ class OutputTest {
     // to show what a rounded constant or table does, and the deviation stands in for that.
     const bool is_traced = oracle_.reference().steps != nullptr;
     const bool may_all_repeat = !is_narrow(compute_) || (!is_traced && !oracle_.nudges_all_floats());
-    const double deviations = may_all_repeat ? model::over_control : is_traced ? 0 : 1;
+    // A model that takes only token ids rounds alike in every run, and the control is then one draw of that.
+    const double deviations = may_all_repeat ? model::over_control : is_traced && nudges_forward_pass_ ? 0 : 1;
     const double roundings = model::repeating_roundings * traits_of(compute_).max_slope / 2;
     double declared = std::max(roundings * traits_of(compute_).roundoff * scale, deviations * deviation);
     // A narrow accumulator rounds each term at the sum's size, which is far coarser than a nudge.
@@ -232,6 +236,7 @@ class OutputTest {
   Compute compute_;
   const Allowance& allowance_;
   double natural_roundoff_;
+  bool nudges_forward_pass_;
   std::vector<Point> points_;
   ErrorRuns errors_, control_;
   std::vector<Slice> slices_;

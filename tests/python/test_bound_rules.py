@@ -174,7 +174,7 @@ def test_a_few_runs_that_agree_by_chance_prove_nothing():
         error = early[len(errors)] if len(errors) < len(early) else 0.03 * (-1) ** len(errors)
         return truth * (1 + errors.setdefault(x.float().sum().item(), error))
 
-    assay.assert_correct(kernel, cancelling, normal(64, dtype=bf16).cpu())
+    assay.assert_correct(kernel, cancelling, torch.randn(64).to(bf16))
 
 
 @pytest.mark.parametrize(
@@ -212,6 +212,22 @@ def test_what_follows_from_a_fixed_input_repeats():
 
     table = (normal(256) / 9 + 3.9).to(bf16).cpu()
     assay.assert_correct(kernel, reference, normal(64, 256, dtype=bf16).cpu(), assay.fixed(table))
+
+
+def test_rounding_that_no_nudge_reaches_may_repeat():
+    def lookup(ids, error=0.0):
+        rows = table[ids]
+        return (21 * rows - 20 * rows).amax(-1) * (1 + error)
+
+    table, ids = normal(64, 32, dtype=bf16), torch.arange(64, device=DEVICE)
+    table = (table.float() * 4).round().to(bf16) / 4  # So that the control's one draw has no error at all
+    assay.assert_correct(lambda ids: lookup(ids, 0.02 * (-1) ** ids).to(bf16), lookup, ids, compute="bf16")
+
+
+def test_a_few_elements_just_past_the_bound_are_no_offset():
+    x = torch.rand(4096, device=DEVICE) + 1
+    errors = torch.zeros_like(x).index_fill_(0, torch.tensor([5, 700, 901, 2000, 3333], device=DEVICE), 0.011)
+    assert assay.check(lambda x: x + errors, torch.clone, x, tolerance={"atol": 0.01}).diagnosis.kind != "offset"
 
 
 def test_a_tiny_error_that_repeats_is_left_to_the_bound():

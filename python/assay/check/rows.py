@@ -115,21 +115,30 @@ def split_into_rows(reference: Reference, slots: Sequence[Slot], held: Sequence[
         or any(slot.type == "e2m1" for slot in slots)
     ):
         return {}
+    inputs = [slot for slot in reference.formula.inputs if slot.name not in held]
+
+    def shares_gradient(axes: Axes) -> bool:
+        return any(slot.has_gradient and slot.name not in axes for slot in reference.formula.inputs)
+
+    # Without a sample, pieces only save the memory of large intermediate results.
+    has_large_results = trace is not None and trace.largest_result > _WHOLE_ELEMENTS
+    first_output = next(slot for slot in slots if slot.is_written)
+    candidates = [
+        each for each in _candidates(inputs, first_output) if has_large_results or not shares_gradient(each[1])
+    ]
     search = _Search(reference, slots, elements)
-    inputs = [slot for slot in search.inputs if slot.name not in held]
 
     def cost(candidate: tuple[int, Axes]) -> tuple[int, ...]:
         rows, axes = candidate
-        shares_gradient = any(slot.has_gradient and slot.name not in axes for slot in search.inputs)
         return (
-            shares_gradient,
+            shares_gradient(axes),
             rows < _LEAST_SAMPLED_ROWS,
             -len(axes),
             max(elements // rows, _WHOLE_ELEMENTS),
             min(axes.values()),
         )
 
-    for rows, axes in sorted(_candidates(inputs, search.written[0]), key=cost)[:_MAX_CANDIDATES]:
+    for rows, axes in sorted(candidates, key=cost)[:_MAX_CANDIDATES]:
         try:
             found = search.tried(rows, axes)
         except Exception as error:
