@@ -31,7 +31,8 @@ FirstRun run_first(Oracle& oracle, const GuardedCaller& caller, bool size_only) 
   std::optional<Written> priming;
   if (oracle.is_costly() && !size_only) {
     prime_with_second_values(oracle, caller);
-    priming = written();
+    // Larger results would take too long to bring to the host once more.
+    if (oracle.executor().is_gpu() || oracle.op().max_elements() <= (1 << 26)) priming = written();
   }
   caller.run();
   return {written(), std::move(priming)};
