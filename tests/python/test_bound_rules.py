@@ -283,3 +283,67 @@ def test_an_arithmetic_that_could_judge_nothing_is_not_offered():
         return ((x.to(bf16) + 70) - 70).float()
 
     assert "No narrower arithmetic" in assay.check(in_bf16, lambda x: (x + 70) - 70, normal(64, 64)).reason
+
+
+def test_a_hint_must_hold_for_the_whole_output_and_not_only_its_outliers():
+    pattern = torch.randn(64, 256).sign() * 1e-3
+
+    def kernel(x):
+        errors = pattern + 4e-4 * torch.randn_like(x)
+        errors[:2, 5] = torch.randn(2).sign() * 0.012
+        return x.sin() * 1.3 * (1 + errors)
+
+    result = assay.check(kernel, lambda x: x.sin() * 1.3, torch.rand(64, 256) + 0.5, compute="f16")
+    assert "No narrower arithmetic" in result.reason
+
+
+def test_a_control_that_excuses_much_leaves_nothing_to_judge():
+    def noisy(x):
+        return (x + 40) - 40
+
+    results = (assay.check(noisy, noisy, torch.full((256,), value, dtype=bf16)) for value in (1.12, 1.36, 1.37))
+    assert any("could be off by" in each.reason for each in results)
+
+
+# Narrow types
+
+
+def test_an_error_within_a_subnormal_step_may_repeat():
+    def kernel(x):
+        y = x.double() * 1.1
+        y[3] += 4.2e-8
+        return y.to(f16)
+
+    x = ((torch.rand(32, 512) * 0.4 + 1) * 1.7e-5).to(f16)
+    assay.assert_correct(kernel, lambda x: x * 1.1, x)
+
+
+def test_subnormal_data_may_change_a_gradient_beyond_recognition():
+    def sharp(x):
+        return (x * 0.3 * 5000 * 5000).sin()
+
+    result = assay.check(sharp, sharp, (torch.randn(8, 64) * 1e-6).to(f16).requires_grad_(), compute="f16")
+    assert "d_x was not compared" in result.checks["gradient"].detail
+
+
+def test_the_fp8_scales_of_fp4_blocks_are_no_operands():
+    def reference(a, b, scales):
+        return (a * scales.float()) @ (b * scales.float()).T
+
+    def kernel(a, b, scales):
+        values = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6])
+        codes = (each.view(torch.uint8).long() for each in (a, b))
+        decoded = (values[torch.stack([each % 16, each // 16], -1).flatten(1)] for each in codes)
+        return off_in_one_place(reference(*decoded, scales), 0.1)
+
+    a, b = (torch.randint(256, (32, 32), dtype=torch.uint8).view(torch.float4_e2m1fn_x2) for _ in range(2))
+    assert fails("tolerance", assay.check(kernel, reference, a, b, (torch.rand(32, 1) + 1).to(fp8), compute="fp8"))
+
+
+def test_a_gradient_that_is_the_exponential_of_a_large_sum_may_have_that_sums_error(project):
+    params = {"batch": 2, "max_frames": 400, "max_labels": 20, "vocab": 8}
+    experiment = {"op": "rna_loss", "variants": ["cpu"], "passes": "train", "params": params}
+    project.config({"name": "plain", **experiment}, {"name": "declared", "compute": "f32", **experiment})
+    project.assay(0, "run", "config.json", "--device", "cpu")
+    plain, declared = (case["checks"][1]["outputs"]["d_log_probs"]["max_bound"] for case in project.report()["cases"])
+    assert declared > 10 * plain
