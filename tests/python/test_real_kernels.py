@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 
+import liger_calls  # noqa: F401
 import pytest
 import torch
 from devices import failed_checks
