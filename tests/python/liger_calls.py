@@ -134,14 +134,21 @@ def grpo_loss():
     return lambda *tensors: loss(*tensors)[0], reference, arguments
 
 
+def chunked_loss(name, **options):
+    return imported(f"liger_kernel.chunked_loss.LigerFusedLinear{name}Loss")(compiled=False, **options)
+
+
+def completions():
+    """Hidden states, an output layer and the tokens that were sampled."""
+    return randn(4, 16, 128, dtype=f32), head()[1], labels(64, 512).view(4, 16)
+
+
 def preference_loss(name, margin, average, **options):
     def reference(w, x, targets):
         chosen, rejected = chosen_log_probabilities(x @ w.T, targets).sum(-1).chunk(2)
         return -F.logsigmoid(0.1 * (chosen - rejected) / (x.shape[1] if average else 1) - margin).mean()
 
-    loss = imported(f"liger_kernel.chunked_loss.LigerFusedLinear{name}Loss")(
-        compiled=False, compute_nll_loss=False, **options
-    )
+    loss = chunked_loss(name, compute_nll_loss=False, **options)
     arguments = [head()[1], randn(4, 16, 128, dtype=f32), labels(64, 512).view(4, 16)]
     return lambda *tensors: loss(*tensors)[0], reference, arguments
 
@@ -159,6 +166,91 @@ def cpo_loss():
 @of_liger
 def simpo_loss():
     return preference_loss("SimPO", 0.5, True)
+
+
+@of_liger
+def orpo_loss():
+    def reference(x, w, targets):
+        chosen, rejected = chosen_log_probabilities(x @ w.T, targets).mean(-1).exp().logit().chunk(2)
+        return -0.1 * F.logsigmoid(chosen - rejected).mean()
+
+    loss = chunked_loss("ORPO", compute_nll_loss=False)
+    return lambda x, w, targets: loss(w, x, targets)[0], reference, [*completions()]
+
+
+@of_liger
+def kto_loss():
+    def reference(x, w, targets, liked):
+        rewards = 0.1 * chosen_log_probabilities(x @ w.T, targets).mean(-1)
+        return torch.where(liked, -rewards, rewards).sigmoid().mean()
+
+    loss = chunked_loss("KTO", average_log_prob=True)
+    arguments = [*completions(), torch.arange(4, device=DEVICE) % 2 == 0]
+    return lambda x, w, targets, liked: loss(x, w, targets, None, liked)[0], reference, arguments
+
+
+def padding_mask():
+    return (torch.arange(16, device=DEVICE) < torch.tensor([16, 3, 9, 12], device=DEVICE)[:, None]).int()
+
+
+@of_liger
+def chunked_grpo_loss():
+    def reference(x, w, ids, mask, advantages, bias, frozen, old):
+        own = chosen_log_probabilities(x @ w.T + bias, ids)
+        ratios, gains = (own - old).exp(), advantages[:, None]
+        divergence = (frozen - own).exp() - (frozen - own) - 1
+        losses = 0.04 * divergence - torch.minimum(ratios * gains, ratios.clamp(0.8, 1.2) * gains)
+        return (losses * mask).sum() / mask.sum()
+
+    loss = chunked_loss("GRPO")
+    earlier = [constant(4, 16, dtype=f32, scale=0.3, mean=-7) for _ in range(2)]
+    arguments = [*completions(), padding_mask(), constant(4, dtype=f32), randn(512, dtype=f32), *earlier]
+    return lambda *tensors: loss(*tensors)[0], reference, arguments
+
+
+@of_liger
+def score_centering():
+    def reference(x, w, ids, mask, advantages, sampled, top_ids, top):
+        own = (x @ w.T).log_softmax(-1)
+        own_top = own.gather(-1, top_ids)
+        entropy = -(own.exp() * own).sum(-1)
+        tail_ratio = ((1 - top.exp().sum(-1)) / (1 - own_top.exp().sum(-1))).detach()
+        residual = (top.exp() - tail_ratio[..., None] * own_top.exp()).detach()
+        scores = own.gather(-1, ids[..., None])[..., 0] - (residual * own_top).sum(-1) + tail_ratio * entropy.detach()
+        return -(advantages[:, None] * scores * mask).sum() / mask.sum()
+
+    x, w, ids = completions()
+    sampler = log_probabilities(4, 16, 512)
+    top, top_ids = sampler.topk(8)
+    sampled = sampler.gather(-1, ids[..., None])[..., 0]
+    arguments = [x, w, ids, padding_mask(), constant(4, dtype=f32), sampled, top_ids, assay.fixed(top)]
+    return lambda *tensors: liger("fused_linear_score_centering")(*tensors)[0], reference, arguments
+
+
+def distillation(name, soft_loss):
+    def reference(x, w, teachers_x, teachers_w, targets):
+        return (F.cross_entropy(x @ w.T, targets) + soft_loss(x @ w.T, teachers_x @ teachers_w.T)) / 2
+
+    return chunked_loss(name), reference, [*head(), *(each.detach() for each in head()), labels(64, 512)]
+
+
+@of_liger
+def chunked_jsd():
+    return distillation("JSD", lambda *logits: jensen_shannon(*(each.log_softmax(-1) for each in logits)))
+
+
+@of_liger
+def chunked_cosine_similarity():
+    return distillation("CosineSimilarity", lambda *logits: (1 - F.cosine_similarity(*logits)).mean() / 2)
+
+
+@of_liger
+def vocabulary_parallel_cross_entropy():
+    def reference(logits, targets):
+        return -chosen_log_probabilities(logits, targets)
+
+    kernel = imported("liger_kernel.transformers.LigerVocabParallelCrossEntropy")()
+    return kernel, reference, [randn(16, 4, 1024, dtype=f32), labels(64, 1024).view(16, 4)]
 
 
 # Layers
