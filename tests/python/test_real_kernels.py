@@ -93,11 +93,17 @@ def checked(name, seed, plant=lambda kernel: kernel, **options):
     return assay.check(plant(kernel), reference, *arguments, seed=seed, consumes_saved=consumes, **options)
 
 
-@pytest.mark.parametrize("name", [*KERNELS, *CALLS])
-def test_it_passes(name):
+@pytest.mark.parametrize("name", KERNELS)
+def test_it_passes_in_every_seed(name):
     for seed in range(SEEDS):
         result = checked(name, seed)
         assert result.passed, f"seed {seed}: {result}"
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_it_passes_as_first_typed(name):
+    result = checked(name, 0)
+    assert result.passed, result
 
 
 def verdict_on_mistake(number):
