@@ -26,10 +26,10 @@ void follow_tf32(Oracle& oracle, const GuardedCaller& caller, CaseRecord& record
   }
 }
 
-FirstRun run_first(Oracle& oracle, const GuardedCaller& caller, bool size_only) {
+FirstRun run_first(Oracle& oracle, const GuardedCaller& caller, bool is_brief) {
   const auto written = [&] { return Written{caller.results(oracle.sample()), caller.hashes()}; };
   std::optional<Written> priming;
-  if (oracle.is_costly() && !size_only) {
+  if (oracle.is_costly() && !is_brief) {
     prime_with_second_values(oracle, caller);
     // Larger results would take too long to bring to the host once more.
     if (oracle.executor().is_gpu() || oracle.op().max_elements() <= (1 << 26)) priming = written();
@@ -46,15 +46,15 @@ void add_frameworks_checks(Oracle& oracle, const GuardedCaller& caller, const Fi
 
 }  // namespace
 
-bool is_size_edge(const Experiment& experiment, const Declaration& op) {
-  return experiment.from_edge_sweep && op.max_elements() > max_small_elements;
+bool is_brief_edge(const Experiment& experiment, const Declaration& op) {
+  return experiment.from_edge_sweep && (op.is_temporary || op.max_elements() > max_small_elements);
 }
 
 FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& inspect, CaseRecord& record) {
   const bool train = caller.pass() == Pass::train;
   const VariantSpec& variant = caller.variant();
-  const bool size_only = is_size_edge(oracle.experiment(), oracle.op());
-  FirstRun first = run_first(oracle, caller, size_only);
+  const bool is_brief = is_brief_edge(oracle.experiment(), oracle.op());
+  FirstRun first = run_first(oracle, caller, is_brief);
   follow_tf32(oracle, caller, record);
   inspect();
 
@@ -62,16 +62,16 @@ FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& i
   first.right = record.passed();
   if (!oracle.experiment().expect.empty()) record.add_check(check_expected(oracle, first));
   record.add_check(check_sensitivity(oracle, caller.pass()));
-  if (train && !size_only && !oracle.op().framework_reference) record.add_check(oracle.finite_difference());
+  if (train && !is_brief && !oracle.op().framework_reference) record.add_check(oracle.finite_difference());
 
   record.add_check(check_memory(oracle, caller, first));
   if (record.checks.back().failed()) return first;  // The inputs may no longer be what the truth is for
   first.right ? add_frameworks_checks(oracle, caller, first, record) : explain_failure(oracle, caller, first, record);
 
   if (first.right && oracle.sample().row_count()) record.add_check(check_every_row(oracle, caller, first));
-  if (variant.deterministic && (!size_only || oracle.op().max_elements() <= max_thin_elements))
+  if (variant.deterministic && (!is_brief || oracle.op().max_elements() <= max_thin_elements))
     record.add_check(check_determinism(caller, first));
-  if (size_only) return first;
+  if (is_brief) return first;
 
   if (train) record.add_check(check_forward_backward(oracle, caller, first));
   if (!caller.op().backward_reference && !caller.op().invariants.empty())
@@ -81,8 +81,11 @@ FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& i
   if (train && variant.backward && !variant.consumes_saved)
     record.add_check(check_second_backward(oracle, caller, first));
   if (!caller.overwriters().empty()) record.add_check(check_in_place(oracle, caller));
-  if (caller.device().is_gpu() && !variant.inapplicable.contains("stream"))
+  if (caller.device().is_gpu() && !variant.inapplicable.contains("stream")) {
     record.add_check(check_stream(oracle, caller, first));
+    if (record.passed() && caller.device().has_dependent_launch())
+      record.add_check(check_dependent_launch(oracle, caller, first));
+  }
   if (oracle.has_coarse_doubles()) record.add_check(check_full_precision(oracle, caller));
   return first;
 }

@@ -51,6 +51,9 @@ CheckResult check_stream(Oracle& oracle, const GuardedCaller& caller, const Firs
 void require_still_right(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first, std::string_view context,
                          CheckResult& result);
 
+// dependent_launch.cpp
+CheckResult check_dependent_launch(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first);
+
 // reuse.cpp
 /// Says which inputs the last run overwrote without leave, and the declaration that would allow it. It may run again.
 std::optional<std::string> undeclared_reuse(const GuardedCaller& caller);
@@ -78,8 +81,9 @@ CheckResult check_first_call(Oracle& oracle, const GuardedCaller& caller, const 
 CheckResult check_after_timing(Oracle& oracle, const GuardedCaller& caller, const FirstRun& first,
                                const Action& replay);
 
-/// A large edge case is there for its size, and gets the checks that size bears on. Smaller ones show the rest.
-bool is_size_edge(const Experiment& experiment, const Declaration& op);
+/// A large edge case is there for its size, and gets the checks that size bears on. Smaller ones show the rest. So
+/// does the own case of a call from Python, for all of its edge cases.
+bool is_brief_edge(const Experiment& experiment, const Declaration& op);
 
 /// Runs the variant, then every check that applies before timing. `inspect` sees the first run's outputs in place.
 FirstRun run_checks(Oracle& oracle, const GuardedCaller& caller, const Action& inspect, CaseRecord& record);

@@ -114,6 +114,8 @@ std::vector<Experiment> expand(const Node& node, const TensorScope& scope, const
         elements = std::min(elements, 2 * max_thin_elements);  // A small sample does for the giants
       }
       resolve_at(node, point.source, experiment);
+      if (is_sweep && experiment.passes.size() > 1 && is_only_affordable_forward(*experiment.declare()))
+        experiment.passes = {Pass::forward};
     }
   }
   return experiments;

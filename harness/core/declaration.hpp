@@ -29,6 +29,7 @@ struct ParamSpec {
   std::vector<std::string> choices;
   std::optional<std::vector<double>> edge_values;  ///< Of a real one, where the op names them
   std::int64_t least = 0;
+  Shape only_lengths;      ///< Of a size, where the op lists them
   bool universal = false;  ///< Added to every op by the harness
 
   [[nodiscard]] bool is_size() const { return kind == Kind::size || kind == Kind::shape; }
@@ -100,6 +101,7 @@ struct VariantSpec {
   bool on_gpu = true;
   bool on_any_device = false;  ///< It runs on the CPU where there is no GPU
   bool deterministic = false;
+  bool batch_invariant = false;
   bool untracked_stores = false;
   bool consumes_saved = false;
   std::set<int> scratch;  ///< The inputs that it may overwrite

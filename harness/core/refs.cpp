@@ -160,6 +160,11 @@ VariantRef VariantRef::supports(Objection objection) const {
   return *this;
 }
 
+VariantRef VariantRef::batch_invariant() const {
+  spec_->batch_invariant = true;
+  return *this;
+}
+
 VariantRef VariantRef::deterministic() const {
   spec_->deterministic = true;
   return *this;

@@ -34,6 +34,16 @@ struct TensorCoreSums {
   int extra_bits = 1;
 };
 
+struct LateCopies {
+  struct Span {
+    std::byte *target, *source;
+    std::size_t bytes;
+  };
+  static constexpr std::size_t capacity = 8;
+  Span spans[capacity]{};  // NOLINT(modernize-avoid-c-arrays): device code reads it
+  std::size_t count = 0;
+};
+
 /// Where variants run. Checks and timing are written once against this, so the CPU exercises the code that judges
 /// kernels. Work is ordered on one stream; a function that returns a value waits for it.
 class Device {
@@ -78,6 +88,10 @@ class Device {
   /// Queues `work` behind a kernel that keeps the stream waiting until all of it is queued, and `linger_seconds` more.
   /// False if that kernel gave up first, as it does when `work` synchronises.
   virtual bool run_held(const Action& work, double linger_seconds) = 0;
+
+  [[nodiscard]] virtual bool has_dependent_launch() const { return false; }
+  /// Queues a kernel that lets a dependent launch begin at once, and makes these copies only some time later.
+  virtual void copy_late(const LateCopies& /*copies*/) {}
 
   /// Nanoseconds on the device, or nothing if the stream was to be held and the hold gave up.
   virtual std::optional<double> time(const Action& work, bool held) = 0;

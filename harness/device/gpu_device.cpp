@@ -197,6 +197,9 @@ class GpuDevice final : public Device {
     return flags->gave_up == 0;
   }
 
+  [[nodiscard]] bool has_dependent_launch() const override { return properties_.major >= 9; }
+  void copy_late(const LateCopies& copies) override { gpu::copy_late(queue_, copies); }
+
   std::optional<double> time(const Action& work, bool held) override {
     const Action timed = [&] {
       require(cudaEventRecord(start_.get(), stream()));

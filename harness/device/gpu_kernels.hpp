@@ -28,6 +28,7 @@ void add_hash(Queue queue, const Tensor& tensor, Totals* totals);
 void add_matches(Queue queue, const Pattern& pattern, const Pattern& also, Totals* totals);
 
 void hold(Queue queue, HoldFlags* flags, std::int64_t give_up_nanoseconds);
+void copy_late(Queue queue, const LateCopies& copies);
 void spin(Queue queue, std::int64_t nanoseconds);
 /// `bytes` and both addresses are multiples of 16.
 void copy(Queue queue, void* target, const void* source, std::size_t bytes);

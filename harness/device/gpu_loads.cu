@@ -25,10 +25,24 @@ __global__ void hold_kernel(HoldFlags* flags, std::int64_t give_up_nanoseconds) 
   }
 }
 
-__global__ void spin_kernel(std::int64_t nanoseconds) {
-  if (nanoseconds == 0) return;
+__device__ void pass_time(std::int64_t nanoseconds) {
   const std::int64_t deadline = now_nanoseconds() + nanoseconds;
   while (now_nanoseconds() < deadline) {
+  }
+}
+
+__global__ void spin_kernel(std::int64_t nanoseconds) {
+  if (nanoseconds != 0) pass_time(nanoseconds);
+}
+
+__global__ void copy_late_kernel(LateCopies copies) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  if (copies.count != 0) pass_time(100'000);
+  for (std::size_t span = 0; span < copies.count; ++span) {
+    const auto [target, source, bytes] = copies.spans[span];
+    for (std::size_t i = threadIdx.x; i < bytes; i += blockDim.x) target[i] = source[i];
   }
 }
 
@@ -54,6 +68,8 @@ __global__ void multiply_add_kernel(float* sink, float factor) {
 void hold(Queue queue, HoldFlags* flags, std::int64_t give_up_nanoseconds) {
   hold_kernel<<<1, 1, 0, queue.stream>>>(flags, give_up_nanoseconds);
 }
+
+void copy_late(Queue queue, const LateCopies& copies) { copy_late_kernel<<<1, 1024, 0, queue.stream>>>(copies); }
 
 void spin(Queue queue, std::int64_t nanoseconds) { spin_kernel<<<1, 1, 0, queue.stream>>>(nanoseconds); }
 

@@ -3,12 +3,12 @@
 #include "harness/checks/checks.hpp"
 #include "harness/engine/configuration.hpp"
 #include "harness/engine/dump.hpp"
+#include "harness/engine/other_problems.hpp"
 #include "harness/engine/timing.hpp"
 #include "harness/launch/footprint.hpp"
 #include "harness/support/phase.hpp"
 #include "harness/support/text.hpp"
 #include "harness/sweep/edge_size.hpp"
-#include "harness/sweep/resizer.hpp"
 
 namespace assay {
 namespace {
@@ -101,23 +101,6 @@ void show_to_profiler(const GuardedCaller& caller) {
   caller.device().finish();
 }
 
-/// What a call on a larger problem leaves behind, as in scratch memory that only grows, must not reach a later one.
-void call_on_a_larger_problem(const Workload& workload, const GuardedCaller& own) {
-  Device& device = own.device();
-  Experiment larger = workload.experiment();
-  larger.params = Resizer(larger.op, larger.dtype).enlarged(larger.params);
-  larger.inputs.clear();
-  larger.expect.clear();
-  Workload earlier(std::move(larger), device);
-  const VariantSpec* declared = earlier.op().find_variant(own.variant().name);
-  if (declared == nullptr || !declared->space.first_with(own.variant().configuration)) return;
-  VariantSpec variant = *declared;
-  variant.configuration = own.variant().configuration;
-  GuardedCaller caller(earlier.inputs_on(device, Guarding::guarded), variant, own.pass());
-  const Phase phase(Phase::check);
-  if (!caller.accept()) caller.run();
-}
-
 void time_failure(const Workload& workload, const GuardedCaller& caller, Mode mode, CaseRecord& record) {
   if (record.find_check("memory")->failed()) return;  // More calls could do more damage
   try {
@@ -159,10 +142,13 @@ void check_and_time(Workload& workload, const GuardedCaller& caller, const Reque
   std::optional<Phase> checking(Phase::check);
   const FirstRun first = run_checks(oracle, caller, dump_if_asked, record);
   if (record.find_check("every_row") != nullptr) record.coverage->rows_checked = rows;
+  if (record.passed() && caller.variant().batch_invariant && !is_brief_edge(experiment, workload.op())) {
+    if (auto invariance = check_batch_invariance(workload, caller)) record.add_check(std::move(*invariance));
+  }
   checking.reset();
   const TimingOptions options = timing_options(request);
   if (record.failed() && options.enabled && options.failures) time_failure(workload, caller, request.mode, record);
-  if (record.failed() || (!options.enabled && is_size_edge(experiment, workload.op()))) return;
+  if (record.failed() || (!options.enabled && is_brief_edge(experiment, workload.op()))) return;
 
   if (options.enabled && caller.variant().is_in_framework()) caller.run({.as_timed = true});
   const Action graph = options.enabled ? graph_for(caller, request.mode) : Action();
@@ -211,7 +197,8 @@ Device& Engine::choose_device(const Request& request) {
 }
 
 void Engine::require_affordable(const Request& request, Device& device) {
-  if (!experiment_->from_edge_sweep) return;
+  // A call from Python weighs its own cases.
+  if (!experiment_->from_edge_sweep || op_->is_temporary) return;
   if (!oversize_.contains(&device)) {
     std::optional<std::string> reason = oversized_edge(*experiment_, *op_, device);
     const double bytes = buffer_bytes(*op_, experiment_->widest_pass(), experiment_->widest_pass());
@@ -221,7 +208,7 @@ void Engine::require_affordable(const Request& request, Device& device) {
   }
   if (const auto& reason = oversize_[&device]) throw Skipped{"skipped for size: " + *reason};
   // A sanitizer makes a call a hundred times slower.
-  if (request.task == Task::exercise && is_size_edge(*experiment_, *op_))
+  if (request.task == Task::exercise && is_brief_edge(*experiment_, *op_))
     throw Skipped{"skipped for size: it would take a sanitizer too long"};
 }
 
@@ -285,7 +272,7 @@ CaseRecord Engine::run(const Request& request) {
     workload_.reset();
   } catch (const OutOfMemory& shortage) {
     // How much scratch memory a variant wants is known only once it is asked.
-    if (experiment_ == request.experiment && is_size_edge(*experiment_, *op_)) {
+    if (experiment_ == request.experiment && is_brief_edge(*experiment_, *op_)) {
       record.end(CaseStatus::skipped, std::string("skipped for size: ") + shortage.what(), Cause::out_of_memory);
       workload_.reset();
     } else {

@@ -71,8 +71,7 @@ std::vector<const TensorSpec*> GuardedCaller::overwriters() const {
 
 Call::State GuardedCaller::call_state(const RunOptions& options) const {
   Call::State state(op(), options.route == Route::forward_only ? Pass::forward : pass_);
-  for (const TensorSpec* input : op().inputs(state.pass))
-    state.tensors[input->index] = outputs_[input->index] ? output(*input) : inputs_[input->index];
+  for (const TensorSpec* input : op().inputs(state.pass)) state.tensors[input->index] = as_given(*input);
   for (const TensorSpec* tensor : written(options)) state.tensors[tensor->index] = output(*tensor);
   for (const TensorSpec* tensor : options.in_place ? overwriters() : std::vector<const TensorSpec*>()) {
     const Tensor& input = inputs_[tensor->overwrites];

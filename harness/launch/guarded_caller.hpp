@@ -25,7 +25,7 @@ struct RunOptions {
   bool diagnostics = false;
   bool in_place = false;
   bool as_timed = false;  ///< A framework's variant keeps to its framework's allocator
-  Action replay;          ///< A captured graph, to run in place of the variant's hooks
+  Action replay;          ///< Such as a captured graph, to run in place of the variant's hooks
 };
 
 /// One case's buffers, and the means to call its variant on them.
@@ -39,6 +39,10 @@ class GuardedCaller {
   [[nodiscard]] const VariantSpec& variant() const { return variant_; }
   [[nodiscard]] Pass pass() const { return pass_; }
   [[nodiscard]] const Tensor& output(const TensorSpec& tensor) const { return outputs_[tensor.index].tensor(); }
+  /// A contiguous input as the variant gets it.
+  [[nodiscard]] const Tensor& as_given(const TensorSpec& input) const {
+    return outputs_[input.index] ? output(input) : inputs_[input.index];
+  }
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.bytes().size; }
 
   [[nodiscard]] std::size_t scratch_bytes() const {

@@ -6,14 +6,13 @@
 #include "harness/catalog/catalog.hpp"
 #include "harness/data/host_tensor.hpp"
 #include "harness/support/hash.hpp"
+#include "harness/sweep/recipes.hpp"
 
 namespace assay {
 namespace {
 
 using Kind = ParamSpec::Kind;
 
-constexpr std::array<std::int64_t, 16> awkward_sizes{1,  33,  0,    257, 1025, 31, 255, 1023,
-                                                     32, 256, 1024, 2,   7,    67, 131, 521};
 constexpr std::array<std::int64_t, 8> small_sizes{1, 2, 3, 4, 5, 8, 13, 17};
 
 template <class Choices>
@@ -47,9 +46,9 @@ Params draw_params(const Declaration& example, std::size_t turn, bool keep_small
   for (const ParamSpec& param : example.params) {
     Shape axes = param.axes();
     for (std::int64_t& size : axes) {
-      size = keep_small || random.integer(0, 1) == 0 ? pick(small_sizes, random) : pick(awkward_sizes, random);
-      if (axis++ == turn % axis_count) size = awkward_sizes[turn / axis_count % awkward_sizes.size()];
-      size = std::max(size, param.least);
+      size = keep_small || random.integer(0, 1) == 0 ? pick(small_sizes, random) : pick(awkward_lengths, random);
+      if (axis++ == turn % axis_count) size = awkward_lengths[turn / axis_count % awkward_lengths.size()];
+      size = param.only_lengths.empty() ? std::max(size, param.least) : pick(param.only_lengths, random);
     }
     params[param.name] = param.is_size() ? param.with_axes(axes) : draw_option(param, random);
   }
@@ -81,7 +80,7 @@ std::vector<Params> edge_params(const std::string& op, DType dtype, std::uint64_
   Random random(stream_key(seed, name_of(dtype)));
   std::vector<Params> found;
   std::set<Params> seen;
-  for (std::size_t turn = 0; found.size() < count && turn < 2 * count + awkward_sizes.size(); ++turn) {
+  for (std::size_t turn = 0; found.size() < count && turn < 2 * count + awkward_lengths.size(); ++turn) {
     for (int attempt = 0; attempt < attempts; ++attempt) {
       const Params params = draw_params(example_of(op), turn, attempt >= attempts / 2, random);
       if (seen.contains(params) || !is_small_and_valid(op, dtype, params)) continue;
@@ -96,6 +95,11 @@ std::vector<Params> edge_params(const std::string& op, DType dtype, std::uint64_
     if (seen.insert(all_params(*declare(op, {dtype, params, {}}))).second) found.push_back(std::move(params));
   }
   return found;
+}
+
+bool is_only_affordable_forward(const Declaration& op) {
+  return op.framework_reference && op.max_elements() > INT32_MAX && op.splits_by_row(Pass::forward) &&
+         !op.splits_by_row(Pass::train);
 }
 
 std::vector<Params> simpler_params(const Declaration& op) {

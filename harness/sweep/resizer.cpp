@@ -71,6 +71,13 @@ std::optional<Params> Resizer::fitted(std::optional<Params> params, std::int64_t
   return std::nullopt;
 }
 
+std::optional<Params> Resizer::thin_along(const Params& params, const SizeAxis& axis, const Shape& lengths,
+                                          std::int64_t max_elements) const {
+  const std::optional<Params> found = fitted(with(params, axis, lengths), max_elements, axis);
+  // A size that has been set no longer follows the others, as the op's default may.
+  return found ? found : fitted(with({}, axis, lengths), max_elements, axis);
+}
+
 Params Resizer::enlarged(Params params) const {
   const auto op = declared(params);
   for (const SizeAxis& axis : op ? size_axes(*op) : std::vector<SizeAxis>()) {

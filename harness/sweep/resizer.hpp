@@ -34,6 +34,10 @@ class Resizer {
   [[nodiscard]] std::optional<Params> fitted(std::optional<Params> params, std::int64_t max_elements,
                                              const SizeAxis& kept = {}) const;
 
+  /// With one of `lengths`, and the other axes fitted around it.
+  [[nodiscard]] std::optional<Params> thin_along(const Params& params, const SizeAxis& axis, const Shape& lengths,
+                                                 std::int64_t max_elements) const;
+
   /// With every axis about twice as long, where the op allows it.
   [[nodiscard]] Params enlarged(Params params) const;
 

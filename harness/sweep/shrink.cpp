@@ -53,7 +53,6 @@ Verbatim shrink(const CaseRunner& runner, Experiment experiment, const Case& pla
   experiment = smallest_failure(std::move(experiment), planned,
                                 [&](const Request& request) { return runner.run(request).status == status; });
 
-  if (experiment.declare()->is_temporary) return {json_text(params_json(experiment.params))};
   // A failure that needs what earlier calls left behind won't come from this config alone.
   if (runner.restart) runner.restart();
   if (runner.run(request_for(experiment, planned)).status != status) return {};

@@ -5,7 +5,6 @@
 namespace assay {
 
 /// A config for the smallest case found that ends with the same status as the given one. Paths are relative to `base`.
-/// An op that no config can name gets its parameters alone.
 Verbatim shrink(const CaseRunner& runner, Experiment experiment, const Case& planned, CaseStatus status,
                 const Path& base);
 

@@ -6,8 +6,9 @@
 
 namespace assay {
 
-/// The most elements of a tensor in most edge cases, and in the thin ones. Only those that try a GPU's limits have
-/// more.
+/// The most elements of a tensor in the case that others start from, in most edge cases, and in the thin ones. Only
+/// those that try a GPU's limits have more.
+inline constexpr std::int64_t max_ordinary_elements = std::int64_t{1} << 16;
 inline constexpr std::int64_t max_small_elements = std::int64_t{1} << 18;
 inline constexpr std::int64_t max_thin_elements = std::int64_t{1} << 21;
 

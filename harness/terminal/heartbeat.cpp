@@ -31,6 +31,11 @@ Heartbeat::Heartbeat(std::string subject, double stall_seconds)
 
 Heartbeat::~Heartbeat() { Phase::listen({}); }
 
+void Heartbeat::retitle(std::string subject) {
+  const std::scoped_lock lock(mutex_);
+  subject_ = std::move(subject);
+}
+
 void Heartbeat::beat(const std::stop_token& stop, double stall_seconds) {
   ProgressBar line;
   line.begin_uncounted();

@@ -20,6 +20,8 @@ class Heartbeat {
   Heartbeat& operator=(const Heartbeat&) = delete;
   ~Heartbeat();
 
+  void retitle(std::string subject);
+
  private:
   void beat(const std::stop_token& stop, double stall_seconds);
 

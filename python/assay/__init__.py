@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from assay.check.api import assert_correct, bench, check
     from assay.check.arguments import fixed, in_out, out, scratch
     from assay.check.results import Check, Result, Timing
-    from assay.plugin.ops import Op, extend, op, tensor
+    from assay.plugin.ops import Op, extend, op
+    from assay.plugin.tensors import tensor
+    from assay.sweep.inputs import inputs
 
     __version__: str
 
@@ -29,12 +31,13 @@ __all__ = [
     "extend",
     "fixed",
     "in_out",
+    "inputs",
     "op",
     "out",
     "scratch",
     "tensor",
 ]
-_HOMES = ("_errors", "check.arguments", "check.results", "check.api", "plugin.ops")
+_HOMES = ("_errors", "check.arguments", "check.results", "check.api", "sweep.inputs", "plugin.tensors", "plugin.ops")
 
 
 class _Package(ModuleType):

@@ -13,6 +13,7 @@ from assay._harness import Ending
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _CUDA_OUT_OF_MEMORY = 2
 _interruptions: list[KeyboardInterrupt] = []
+_notebooks: list[list[BaseException]] = []
 
 
 class Verdict(Exception):
@@ -152,8 +153,21 @@ class Description(NamedTuple):
     param: str = ""
 
 
+@contextmanager
+def errors_noted() -> Iterator[list[BaseException]]:
+    """Those that end the engine's cases meanwhile."""
+    noted: list[BaseException] = []
+    _notebooks.append(noted)
+    try:
+        yield noted
+    finally:
+        _notebooks.pop()
+
+
 def describe(error: BaseException) -> Description:
     """What an exception means to the engine."""
+    for noted in _notebooks:
+        noted.append(error)
     if isinstance(error, KeyboardInterrupt):
         _interruptions.append(error)
     if isinstance(error, Refused):

@@ -3,21 +3,24 @@
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeVar
 
 from assay import _harness
 from assay._errors import Unmatched, describe, interruptions_deferred
-from assay._harness import CaseRecord, Cause, Status, Task
+from assay._harness import CaseRecord, Status, Task
 from assay._types import arithmetic_named
 from assay.check.arguments import Arguments, Function
+from assay.check.batches import batched_slots
 from assay.check.call import DeclaredCall
-from assay.check.edges import Edges
 from assay.check.engine import engine_on, run_cases
-from assay.check.excuses import VALUE_CHECKS, fails_alike
 from assay.check.kernel import Claims
+from assay.check.own_cases import checked_cases
 from assay.check.results import Result, Timing
 from assay.check.settings import settings_kept
+from assay.sweep.example import with_rules_kept
+from assay.sweep.inputs import inputs_among
+from assay.sweep.sweep import Request, Sweep
 
 Mode = Literal["cold", "hot", "graph", "cold_clean", "sustained"]
 Value = TypeVar("Value")
@@ -34,8 +37,10 @@ def check(
     compute: object = None,
     accumulate: object = None,
     tolerance: dict[str, Any] | None = None,
-    edges: bool | int | str = False,
+    edges: bool | int | str | None = None,
+    never: str | Iterable[str] = (),
     deterministic: bool = False,
+    batch_invariant: bool = False,
     consumes_saved: bool = False,
     timed: bool = False,
     seed: int = 0,
@@ -50,9 +55,12 @@ def check(
         compute: The kernel's arithmetic, such as "tf32". By default, what eager PyTorch would use.
         accumulate: The type of its sums, where that is narrower than f32.
         tolerance: Replaces the bound, as in a config.
-        edges: Also try other sizes and awkward data. A number sets how many random cases come before the targeted
-            ones, and a text runs only those whose id contains it.
+        edges: By default a short sweep follows, over other sizes, layouts and values. True makes it thorough, and so
+            does a number, which sets its random cases. False leaves it out. A text runs the case that it names, or
+            those whose ids contain it.
+        never: The kinds of input that never occur, as a failure names them, such as "strided".
         deterministic: Claims the same bits in every run.
+        batch_invariant: Claims that a row of the outputs has the same bits whatever else is in the batch.
         consumes_saved: Lets the backward pass overwrite its upstream gradients and what was saved, so that it can't run
             twice. `assay.scratch` lets the forward pass overwrite an argument.
         timed: Also time it, if it passes.
@@ -62,89 +70,86 @@ def check(
         kwargs: Keyword arguments for both functions, where their names are among those above. Others can be given
             as they are.
     """
-    arguments = Arguments(kernel, reference, args, {**(kwargs or {}), **more_kwargs})
-    claims = Claims(arithmetic_named(compute), arithmetic_named(accumulate), deterministic, consumes_saved)
-    call = DeclaredCall(arguments, claims)
-    settings: dict[str, Any] = {"seed": seed, **({"tolerance": tolerance} if tolerance else {})}
-    return _leaving_no_trace(call, name, lambda: _check(call, name, settings, edges, timed, os.fspath(dump)))
+    if not (edges is None or isinstance(edges, bool | str) or (isinstance(edges, int) and edges >= 0)):
+        raise ValueError(f"edges is True, False, a number of random cases or a case's text, not {edges!r}")
+    keywords = {**(kwargs or {}), **more_kwargs}
+    inputs = inputs_among(args, keywords)
+
+    def make(lengths: Mapping[str, int]) -> Arguments:
+        return Arguments(
+            kernel, reference, *(inputs.spliced(args, keywords, lengths, seed) if inputs else (args, keywords))
+        )
+
+    claims = Claims(
+        arithmetic_named(compute), arithmetic_named(accumulate), deterministic, consumes_saved, batch_invariant
+    )
+    settings = {
+        "name": name,
+        "seed": seed,
+        "timing": {"enabled": timed},
+        **({"tolerance": tolerance} if tolerance else {}),
+    }
+    options = {"compute": claims.compute, "accumulate": claims.accumulate, "tolerance": tolerance, "seed": seed}
+    options |= {"deterministic": deterministic, "consumes_saved": consumes_saved}
+    given = {option: value for option, value in options.items() if value}
+    request = Request(edges, never, settings, given, os.fspath(dump), inputs, make)
+    arguments = make({})
+    result = _check(DeclaredCall(arguments, claims), request)
+    if result.cases[-1].failed_check in ("after_timing", "repeats") and (ruled := with_rules_kept(arguments)):
+        # Those checks give it other values, which break a rule that it may rely on.
+        result = _check(DeclaredCall(ruled, claims), request)
+    return result
 
 
-def _leaving_no_trace(call: DeclaredCall, name: str, work: Callable[[], Value]) -> Value:
-    with interruptions_deferred(), settings_kept(call.arguments.gpu), call.state_kept():
-        return _harness.with_heartbeat(name or call.op, STALL_SECONDS, work)
+def _leaving_no_trace(call: DeclaredCall, name: str, work: Callable[[Callable[[str], None]], Value]) -> Value:
+    """`work` gets a function that says what it is at."""
+    subject, done = name or call.op, []
+    try:
+        with interruptions_deferred(), settings_kept(call.arguments.gpu), call.state_kept():
+            done.append(
+                _harness.with_heartbeat(
+                    subject, STALL_SECONDS, lambda show: work(lambda text: show(f"{subject}, {text}"))
+                )
+            )
+    except Exception:
+        if not done or engine_on(call.arguments.gpu).is_usable():  # Otherwise nothing can be put back
+            raise
+    return done[0]
 
 
-def _check(
-    call: DeclaredCall, name: str, settings: dict[str, Any], edges: bool | int | str, timed: bool, dump: str
-) -> Result:
-    gpu, torch = call.arguments.gpu, sys.modules.get("torch")
-    first = call.discover(name, with_parameters=torch is not None and torch.is_grad_enabled())
+def _check(call: DeclaredCall, request: Request) -> Result:
+    def work(show: Callable[[str], None]) -> Result:
+        result = _own_result(call, dict(request.settings), request.dump)
+        if request.edges is False or not result.passed:
+            return result
+        swept = Sweep(call, request, show).run()
+        if swept.has_too_few:
+            result.cases[-1].end_unjudged("its own case passes, but next to none of the edge cases could run")
+        return Result(result.cases, swept=swept)
+
+    return _leaving_no_trace(call, request.settings["name"], work)
+
+
+def _own_result(call: DeclaredCall, settings: dict[str, Any], dump: str) -> Result:
+    torch = sys.modules.get("torch")
+    first = call.discover(settings["name"], with_parameters=torch is not None and torch.is_grad_enabled())
     if first.status not in (Status.PASS, Status.FAIL):
         return Result([first])
     try:
         _harness.as_reference(call.take_outputs_from_reference)
         rows = _harness.as_reference(call.split_if_large)
+        if call.claims.batch_invariant:
+            call.batched = _harness.as_reference(lambda: batched_slots(call))
     except Unmatched as refusal:
         raise ValueError(str(refusal)) from None
     except Exception as error:
         first.end(Status.ERROR, describe(error).text)
         return Result([first])
 
-    records = _own_cases(call, {"name": name, "timing": {"enabled": timed}, **settings, **rows}, dump)
+    records = checked_cases(call, {**settings, **rows}, dump)
     if first.status == Status.FAIL and records[-1].status == Status.PASS:
         return Result([first])
-    replay = 'call it again with dump="DIR" to save the inputs, the outputs and the truth'
-    if edges is False or records[-1].status != Status.PASS:
-        return Result(records, replay)
-
-    count = {"edge_cases": edges} if type(edges) is int else {}
-    sweep = call.experiment(
-        name=f"{name}:edges".lstrip(":"), params="edges", passes=records[-1].pass_name, **count, **settings
-    )
-    swept = run_cases(gpu, Edges(call).declare, sweep, {}, Task.CHECK, edges if isinstance(edges, str) else "", dump)
-    if not swept:
-        raise ValueError(f"no edge case has {edges!r} in its id")
-    return Result(records, f"to run it alone, call it again with edges={swept[-1].id!r}", swept)
-
-
-def _own_cases(call: DeclaredCall, settings: dict[str, Any], dump: str) -> list[CaseRecord]:
-    gpu, timed = call.arguments.gpu, settings["timing"]["enabled"]
-    passes = ["forward"] if not call.wants_gradients else ["forward", "train"] if timed else ["train"]
-    if timed:
-        engine_on(gpu).environment(calibrated=True)
-    experiment = call.experiment(passes=passes, **settings)
-    records = run_cases(gpu, call.declare, experiment, call.exported(), Task.CHECK, dump=dump)
-    last = records[-1]
-    if last.status == Status.SKIPPED and last.pass_name == "train" and call.has_only_parameters_gradients:
-        call.drop_gradients("the kernel has no backward pass")
-        return _own_cases(call, settings, dump)
-    is_default = not (call.claims.compute or "tolerance" in settings)
-    if is_default and call.arguments.framework.name == "torch" and last.failed_check in VALUE_CHECKS:
-        _excuse_if_eager_fails(last, call, experiment)
-    _add_advice(last, call)
-    return records
-
-
-def _add_advice(record: CaseRecord, call: DeclaredCall) -> None:
-    """For outputs that the user never asked for by name."""
-    wrong = next((each.diagnosis.output for each in record.checks if each.diagnosis), "")
-    source = call.expected.sources.get(wrong, ())
-    if record.status == Status.FAIL and source in call.arguments.slot_names:
-        name = call.arguments.slot_names[source]
-        record.add_advice(f"The reference updates {name}. If that is no part of its meaning, say assay.scratch({name})")
-    if record.status == Status.FAIL and wrong.removeprefix("d_") in call.state.parameters:
-        record.add_advice("To leave a parameter's gradient out, freeze it, or call the check under torch.no_grad()")
-
-
-def _excuse_if_eager_fails(record: CaseRecord, call: DeclaredCall, experiment: dict[str, Any]) -> None:
-    """A kernel that names no arithmetic is judged as eager PyTorch computes, and that may overflow or flip a choice."""
-    declare = functools.partial(call.declare, kernel=call.reference_as_kernel())
-    experiment = {**experiment, "passes": record.pass_name, "timing": {"enabled": False}}
-    (own,) = run_cases(call.arguments.gpu, declare, experiment, call.exported(), Task.CHECK)
-    if fails_alike(record, own):
-        record.end_unjudged(
-            f"in the arguments' own types, the reference fails too, in {own.reason}", Cause.REFERENCE_FAILS
-        )
+    return Result(records, 'call it again with dump="DIR" to save the inputs, the outputs and the truth')
 
 
 def assert_correct(kernel: Function, reference: Function, /, *args: Any, **options: Any) -> Result:
@@ -180,10 +185,13 @@ def bench(
         flops: The operations of a forward call, for its rate.
         kwargs: As for `check`.
     """
-    arguments = Arguments(kernel, None, args, {**(kwargs or {}), **more_kwargs}, with_gradients=backward)
+    keywords = {**(kwargs or {}), **more_kwargs}
+    if inputs := inputs_among(args, keywords):
+        args, keywords = inputs.spliced(args, keywords, {}, 0)
+    arguments = Arguments(kernel, None, args, keywords, with_gradients=backward)
     call = DeclaredCall(arguments, Claims(consumes_saved=consumes_saved))
 
-    def measure() -> CaseRecord:
+    def measure(show: object) -> CaseRecord:
         if (first := call.discover(with_parameters=backward)).status not in (Status.PASS, Status.FAIL):
             return first
         call.take_outputs_from_kernel()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from assay._effects import ARGUMENT, as_real_array
+from assay._effects import ARGUMENT, as_real_array, is_number
 from assay._errors import last_line
 from assay._slots import Array, Role, Shape, Slot
 from assay._trees import Leaves, Path, path_text, walk
@@ -21,14 +21,18 @@ _RESERVED = {"data", "misalign", "misaligned", "strides", "strided", "after_larg
 
 
 class Marked:
-    __slots__ = ("array", "is_fixed", "is_scratch", "role")  # Without a `__dict__`, it is a leaf
+    __slots__ = ("array", "has_rule", "is_fixed", "is_scratch", "role")  # Without a `__dict__`, it is a leaf
 
-    def __init__(self, array: Array, role: Role, is_fixed: bool = False, is_scratch: bool = False) -> None:
+    def __init__(
+        self, array: Array, role: Role, is_fixed: bool = False, is_scratch: bool = False, has_rule: bool = False
+    ) -> None:
         inner = array if isinstance(array, Marked) else None
         self.array: Array = inner.array if inner else array
         self.role: Role = inner.role if inner and role == "input" else role
         self.is_fixed: bool = is_fixed or bool(inner and inner.is_fixed)
         self.is_scratch: bool = is_scratch or bool(inner and inner.is_scratch)
+        self.has_rule = has_rule
+        """One that Assay has found, and that an edge case keeps at other sizes."""
 
 
 def out(array: Array) -> Any:
@@ -109,7 +113,7 @@ class Arguments:
         if not callable(kernel) or not (reference is None or callable(reference)):
             raise TypeError("the kernel and the reference must be functions or modules, not their results")
         names = names[: len(args)] or self._positional_names(len(args))
-        self._keywords = list(kwargs)
+        self.positional_names, self.keywords = list(names), list(kwargs)
         self._given = {
             **{name + "_" * (name in kwargs): each for name, each in zip(names, args, strict=True)},
             **kwargs,
@@ -122,6 +126,7 @@ class Arguments:
         self.slots: list[Slot] = []
         self.arrays: dict[str, Array] = {}
         self.fixed: set[str] = set()
+        self.ruled: set[str] = set()
         self.unchecked: dict[str, str] = {}
         """Why some of their gradients are not checked."""
         self.slot_names: dict[Path, str] = {}
@@ -204,6 +209,8 @@ class Arguments:
             self._complex.add(name)
         if marked.is_fixed or _overlaps(slot.shape, framework.strides_of(array)):
             self.fixed.add(name)
+        if marked.has_rule:
+            self.ruled.add(name)
         return name
 
     def given_as(self, name: str, arrays: Mapping[str, Array]) -> Array:
@@ -235,9 +242,38 @@ class Arguments:
                     raise TypeError(f"{name} can't be copied, as each call needs: {last_line(error)}") from None
         if without_outputs:
             values = {name: each for name, each in values.items() if not self._is_output(self._given[name])}
-        args = [each for name, each in values.items() if name not in self._keywords]
+        args = [each for name, each in values.items() if name not in self.keywords]
         gradients = {path: given[name] for path, name in self.slot_names.items() if path not in self.leaves}
-        return Filled(args, {name: values[name] for name in self._keywords if name in values}, values, gradients)
+        return Filled(args, {name: values[name] for name in self.keywords if name in values}, values, gradients)
+
+    def can_replace(self, path: Path) -> bool:
+        """Whether that number is an argument, or stands directly in a tuple or a list that is one."""
+        return len(path) == 2 or (len(path) == 3 and type(self._given[str(path[1])]) in (tuple, list))
+
+    def replaced(self, others: Leaves) -> "Arguments":
+        """With other tensors or numbers at those paths."""
+        given = dict(self._given)
+        memo = {id(leaf): leaf for leaf in self.leaves.values()}
+        memo |= {id(self.leaves[path]): each for path, each in others.items() if not is_number(each)}
+        given |= {name: copy.deepcopy(given[name], memo) for name in self._nested}
+        for path, each in others.items():
+            name = str(path[1])
+            if len(path) == 2:
+                given[name] = each
+            elif is_number(each):
+                given[name] = type(given[name])(each if i == path[2] else old for i, old in enumerate(given[name]))
+        args = tuple(each for name, each in given.items() if name not in self.keywords)
+        kwargs = {name: given[name] for name in self.keywords}
+        return Arguments(self.kernel, self.reference, args, kwargs, self.with_gradients, self.positional_names)
+
+    def as_given(self) -> tuple[list[Any], dict[str, Any]]:
+        """Without their marks."""
+        plain = self.replaced(
+            {path: each.array for path, each in self.leaves.items() if isinstance(each, Marked)}
+        )._given
+        return [each for name, each in plain.items() if name not in self.keywords], {
+            name: plain[name] for name in self.keywords
+        }
 
     @staticmethod
     def _is_output(value: object) -> bool:
@@ -250,7 +286,7 @@ class Arguments:
         if signature is None:
             return False
         kept = [name for name, each in self._given.items() if not self._is_output(each)]
-        keywords = {name: None for name in kept if name in self._keywords}
+        keywords = {name: None for name in kept if name in self.keywords}
         try:
             signature.bind(*[None] * (len(kept) - len(keywords)), **keywords)
         except TypeError:

@@ -1,7 +1,7 @@
 """One call's kernel, reference and arguments, declared as an op."""
 
+import copy
 import dataclasses
-import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -12,7 +12,6 @@ from assay._errors import BadInput
 from assay._harness import CaseRecord, Task
 from assay._slots import Slot, count_text
 from assay._trees import Path, path_text
-from assay._types import FLOAT_BITS, default_arithmetic
 from assay.check.arguments import Arguments, plain_name
 from assay.check.counterparts import held_name
 from assay.check.engine import run_cases
@@ -20,34 +19,14 @@ from assay.check.first_call import Discoverer, FirstCall
 from assay.check.kernel import Claims, Kernel
 from assay.check.outputs import Expected, output_names
 from assay.check.state import State
+from assay.check.types import arithmetic_of_call, output_type
 from assay.check.variables import is_module
-from assay.reference import Formula, Reference, declare_reference, reference_for
+from assay.reference import Formula, Outline, Reference, declare_reference, reference_for
 from assay.reference.base import Output
 from assay.reference.formula import Change
 
 VARIANT = "kernel"
 _ALIGNMENT_BYTES = 256
-
-
-def arithmetic_for(slots: Sequence[Slot], reference: Reference | None, gpu: int | None) -> str:
-    """What eager PyTorch would use here, short of the TF32 that shows only when the kernel runs."""
-    floats = [slot for slot in slots if slot.role != "absent" and FLOAT_BITS.get(slot.type, 0) >= 16]
-    # A scalar doesn't decide the type of a tensor's arithmetic.
-    tensors = [slot for slot in floats if slot.size != 1]
-    arithmetic = default_arithmetic(
-        [slot.type for slot in (tensors if any(slot.is_read for slot in tensors) else floats)]
-    )
-    torch = sys.modules.get("torch")
-    if arithmetic != "f32" or torch is None:
-        return arithmetic
-    from assay.frameworks.pytorch import uses_tf32
-
-    device = "cpu" if gpu is None else "cuda"
-    if torch.is_autocast_enabled(device):
-        return "bf16" if torch.get_autocast_dtype(device) == torch.bfloat16 else "f16"
-    # This switch is off unless the user has asked for TF32, and kernels that Assay can't see into obey it too.
-    trace = reference.outline.trace if reference else None
-    return "tf32" if device == "cuda" and uses_tf32("matmul") and (trace is None or trace.products) else arithmetic
 
 
 def _no_reference(call: _harness.Call) -> None:
@@ -69,6 +48,11 @@ class DeclaredCall:
         self.reference: Reference | None = None
         self.unchecked: dict[str, str] = {}
         self.warnings: dict[str, str] = {}
+        self.upstream: dict[str, Any] = {}
+        """The gradients that it is given, where the engine isn't to make them."""
+        self.batched: set[str] = set()
+        """The slots that have the batch of the claim `batch_invariant`."""
+        self.with_parameters = False
         self._sources_in_kernel: dict[Path, Path] = {}
 
     @property
@@ -93,21 +77,8 @@ class DeclaredCall:
 
     def exported(self) -> dict[str, Any]:
         arguments = self.arguments
-        return {
-            slot.name: arguments.framework.export(arguments.arrays[slot.name])
-            for slot in arguments.slots
-            if slot.is_read
-        }
-
-    def _arithmetic(self, outputs: Sequence[Slot], reference: Reference | None) -> str:
-        """A model that takes token ids computes in the type of its weights."""
-        slots = list(self.arguments.slots)
-        if not any(slot.is_float and slot.is_read for slot in slots):
-            types = (
-                _harness.type_name(str(each.dtype)) for each in self.state.of_kernel.tensors.values() if each.dim() > 1
-            )
-            slots += [Slot("", "input", each, (2,)) for each in types if each]
-        return arithmetic_for([*slots, *outputs], reference, self.arguments.gpu)
+        given = {slot.name: arguments.arrays[slot.name] for slot in arguments.slots if slot.is_read}
+        return {name: arguments.framework.export(each) for name, each in (given | self.upstream).items()}
 
     def kernel(self, slots: Sequence[Slot]) -> Kernel:
         state, outline = self.state, self.reference.outline if self.reference else None
@@ -117,8 +88,7 @@ class DeclaredCall:
             state.invoke_kernel,
             self.arguments.framework,
             slots,
-            # An edge case keeps the call's arithmetic, also where it makes a scalar of a tensor.
-            self.claims.by_default(self._arithmetic(self.outputs, self.reference)),
+            self.claims.by_default(arithmetic_of_call(state, self.outputs, self.reference)),
             self.expected,
             parameters={name: each.tensor for name, each in state.parameters.items()},
             overwritten=[*(slot.name for slot in slots if slot.is_scratch), *(outline.overwritten if outline else ())],
@@ -141,14 +111,14 @@ class DeclaredCall:
             if slot.type != "e2m1":
                 misalignment = framework.address_of(array) % _ALIGNMENT_BYTES // array.dtype.itemsize
                 builder.place(slot.name, list(framework.strides_of(array)), misalignment)
-            if slot.name in arguments.fixed:
+            if slot.name in arguments.fixed | arguments.ruled:
                 builder.fix(slot.name)
 
     def discover(self, name: str = "", with_parameters: bool = False) -> CaseRecord:
         """Calls the kernel for the first time, within guard zones, to see what it does."""
         arguments = self.arguments
-        with_gradients = self.wants_gradients or (with_parameters and self.state.has_parameters)
-        discoverer = Discoverer(self.kernel(arguments.slots), with_gradients, self.state)
+        self.with_parameters = with_parameters and self.state.has_parameters
+        discoverer = Discoverer(self.kernel(arguments.slots), self.wants_gradients or self.with_parameters, self.state)
 
         def declare(builder: _harness.Builder) -> None:
             self.declare_tensors(builder, [*arguments.slots, Slot(arguments.new_name("nothing"), "output", "i8", (0,))])
@@ -156,7 +126,11 @@ class DeclaredCall:
             builder.add_variant(VARIANT, discoverer)
 
         (record,) = run_cases(arguments.gpu, declare, self.experiment(name=name), self.exported(), Task.CALL)
-        self.first = discoverer.found
+        self._take_first_call(discoverer.found)
+        return record
+
+    def _take_first_call(self, first: FirstCall) -> None:
+        self.first, with_gradients = first, self.wants_gradients or self.with_parameters
         if with_gradients and not self.state.trains:
             for path in self.first.reached:
                 self.state.take_parameter(path)
@@ -164,7 +138,41 @@ class DeclaredCall:
             self.unchecked["gradient"] = "the kernel has no backward pass"
         elif self.state.has_parameters and not with_gradients and self.compares_state:
             self.unchecked["gradient"] = "gradients are disabled where the check is called"
-        return record
+
+    def sibling(self, arguments: Arguments) -> "DeclaredCall":
+        """For an edge case. It keeps this call's arithmetic, also where it makes a scalar of a tensor."""
+        claims = self.claims.by_default(arithmetic_of_call(self.state, self.outputs, self.reference))
+        return DeclaredCall(arguments, dataclasses.replace(claims, batch_invariant=False), self.compares_state)
+
+    def follow(self, own: "DeclaredCall", with_parameters: bool = True) -> None:
+        """Finds its outputs without calling the kernel, which is taken to do what it did in that call."""
+        self.with_parameters, self.state.overwritten = own.with_parameters, own.state.overwritten
+        reached = own.first.reached if with_parameters else []
+        self._take_first_call(dataclasses.replace(own.first, reached=reached, produced=None))
+        self.take_outputs_from_reference(with_parameters)
+        self.warnings.clear()
+        if self.wants_gradients and not own.wants_gradients:
+            self.drop_gradients(own.unchecked.get("gradient", ""))
+
+    def outline_of(self, arguments: Arguments) -> Outline:
+        """Of the reference on other arguments. It raises unless that takes them, and fits their marked outputs."""
+        assert self.reference is not None
+        other = copy.copy(self)
+        other.arguments, other.state = arguments, copy.copy(self.state)
+        other.state.arguments = arguments
+        slots = [
+            dataclasses.replace(slot, has_gradient=False, is_trained=self.is_trained(slot)) for slot in arguments.slots
+        ]
+        outline = self.reference.for_other(
+            other.formula(slots, self.reference.outline.sources), arguments.arrays
+        ).outline
+        passed = [slot.shape for slot in slots if slot.is_written]
+        if [each.shape for each in outline.outputs[: len(passed)]] != passed:
+            raise BadInput("the reference's results don't fit the marked tensors")
+        return outline
+
+    def is_trained(self, slot: Slot) -> bool:
+        return any(each.name == slot.name and each.is_trained for each in self.arguments.slots)
 
     def drop_gradients(self, reason: str, are_the_calls_own: bool = False) -> None:
         self.unchecked["gradient"] = reason
@@ -219,7 +227,7 @@ class DeclaredCall:
         arguments = self.arguments
         return reference_for(self.formula(arguments.slots), arguments.framework, arguments.arrays)
 
-    def _find_reference(self) -> Reference:
+    def _find_reference(self, with_parameters: bool) -> Reference:
         state = self.state
         state.keeps_leaves = self.wants_gradients
         reference = self._outlined_reference()
@@ -227,13 +235,17 @@ class DeclaredCall:
         if reference.outline.steps_leaves or (state.trains and self.wants_gradients):
             self.drop_gradients("the call is a step of training", are_the_calls_own=True)
             return self._outlined_reference()
-        if self.wants_gradients and state.take_parameters_used_by_reference(reference.outline.reached):
+        if (
+            self.wants_gradients
+            and with_parameters
+            and state.take_parameters_used_by_reference(reference.outline.reached)
+        ):
             return self._outlined_reference()
         return reference
 
-    def take_outputs_from_reference(self) -> None:
+    def take_outputs_from_reference(self, with_parameters: bool = True) -> None:
         arguments = self.arguments
-        self.reference = self._find_reference()
+        self.reference = self._find_reference(with_parameters)
         outputs = self.reference.outline.outputs
         marked = [each for each in outputs if each.source[0] not in (ARGUMENT, HELD)][: len(self.passed)]
         if not outputs or len(marked) < len(self.passed):
@@ -258,6 +270,7 @@ class DeclaredCall:
         assert self.reference is not None
         results = [each.source for each in wanted if each.source[0] == RESULT]
         own = self.first.paths_of(results)
+        compute = self.claims.compute or arithmetic_of_call(self.state, (), None)
         # A kernel may leave a by-product such as a logarithm without a gradient, but not all of its outputs.
         some_have_gradients = any(each and each.is_differentiable for each in self.first.outputs.values())
         wishes, sources = dict(zip(results, output_names(results), strict=True)), {}
@@ -269,7 +282,13 @@ class DeclaredCall:
             name = self.arguments.new_name(wish, self.outputs)
             has_gradient = output.is_differentiable and (not some_have_gradients or bool(got and got.is_differentiable))
             self.outputs.append(
-                Slot(name, "output", self._output_type(position, output, got), output.shape, has_gradient)
+                Slot(
+                    name,
+                    "output",
+                    output_type(self.arguments, self.reference, compute, position, output, got),
+                    output.shape,
+                    has_gradient,
+                )
             )
             sources[name] = source
             if path[0] == HELD:
@@ -281,28 +300,6 @@ class DeclaredCall:
         on_host = frozenset(name for name, each in zip(sources, wanted, strict=True) if each.is_on_host)
         self.expected = Expected(self.passed, sources, self.reference.outline.texts, on_host)
 
-    def _output_type(self, position: int, wanted: Output, got: Output | None) -> str:
-        """The kernel's if it is a natural one. A narrower one would loosen the very bound that it is held to."""
-        assert self.reference is not None
-        if wanted.type != "f64":
-            lacks_64_bits = self.arguments.framework.name == "jax" and wanted.type == "i64"
-            return "i32" if lacks_64_bits and got and got.type == "i32" else wanted.type
-        inputs = [slot.type for slot in self.arguments.slots if slot.is_read and FLOAT_BITS.get(slot.type, 0) >= 16]
-        if wanted.is_on_host and got and got.is_on_host and not got.shape:
-            return got.type if got.type != "f64" or "f64" in inputs else "f32"
-        natural = {*inputs, self.claims.compute or self._arithmetic((), None)}
-        if "f64" not in inputs:
-            natural.add("f32")
-        if not inputs or any(FLOAT_BITS.get(slot.type, 16) < 16 or slot.type == "i8" for slot in self.arguments.slots):
-            natural |= {"bf16", "f16"}  # Quantised operands don't show the model's own type
-        if got and got.type in natural:
-            return got.type
-        native = self.reference.native_types()[position : position + 1]
-        is_an_inputs = got and any(slot.type == got.type for slot in self.arguments.slots)
-        if got and ([got.type] == native or (is_an_inputs and self.reference.only_moves())):
-            return got.type
-        return native[0] if native and native[0] in natural else default_arithmetic(inputs)
-
     def split_if_large(self) -> dict[str, int]:
         """Gives the experiment's settings for that."""
         if self.reference is None or self.reference.outline.trace is None:
@@ -312,15 +309,26 @@ class DeclaredCall:
         return split_into_rows(self.reference, self.slots, list(self.state.parameters))
 
     def declare(self, builder: _harness.Builder, flops: float | None = None, kernel: Kernel | None = None) -> None:
-        self.declare_tensors(builder, self.slots)
+        slots = self.slots
+        if self.batched:
+            rows = builder.size("batch_rows", next(slot.shape[0] for slot in slots if slot.name in self.batched), 1)
+            slots = [
+                dataclasses.replace(slot, shape=(rows, *slot.shape[1:])) if slot.name in self.batched else slot
+                for slot in slots
+            ]
+        self.declare_tensors(builder, slots)
+        for name, array in self.upstream.items():
+            builder.place(name, list(self.arguments.framework.strides_of(array)), 0)
         if self.reference:
-            declare_reference(builder, self.reference, self.slots)
+            declare_reference(builder, self.reference, slots)
         else:
-            builder.set_reference(_no_reference, any(slot.is_written and slot.has_gradient for slot in self.slots))
+            builder.set_reference(_no_reference, any(slot.is_written and slot.has_gradient for slot in slots))
         if flops is not None:
             builder.set_operations(flops)
-        own = dataclasses.replace(self.kernel(self.slots), first_call=self.first.produced, warnings=self.warnings)
-        builder.add_variant(VARIANT, kernel or own)
+        builder.add_variant(
+            VARIANT,
+            kernel or dataclasses.replace(self.kernel(slots), first_call=self.first.produced, warnings=self.warnings),
+        )
 
     def reference_as_kernel(self) -> Kernel:
         """In the arguments' own types."""
@@ -329,9 +337,10 @@ class DeclaredCall:
         written = [slot.name for slot in self.slots if slot.is_written]
         passed = [name for name, path in zip(written, sources, strict=True) if path == (MARKED, name)]
         paths = {name: (RESULT, i) for i, name in enumerate(name for name in written if name not in passed)}
-
+        own = self.kernel(self.slots)
         return dataclasses.replace(
-            self.kernel(self.slots),
+            own,
+            claims=dataclasses.replace(own.claims, batch_invariant=False),
             invoke=by_name(lambda arrays: formula.results(arrays, sources), "the reference"),
             expected=Expected(passed, paths, on_host=self.expected.on_host, may_convert=lambda slot, type_: True),
             parameters={},

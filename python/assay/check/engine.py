@@ -29,12 +29,11 @@ def run_cases(
     experiment: Mapping[str, Any],
     given: Mapping[str, Any],
     task: Task,
-    only: str = "",
     dump: str = "",
 ) -> list[CaseRecord]:
     """`experiment` is as in a config. It ends with the first case that fails."""
     config = json.dumps({"experiments": [experiment]})
     try:
-        return engine_on(gpu).run(experiment["op"], declare, config, dict(given), task, only, dump)
+        return engine_on(gpu).run(experiment["op"], declare, config, dict(given), task, dump)
     finally:
         raise_if_interrupted()

@@ -26,6 +26,7 @@ class Claims:
     accumulate: str | None = None
     deterministic: bool = False
     consumes_saved: bool = False
+    batch_invariant: bool = False
     strided: bool = False
     device: Literal["cuda", "cpu"] | None = None
     come_from_options: bool = False

@@ -1,11 +1,13 @@
 """What `check` and `bench` give back."""
 
 import json
+import textwrap
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
 from assay import _harness
 from assay._harness import CaseRecord, Diagnosis, TimingRecord
+from assay._slots import count_text
 
 Status = Literal["pass", "fail", "error", "skipped", "cant_judge"]
 Json = dict[str, Any]
@@ -83,6 +85,29 @@ class Timing:
         return "\n".join([f"{self.median_us:.1f} us +- {self.noise:.1%}, {rates} ({place})", *notes])
 
 
+@dataclass
+class Swept:
+    """What an edge sweep has done."""
+
+    cases: list[CaseRecord] = field(default_factory=list)
+    """A failure comes last."""
+    coverage: str = ""
+    left_out: dict[str, str] = field(default_factory=dict)
+    has_too_few: bool = False
+    reproduction: str = ""
+    arguments: tuple[list[Any], dict[str, Any]] | None = None
+
+    def lines(self) -> list[str]:
+        passed = sum(each.status == _harness.Status.PASS for each in self.cases)
+        lines = ["To reproduce it:", textwrap.indent(self.reproduction, "    ")] if self.reproduction else []
+        if self.cases or self.left_out:
+            lines.append(f"{count_text(passed, 'edge case')} passed{': ' if self.coverage else ''}{self.coverage}")
+        by_reason: dict[str, list[str]] = {}
+        for changes, reason in self.left_out.items():
+            by_reason.setdefault(reason, []).append(changes)
+        return [*lines, *(f"left out: {', '.join(each)} ({reason})" for reason, each in by_reason.items())]
+
+
 @dataclass(frozen=True, repr=False)
 class Result:
     """The verdict on one call and its edge cases. It is true only if it passed."""
@@ -90,8 +115,22 @@ class Result:
     cases: list[CaseRecord]
     """The caller's own, in each pass."""
     replay: str = ""
-    edge_cases: list[CaseRecord] = field(default_factory=list)
-    """Up to the first that failed."""
+    swept: Swept = field(default_factory=Swept)
+
+    @property
+    def edge_cases(self) -> list[CaseRecord]:
+        """Up to the first that failed, which is shrunk."""
+        return self.swept.cases
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """What the sweep didn't vary, or was refused, and why."""
+        return self.swept.left_out
+
+    @property
+    def edge_arguments(self) -> tuple[list[Any], dict[str, Any]] | None:
+        """Those of the edge case that failed, positional and by keyword, unless they are huge."""
+        return self.swept.arguments
 
     @property
     def records(self) -> list[Json]:
@@ -166,11 +205,7 @@ class Result:
     def __repr__(self) -> str:
         shown = self.cases if self._decisive is self.cases[-1] else [*self.cases, self._decisive]
         lines = [_table(shown, self.replay if self.status == "fail" else "")]
-        if self.edge_cases:
-            skipped = [each for each in self.edge_cases if each.status == _harness.Status.SKIPPED]
-            passed = sum(each.status == _harness.Status.PASS for each in self.edge_cases)
-            lines.append(f"{passed} edge cases passed, and {len(skipped)} were skipped")
-            lines += [f"      {each.id}: {each.reason}" for each in skipped[:3]]
+        lines += self.swept.lines()
         if self.passed and len(self.resolutions) > 1:
             sizes = (f"{_harness.ratio_text(size)} in {name}" for name, size in self.resolutions.items())
             lines.append(f"catches a mistake of {', '.join(sizes)}")

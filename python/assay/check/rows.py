@@ -18,6 +18,7 @@ from assay.reference.pytorch import TorchReference
 
 _WHOLE_ELEMENTS = 1 << 26
 _SAMPLE_ELEMENTS = 1 << 24
+_MAX_DECLARED_ROW = 1 << 18
 _LEAST_SAMPLED_ROWS, _MAX_TRIED_ROWS, _MAX_CANDIDATES = 4, 5, 24
 
 Axes = Mapping[str, int]
@@ -70,7 +71,7 @@ class _Search:
     def __init__(self, reference: TorchReference, slots: Sequence[Slot], elements: int) -> None:
         self.reference, self.elements = reference, elements
         self.inputs, self.written = reference.formula.inputs, [slot for slot in slots if slot.is_written]
-        self.values = reference.trial_values()
+        self.values = reference.trial_values() if reference.samples else {}
         try:
             self.whole: Trace | None = reference.trace_with(self.inputs)[0]
         except Exception:  # It looks at its values
@@ -78,11 +79,13 @@ class _Search:
 
     def _results(self, axes: Axes, rows: int, first: int, count: int) -> list[torch.Tensor]:
         def cut(values: torch.Tensor, axis: int) -> torch.Tensor:
-            width = values.shape[axis] // rows
+            width = values.shape[axis] // (rows if self.values else _MAX_TRIED_ROWS)
             return values.narrow(axis, first * width, count * width)
 
+        few = [_resized(slot, axes, rows, _MAX_TRIED_ROWS) for slot in self.inputs]
+        values = self.values or self.reference.trial_values(few)
         return self.reference.in_float64(
-            {name: cut(each, axes[name]) if name in axes else each for name, each in self.values.items()}
+            {name: cut(each, axes[name]) if name in axes else each for name, each in values.items()}
         )
 
     def tried(self, rows: int, axes: Axes) -> Axes | None:
@@ -126,6 +129,8 @@ def split_into_rows(reference: Reference, slots: Sequence[Slot], held: Sequence[
     candidates = [
         each for each in _candidates(inputs, first_output) if has_large_results or not shares_gradient(each[1])
     ]
+    if not reference.samples:  # A plugin's sizes may never be run, and must cost little to declare
+        candidates = [each for each in candidates if elements // each[0] <= _MAX_DECLARED_ROW]
     search = _Search(reference, slots, elements)
 
     def cost(candidate: tuple[int, Axes]) -> tuple[int, ...]:

@@ -1,3 +1,4 @@
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -14,6 +15,7 @@ class Framework(ABC):
     """Whether the types that NumPy lacks cross DLPack as integers of their size."""
     keeps_views = True
     """Whether an array shows what is later written to its memory."""
+    takes_strides = True
     inapplicable: Mapping[str, str] = {}
 
     @abstractmethod
@@ -32,6 +34,17 @@ class Framework(ABC):
 
     @abstractmethod
     def to_numpy(self, array: Array) -> Array: ...
+
+    @abstractmethod
+    def from_numpy(self, values: Array, like: Array) -> Array:
+        """A contiguous array with the type and the device of `like`."""
+
+    def strided(self, flat: Array, shape: Shape, strides: Shape, offset: int) -> Array:
+        library = sys.modules[self.name]
+        return library.lib.stride_tricks.as_strided(flat[offset:], shape, [each * flat.itemsize for each in strides])
+
+    def requiring_gradient(self, array: Array, like: Array) -> Array:
+        return array
 
     def running(
         self, call: _harness.Call, with_gradients: bool, watches_for_tf32: bool = False

@@ -39,6 +39,10 @@ class CuPy(Framework):
     def to_numpy(self, array: Array) -> Array:
         return array.get()
 
+    def from_numpy(self, values: Array, like: Array) -> Array:
+        with like.device:
+            return cupy.asarray(values.astype(like.dtype, order="C"))
+
     @contextmanager
     def running(self, call: _harness.Call, with_gradients: bool, watches_for_tf32: bool = False) -> Iterator[None]:
         with ExitStack() as stack:

@@ -26,6 +26,7 @@ class Jax(Framework):
     name = "jax"
     takes_bits = False
     keeps_views = False
+    takes_strides = False
     inapplicable = {
         "stream": "JAX runs on a stream of its own, so each call is waited for and its time includes the launch",
         "guard zones": "XLA's own buffers get none, and on a GPU no poison",
@@ -48,6 +49,9 @@ class Jax(Framework):
 
     def to_numpy(self, array: Array) -> Array:
         return numpy.asarray(array)
+
+    def from_numpy(self, values: Array, like: Array) -> Array:
+        return jax.device_put(values.astype(like.dtype), like.device)
 
     def as_pairs(self, array: Array) -> Array:
         return jax.numpy.stack([array.real, array.imag], -1)

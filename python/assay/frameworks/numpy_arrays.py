@@ -44,5 +44,8 @@ class NumPy(Framework):
     def to_numpy(self, array: Array) -> Array:
         return array
 
+    def from_numpy(self, values: Array, like: Array) -> Array:
+        return values.astype(like.dtype, order="C")
+
 
 FRAMEWORK = NumPy()

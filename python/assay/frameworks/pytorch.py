@@ -167,7 +167,21 @@ class PyTorch(Framework):
         return () if array.is_contiguous() else tuple(array.stride())
 
     def to_numpy(self, array: Array) -> Array:
-        return (array.detach().double() if array.is_floating_point() else array).cpu().numpy()
+        return (array.detach().double() if array.is_floating_point() else array).numpy(force=True)
+
+    def from_numpy(self, values: Array, like: Array) -> Array:
+        with torch.inference_mode(False):
+            return (
+                torch.from_numpy(values.copy("C") if not values.flags.carray else values).to(like.device).to(like.dtype)
+            )
+
+    def strided(self, flat: Array, shape: Shape, strides: Shape, offset: int) -> Array:
+        return flat.as_strided(shape, strides, offset)
+
+    def requiring_gradient(self, array: Array, like: Array) -> Array:
+        with torch.inference_mode(False), torch.enable_grad():
+            leaf = torch.nn.Parameter(array) if isinstance(like, torch.nn.Parameter) else array.requires_grad_()
+            return leaf if like.is_leaf else Derived.apply(leaf)
 
     def convert(self, array: Array, like: Array) -> Array:
         return array.to(like.dtype)

@@ -14,10 +14,11 @@ from assay._harness import CaseRecord, Cause, JudgedCase, Status, Task
 from assay._torch_private import count_writes
 from assay._types import type_named
 from assay.check.arguments import Arguments, Marked, fixed
-from assay.check.call import DeclaredCall, arithmetic_for
+from assay.check.call import DeclaredCall
 from assay.check.engine import run_cases
 from assay.check.excuses import fails_alike
 from assay.check.kernel import Claims
+from assay.check.types import arithmetic_for
 from assay.frameworks.pytorch import uses_tf32
 from assay.judge.integrity import Integrity
 from assay.judge.large import fit_reference

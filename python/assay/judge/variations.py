@@ -4,10 +4,11 @@ from typing import Any
 
 import torch
 
+from assay._harness import LARGE_SCALE, SMALL_SCALE
 from assay.judge.problem import Data
+from assay.sweep.floats import is_measure
 
-SCALES = {"signed inputs": 1.0, "large inputs": 2.0**6, "small inputs": 2.0**-10}
-"""Large ones overflow a careless exponential, and beside small ones an epsilon counts."""
+SCALES = {"signed inputs": 1.0, "large inputs": LARGE_SCALE, "small inputs": SMALL_SCALE}
 
 _SAMPLE_ELEMENTS = 1 << 16
 
@@ -22,11 +23,10 @@ def sample_of(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _is_measure(value: Any) -> bool:
-    """As opposed to labels, signs, a mask, a constant or a quantised code."""
     if not isinstance(value, torch.Tensor) or not value.is_floating_point() or value.element_size() < 2:
         return False
     some = sample_of(value)
-    return len(some) > 1 and not bool((some == some.round()).all() | (some == some[0]).all() | ~some.isfinite().all())
+    return bool(some.isfinite().all()) and is_measure(some)
 
 
 def free_positions(data: Data) -> list[int]:

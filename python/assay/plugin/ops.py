@@ -5,8 +5,7 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, TypeVar
 
 from assay import _harness
@@ -17,11 +16,14 @@ from assay._types import FLOAT_BITS, type_named
 from assay.check.arguments import Function, plain_name, signature_of
 from assay.check.outputs import output_names
 from assay.frameworks import framework_named, is_installed
+from assay.plugin.axes import for_engine, sizes_in
+from assay.plugin.made_inputs import Made, MadeInputs
+from assay.plugin.tensors import Tensor
 from assay.plugin.variants import Setting, Variant, binder
 from assay.reference import Formula, Reference, declare_reference, reference_for
+from assay.sweep.inputs import Inputs, checked_sizes
 
 Decorated = TypeVar("Decorated", bound=Function)
-Axis = int | str
 
 _DEFAULT_SIZE = 64
 _declared: list[tuple[str, bool, Callable[[_harness.Builder], None]]] = []
@@ -36,76 +38,6 @@ def registering() -> Iterator[None]:
         _harness.register(name, extends, declare)
 
 
-@dataclass(frozen=True)
-class Tensor:
-    axes: tuple[Axis, ...]
-    dtype: str | None
-    grad: bool
-    in_out: bool
-    normal: tuple[float, float] | None
-    uniform: tuple[float, float] | None
-    indices: tuple[Axis, Axis] | None
-    allow: tuple[float, ...]
-    scratch: bool
-
-    def slot(self, name: str, role: Literal["input", "output"], builder: _harness.Builder) -> Slot:
-        params = builder.params()
-        shape = tuple(int(params[axis]) if isinstance(axis, str) else axis for axis in self.axes)
-        return Slot(
-            name,
-            "in_out" if self.in_out else role,
-            self.dtype or builder.dtype,
-            shape,
-            self.grad,
-            is_scratch=self.scratch,
-            is_leaf=not self.scratch,
-        )
-
-    def declare_values(self, name: str, builder: _harness.Builder) -> None:
-        if self.normal:
-            builder.normal(name, *self.normal)
-        if self.uniform:
-            builder.uniform(name, *self.uniform)
-        if self.indices:
-            least, end = (int(builder.params()[each]) if isinstance(each, str) else each for each in self.indices)
-            builder.indices(name, least, end)
-        for special in self.allow:
-            builder.allow(name, special)
-
-
-def tensor(
-    *axes: Axis,
-    dtype: object = None,
-    grad: bool = False,
-    in_out: bool = False,
-    scratch: bool = False,
-    normal: tuple[float, float] | None = None,
-    uniform: tuple[float, float] | None = None,
-    indices: Axis | tuple[Axis, Axis] | None = None,
-    allow: Sequence[float] = (),
-) -> Tensor:
-    """Describes one of an op's tensors.
-
-    Args:
-        axes: Each is a length, or the name of a size.
-        dtype: By default the case's, or i64 for indices.
-        grad: Check its gradient, in the op's `train` pass.
-        in_out: The kernel updates it in place.
-        scratch: The reference and every variant may overwrite it with anything.
-        normal: The mean and the deviation of its values, which are otherwise standard normal.
-        uniform: The range of its values.
-        indices: It holds integers below this, or from the first to below the second.
-        allow: Which of inf, -inf and nan edge sweeps may plant in it.
-    """
-    if not all(isinstance(axis, str) or type(axis) is int for axis in axes):
-        raise TypeError(f'each axis is a length or a name, as in assay.tensor("rows", 128), not {axes}')
-    if grad and in_out:
-        raise ValueError("a tensor that is updated in place has no gradient")
-    span = (0, indices) if isinstance(indices, int | str) else indices
-    type_ = type_named(dtype) if dtype is not None else "i64" if span else None
-    return Tensor(axes, type_, grad, in_out, normal, uniform, span, tuple(allow), scratch and not in_out)
-
-
 class Op:
     """An op whose reference is a Python function. Calling it calls that function."""
 
@@ -115,8 +47,9 @@ class Op:
         name: str,
         tensors: Mapping[str, Tensor],
         returns: Mapping[str, Tensor] | None,
-        sizes: Mapping[str, int],
-        dtypes: Sequence[str],
+        inputs: Inputs | None,
+        sizes: Mapping[str, int | list[int]],
+        dtypes: Sequence[str] | None,
         framework: str,
         least_size: int,
         flops: Callable[..., float] | None,
@@ -125,17 +58,19 @@ class Op:
         parameters = dict(signature.parameters) if signature else {}
         if unknown := [each for each in tensors if parameters and each not in parameters]:
             raise TypeError(f"{name} has no parameter {unknown[0]}, for which assay.op describes a tensor")
-        self.reference, self.name, self.returns, self.dtypes = reference, name, returns, dtypes
+        self.made = MadeInputs(inputs, list(parameters)) if inputs else None
+        self.reference, self.name, self.returns = reference, name, returns
+        self.dtypes = dtypes or ([self.made.dtype] if self.made else ["f32", "f16", "bf16"])
+        given = [*self.made.example.tensors, *self.made.example.constants] if self.made else list(tensors)
         self.framework, self.least_size, self.flops = framework, least_size, flops
         self.tensors = {each: tensors[each] for each in parameters or tensors if each in tensors}
         described = [*tensors.values(), *(returns or {}).values()]
-        names = [axis for each in described for axis in (*each.axes, *(each.indices or ())) if isinstance(axis, str)]
+        names = [size for each in described for axis in (*each.axes, *(each.indices or ())) for size in sizes_in(axis)]
         if unused := [each for each in sizes if each not in names and each not in parameters]:
             raise ValueError(f"sizes has {unused[0]}, but no tensor of {name} has that axis")
         self.sizes = {each: sizes.get(each, _DEFAULT_SIZE) for each in [*names, *sizes]}
-        self.options = [
-            each for each in parameters.values() if each.name not in tensors and each.name not in self.sizes
-        ]
+        self.sizes |= inputs.sizes if inputs else {}
+        self.options = [each for each in parameters.values() if each.name not in given and each.name not in self.sizes]
         if missing := [each.name for each in self.options if each.default is each.empty]:
             raise TypeError(f"the parameter {missing[0]} of {name} needs a default, or an assay.tensor in assay.op")
         self._references: dict[object, Reference | Exception] = {}
@@ -159,7 +94,10 @@ class Op:
         builder.summary((inspect.getdoc(self.reference) or "").partition("\n")[0])
         builder.dtypes(list(self.dtypes))
         for name, example in self.sizes.items():
-            builder.size(name, example, self.least_size)
+            if isinstance(example, list):
+                builder.listed_size(name, example)
+            else:
+                builder.size(name, example, self.least_size)
         for option in self.options:
             if isinstance(option.default, bool | int | float | str):
                 others = typing.get_args(option.annotation) if typing.get_origin(option.annotation) is Literal else ()
@@ -168,13 +106,17 @@ class Op:
                     option.name, float(option.default) if option.annotation is float else option.default, choices
                 )
 
-    def _reference_for(self, builder: _harness.Builder, inputs: tuple[Slot, ...]) -> Reference | Exception:
-        params = builder.params()
-        key = (inputs, tuple(params.items()))
+    def _reference_for(
+        self, builder: _harness.Builder, inputs: tuple[Slot, ...], made: Made | None
+    ) -> Reference | Exception:
+        key = (inputs, tuple(builder.params().items()))
+        params = {**builder.params(), **(made.constants if made else {})}
+        samples = {name: each.array for name, each in made.tensors.items()} if made else None
         if key not in self._references:
             formula = Formula(by_name(binder(self.reference, inputs, params, self.name), "the reference"), inputs)
             try:
-                self._references[key] = reference_for(formula, framework_named(self.framework))
+                reference = self._references[key] = reference_for(formula, framework_named(self.framework), samples)
+                reference.samples = None  # A sweep would keep those of every case
             except Exception as error:
                 self._references[key] = error
         return self._references[key]
@@ -208,25 +150,41 @@ class Op:
             for slot, each in zip(slots, found, strict=True)
         ]
 
-    def _declare(self, builder: _harness.Builder) -> None:
-        self._declare_params(builder)
+    def _declare_inputs(self, builder: _harness.Builder) -> tuple[tuple[Slot, ...], Made | None]:
+        if self.made:
+            return self.made.declare(builder)
         inputs = tuple(each.slot(name, "input", builder) for name, each in self.tensors.items())
         for slot, described in zip(inputs, self.tensors.values(), strict=True):
-            builder.add_tensor(slot.name, slot.role, list(described.axes), slot.type, slot.has_gradient)
+            axes = for_engine(described.axes, builder.params())
+            builder.add_tensor(slot.name, slot.role, axes, slot.type, slot.has_gradient)
             described.declare_values(slot.name, builder)
-        reference = self._reference_for(builder, inputs)
+        return inputs, None
+
+    def _declare(self, builder: _harness.Builder) -> None:
+        self._declare_params(builder)
+        inputs, made = self._declare_inputs(builder)
+        reference = self._reference_for(builder, inputs, made)
         if isinstance(reference, Exception):
             self._declare_failure(builder, reference, inputs)
         else:
             outputs = self._outputs(builder, reference, inputs)
             for slot in outputs:
                 axes = self.returns[slot.name].axes if self.returns and slot.name in self.returns else slot.shape
-                builder.add_tensor(slot.name, "output", list(axes), slot.type, slot.has_gradient)
+                builder.add_tensor(
+                    slot.name, "output", for_engine(axes, builder.params()), slot.type, slot.has_gradient
+                )
+            if reference.outline.trace and not made and reference.rows is None:
+                from assay.check.rows import split_into_rows
+
+                with suppress(MemoryError):
+                    split_into_rows(reference, [*inputs, *outputs], [])
             declare_reference(builder, reference, [*inputs, *outputs])
         if self.flops:
             builder.set_operations(float(typing.cast(float, binder(self.flops, (), builder.params(), "flops")({}))))
         for variant in self._variants:
-            variant.declare(builder, None if isinstance(reference, Exception) else reference)
+            variant.declare(
+                builder, None if isinstance(reference, Exception) else reference, made.constants if made else {}
+            )
 
     def _declare_failure(self, builder: _harness.Builder, error: Exception, inputs: Sequence[Slot]) -> None:
         """A reference that works on its example may refuse other parameters. One that never works fails its cases."""
@@ -249,37 +207,42 @@ def _require_name(name: object, decorator: Callable[[Decorated], Decorated]) -> 
 def op(
     *,
     name: str | None = None,
-    sizes: Mapping[str, int] | None = None,
-    dtypes: Sequence[object] = ("f32", "f16", "bf16"),
+    sizes: Mapping[str, int | Sequence[int]] | None = None,
+    dtypes: Sequence[object] | None = None,
     returns: Tensor | Mapping[str, Tensor] | None = None,
     framework: str | None = None,
     allow_empty: bool = False,
     flops: Callable[..., float] | None = None,
-    **tensors: Tensor,
+    **tensors: Tensor | Inputs,
 ) -> Callable[[Function], Op]:
     """Declares an op whose reference is the decorated function. Its parameters that have defaults become the op's.
 
     Args:
         name: By default the function's.
-        sizes: An example of each size that the tensors' axes name.
-        dtypes: The types that a case may ask for. The first is the default.
+        sizes: An example of each size that the tensors' axes name, or a list of its only values.
+        dtypes: The types that a case may ask for. The first is the default. Otherwise f32, f16 and bf16.
         returns: The outputs, by name. Otherwise they have the reference's shapes and the case's type.
         framework: Whose arrays the variants get. By default PyTorch's, or NumPy's if it isn't installed.
         allow_empty: Let sizes be 0.
         flops: Gives the operations of a forward call from the sizes, which it takes by name.
-        tensors: An `assay.tensor` for each of the function's tensors.
+        tensors: An `assay.tensor` for each of the function's tensors, or else `inputs=assay.inputs(...)`.
     """
-    if wrong := [key for key, each in tensors.items() if not isinstance(each, Tensor)]:
+    inputs = given if isinstance(given := tensors.get("inputs"), Inputs) else None
+    described = {key: each for key, each in tensors.items() if isinstance(each, Tensor)}
+    if inputs and described:
+        raise TypeError("assay.op takes either assay.inputs or an assay.tensor for each tensor")
+    if wrong := [key for key, each in tensors.items() if key not in described and not (inputs and each is inputs)]:
         raise TypeError(f"assay.op has no option {wrong[0]}; a tensor is described by assay.tensor(...)")
 
     def declare(reference: Function) -> Op:
         return Op(
             reference,
             name or reference.__name__,
-            tensors,
+            described,
             {"out": returns} if isinstance(returns, Tensor) else returns,
-            sizes or {},
-            [type_named(each) for each in ([dtypes] if isinstance(dtypes, str) else dtypes)],
+            inputs,
+            checked_sizes(sizes or {}),
+            [type_named(each) for each in ([dtypes] if isinstance(dtypes, str) else dtypes or ())],
             framework or _default_framework(),
             0 if allow_empty else 1,
             flops,
@@ -300,6 +263,7 @@ def extend(
     compute: object = None,
     accumulate: object = None,
     deterministic: bool = False,
+    batch_invariant: bool = False,
     consumes_saved: bool = False,
     scratch: str | Sequence[str] = (),
     strided: bool = False,
@@ -316,6 +280,7 @@ def extend(
         compute: Its arithmetic. By default, what eager PyTorch would use.
         accumulate: The type of its sums, where that is narrower than f32.
         deterministic: Claims the same bits in every run.
+        batch_invariant: Claims that a row of the outputs has the same bits whatever else is in the batch.
         consumes_saved: Lets the backward pass overwrite its upstream gradients and what was saved, so that it can't run
             twice.
         scratch: The names of the inputs that it may overwrite.
@@ -339,6 +304,7 @@ def extend(
             tune,
             constraint,
             scratch,
+            batch_invariant,
         )
         _declared.append((op, True, variant.declare))
         return function

@@ -10,9 +10,9 @@ from assay._errors import Unsupported
 from assay._slots import Array, Slot, slots_of
 from assay._types import arithmetic_named
 from assay.check.arguments import Function, signature_of
-from assay.check.call import arithmetic_for
 from assay.check.kernel import Claims, Kernel
 from assay.check.outputs import Expected
+from assay.check.types import arithmetic_for
 from assay.check.variables import is_module
 from assay.frameworks import framework_named
 from assay.reference import Reference
@@ -92,6 +92,7 @@ class Variant:
         tune: Mapping[str, Iterable[Setting]] | None = None,
         constraint: Function | None = None,
         scratch: str | Sequence[str] = (),
+        batch_invariant: bool = False,
     ) -> Self:
         if constraint and not tune:
             raise TypeError("a constraint needs `tune`, whose configurations it chooses among")
@@ -100,7 +101,13 @@ class Variant:
         framework_named(framework)
         place = device or _ONLY_DEVICE.get(framework)
         claims = Claims(
-            arithmetic_named(compute), arithmetic_named(accumulate), deterministic, consumes_saved, strided, place
+            arithmetic_named(compute),
+            arithmetic_named(accumulate),
+            deterministic,
+            consumes_saved,
+            batch_invariant,
+            strided,
+            place,
         )
         overwritten = [scratch] if isinstance(scratch, str) else list(scratch)
         return cls(name, function, framework, claims, _space_of(tune or {}), constraint, overwritten)
@@ -115,7 +122,12 @@ class Variant:
         holds = binder(constraint, (), params, title)
         builder.constrain(lambda chosen: bool(holds({name: chosen[name] for name in chosen if name in takes})))
 
-    def declare(self, builder: _harness.Builder, reference: Reference | None = None) -> None:
+    def declare(
+        self,
+        builder: _harness.Builder,
+        reference: Reference | None = None,
+        constants: Mapping[str, object] | None = None,
+    ) -> None:
         slots = slots_of(builder)
         if unknown := [
             each for each in self.scratch if not any(slot.name == each and not slot.is_written for slot in slots)
@@ -140,7 +152,7 @@ class Variant:
             raise TypeError(f"the variant {self.name} tunes {taken[0]}, but the op already has that name")
         if self.space and _named_parameters(self.function) is None:
             raise TypeError(f"the variant {self.name} must name its parameters, to be given those that are tuned")
-        params = {**builder.params(), **dict.fromkeys(self.space)}
+        params = {**builder.params(), **(constants or {}), **dict.fromkeys(self.space)}
         passed = [slot.name for slot in written if slot.role == "in_out" or slot.name in names]
         # The outputs of a C++ op have only their names for keys.
         paths = reference.outline.sources if reference else [(RESULT, slot.name) for slot in written]

@@ -7,7 +7,7 @@ from assay import _harness
 from assay._errors import Verdict
 from assay._slots import Slot
 from assay.frameworks import Framework, is_installed
-from assay.reference.base import Outline, Reference, Samples
+from assay.reference.base import Outline, Reference, Samples, Trace
 from assay.reference.formula import Formula
 
 
@@ -51,4 +51,4 @@ def declare_reference(builder: _harness.Builder, reference: Reference, slots: Se
     )
 
 
-__all__ = ["Formula", "Outline", "Reference", "declare_reference", "reference_for"]
+__all__ = ["Formula", "Outline", "Reference", "Trace", "declare_reference", "reference_for"]

@@ -101,6 +101,12 @@ class ArrayReference(Reference):
         with self.quietly_in_float64():
             return self._on_host(self.formula.results(self._arguments(values), self.outline.sources))
 
+    def for_other(self, formula: Formula, samples: Samples) -> Reference:
+        return ArrayReference(formula, samples, self.library)
+
+    def on_values(self, values: Mapping[str, Array], slots: Sequence[Slot]) -> dict[str, Array]:
+        return dict(zip((slot.name for slot in slots if slot.is_written), self.results(values), strict=True))
+
     def evaluate(self, call: _harness.Call, slots: Sequence[Slot]) -> None:
         values = {slot.name: numpy.from_dlpack(call.view(slot.name, True)) for slot in slots}
         results = self.results(values)

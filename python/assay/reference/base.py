@@ -23,6 +23,22 @@ class Trace:
     products: set[str] = field(default_factory=set)
     steps: list[tuple[str, int, bool]] = field(default_factory=list)
     """Each one's operator, the size of its result, and whether that counts upwards."""
+    constants: set[float] = field(default_factory=set)
+    """The numbers in its element-wise steps."""
+
+    @property
+    def elements(self) -> int:
+        """Of all results, most of which a backward pass keeps."""
+        return sum(size for _, size, _ in self.steps)
+
+    def is_longer_or_shorter(self, other: "Trace") -> bool:
+        """By more than a change of shapes explains."""
+        own, others = (sum("copy" not in key for key, _, _ in each.steps) for each in (self, other))
+        return abs(own - others) > 2
+
+    def has(self, *words: str) -> bool:
+        """Whether an operator's name contains one of them."""
+        return any(word in key for key in {key for key, _, _ in self.steps} for word in words)
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,8 @@ class Outline:
     """The parameters that it holds, and on which its outputs depend."""
     steps_leaves: bool = False
     """It updates arguments that require gradients, as an optimiser does."""
+    unread: set[str] = field(default_factory=set)
+    """The inputs that it is seen to ignore."""
 
     @classmethod
     def of(cls, effects: Effects, outputs: list[Output], trace: Trace | None = None) -> "Outline":
@@ -80,6 +98,7 @@ class Rows:
 
 class Reference(ABC):
     outline: Outline
+    samples: Samples = None
     rows: Rows | None = None
     widens_inputs = False
 
@@ -88,6 +107,14 @@ class Reference(ABC):
 
     @abstractmethod
     def evaluate(self, call: _harness.Call, slots: Sequence[Slot]) -> None: ...
+
+    @abstractmethod
+    def for_other(self, formula: Formula, samples: Samples) -> "Reference":
+        """In the same library."""
+
+    @abstractmethod
+    def on_values(self, values: Mapping[str, Array], slots: Sequence[Slot]) -> dict[str, Array]:
+        """The outputs, and the gradients that the slots ask for. All are NumPy's arrays, by name."""
 
     @abstractmethod
     def native_types(self) -> list[str]:

@@ -21,6 +21,7 @@ from assay.reference.float64 import (
     tensors_in,
     wide,
 )
+from assay.reference.indices import require_in_range
 from assay.reference.operators import COPIES, Operator, operator_of
 from assay.reference.own_types import OwnTypes
 
@@ -65,6 +66,7 @@ def _outlined(run: Callable[..., Any], operator: Operator, args: Arguments, kwar
             torch.autograd.graph.increment_version(tensors_in(*(args[i] for i in operator.statistics)))
         args, kwargs = _without_values(operator, args, kwargs)
         return run(*args, **kwargs)
+    require_in_range(operator, args)
     sizes = sorted(each.numel() for each in operands)
     may_explode = len(sizes) > 1 and sizes[-1] * sizes[-2] > 16 * MAX_TRIAL_ELEMENTS and not operator.mutated
     is_wider = operator.product or (operator.is_pointwise and len({each.shape for each in operands}) > 1)
@@ -120,6 +122,7 @@ class Outliner(Float64):
         super().__init__(own_types)
         self.is_limited = is_limited
         self.trace = Trace()
+        self.read = StorageSet()
 
     def step(self, operator: Operator, args: Arguments, kwargs: Keywords) -> Any:
         result = _outlined(operator.run, operator, args, kwargs, self.is_limited)
@@ -128,6 +131,10 @@ class Outliner(Float64):
         trace.largest_result = max(trace.largest_result, size)
         if operator.name not in COPIES:  # Whether `reshape` needs one depends on the sizes
             trace.steps.append((operator.key, size, operator.name in ("arange", "eye", "linspace", "logspace")))
+        if not operator.is_factory:
+            self.read.add(operands_in(args, kwargs))
+        if operator.is_pointwise:
+            trace.constants.update(each for each in args if type(each) in (int, float))
         if operator.product and wide(results):
             trace.products.add(operator.product)
         return result
@@ -136,12 +143,12 @@ class Outliner(Float64):
 class Escapes(TorchFunctionMode):
     """Notices values that leave PyTorch, whose further steps nothing can watch."""
 
-    has_floats = False
-    has_any = False
+    def __init__(self) -> None:
+        super().__init__()
+        self.tensors: list[torch.Tensor] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
         if name in ("numpy", "__array__", "tolist", "__dlpack__"):
-            self.has_any = True
-            self.has_floats |= args[0].is_floating_point()
+            self.tensors.append(args[0])
         return func(*args, **(kwargs or {}))

@@ -1,6 +1,6 @@
 """A reference in PyTorch. It runs on the GPU if there is one, and autograd gives its gradients."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ import torch
 from assay import _harness
 from assay._effects import HELD, RESULT, is_number
 from assay._errors import RandomTruth, Verdict, blame, is_out_of_memory
-from assay._slots import Slot
+from assay._slots import Array, Slot
 from assay._trees import Path
 from assay._types import FLOAT_BITS, default_arithmetic, type_named
 from assay.frameworks import framework_named, framework_of
@@ -77,11 +77,12 @@ class TorchReference(Reference):
     def placeholders(inputs: Sequence[Slot]) -> Tensors:
         return {slot.name: torch.empty(slot.shape, dtype=_storage_type(slot), device="meta") for slot in inputs}
 
-    def trial_values(self) -> Tensors:
+    def trial_values(self, shaped_as: Sequence[Slot] = ()) -> Tensors:
+        """The caller's, or else made up, and then in any shapes."""
         if not self.samples:
-            require_affordable_trial(self.formula.inputs)
+            require_affordable_trial(shaped_as or self.formula.inputs)
         values = {}
-        for slot in self.formula.inputs:
+        for slot in shaped_as or self.formula.inputs:
             sample = self.samples[slot.name] if self.samples and slot.type != "e2m1" else None
             if (framework := framework_of(sample)) and framework.name != "torch":
                 host = framework.to_numpy(sample)
@@ -121,10 +122,14 @@ class TorchReference(Reference):
             if runs_natively and not is_out_of_memory(error):
                 blame(error, "the reference runs in its own types, but Assay's run of it in float64")
             raise
-        mode.trace.is_seeded, self._has_escapes = mode.is_seeded, escapes.has_any
+        mode.trace.is_seeded, self._has_escapes = mode.is_seeded, bool(escapes.tensors)
         outputs = [self._output(path, each) for path, each in effects.outputs.items()]
-        outline = Outline.of(effects, outputs, None if escapes.has_floats else mode.trace)
+        outline = Outline.of(
+            effects, outputs, None if any(map(torch.is_floating_point, escapes.tensors)) else mode.trace
+        )
         outline.reached = self._held_leaves_reached(effects)
+        mode.read.add([*escapes.tensors, *filter(torch.is_tensor, effects.outputs.values())])
+        outline.unread = {name for name, each in arguments.items() if each not in mode.read}
         outline.steps_leaves = any(
             arguments[name].requires_grad and arguments[name].is_leaf for name in effects.overwritten
         )
@@ -172,6 +177,19 @@ class TorchReference(Reference):
     def in_float64(self, values: Tensors) -> list[torch.Tensor]:
         with Float64(self.own_types).running():
             return self._results(values)
+
+    def for_other(self, formula: Formula, samples: Samples) -> Reference:
+        return TorchReference(formula, samples)
+
+    def on_values(self, values: Mapping[str, Array], slots: Sequence[Slot]) -> dict[str, Array]:
+        names = [slot.name for slot in self.formula.inputs]
+        formula = replace(self.formula, inputs=[slot for slot in slots if slot.name in names])
+        device = next((each.device for each in (self.samples or {}).values() if torch.is_tensor(each)), _device())
+        with torch.inference_mode(False), torch.enable_grad():
+            tensors = {name: torch.as_tensor(each, device=device) for name, each in values.items()}
+            evaluation = Evaluation(formula, self.outline.sources, self.own_types, slots, tensors, True, device)
+            results = evaluation.run(Float64(self.own_types))
+        return {name: framework_named("torch").to_numpy(each) for name, each in results.items()}
 
     def native_types(self) -> list[str]:
         if not self._native and not self.samples:  # It may need values in its own types, and none in float64

@@ -24,6 +24,7 @@ void bind_checkouts(nb::module_& module);
 void bind_endings(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_problems(nb::module_& module);
+void bind_recipes(nb::module_& module);
 void bind_records(nb::module_& module);
 void bind_test_report(nb::module_& module);
 void bind_types(nb::module_& module);

@@ -1,5 +1,6 @@
 // How Python declares an op.
 
+#include <fmt/ranges.h>
 #include "harness/core/layout.hpp"
 #include "harness/core/types.hpp"
 #include "harness/support/names.hpp"
@@ -33,6 +34,22 @@ class Builder {
     if (const auto* integer = std::get_if<std::int64_t>(&fallback)) return api().integer(name, *integer);
     if (const auto* real = std::get_if<double>(&fallback)) return api().real(name, *real);
     return api().choice(name, choices);
+  }
+
+  [[nodiscard]] std::int64_t listed_size(const std::string& name, const Shape& lengths) const {
+    const std::int64_t length = api().size(name, lengths.at(0), 0);
+    op_->params.back().only_lengths = lengths;
+    if (std::ranges::find(lengths, length) == lengths.end())
+      throw ParamError(name, fmt::format("must be one of {}", fmt::join(lengths, ", ")));
+    return length;
+  }
+
+  /// `function` gives an array on the host.
+  void fill(const std::string& name, nb::object function) const {
+    ref(name).fill(
+        [held = Function(std::move(function))](const Call& /*earlier*/, const Tensor& tensor, Random& /*random*/) {
+          held.run([&](nb::handle make) { copy_from(*open_cpu(), nb::cast<Imported>(make()), tensor); });
+        });
   }
 
   void add_tensor(const std::string& name, const std::string& role, const std::vector<Axis>& axes,
@@ -128,6 +145,7 @@ class Builder {
     spec.on_gpu = text("device") != "cpu";
     spec.on_any_device = !text("device");
     spec.deterministic = nb::cast<bool>(claims.attr("deterministic"));
+    spec.batch_invariant = nb::cast<bool>(claims.attr("batch_invariant"));
     spec.consumes_saved = nb::cast<bool>(claims.attr("consumes_saved"));
     if (const auto compute = text("compute")) variant.compute(*compute);
     if (const auto accumulate = text("accumulate")) variant.accumulate(*accumulate);
@@ -164,6 +182,7 @@ void bind_params(nb::class_<Builder>& builder) {
            [](const Builder& self, Name name, std::int64_t example, std::int64_t least) -> std::int64_t {
              return self.api().size(name, example, least);
            })
+      .def("listed_size", &Builder::listed_size)
       .def("shape", [](const Builder& self, Name name, const Shape& example) { self.api().shape(name, example); })
       .def("option", &Builder::option)
       .def("params", &Builder::params);
@@ -188,6 +207,7 @@ void bind_tensors(nb::class_<Builder>& builder) {
              self.spec(name).own_strides = std::move(strides);
              self.spec(name).misalign = misalign;
            })
+      .def("fill", &Builder::fill)
       .def("independent_rows", &Builder::independent_rows)
       .def("fix", [](const Builder& self, Name name) { self.spec(name).fixed = true; });
 }

@@ -33,7 +33,7 @@ class InProcess {
 
   /// Up to the first that fails.
   std::vector<CaseRecord> run(const std::string& op, nb::object declare, const std::string& config, const Arrays& given,
-                              Task task, const std::string& only, const std::string& dump) {
+                              Task task, const std::string& dump) {
     std::vector<CaseRecord> records;
     const auto take = [&](std::size_t /*position*/, const Request& /*request*/, CaseRecord record) {
       records.emplace_back(std::move(record)).add_rates(environment_);
@@ -44,10 +44,9 @@ class InProcess {
         const Document document("the options", config);
         std::vector<Experiment> experiments = read_config(document.root(), ".");
         if (!given.empty()) lend(given, experiments.at(0));
-        Plan plan = make_plan(std::move(experiments), device_->is_gpu());
-        keep_cases(plan, [&](const Case& planned) { return planned.id.find(only) != std::string::npos; });
+        const Plan plan = make_plan(std::move(experiments), device_->is_gpu());
         Engine engine(*device_);
-        CaseLoop(plan, {.task = task, .dump = dump, .stops_at_failure = true})
+        CaseLoop(plan, {.task = task, .dump = dump, .shrinks = false, .stops_at_failure = true})
             .run({[&](const Request& request) { return engine.run(request); }}, {.take = take});
       });
     });
@@ -55,6 +54,16 @@ class InProcess {
   }
 
   [[nodiscard]] const DeviceInfo& device() const { return environment_.device; }
+
+  /// False after an error that sticks to the process.
+  bool is_usable() {
+    try {
+      with_device([&] { device_->finish(); });
+      return true;
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
 
   Environment environment(bool calibrated) {
     if (calibrated && !environment_.timer) {
@@ -114,11 +123,14 @@ void bind_engine(nb::module_& module) {
   module.def("with_heartbeat", [](std::string subject, double stall_seconds, const nb::callable& work) {
     std::optional<Heartbeat> heartbeat;
     if (!Phase::has_listener()) heartbeat.emplace(std::move(subject), stall_seconds);
-    return work();
+    return work(nb::cpp_function([&heartbeat](std::string title) {
+      if (heartbeat) heartbeat->retitle(std::move(title));
+    }));
   });
   nb::class_<InProcess>(module, "Engine")
       .def(nb::init<std::optional<int>>(), "gpu"_a.none())
       .def("run", &InProcess::run)
+      .def("is_usable", &InProcess::is_usable)
       .def("environment", &InProcess::environment, "calibrated"_a = false)
       .def_prop_ro("memory_bytes", [](const InProcess& engine) { return engine.device().memory_bytes; })
       .def_prop_ro("compute_capability", [](const InProcess& engine) { return engine.device().compute_capability; });

@@ -85,6 +85,6 @@ NB_MODULE(_harness, module) {
   nb::register_exception_translator(translate_failure);
   identify_program();
   for (const auto bind : {bind_types, bind_endings, bind_records, bind_builder, bind_call, bind_engine, bind_problems,
-                          bind_checkouts, bind_test_report, bind_program})
+                          bind_checkouts, bind_recipes, bind_test_report, bind_program})
     bind(module);
 }

@@ -70,6 +70,16 @@ void bind_outcome(nb::class_<CaseRecord>& bound) {
       .def("end", &CaseRecord::end, "status"_a, "reason"_a, "cause"_a = Cause::other)
       .def("end_unjudged", &CaseRecord::end_unjudged, "reason"_a, "cause"_a = Cause::other)
       .def("add_advice", &CaseRecord::add_advice)
+      .def("leave_out",
+           [](CaseRecord& record, std::string reason) {
+             record.checks.clear();
+             record.end(CaseStatus::skipped, std::move(reason));
+           })
+      .def("place",
+           [](CaseRecord& record, std::string id, std::string pass) {
+             record.id = std::move(id);
+             record.pass = std::move(pass);
+           })
       .def("blame_input", [](CaseRecord& record) { record.blame = Blame::input; })
       .def("fail", [](CaseRecord& record, const std::string& check, const std::string& detail) {
         record.add_check({.name = check, .status = CheckResult::Status::fail, .detail = detail});

@@ -188,6 +188,9 @@ class VariantRef {
   VariantRef supports(Objection objection) const;
   /// Claims the same bits on every run, which is then checked.
   VariantRef deterministic() const;
+  /// Claims that a row of the forward outputs has the same bits whatever else is in the batch, which is their first
+  /// axis.
+  VariantRef batch_invariant() const;
   /// Says that it writes in ways that initcheck can't see, such as TMA stores. `assay sanitize` then fills its buffers
   /// beforehand, which leaves their unwritten parts to the `memory` check.
   VariantRef untracked_stores(bool untracked = true) const;

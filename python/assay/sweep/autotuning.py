@@ -1,0 +1,53 @@
+"""Keeps a sweep's compiling short, and lets it choose the configuration of each `triton.autotune`."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+
+def without_recompiling() -> AbstractContextManager[object]:
+    """`torch.compile` would take seconds for each case, and leave its user with code for dynamic shapes."""
+    if "torch._dynamo" not in sys.modules:
+        return nullcontext()
+    stance: AbstractContextManager[object] = sys.modules["torch"].compiler.set_stance("fail_on_recompile")
+    return stance
+
+
+class Autotuners:
+    def __init__(self) -> None:
+        self.configurations: dict[str, list[Any]] = {}
+        """By kernel, as its last launch had them."""
+
+    @contextmanager
+    def choosing(self, chosen: Mapping[str, int]) -> Iterator[None]:
+        """Any other kernel keeps its last winner. Nothing is timed, and nothing enters a tuner's cache."""
+        module = sys.modules.get("triton.runtime.autotuner")
+        if module is None:
+            yield
+            return
+        usual_run = module.Autotuner.run
+
+        def run(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+            name, every, winner = tuner.base_fn.__name__, tuner.configs, getattr(tuner, "best_config", None)
+            if len(every) == 1:
+                return usual_run(tuner, *args, **kwargs)
+            tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+            allowed = self.configurations[name] = list(tuner.prune_configs(kwargs))
+            by_choice = allowed[chosen[name] :][:1] if name in chosen else []
+            candidates = by_choice or sorted(allowed, key=lambda each: winner is None or each != winner)
+            try:
+                for tuner.configs in ([each] for each in candidates):
+                    try:
+                        return usual_run(tuner, *args, **kwargs)
+                    except module.OutOfResources:
+                        if tuner.configs[0] is candidates[-1]:
+                            raise
+            finally:
+                tuner.configs, tuner.best_config = every, winner
+
+        module.Autotuner.run = run
+        try:
+            yield
+        finally:
+            module.Autotuner.run = usual_run

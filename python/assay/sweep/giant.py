@@ -1,0 +1,58 @@
+"""The case whose offsets pass 2^31. Its tensors are made on the GPU, from a few rows."""
+
+from assay.check.arguments import Arguments
+from assay.check.call import DeclaredCall
+from assay.sweep.changes import Case, Change
+from assay.sweep.sizes import Lengths, Role, Source
+from assay.sweep.tensors import Given, Illegal, tensors_of, with_tensors
+
+_ELEMENTS = 2**31 + 2**25
+_COPIES = 3.3
+"""Of each tensor: the caller's or the kernel's own, the engine's, and one to compare every row with."""
+
+
+def is_giant(source: Source, lengths: Lengths) -> bool:
+    return len(lengths) == 1 and 2**32 > source.largest_at(lengths) > 2**31 > source.largest_at({})
+
+
+def giant_case(source: Source) -> Case:
+    """Empty if the example has no rows to add."""
+    for size in source.sizes:
+        per_index = source.largest_at({size.name: 1 << 20}) >> 20
+        is_linear = source.largest_at({size.name: 2 << 20}) >> 21 == per_index
+        if size.role is Role.COUNT and is_linear and per_index and not (size.is_looped or size.listed):
+            return (Change.length(size.name, size.near(_ELEMENTS // per_index)),)
+    return ()
+
+
+def repeated_rows(source: Source, lengths: Lengths, own: DeclaredCall) -> Arguments:
+    """Only tensors with those rows keep their gradients, since the reference can't afford a sum over all of them."""
+    if own.arguments.framework.name != "torch" or own.arguments.gpu is None:
+        raise Illegal("offsets past 2^31 are tried only with PyTorch on a GPU")
+    import torch
+
+    size = next(each for each in source.sizes if each.name == max(lengths, key=lengths.__getitem__))
+    period, total = size.near(31), lengths[size.name]
+    few, more = (source.arguments_at({**lengths, size.name: count}) for count in (period, 2 * period))
+    shapes = {tensor: other.shape for tensor, other in zip(tensors_of(few), tensors_of(more), strict=True)}
+    rows = {
+        tensor: [axis for axis, length in enumerate(tensor.shape) if length != shape[axis]]
+        for tensor, shape in shapes.items()
+    }
+    if any(shapes[each][axis] != 2 * each.shape[axis] for each in rows for axis in rows[each]):
+        raise Illegal("its rows can't simply be repeated")
+    row_bytes = sum(each.array.nbytes for each in rows if rows[each]) / period
+    output_bytes = max(each.array.nbytes for each in rows if rows[each]) / period * len(own.outputs)
+    torch.cuda.empty_cache()
+    share = _COPIES * (row_bytes + output_bytes) * total / torch.cuda.mem_get_info(own.arguments.gpu)[0]
+    if share > 1:
+        raise Illegal("the GPU has too little free memory")
+
+    def repeated(tensor: Given) -> object:
+        array = tensor.array.detach()
+        for axis in rows[tensor]:
+            places = torch.arange(tensor.shape[axis] * total // period, device=array.device) % tensor.shape[axis]
+            array = array.index_select(axis, places)
+        return tensor.with_marks(array, keeps_gradient=bool(rows[tensor]) and share < 0.5)
+
+    return with_tensors(few, {tensor: repeated(tensor) for tensor in rows})

@@ -1,0 +1,131 @@
+"""Turns the engine's recipes into the changes that one call's example can take."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+
+from assay import _harness
+from assay.sweep.changes import LAYOUTS, UPSTREAMS, Case, Change
+from assay.sweep.sizes import Lengths, Role, Size, Source
+from assay.sweep.tensors import Given
+
+Recipe = Mapping[str, str]
+Levels = Mapping[str, Sequence[Change]]
+
+_ORDINARY_ELEMENTS, _THIN_ELEMENTS = 1 << 19, 1 << 22
+_EXTENTS = ("given", "ragged", "short", "round", "long")
+
+
+def layout_levels(tensors: Sequence[Given], is_thorough: bool) -> dict[str, list[Change]]:
+    """Callers slice and transpose what a kernel reads. What it writes into is usually made for it."""
+    read = [each for each in tensors if each.marked.role == "input" and each.framework.takes_strides and each.size > 1]
+    matrices = [each for each in read if sum(length > 1 for length in each.shape) > 1]
+    return {
+        layout: [Change(each.name, "strides", layout) for each in (matrices if position < 2 else read)]
+        for position, layout in enumerate(LAYOUTS if is_thorough else LAYOUTS[:2])
+    }
+
+
+def broadcasting_axes(tensors: Sequence[Given], is_thorough: bool) -> list[Change]:
+    """Those of length 1 where the first tensor's is longer. In a matrix, one is often just a vector's place."""
+    first, *others = [each for each in tensors if each.shape] or [None]
+    return [
+        Change(each.name, "repeated", str(axis))
+        for each in others
+        if first and each and each.is_read and not each.stays and each.size > 1 and (is_thorough or len(each.shape) > 2)
+        for axis, length in enumerate(each.shape[:-1] if len(each.shape) == len(first.shape) else each.shape[:1])
+        if length == 1 < first.shape[axis] and len(each.shape) > 1
+    ]
+
+
+class Plan:
+    def __init__(self, source: Source, levels: Mapping[str, Levels], seed: int) -> None:
+        self.source, self.sizes, self.seed = source, source.sizes, seed
+        self.levels = {factor: {name: each for name, each in known.items() if each} for factor, known in levels.items()}
+        self.free = [size for size in self.sizes if not size.listed]
+        self.counts = [size for size in self.free if size.role is Role.COUNT]
+        self.ragged = self._fitted({size.name: size.ragged(i) for i, size in enumerate(self.sizes)}, _ORDINARY_ELEMENTS)
+
+    def _fitted(self, lengths: Lengths, elements: int, kept: Size | None = None) -> Lengths:
+        """Counts give way first, and among them those that are short in the example."""
+        lengths = dict(lengths)
+        others = sorted(
+            (each for each in self.free if each is not kept), key=lambda each: (each.role.value, each.example)
+        )
+        for least in (3, 1):
+            for size in others:
+                floor = size.near(least if size.role is Role.COUNT else 16 if size.role is Role.MODEL else 7)
+                while lengths[size.name] > floor and self.source.largest_at(lengths) > elements:
+                    half = lengths[size.name] // size.step // 2
+                    lengths[size.name] = max(floor, (half if size.role is Role.MODEL else half - 1 | 1) * size.step)
+        return lengths
+
+    def _with_counts(self, length: int) -> dict[str, int]:
+        """The longest becomes the shortest, since a sequence may have to be shorter than a filter."""
+        longest = max(self.counts, key=lambda size: size.example, default=None)
+        return {
+            **self.ragged,
+            **{each.name: each.near(min(length, 2) if each is longest else length) for each in self.counts},
+        }
+
+    def _thin_along(self, size: Size, length: int) -> Lengths:
+        rows = {each.name: each.narrow() for each in self.free if each.role is Role.ROW}
+        return self._fitted({**self._with_counts(3), **rows, size.name: size.near(length)}, _THIN_ELEMENTS, size)
+
+    def _extent(self, name: str) -> Lengths:
+        unlooped = [size for size in self.free if not size.is_looped]
+        row = next((size for size in unlooped if size.role is Role.ROW), None)
+        count = next((size for size in unlooped if size.role is Role.COUNT), None)
+        if name in ("long", "many") and (size := (row or count) if name == "long" else count):
+            return self._thin_along(size, _harness.LONG_ROW if size is row else _harness.MANY_ROWS)
+        if name in ("short", "single"):
+            return self._with_counts(3 if name == "short" else 1)
+        if name == "narrow":
+            return {**self.ragged, **{size.name: size.narrow() for size in self.free if size.role is not Role.COUNT}}
+        if name == "round":
+            return self._fitted({**self.ragged, **{size.name: size.round() for size in self.free}}, _ORDINARY_ELEMENTS)
+        return {} if name == "given" else self.ragged
+
+    def _changes(self, lengths: Lengths) -> Case:
+        return tuple(
+            Change.length(size.name, lengths[size.name])
+            for size in self.sizes
+            if lengths.get(size.name, size.example) != size.example
+        )
+
+    def _case(self, recipe: Recipe, lengths: Lengths) -> Case:
+        hazards = (self.levels[factor].get(recipe[factor], ()) for factor in self.levels if factor in recipe)
+        return (*self._changes(lengths), *(change for each in hazards for change in each))
+
+    def _listed(self) -> Iterator[Case]:
+        for size in self.sizes:
+            yield from (self._changes({**self.ragged, size.name: length}) for length in size.listed[1:])
+
+    def short(self) -> Iterator[Case]:
+        for recipe in _harness.short_sweep():
+            yield self._case(recipe, self._extent(recipe["extent"]))
+        yield from self._listed()
+
+    def thorough(self, random_cases: int) -> Iterator[Case]:
+        yield from self.short()
+        menu = {factor: ["", *known] for factor, known in self.levels.items() if known}
+        listed = {f"size {size.name}": list(map(str, size.listed)) for size in self.sizes if size.listed}
+        for recipe in _harness.covering_pairs(
+            [("extent", list(_EXTENTS)), *menu.items(), *listed.items()], self.seed % 2**63
+        ):
+            chosen = {name.removeprefix("size "): int(recipe[name]) for name in listed if name in recipe}
+            yield self._case(recipe, {**self._extent(recipe.get("extent", "given")), **chosen})
+        for size in self.free:
+            if size.role is not Role.MODEL:
+                yield self._changes({**self.ragged, size.name: size.near(1)})
+            if size.role is not Role.MODEL and not size.is_looped:
+                yield self._changes(self._thin_along(size, _harness.SEAM_LENGTH))
+        if self.free:
+            yield (*self._changes(self._extent("short")), Change("", "after_larger", "true"))
+        generator = random.Random(self.seed)
+        for _ in range(random_cases if self.sizes else 0):
+            lengths = {size.name: generator.choice(size.awkward()) for size in self.sizes}
+            yield self._changes(self._fitted(lengths, _ORDINARY_ELEMENTS))
+
+
+def upstream_levels() -> dict[str, list[Change]]:
+    return {layout: [Change("", "upstream", layout)] for layout in UPSTREAMS}

@@ -1,0 +1,96 @@
+"""Runs one edge case, and remembers how it ended."""
+
+import functools
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from assay import _harness
+from assay._errors import culprit_of, errors_noted, last_line
+from assay._harness import CaseRecord, Status
+from assay.check.call import DeclaredCall
+from assay.check.engine import engine_on
+from assay.check.own_cases import checked_cases
+from assay.sweep.autotuning import Autotuners
+from assay.sweep.blame import Ending, Outcome, excuse_for, outcome_of
+from assay.sweep.cases import Cases
+from assay.sweep.changes import Case, Change, lengths_in, text_of
+from assay.sweep.giant import is_giant
+from assay.sweep.tensors import Illegal
+
+_MAX_NAME_BYTES = 200
+
+
+class Runner:
+    def __init__(self, cases: Cases, settings: Mapping[str, Any]) -> None:
+        self.cases, self.settings = cases, settings
+        self.autotuners = Autotuners()
+        self.outcomes: dict[frozenset[Change], Outcome] = {}
+        self.has_lost_device = False
+
+    def run(self, case: Case, dump: str = "") -> Outcome:
+        if dump or frozenset(case) not in self.outcomes:
+            chosen = {each.subject: int(each.value) for each in case if each.aspect == "configuration"}
+            with self.autotuners.choosing(chosen):
+                outcome = self.outcomes[frozenset(case)] = self._outcome(case, dump)
+            if outcome.ending is not Ending.PASSED:
+                self.has_lost_device = not engine_on(self.cases.own.arguments.gpu).is_usable()
+        return self.outcomes[frozenset(case)]
+
+    def _name(self, case: Case) -> str:
+        """A test's name gives way to the case's text, which selects it."""
+        own = f"edges:{text_of(case)}".encode()[:_MAX_NAME_BYTES]
+        prefix = self.settings["name"].encode()
+        room = _MAX_NAME_BYTES - len(own) - 1
+        return ((prefix[-room:] + b":" if prefix and room > 0 else b"") + own).decode(errors="ignore")
+
+    def blank_record(self, case: Case) -> CaseRecord:
+        record = CaseRecord()
+        record.place(f"{self._name(case)}:forward:kernel", "forward")
+        return record
+
+    def _outcome(self, case: Case, dump: str) -> Outcome:
+        outcome = None
+        try:
+            self._call_on_a_larger_problem(case)
+            call = self.cases.own.sibling(_harness.as_reference(lambda: self.cases.arguments_for(case)))
+            with call.state_kept():
+                outcome = self._checked(call, case, dump)
+        except Illegal as reason:
+            return Outcome(Ending.DROPPED, str(reason))
+        except Exception as error:  # After a device error, nothing can be put back
+            return outcome or Outcome(Ending.DROPPED, f"{culprit_of(error) or 'it'} can't take it: {last_line(error)}")
+        return outcome
+
+    def _call_on_a_larger_problem(self, case: Case) -> None:
+        if any(each.aspect == "after_larger" for each in case):
+            lengths = lengths_in(case)
+            sizes = [size for size in self.cases.source.sizes if size.name in lengths and not size.listed]
+            longest = max(sizes, key=lambda size: size.example / lengths[size.name], default=None)
+            larger = {**lengths, **({longest.name: longest.near(2 * longest.example + 1)} if longest else {})}
+            call = self.cases.own.sibling(self.cases.source.arguments_at(larger))
+            with call.state_kept(), suppress(Illegal):
+                call.follow(self.cases.own)
+                self._record(call, self._experiment(case), "")
+
+    def _experiment(self, case: Case) -> dict[str, Any]:
+        return {**self.settings, "name": self._name(case), "is_edge_case": True, "timing": {"enabled": False}}
+
+    @staticmethod
+    def _record(call: DeclaredCall, experiment: dict[str, Any], dump: str) -> CaseRecord:
+        return checked_cases(call, experiment, dump)[-1]
+
+    def _checked(self, call: DeclaredCall, case: Case, dump: str) -> Outcome:
+        _harness.as_reference(lambda: self.cases.prepare(call, case))
+        rows = _harness.as_reference(call.split_if_large)
+        if is_giant(self.cases.source, lengths_in(case)) and not rows:
+            raise Illegal("the reference's rows are not independent, so it would need all of them in float64")
+        run = functools.partial(self._record, call, {**self._experiment(case), **rows})
+        with errors_noted() as errors:
+            record = run(dump)
+        outcome = outcome_of(record, errors)
+        if record.status == Status.FAIL and record.failed_check:
+            with suppress(Exception):  # A failure stands unless it is explained
+                if excuse := excuse_for(record, call, case, self.cases.seed, run):
+                    return Outcome(Ending.DROPPED, excuse, record)
+        return outcome

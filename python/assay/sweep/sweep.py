@@ -1,0 +1,193 @@
+"""Goes through a call's edge cases until one fails, and around whatever the kernel or the reference refuses."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from assay._harness import Status
+from assay.check.arguments import Arguments
+from assay.check.call import DeclaredCall
+from assay.check.results import Swept
+from assay.sweep.autotuning import without_recompiling
+from assay.sweep.blame import Ending, as_failure
+from assay.sweep.cases import Cases
+from assay.sweep.changes import Case, Change, case_named, checked_kinds, lengths_in, text_of
+from assay.sweep.declared_sizes import DeclaredSizes
+from assay.sweep.example import Example
+from assay.sweep.giant import giant_case
+from assay.sweep.hazards import Targets
+from assay.sweep.inputs import Inputs
+from assay.sweep.learnt_sizes import LearntSizes
+from assay.sweep.plan import Levels, Plan, broadcasting_axes, layout_levels, upstream_levels
+from assay.sweep.runner import Runner
+from assay.sweep.shrinking import Shrinker
+from assay.sweep.sizes import Lengths, Source
+from assay.sweep.wording import advice_for, coverage_text, reproduction
+
+_RANDOM_CASES = 12
+_LEAST_SHARE = 0.1
+"""Of the cases that were tried, which must have run."""
+
+
+@dataclass(frozen=True)
+class Request:
+    edges: bool | int | str | None
+    never: str | Iterable[str]
+    settings: Mapping[str, Any]
+    options: Mapping[str, Any]
+    """Those that its user gave, which a reproduction repeats."""
+    dump: str
+    inputs: Inputs | None
+    make: Callable[[Lengths], Arguments]
+
+
+class Sweep:
+    def __init__(self, own: DeclaredCall, request: Request, show: Callable[[str], None]) -> None:
+        assert own.reference is not None
+        self.own, self.request, self.show, self.seed = own, request, show, request.settings["seed"]
+        self.is_thorough, self.reference = request.edges is not None, own.reference
+        own.state.reset()
+        self.example = Example(own.arguments, own.reference.outline, self.seed)
+        self.source = self._source()
+        axes = [f"{each.name}_{axis}" for each in self.example.tensors for axis in range(len(each.shape))]
+        self.never = checked_kinds(request.never, request.inputs.sizes if request.inputs else axes)
+        self.runner = Runner(Cases(own, self.source, self.seed), request.settings)
+        self.left_out = dict(self.source.left_out)
+        self.proven: set[Change] = set()
+        self.refused: set[Change] = set()
+
+    def _source(self) -> Source:
+        own, request = self.own, self.request
+        if request.inputs:
+            return DeclaredSizes(request.inputs, request.make, own.arguments, self.reference.outline, own.outline_of)
+        shared = set(own.state.counterparts.values())
+        held = [each for path, each in own.state.of_kernel.tensors.items() if path not in shared]
+        return LearntSizes(self.example, {length for each in held for length in each.shape}, own.outline_of)
+
+    def _levels(self) -> dict[str, Levels]:
+        tensors, own = self.example.tensors, self.own
+        targets = Targets(tensors, self.reference.outline, self.reference.only_moves())
+        data = {
+            level: [Change(tensor.name, "data", hazard) for tensor, hazard in changes]
+            for level, changes in targets.levels(self.is_thorough).items()
+        }
+        if self.source.largest_at({}) <= 1 << 22:
+            dead = self.runner.cases.dead_elements(own.arguments, [each.name for each in targets.free])
+            data["dead"] = [Change(name, "data", "dead") for name in dead]
+        # A stride that is passed as a number would have to follow.
+        is_told = any("stride" in str(path[1]) or str(path[1]).startswith("ld") for path in self.example.integers)
+        movable = [each for each in tensors if not is_told and not each.stays]
+        return {
+            "data": data,
+            "layout": layout_levels(movable, self.is_thorough),
+            "upstream": upstream_levels() if own.wants_gradients else {},
+            "form": {"broadcast": broadcasting_axes(tensors, self.is_thorough)},
+        }
+
+    def _planned(self) -> Iterator[Case]:
+        plan, edges = Plan(self.source, self._levels(), self.seed), self.request.edges
+        if not self.is_thorough:
+            yield from plan.short()
+            return
+        yield from plan.thorough(edges if type(edges) is int else _RANDOM_CASES)
+        tuned = dict(self.runner.autotuners.configurations)
+        for index in range(max(map(len, tuned.values()), default=0)):
+            yield tuple(Change(name, "configuration", str(index)) for name, each in tuned.items() if index < len(each))
+        yield giant_case(self.source)
+
+    def _selected(self, text: str) -> list[Case]:
+        names = [size.name for size in self.source.sizes], [each.name for each in self.example.tensors]
+        if case := case_named(text, *names):
+            return [case]
+        if cases := [each for each in self._planned() if each and text in f":{text_of(each)}:"]:
+            return cases
+        raise ValueError(f"no edge case has {text!r} in its id")
+
+    def _is_allowed(self, change: Change) -> bool:
+        kinds = {change.kind, *([f"other {change.subject}"] if change.aspect == "length" else [])}
+        return change not in self.refused and not kinds & self.never
+
+    def _is_legal(self, change: Change) -> bool:
+        """Whether an exception on it is a failure."""
+        listed = {size.name for size in self.source.sizes if size.listed}
+        is_declared = self.request.inputs and (not change.is_extreme or change.subject in listed)
+        return change.aspect == "data" or (change.aspect == "length" and bool(is_declared))
+
+    def _run(self, case: Case) -> Ending:
+        self.show(f"edge case {len(self.runner.outcomes) + 1} ({text_of(case)})")
+        ending = self.runner.run(case).ending
+        if ending is Ending.PASSED:
+            self.proven.update(case)
+        return ending
+
+    def _failure_in(self, planned: Case, is_exact: bool) -> Case:
+        """Empty unless it finds one. What isn't taken is narrowed down to single changes, and the rest runs without."""
+        case = tuple(filter(self._is_allowed, planned))
+        if not case or (ending := self._run(case)) is Ending.PASSED:
+            return ()
+        if ending is Ending.FAILED or self.runner.has_lost_device:
+            return case
+        suspects = [each for each in case if each not in self.proven]
+        if len(suspects) > 1 and not is_exact:
+            if failure := self._failure_among(case, suspects):
+                return failure
+            if self.refused.intersection(case):
+                return self._failure_in(case, is_exact)
+        if ending is Ending.RAISED and all(map(self._is_legal, suspects or case)):
+            return case
+        self.left_out[text_of(suspects or case)] = self.runner.run(case).reason
+        if len(suspects) == 1:
+            self.refused.update(suspects)
+        return ()
+
+    def _failure_among(self, case: Case, suspects: list[Change]) -> Case:
+        """A thin case keeps its other sizes while its long one is tried, since only they make it affordable."""
+        for suspect in sorted(suspects, key=lambda each: (each.aspect != "length", each.is_extreme)):
+            part = tuple(each for each in case if each == suspect or each in self.proven)
+            if failure := self._failure_in(part, is_exact=True):
+                return failure
+        return ()
+
+    def run(self) -> Swept:
+        edges = self.request.edges
+        with nullcontext() if self.is_thorough else without_recompiling():
+            cases = self._selected(edges) if isinstance(edges, str) else self._planned()
+            failures = (self._failure_in(each, isinstance(edges, str)) for each in cases)
+            failure = next(filter(None, failures), ())
+            swept = self._summary(failure)
+            if failure:
+                self._add_failure(swept, failure)
+        return swept
+
+    def _summary(self, failure: Case) -> Swept:
+        outcomes = {case: each for case, each in self.runner.outcomes.items() if case != frozenset(failure)}
+        records = []
+        for outcome in outcomes.values():
+            if outcome.record and outcome.ending is not Ending.PASSED:
+                outcome.record.leave_out(outcome.reason)
+            records += [outcome.record] if outcome.record else []
+        passed = sum(each.status == Status.PASS for each in records)
+        has_too_few = not failure and passed < _LEAST_SHARE * len(outcomes)
+        return Swept(records, coverage_text(self.proven), self.left_out, has_too_few)
+
+    def _add_failure(self, swept: Swept, case: Case) -> None:
+        self.show("shrinking a failure")
+        needed, shrinker = case, Shrinker(self.runner, case)
+        if not isinstance(self.request.edges, str):
+            needed, case = shrinker.needed_changes(), shrinker.smallest()
+        outcome = self.runner.run(case, "" if self.runner.has_lost_device else self.request.dump)
+        outcome = outcome if outcome.record and outcome.ending is not Ending.PASSED else shrinker.first
+        record = outcome.record or self.runner.blank_record(case)
+        if outcome.ending is Ending.DROPPED:  # It has cost the device, through no fault of the kernel
+            record.end_unjudged(outcome.reason)
+        elif outcome.ending is Ending.RAISED:
+            as_failure(record)
+        configurations = self.runner.autotuners.configurations
+        record.add_advice(advice_for(case, needed, configurations, self.runner.has_lost_device))
+        swept.cases = [*(each for each in swept.cases if each.id != record.id), record]
+        if not self.runner.has_lost_device and self.source.largest_at(lengths_in(case)) <= 1 << 24:
+            swept.arguments = self.runner.cases.arguments_for(case).as_given()
+        swept.reproduction = reproduction(
+            self.own.arguments, self.request.options, case, self.request.inputs is not None
+        )
