@@ -97,7 +97,8 @@ std::vector<Recipe> short_sweep() {
       {{"extent", "ragged"}, {"layout", "transposed"}, {"upstream", "transposed"}},
       {{"extent", "ragged"}, {"form", "broadcast"}},
   };
-  for (const char* data : {"large", "others large", "steep", "small", "negative", "masked", "large integers", "dead"})
+  for (const char* data :
+       {"large", "others large", "steep", "small", "negative", "masked", "nans", "large integers", "dead"})
     recipes.push_back({{"extent", "ragged"}, {"data", data}});
   for (const char* extent : {"short", "single", "narrow", "long", "many"}) recipes.push_back({{"extent", extent}});
   for (const char* data : {"masked", "nans"}) recipes.push_back({{"extent", "long"}, {"data", data}});

@@ -32,8 +32,9 @@ std::vector<Recipe> short_sweep();
 
 inline constexpr std::array<std::int64_t, 16> awkward_lengths{1,  33,  0,    257, 1025, 31, 255, 1023,
                                                               32, 256, 1024, 2,   7,    67, 131, 521};
-/// Beyond the 32,768 columns that a block takes at most in the common libraries.
-inline constexpr std::int64_t long_row = 33'797;
+/// Beyond the 16,384 columns at which most kernels start to loop. A block for a longer row can take a minute to
+/// compile.
+inline constexpr std::int64_t long_row = 16'411;
 /// Beyond the 65,535 blocks of a grid's second and third dimension.
 inline constexpr std::int64_t many_rows = 70'001;
 /// Beyond those, what 16 bits can index, and shared memory for a row of any type.

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Iterator
@@ -86,7 +87,7 @@ class users_code:
     def __enter__(self) -> None:
         self.was_welcome, _Interruption.is_welcome = _Interruption.is_welcome, True
         if _Interruption.is_pending:
-            _Interruption.is_pending, _Interruption.is_welcome = False, self.was_welcome
+            _Interruption.is_welcome = self.was_welcome
             raise KeyboardInterrupt
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -108,10 +109,10 @@ def interruptions_deferred() -> Iterator[None]:
     """Holds Ctrl-C back until a user's code runs, so that it never cuts short what puts the user's state back."""
 
     def on_interrupt(number: int, frame: object) -> None:
+        _Interruption.is_pending = True  # It stays so, since Python drops an exception that lands in a finaliser
         if _Interruption.is_welcome:
             _Interruption.is_welcome = False
             raise KeyboardInterrupt
-        _Interruption.is_pending = True
 
     is_ours = threading.current_thread() is threading.main_thread()
     if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
@@ -123,7 +124,7 @@ def interruptions_deferred() -> Iterator[None]:
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         was_pending, _Interruption.is_pending, _Interruption.is_welcome = _Interruption.is_pending, False, False
-        if was_pending:
+        if was_pending and not isinstance(sys.exception(), KeyboardInterrupt):
             raise KeyboardInterrupt
 
 

@@ -85,14 +85,17 @@ def peak_memory() -> Iterator[list[int]]:
             peak[0] = max(map(int, poll.communicate()[0].split()), default=0) << 20
 
 
-def measure(name: str, kernel: Function, reference: Function, arguments: list[Tensor]) -> None:
+def measure(
+    name: str, kernel: Function, reference: Function, arguments: list[Tensor], edges: bool | None = False
+) -> None:
     seconds: list[float] = []
     with peak_memory() as peak:
         while len(seconds) < 2 or (len(seconds) < 8 and sum(seconds) < 5):
             start = time.perf_counter()
-            assay.assert_correct(kernel, reference, *arguments, edges=False)
+            assay.assert_correct(kernel, reference, *arguments, edges=edges, never="giant")
             seconds.append(time.perf_counter() - start)
     memory = f", with at most {peak[0] / 1e9:.1f} GB of the GPU in use" if peak[0] else ""
+    name += {False: "", None: ", with the short sweep", True: ", with the thorough sweep"}[edges]
     print(f"{name}: checked in {statistics.median(seconds[1:]):.3f} s, the first time in {seconds[0]:.3f} s{memory}")
 
 
@@ -100,3 +103,6 @@ if __name__ == "__main__":
     for name, kernel, reference, arguments in calls():
         if all(word in name for word in sys.argv[1:]):
             measure(name, kernel, reference, arguments())
+    if all(word in "sweep" for word in sys.argv[1:]):
+        for edges in (None, True):
+            measure("RMSNorm, 64x1024", fused_rms_norm, rms_norm, normal((64, 1024), (1024,)), edges)

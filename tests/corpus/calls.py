@@ -115,4 +115,4 @@ def records():
     """Each call's case as a report holds it, by its name."""
     calls = {f"{name} in {dtype}": call for dtype in (f32, f16, bf16) for name, call in calls_in(dtype).items()}
     for name, (kernel, reference, arguments, *options) in (calls | other_calls()).items():
-        yield name, assay.check(kernel, reference, *arguments, **dict(*options)).records[-1]
+        yield name, assay.check(kernel, reference, *arguments, edges=False, **dict(*options)).records[-1]

@@ -1,6 +1,14 @@
+import functools
+
 import torch
 
+import assay
+
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+# Without the edge sweep, for tests of what happens in one call.
+check_once = functools.partial(assay.check, edges=False)
+assert_once = functools.partial(assay.assert_correct, edges=False)
 
 
 def normal(*shape, dtype=torch.float32, grad=False):

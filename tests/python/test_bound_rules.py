@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, failed_checks, fails, normal
+from devices import DEVICE, assert_once, check_once, failed_checks, fails, normal
 
 import assay
 
@@ -13,7 +13,7 @@ F32_ROUNDOFF = 2.0**-24
 
 
 def passes_against_itself(function, *arguments, compute):
-    assay.assert_correct(function, function, *arguments, compute=compute)
+    assert_once(function, function, *arguments, compute=compute)
 
 
 def off_in_one_place(values, share):
@@ -43,7 +43,7 @@ def test_a_table_that_no_narrow_tensor_enters_stays_in_f32():
 
     x = normal(8, 2048, dtype=bf16)
     passes_against_itself(rotated, x, compute="bf16")
-    assert fails("tolerance", assay.check(lambda x: off_in_one_place(rotated(x), 0.5), rotated, x))
+    assert fails("tolerance", check_once(lambda x: off_in_one_place(rotated(x), 0.5), rotated, x))
 
 
 def test_operands_in_fp8_are_not_rounded_again():
@@ -51,7 +51,7 @@ def test_operands_in_fp8_are_not_rounded_again():
         return ((a.float() * 0.11) @ (b.float() * 0.7)).log_softmax(-1)
 
     a, b = normal(32, 64).to(fp8), normal(64, 32).to(fp8)
-    assert fails("tolerance", assay.check(lambda a, b: off_in_one_place(layer(a, b), 0.05), layer, a, b, compute="fp8"))
+    assert fails("tolerance", check_once(lambda a, b: off_in_one_place(layer(a, b), 0.05), layer, a, b, compute="fp8"))
 
 
 def test_steps_in_place_round_too():
@@ -65,7 +65,7 @@ def test_the_gradient_of_a_short_norm_cancels_inside_its_step():
     def kernel(x, w):
         return reference(x, w) + with_gradient(lambda each: each * 316 * F32_ROUNDOFF, x) - x.detach()
 
-    result = assay.check(kernel, reference, normal(64, 1, grad=True), normal(1))
+    result = check_once(kernel, reference, normal(64, 1, grad=True), normal(1))
     assert "gradient" not in failed_checks(result)
 
 
@@ -73,7 +73,7 @@ def test_a_constant_beside_a_move_is_exact():
     def padded(x):
         return torch.cat([x, torch.full((1, 64), 3.0, device=x.device)])
 
-    assert "(bound 0)" in assay.check(lambda x: padded(x * (1 + 2**-23)), padded, normal(8, 64)).reason
+    assert "(bound 0)" in check_once(lambda x: padded(x * (1 + 2**-23)), padded, normal(8, 64)).reason
 
 
 def test_a_result_that_jumps_may_be_on_either_side():
@@ -89,15 +89,15 @@ def test_counts_in_floats_are_exact():
         return by_groups(x, groups.index_fill(0, torch.tensor([1], device=x.device), 0))
 
     x, groups = normal(64, 32), torch.arange(64, device=DEVICE) % 4
-    assay.assert_correct(by_groups, by_groups, x, groups)
-    assert fails("tolerance", assay.check(one_row_too_many, by_groups, x, groups))
+    assert_once(by_groups, by_groups, x, groups)
+    assert fails("tolerance", check_once(one_row_too_many, by_groups, x, groups))
 
 
 def test_a_gradient_through_a_move_and_a_product_rounds_in_between():
     ids = torch.arange(64, device=DEVICE) % 8
     x, w = normal(8, 64, dtype=bf16, grad=True), normal(64, 8, dtype=bf16)
     bounds = [
-        assay.check(function, function, x, w).records[0]["checks"][1]["outputs"]["d_x"]["max_bound"]
+        check_once(function, function, x, w).records[0]["checks"][1]["outputs"]["d_x"]["max_bound"]
         for function in (lambda x, w: x[ids] @ w, lambda x, w: x @ w)
     ]
     assert bounds[0] > 5 * bounds[1]  # Its eight terms alone would make it three times as large
@@ -112,7 +112,7 @@ def test_a_gradient_sums_over_all_uses_of_its_input(function, shapes):
     def kernel(a, b):
         return function(with_gradient(lambda each: off_in_one_place(each, 900 * F32_ROUNDOFF), a), b)
 
-    assay.assert_correct(kernel, function, normal(*shapes[0], grad=True), normal(*shapes[1]))
+    assert_once(kernel, function, normal(*shapes[0], grad=True), normal(*shapes[1]))
 
 
 def test_a_row_whose_terms_cancel_exactly_gets_room_from_the_others():
@@ -121,14 +121,14 @@ def test_a_row_whose_terms_cancel_exactly_gets_room_from_the_others():
 
     x = normal(16, 64)
     x[3] = 0
-    assay.assert_correct(kernel, lambda x: x.sin() * x, assay.fixed(x))
+    assert_once(kernel, lambda x: x.sin() * x, assay.fixed(x))
 
 
 def test_all_elements_may_share_the_error_of_one_rounded_value():
     def scaled(x, y, error=0):
         return (x.float() * (y.float() + error).exp()).to(x.dtype)
 
-    result = assay.check(lambda x, y: scaled(x, y, 0.02), scaled, normal(64, 64, dtype=bf16), normal(1, dtype=bf16) + 9)
+    result = check_once(lambda x, y: scaled(x, y, 0.02), scaled, normal(64, 64, dtype=bf16), normal(1, dtype=bf16) + 9)
     assert "tolerance" not in failed_checks(result)
 
 
@@ -137,7 +137,7 @@ def test_errors_that_all_come_near_the_bound_fail():
         signs = torch.randn_like(x).sign()
         return (x.double().sum(-1) * (1 + 200 * F32_ROUNDOFF * signs[..., 0].double())).float()
 
-    result = assay.check(kernel, lambda x: x.sum(-1), torch.rand(512, 1024, device=DEVICE))
+    result = check_once(kernel, lambda x: x.sum(-1), torch.rand(512, 1024, device=DEVICE))
     assert "its typical error is" in result.reason
 
 
@@ -149,14 +149,12 @@ def test_a_careful_kernel_may_be_finite_where_a_plain_formula_overflows():
         return x.exp().sum(-1).log()
 
     x = normal(64, 64) + torch.linspace(690, 720, 64, device=DEVICE)[:, None]
-    assay.assert_correct(lambda x: x.logsumexp(-1), plain, assay.fixed(x))
+    assert_once(lambda x: x.logsumexp(-1), plain, assay.fixed(x))
 
 
 def test_a_mask_of_zeros_and_ones_is_never_changed():
     mask = (normal(64, 64) > 0).float()
-    assay.assert_correct(
-        lambda x, mask: x.sin().where(mask != 0, 0), lambda x, mask: x.sin() * mask, normal(64, 64), mask
-    )
+    assert_once(lambda x, mask: x.sin().where(mask != 0, 0), lambda x, mask: x.sin() * mask, normal(64, 64), mask)
 
 
 # What repeats
@@ -174,7 +172,7 @@ def test_a_few_runs_that_agree_by_chance_prove_nothing():
         error = early[len(errors)] if len(errors) < len(early) else 0.03 * (-1) ** len(errors)
         return truth * (1 + errors.setdefault(x.float().sum().item(), error))
 
-    assay.assert_correct(kernel, cancelling, torch.randn(64).to(bf16))
+    assert_once(kernel, cancelling, torch.randn(64).to(bf16))
 
 
 @pytest.mark.parametrize(
@@ -192,7 +190,7 @@ def test_a_small_error_may_repeat_in_one_row(factor, compute):
         return y.to(bf16)
 
     x = (torch.rand(32, 512, device=DEVICE) * 0.9 + 1).to(bf16)
-    assay.assert_correct(kernel, lambda x: (x * 1.1).abs() + 0 * x, x, compute=compute)
+    assert_once(kernel, lambda x: (x * 1.1).abs() + 0 * x, x, compute=compute)
 
 
 def test_a_rounded_constant_may_repeat_where_no_control_shows_it():
@@ -200,7 +198,7 @@ def test_a_rounded_constant_may_repeat_where_no_control_shows_it():
         return (x.float() * torch.tensor(1.0039).to(bf16)).exp().to(bf16)
 
     x = normal(64, 256).sign().cpu() * (normal(64, 256).cpu() / 20 + 4)
-    assay.assert_correct(kernel, lambda x: np.exp(np.asarray(x) * 1.0039), x.to(bf16))
+    assert_once(kernel, lambda x: np.exp(np.asarray(x) * 1.0039), x.to(bf16))
 
 
 def test_what_follows_from_a_fixed_input_repeats():
@@ -211,7 +209,7 @@ def test_what_follows_from_a_fixed_input_repeats():
         return np.asarray(x) * np.exp(np.asarray(table) * 3.3 * 0.31 * 1.7 * 0.6)
 
     table = (normal(256) / 9 + 3.9).to(bf16).cpu()
-    assay.assert_correct(kernel, reference, normal(64, 256, dtype=bf16).cpu(), assay.fixed(table))
+    assert_once(kernel, reference, normal(64, 256, dtype=bf16).cpu(), assay.fixed(table))
 
 
 def test_rounding_that_no_nudge_reaches_may_repeat():
@@ -221,13 +219,13 @@ def test_rounding_that_no_nudge_reaches_may_repeat():
 
     table, ids = normal(64, 32, dtype=bf16), torch.arange(64, device=DEVICE)
     table = (table.float() * 4).round().to(bf16) / 4  # So that the control's one draw has no error at all
-    assay.assert_correct(lambda ids: lookup(ids, 0.02 * (-1) ** ids).to(bf16), lookup, ids, compute="bf16")
+    assert_once(lambda ids: lookup(ids, 0.02 * (-1) ** ids).to(bf16), lookup, ids, compute="bf16")
 
 
 def test_a_few_elements_just_past_the_bound_are_no_offset():
     x = torch.rand(4096, device=DEVICE) + 1
     errors = torch.zeros_like(x).index_fill_(0, torch.tensor([5, 700, 901, 2000, 3333], device=DEVICE), 0.011)
-    assert assay.check(lambda x: x + errors, torch.clone, x, tolerance={"atol": 0.01}).diagnosis.kind != "offset"
+    assert check_once(lambda x: x + errors, torch.clone, x, tolerance={"atol": 0.01}).diagnosis.kind != "offset"
 
 
 def test_a_tiny_error_that_repeats_is_left_to_the_bound():
@@ -236,7 +234,7 @@ def test_a_tiny_error_that_repeats_is_left_to_the_bound():
         sums[3] *= 1 + 100 * F32_ROUNDOFF
         return sums.float()
 
-    assay.assert_correct(kernel, lambda x: x.sum(-1), torch.rand(16, 256, 256, device=DEVICE))
+    assert_once(kernel, lambda x: x.sum(-1), torch.rand(16, 256, 256, device=DEVICE))
 
 
 def test_noise_that_repeats_a_little_proves_nothing():
@@ -244,7 +242,7 @@ def test_noise_that_repeats_a_little_proves_nothing():
         return 21 * x - 20 * x
 
     pattern = normal(64, 256).sign() * 0.018
-    assay.assert_correct(lambda x: (noisy(x) + pattern).to(bf16), noisy, normal(64, 256, dtype=bf16))
+    assert_once(lambda x: (noisy(x) + pattern).to(bf16), noisy, normal(64, 256, dtype=bf16))
 
 
 @pytest.mark.parametrize("terms", [100, 400, 520])
@@ -256,7 +254,7 @@ def test_a_narrow_accumulator_may_repeat_its_errors_and_stagnate(terms):
         return total
 
     x = torch.rand(terms, 512, device=DEVICE).to(bf16)
-    result = assay.check(in_bf16, lambda x: x.sum(0), x, accumulate="bf16")
+    result = check_once(in_bf16, lambda x: x.sum(0), x, accumulate="bf16")
     assert "repeats" not in failed_checks(result) and "repeats" in result.checks
 
 
@@ -267,7 +265,7 @@ def test_a_bound_as_wide_as_a_typical_element_cant_judge():
     def noisy(x):
         return (x + 70) - 70
 
-    result = assay.check(lambda x: (x + 12) - 12, noisy, normal(64, 64, dtype=bf16))
+    result = check_once(lambda x: (x + 12) - 12, noisy, normal(64, 64, dtype=bf16))
     assert result.status == "cant_judge" and "nearly everywhere" in result.reason
 
 
@@ -275,14 +273,14 @@ def test_an_error_that_is_far_too_quiet_for_an_arithmetic_gets_no_hint():
     def kernel(x):
         return x.sin() * (1 + 5e-6 * torch.randn_like(x))
 
-    assert "No narrower arithmetic" in assay.check(kernel, torch.sin, normal(64, 256)).reason
+    assert "No narrower arithmetic" in check_once(kernel, torch.sin, normal(64, 256)).reason
 
 
 def test_an_arithmetic_that_could_judge_nothing_is_not_offered():
     def in_bf16(x):
         return ((x.to(bf16) + 70) - 70).float()
 
-    assert "No narrower arithmetic" in assay.check(in_bf16, lambda x: (x + 70) - 70, normal(64, 64)).reason
+    assert "No narrower arithmetic" in check_once(in_bf16, lambda x: (x + 70) - 70, normal(64, 64)).reason
 
 
 def test_a_hint_must_hold_for_the_whole_output_and_not_only_its_outliers():
@@ -293,7 +291,7 @@ def test_a_hint_must_hold_for_the_whole_output_and_not_only_its_outliers():
         errors[:2, 5] = torch.randn(2).sign() * 0.012
         return x.sin() * 1.3 * (1 + errors)
 
-    result = assay.check(kernel, lambda x: x.sin() * 1.3, torch.rand(64, 256) + 0.5, compute="f16")
+    result = check_once(kernel, lambda x: x.sin() * 1.3, torch.rand(64, 256) + 0.5, compute="f16")
     assert "No narrower arithmetic" in result.reason
 
 
@@ -301,7 +299,7 @@ def test_a_control_that_excuses_much_leaves_nothing_to_judge():
     def noisy(x):
         return (x + 40) - 40
 
-    results = (assay.check(noisy, noisy, torch.full((256,), value, dtype=bf16)) for value in (1.12, 1.36, 1.37))
+    results = (check_once(noisy, noisy, torch.full((256,), value, dtype=bf16)) for value in (1.12, 1.36, 1.37))
     assert any("could be off by" in each.reason for each in results)
 
 
@@ -315,14 +313,14 @@ def test_an_error_within_a_subnormal_step_may_repeat():
         return y.to(f16)
 
     x = ((torch.rand(32, 512) * 0.4 + 1) * 1.7e-5).to(f16)
-    assay.assert_correct(kernel, lambda x: x * 1.1, x)
+    assert_once(kernel, lambda x: x * 1.1, x)
 
 
 def test_subnormal_data_may_change_a_gradient_beyond_recognition():
     def sharp(x):
         return (x * 0.3 * 5000 * 5000).sin()
 
-    result = assay.check(sharp, sharp, (torch.randn(8, 64) * 1e-6).to(f16).requires_grad_(), compute="f16")
+    result = check_once(sharp, sharp, (torch.randn(8, 64) * 1e-6).to(f16).requires_grad_(), compute="f16")
     assert "d_x was not compared" in result.checks["gradient"].detail
 
 
@@ -337,7 +335,7 @@ def test_the_fp8_scales_of_fp4_blocks_are_no_operands():
         return off_in_one_place(reference(*decoded, scales), 0.1)
 
     a, b = (torch.randint(256, (32, 32), dtype=torch.uint8).view(torch.float4_e2m1fn_x2) for _ in range(2))
-    assert fails("tolerance", assay.check(kernel, reference, a, b, (torch.rand(32, 1) + 1).to(fp8), compute="fp8"))
+    assert fails("tolerance", check_once(kernel, reference, a, b, (torch.rand(32, 1) + 1).to(fp8), compute="fp8"))
 
 
 def test_a_gradient_that_is_the_exponential_of_a_large_sum_may_have_that_sums_error(project):

@@ -6,7 +6,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, fails, normal
+from devices import DEVICE, assert_once, check_once, fails, normal
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import assay
@@ -50,7 +50,7 @@ def heads(dtype):
     ],
 )
 def test_right_attention(kernel, dtype):
-    assay.assert_correct(kernel, attention, *heads(dtype))
+    assert_once(kernel, attention, *heads(dtype))
 
 
 @pytest.mark.parametrize("spelt_out", [False, True])
@@ -62,24 +62,24 @@ def test_short_rows_of_many_heads(spelt_out):
         return (scores - scores.logsumexp(-1, keepdim=True)).exp() @ v
 
     inputs = [normal(8, 64, 4, 64, dtype=f16, grad=True) for _ in range(3)]
-    assay.assert_correct(fused_attention(SDPBackend.FLASH_ATTENTION), by_logarithm if spelt_out else attention, *inputs)
+    assert_once(fused_attention(SDPBackend.FLASH_ATTENTION), by_logarithm if spelt_out else attention, *inputs)
 
 
 def test_the_reference_of_a_backward_kernel_may_use_autograd():
     def reference(x, upstream):
         return torch.autograd.grad(torch.tanh(x.requires_grad_()), x, upstream)
 
-    assay.assert_correct(lambda x, upstream: upstream * (1 - x.tanh() ** 2), reference, normal(500), normal(500))
+    assert_once(lambda x, upstream: upstream * (1 - x.tanh() ** 2), reference, normal(500), normal(500))
 
 
 def test_pytorchs_attention_can_be_the_reference():
-    assay.assert_correct(attention, functools.partial(F.scaled_dot_product_attention, is_causal=True), *heads(bf16))
+    assert_once(attention, functools.partial(F.scaled_dot_product_attention, is_causal=True), *heads(bf16))
 
 
 @pytest.mark.parametrize("dtype", [bf16, f16], ids=str)
 @pytest.mark.parametrize("mistake", [{"ahead": 1}, {"stretch": 1.03}, {"hole": True}], ids=str)
 def test_wrong_attention(mistake, dtype):
-    checks = assay.check(in_f32(attention, **mistake), attention, *heads(dtype)).checks
+    checks = check_once(in_f32(attention, **mistake), attention, *heads(dtype)).checks
     assert checks["tolerance"].status == checks["gradient"].status == "fail"
 
 
@@ -98,22 +98,22 @@ def without_first_term(a, b):
 @pytest.mark.parametrize("depth", [64, 4096])
 def test_products(depth):
     a, b = normal(64, depth), normal(depth, 64)
-    assay.assert_correct(torch.mm, torch.mm, a, b)
-    assay.assert_correct(tf32_product, torch.mm, a, b, compute="tf32")
-    assert 'say compute="tf32"' in assay.check(tf32_product, torch.mm, a, b).reason
+    assert_once(torch.mm, torch.mm, a, b)
+    assert_once(tf32_product, torch.mm, a, b, compute="tf32")
+    assert 'say compute="tf32"' in check_once(tf32_product, torch.mm, a, b).reason
     assert fails(
         "tolerance",
-        assay.check(lambda a, b: a.bfloat16().float() @ b.bfloat16().float(), torch.mm, a, b, compute="tf32"),
+        check_once(lambda a, b: a.bfloat16().float() @ b.bfloat16().float(), torch.mm, a, b, compute="tf32"),
     )
-    assert fails("tolerance", assay.check(without_first_term, torch.mm, a, b, compute="tf32"))
-    assay.assert_correct(torch.mm, torch.mm, a.bfloat16(), b.bfloat16())
-    assert fails("tolerance", assay.check(without_first_term, torch.mm, a.bfloat16(), b.bfloat16()))
+    assert fails("tolerance", check_once(without_first_term, torch.mm, a, b, compute="tf32"))
+    assert_once(torch.mm, torch.mm, a.bfloat16(), b.bfloat16())
+    assert fails("tolerance", check_once(without_first_term, torch.mm, a.bfloat16(), b.bfloat16()))
 
 
 def test_a_product_of_narrow_operands_is_held_to_its_accumulator():
     a, b = normal(64, 256, dtype=bf16), normal(256, 64, dtype=bf16)
-    assay.assert_correct(lambda a, b: a.float() @ b.float(), torch.mm, a, b)
-    assert fails("tolerance", assay.check(lambda a, b: (a @ b).float(), torch.mm, a, b))
+    assert_once(lambda a, b: a.float() @ b.float(), torch.mm, a, b)
+    assert fails("tolerance", check_once(lambda a, b: (a @ b).float(), torch.mm, a, b))
 
 
 def test_a_scaled_fp8_product():
@@ -122,12 +122,12 @@ def test_a_scaled_fp8_product():
 
     a, b = (normal(64, 64).to(torch.float8_e4m3fn) for _ in range(2))
     scale = normal(64, 1).abs() + 0.5
-    assay.assert_correct(lambda *given: product(*given).bfloat16(), product, a, b, scale, compute="fp8")
-    assert fails("tolerance", assay.check(lambda *given: product(*given) * 1.03, product, a, b, scale, compute="fp8"))
+    assert_once(lambda *given: product(*given).bfloat16(), product, a, b, scale, compute="fp8")
+    assert fails("tolerance", check_once(lambda *given: product(*given) * 1.03, product, a, b, scale, compute="fp8"))
 
 
 def test_a_truncating_store_is_caught():
-    result = assay.check(lambda x: truncated(x.float().exp(), 7).bfloat16(), torch.exp, normal(64, 256, dtype=bf16))
+    result = check_once(lambda x: truncated(x.float().exp(), 7).bfloat16(), torch.exp, normal(64, 256, dtype=bf16))
     assert "truncated" in result.reason
 
 
@@ -150,22 +150,20 @@ def fused_rms_norm(x, w):
 @pytest.mark.parametrize("dtype", [f32, bf16], ids=str)
 def test_softmax(dtype):
     x = normal(ROWS // 4, 4096, dtype=dtype, grad=True)
-    assay.assert_correct(softmax, softmax, x)
-    assert fails("tolerance", assay.check(lambda x: softmax(x) * 1.03, softmax, x.detach()))
-    assert fails(
-        "gradient", assay.check(in_f32(lambda x: x.exp() / x.exp().sum(-1, keepdim=True).detach()), softmax, x)
-    )
+    assert_once(softmax, softmax, x)
+    assert fails("tolerance", check_once(lambda x: softmax(x) * 1.03, softmax, x.detach()))
+    assert fails("gradient", check_once(in_f32(lambda x: x.exp() / x.exp().sum(-1, keepdim=True).detach()), softmax, x))
     # In bf16, one column in 4,096 shows only in the short rows of an edge case.
-    result = assay.check(in_f32(without_last_column), softmax, x.detach(), edges=dtype == bf16)
+    result = assay.check(in_f32(without_last_column), softmax, x.detach(), edges=None if dtype == bf16 else False)
     assert fails("tolerance", result) or fails("after_timing", result)
 
 
 @pytest.mark.parametrize("dtype", [f32, bf16], ids=str)
 def test_norms(dtype):
     x, w = normal(ROWS // 4, 4096, dtype=dtype, grad=True), normal(4096, dtype=dtype, grad=True)
-    assay.assert_correct(fused_rms_norm, rms_norm, x, w)
-    assay.assert_correct(rms_norm, fused_rms_norm, x, w)
-    assert "d_x" in assay.check(in_f32(rms_norm, constant_scale=True), rms_norm, x, w).reason
+    assert_once(fused_rms_norm, rms_norm, x, w)
+    assert_once(rms_norm, fused_rms_norm, x, w)
+    assert "d_x" in check_once(in_f32(rms_norm, constant_scale=True), rms_norm, x, w).reason
 
 
 def test_a_compiled_norm_is_checked_as_compiled():
@@ -179,11 +177,9 @@ def test_a_compiled_norm_is_checked_as_compiled():
         return compiled
 
     x, w = normal(16, 512, dtype=bf16, grad=True), normal(512, dtype=bf16, grad=True)
-    assert fails("tolerance", assay.check(torch.compile(rms_norm, backend=backend), rms_norm, x, w)) and calls
+    assert fails("tolerance", check_once(torch.compile(rms_norm, backend=backend), rms_norm, x, w)) and calls
     torch.compiler.reset()
-    assay.assert_correct(
-        torch.compile(rms_norm, backend="inductor" if DEVICE == "cuda" else "aot_eager"), rms_norm, x, w
-    )
+    assert_once(torch.compile(rms_norm, backend="inductor" if DEVICE == "cuda" else "aot_eager"), rms_norm, x, w)
 
 
 def test_a_norm_at_a_large_offset():
@@ -195,8 +191,8 @@ def test_a_norm_at_a_large_offset():
         return (x - mean) * (x.square().mean(-1, keepdim=True) - mean.square() + 1e-5).rsqrt()
 
     x = normal(32, 4096) + 1000
-    assay.assert_correct(layer_norm, layer_norm, x)
-    assert fails("tolerance", assay.check(one_pass, layer_norm, x))
+    assert_once(layer_norm, layer_norm, x)
+    assert fails("tolerance", check_once(one_pass, layer_norm, x))
 
 
 @pytest.mark.parametrize("dtype", [f32, bf16], ids=str)
@@ -214,11 +210,11 @@ def test_a_norm_at_a_large_offset():
     ],
 )
 def test_pytorchs_own_functions_pass_with_their_gradients(function, dtype):
-    assay.assert_correct(function, function, (normal(64, 512) * 3).to(dtype).requires_grad_())
+    assert_once(function, function, (normal(64, 512) * 3).to(dtype).requires_grad_())
 
 
 def test_gelus_tanh_form_fails_in_f32():
-    assert fails("tolerance", assay.check(functools.partial(F.gelu, approximate="tanh"), F.gelu, normal(4096, 2) * 3))
+    assert fails("tolerance", check_once(functools.partial(F.gelu, approximate="tanh"), F.gelu, normal(4096, 2) * 3))
 
 
 def test_a_table_of_angles_keeps_f32s_precision():
@@ -228,12 +224,12 @@ def test_a_table_of_angles_keeps_f32s_precision():
         return (x * angles.cos()).to(x.dtype)
 
     x = normal(2048, 16, dtype=bf16)
-    assay.assert_correct(rotated, rotated, x)
-    assert assay.check(functools.partial(rotated, first_position=1), rotated, x).status == "fail"
+    assert_once(rotated, rotated, x)
+    assert check_once(functools.partial(rotated, first_position=1), rotated, x).status == "fail"
 
 
 @pytest.mark.gpu
 def test_tf32_is_the_default_where_pytorchs_switches_allow_it():
     convolution = torch.nn.Conv2d(32, 32, 3, device=DEVICE)
-    assert assay.assert_correct(convolution, convolution, normal(8, 32, 32, 32, grad=True)).compute == "tf32"
-    assert assay.assert_correct(torch.mm, torch.mm, normal(64, 64), normal(64, 64)).compute == "f32"
+    assert assert_once(convolution, convolution, normal(8, 32, 32, 32, grad=True)).compute == "tf32"
+    assert assert_once(torch.mm, torch.mm, normal(64, 64), normal(64, 64)).compute == "f32"

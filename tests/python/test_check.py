@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, failed_checks, fails, normal
+from devices import DEVICE, assert_once, check_once, failed_checks, fails, normal
 
 import assay
 
@@ -38,18 +38,18 @@ def test_a_failure_names_the_worst_element_and_how_to_see_it_again(tmp_path):
         return y
 
     x = normal(8, 40)
-    result = assay.check(wrong, softmax, x, dump=tmp_path)
+    result = check_once(wrong, softmax, x, dump=tmp_path)
     assert not result and result.status == "fail"
     assert "out[3,5] is" in str(result) and "dump=" in str(result)
     np.testing.assert_array_equal(np.load(next(tmp_path.glob("*/x.npy"))), x.cpu())
     with pytest.raises(AssertionError, match=r"out\[3,5\]"):
-        assay.assert_correct(wrong, softmax, x)
+        assert_once(wrong, softmax, x)
 
 
 def test_the_callers_tensors_stay_as_they_were():
     x = normal(8, 40, grad=True)
     before = x.detach().clone()
-    assert failed_checks(assay.check(lambda x: softmax(x) + x.detach().zero_(), softmax, x))
+    assert failed_checks(check_once(lambda x: softmax(x) + x.detach().zero_(), softmax, x))
     assert torch.equal(x, before) and x.grad is None
 
 
@@ -71,13 +71,13 @@ def test_strides_and_alignment_are_kept(view):
         seen.add((x.stride(), x.data_ptr() % 16))
         return x.exp()
 
-    assay.assert_correct(kernel, torch.exp, x)
+    assert_once(kernel, torch.exp, x)
     assert seen == {(x.stride(), x.data_ptr() % 16)}
 
 
 def test_negative_strides_are_kept():
     x = np.random.default_rng(0).normal(size=(6, 10)).astype("f4")[::-1, ::-2]
-    assay.assert_correct(lambda x: np.exp(x) * (x.strides == (-40, -8)), np.exp, x)
+    assert_once(lambda x: np.exp(x) * (x.strides == (-40, -8)), np.exp, x)
 
 
 def test_scalars_keywords_and_nested_tensors_reach_both_functions():
@@ -85,7 +85,7 @@ def test_scalars_keywords_and_nested_tensors_reach_both_functions():
         total = pair[0] * share + pair[1] * weights["w"]
         return {"sum": -total if negate else total, "largest": (pair[0].argmax(-1), None)}
 
-    result = assay.check(
+    result = check_once(
         blend, blend, [normal(4, 9), normal(4, 9)], {"w": normal(9)}, share=0.25, kwargs={"negate": True}
     )
     assert result.passed, result
@@ -96,8 +96,8 @@ def test_scalars_keywords_and_nested_tensors_reach_both_functions():
 )
 def test_a_kernel_may_write_into_marked_outputs(reference):
     a, b, c = normal(50), normal(50), torch.zeros(50, device=DEVICE)
-    assay.assert_correct(lambda a, b, c: torch.add(a, b, out=c), reference, a, b, assay.out(c))
-    assert fails("tolerance", assay.check(lambda a, b, c: c.add_(a + b), reference, a, b, assay.out(c)))
+    assert_once(lambda a, b, c: torch.add(a, b, out=c), reference, a, b, assay.out(c))
+    assert fails("tolerance", check_once(lambda a, b, c: c.add_(a + b), reference, a, b, assay.out(c)))
     assert not c.any()
 
 
@@ -105,17 +105,17 @@ def test_a_kernel_may_update_an_argument():
     def step(weights, gradient):
         weights.sub_(0.1 * gradient)
 
-    assay.assert_correct(step, step, assay.in_out(normal(50)), normal(50))
-    assay.assert_correct(step, lambda w, g: w - 0.1 * g, assay.in_out(normal(50)), normal(50))
-    assert fails("tolerance", assay.check(lambda w, g: None, step, assay.in_out(normal(50)), normal(50)))
+    assert_once(step, step, assay.in_out(normal(50)), normal(50))
+    assert_once(step, lambda w, g: w - 0.1 * g, assay.in_out(normal(50)), normal(50))
+    assert fails("tolerance", check_once(lambda w, g: None, step, assay.in_out(normal(50)), normal(50)))
 
 
 def test_fixed_inputs_and_masks_keep_their_values():
     a = normal(6, 6)
     symmetric, mask = a + a.T, (normal(6, 6) > 0).float()
-    assert failed_checks(assay.check(lambda s: s.T * 2, lambda s: s * 2, symmetric)) == ["after_timing"]
-    assay.assert_correct(lambda s: s.T * 2, lambda s: s * 2, assay.fixed(symmetric))
-    assay.assert_correct(lambda x, m: torch.where(m != 0, x, 0), lambda x, m: x * m, a, mask)
+    assert failed_checks(check_once(lambda s: s.T * 2, lambda s: s * 2, symmetric)) == ["after_timing"]
+    assert_once(lambda s: s.T * 2, lambda s: s * 2, assay.fixed(symmetric))
+    assert_once(lambda x, m: torch.where(m != 0, x, 0), lambda x, m: x * m, a, mask)
 
 
 def test_the_reference_stays_in_float64_where_it_casts():
@@ -124,9 +124,9 @@ def test_the_reference_stays_in_float64_where_it_casts():
             (x.float() + 1e6).to(torch.bfloat16) - torch.full((1,), 1e6, dtype=torch.float32, device=x.device)
         ).float()
 
-    assay.assert_correct(torch.clone, lost_in_f32, normal(300), tolerance={"atol": 1e-8})
+    assert_once(torch.clone, lost_in_f32, normal(300), tolerance={"atol": 1e-8})
     x = np.random.default_rng(0).normal(size=300).astype("f4")
-    assay.assert_correct(np.copy, lambda x: (x + 1e6).astype("f4") - 1e6, x, tolerance={"atol": 1e-8})
+    assert_once(np.copy, lambda x: (x + 1e6).astype("f4") - 1e6, x, tolerance={"atol": 1e-8})
 
 
 @pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.int8], ids=str)
@@ -135,34 +135,34 @@ def test_deliberate_quantisation_stays(dtype):
         return (x * 20).round().to(dtype).float() / 20
 
     x = normal(64, 64)
-    assay.assert_correct(quantised, quantised, x)
-    assert failed_checks(assay.check(torch.clone, quantised, x)) == ["tolerance"]
+    assert_once(quantised, quantised, x)
+    assert failed_checks(check_once(torch.clone, quantised, x)) == ["tolerance"]
 
 
 def test_a_numpy_reference_serves_any_framework():
-    assay.assert_correct(softmax, numpy_softmax, normal(8, 40))
-    assert fails("tolerance", assay.check(lambda x: softmax(x) * 1.001, numpy_softmax, normal(8, 40)))
+    assert_once(softmax, numpy_softmax, normal(8, 40))
+    assert fails("tolerance", check_once(lambda x: softmax(x) * 1.001, numpy_softmax, normal(8, 40)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
 def test_numpy_kernels(dtype):
     x = np.random.default_rng(0).normal(size=(8, 40)).astype(dtype)
-    assay.assert_correct(lambda x: numpy_softmax(x.astype("f4")).astype(dtype), numpy_softmax, x)
-    assay.assert_correct(lambda x: x.astype("f4").sum(), np.sum, x)
+    assert_once(lambda x: numpy_softmax(x.astype("f4")).astype(dtype), numpy_softmax, x)
+    assert_once(lambda x: x.astype("f4").sum(), np.sum, x)
 
 
 @pytest.mark.parametrize("reference", [numpy_softmax, softmax, jax.nn.softmax], ids=["numpy", "torch", "jax"])
 def test_jax_kernels(reference):
     x = jax.random.normal(jax.random.key(0), (8, 40), jnp.bfloat16)
-    result = assay.assert_correct(jax.jit(jax.nn.softmax), reference, x)
+    result = assert_once(jax.jit(jax.nn.softmax), reference, x)
     assert "stream" in result.inapplicable
-    assert fails("tolerance", assay.check(jax.jit(lambda x: jax.nn.softmax(x, axis=0)), reference, x))
+    assert fails("tolerance", check_once(jax.jit(lambda x: jax.nn.softmax(x, axis=0)), reference, x))
 
 
 def test_jax_gives_indices_in_32_bits():
     x = jax.random.normal(jax.random.key(0), (8, 40))
-    assay.assert_correct(lambda x: x.argmax(-1), lambda x: x.argmax(-1), x)
-    assert fails("tolerance", assay.check(lambda x: x.argmin(-1), lambda x: x.argmax(-1), x))
+    assert_once(lambda x: x.argmax(-1), lambda x: x.argmax(-1), x)
+    assert fails("tolerance", check_once(lambda x: x.argmin(-1), lambda x: x.argmax(-1), x))
 
 
 def test_packed_fp4_reaches_the_reference_as_its_values():
@@ -170,12 +170,12 @@ def test_packed_fp4_reaches_the_reference_as_its_values():
         return x.view(torch.uint8).flip(0).view(x.dtype)
 
     x = torch.randint(256, (4, 8), dtype=torch.uint8, device=DEVICE).view(torch.float4_e2m1fn_x2)
-    assay.assert_correct(rows_swapped, lambda x: x.flip(0), x)
-    assert fails("tolerance", assay.check(rows_swapped, lambda x: x.clone(), x))
+    assert_once(rows_swapped, lambda x: x.flip(0), x)
+    assert fails("tolerance", check_once(rows_swapped, lambda x: x.clone(), x))
 
 
 def test_a_numpy_reference_has_no_gradient():
-    assert "need a reference in PyTorch" in assay.check(torch.exp, np.exp, normal(9, grad=True)).reason
+    assert "need a reference in PyTorch" in check_once(torch.exp, np.exp, normal(9, grad=True)).reason
 
 
 @pytest.mark.gpu
@@ -191,8 +191,8 @@ def test_cupy_kernels():
         return y
 
     x = cupy.random.standard_normal(100, dtype="f4")
-    assay.assert_correct(kernel, lambda x, more: 2 * x, x, 0)
-    assert "past the end" in assay.check(kernel, lambda x, more: 2 * x, x, 1).reason
+    assert_once(kernel, lambda x, more: 2 * x, x, 0)
+    assert "past the end" in check_once(kernel, lambda x, more: 2 * x, x, 1).reason
 
 
 @pytest.mark.parametrize(
@@ -207,21 +207,19 @@ def test_cupy_kernels():
     ],
 )
 def test_wrong_outputs_are_named(kernel, complaint):
-    result = assay.check(kernel, softmax, normal(8, 40))
+    result = check_once(kernel, softmax, normal(8, 40))
     assert failed_checks(result) == ["outputs"] and complaint in result.reason
 
 
 def test_a_kernel_without_a_backward_pass_fails_where_one_is_asked_for():
-    assert (
-        "no gradient function" in assay.check(lambda x: softmax(x).detach(), softmax, normal(8, 40, grad=True)).reason
-    )
+    assert "no gradient function" in check_once(lambda x: softmax(x).detach(), softmax, normal(8, 40, grad=True)).reason
 
 
 def test_an_exception_gives_the_users_own_traceback():
     def broken(x):
         raise KeyError("missing")
 
-    for result in (assay.check(broken, softmax, normal(4)), assay.check(softmax, broken, normal(4))):
+    for result in (check_once(broken, softmax, normal(4)), check_once(softmax, broken, normal(4))):
         assert result.status == "error"
         assert 'raise KeyError("missing")' in result.reason and "_kernel.py" not in result.reason
 
@@ -231,8 +229,8 @@ def test_an_interruption_reaches_the_caller():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        assay.check(interrupted, softmax, normal(4))
-    assay.assert_correct(softmax, softmax, normal(4))
+        check_once(interrupted, softmax, normal(4))
+    assert_once(softmax, softmax, normal(4))
 
 
 @pytest.mark.parametrize(
@@ -247,7 +245,7 @@ def test_an_interruption_reaches_the_caller():
 )
 def test_bad_arguments_are_refused(arguments, options, error, text):
     with pytest.raises(error, match=text):
-        assay.check(softmax, softmax, *arguments, **options)
+        check_once(softmax, softmax, *arguments, **options)
 
 
 def test_a_random_kernel_needs_its_mask_or_seed():
@@ -259,50 +257,23 @@ def test_a_random_kernel_needs_its_mask_or_seed():
         return x * keep * 2
 
     x = normal(16, 16)
-    unjudged = assay.check(F.dropout, F.dropout, x)
+    unjudged = check_once(F.dropout, F.dropout, x)
     assert unjudged.status == "cant_judge" and "mask or the seed" in unjudged.reason
-    assay.assert_correct(seeded_dropout, seeded_dropout, x, 7)
-    assay.assert_correct(masked_dropout, masked_dropout, x, x > 0)
+    assert_once(seeded_dropout, seeded_dropout, x, 7)
+    assert_once(masked_dropout, masked_dropout, x, x > 0)
 
 
 def test_a_truth_of_zeros_or_of_rounding_noise_cant_be_judged():
     def centred_total(x):
         return (x - x.mean(-1, keepdim=True)).sum(-1)
 
-    assert assay.check(torch.zeros_like, lambda x: x * 0, normal(64)).status == "cant_judge"
-    assert assay.check(centred_total, centred_total, normal(64, 64)).status == "cant_judge"
+    assert check_once(torch.zeros_like, lambda x: x * 0, normal(64)).status == "cant_judge"
+    assert check_once(centred_total, centred_total, normal(64, 64)).status == "cant_judge"
 
 
 def test_check_works_within_inference_mode():
     with torch.inference_mode():
-        assay.assert_correct(softmax, softmax, normal(8, 40))
-
-
-def test_edges_find_a_mistake_shrink_it_and_can_run_it_alone():
-    def in_blocks_of_eight(x):
-        whole = x.shape[-1] // 8 * 8
-        return x[..., :whole].sum(-1)
-
-    def total(x):
-        return x.sum(-1)
-
-    x = normal(6, 64)
-    assay.assert_correct(in_blocks_of_eight, total, x)
-    result = assay.check(in_blocks_of_eight, total, x, edges=True)
-    assert result.edge_records[-1]["shrunk_config"] == {"x_0": 1, "x_1": 1}
-    alone = assay.check(in_blocks_of_eight, total, x, edges=result.edge_records[-1]["id"])
-    assert [each["status"] for each in alone.edge_records] == ["fail"]
-
-
-def test_edges_keep_indices_in_range_and_skip_what_a_kernel_refuses():
-    def lookup(table, indices):
-        assert table.shape[1] > 1, "too narrow"
-        return table[indices]
-
-    result = assay.assert_correct(
-        lookup, lambda t, i: t[i], normal(50, 8), torch.randint(50, (20,), device=DEVICE), edges=8
-    )
-    assert "too narrow" in str(result)
+        assert_once(softmax, softmax, normal(8, 40))
 
 
 def test_bench_times_a_pass_and_counts_its_bytes():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from devices import normal
+from devices import check_once, normal
 
 import assay
 
@@ -82,7 +82,7 @@ FAILURES = {
 @pytest.mark.parametrize("name", FAILURES)
 def test_a_failure_is_described(name, dtype):
     shape, spoil, where, kind, value = FAILURES[name]
-    result = assay.check(lambda x: spoil(x.sinh(), x), torch.sinh, normal(*shape, dtype=dtype))
+    result = check_once(lambda x: spoil(x.sinh(), x), torch.sinh, normal(*shape, dtype=dtype))
     diagnosis = result.diagnosis
     assert where in diagnosis.where and diagnosis.kind == kind, result
     assert value is None or diagnosis.value == pytest.approx(value, rel=0.01)
@@ -90,7 +90,7 @@ def test_a_failure_is_described(name, dtype):
 
 
 def test_the_record_has_the_region_as_fields():
-    result = assay.check(lambda x: at(s[:, 1, 3::16], times(2))(x.sinh(), x), torch.sinh, normal(*HEADS))
+    result = check_once(lambda x: at(s[:, 1, 3::16], times(2))(x.sinh(), x), torch.sinh, normal(*HEADS))
     diagnosis = result.records[0]["checks"][0]["diagnosis"]
     assert diagnosis["shape"] == list(HEADS) and diagnosis["kind"] == "factor"
     assert diagnosis["spans"] == [
@@ -103,12 +103,12 @@ def test_an_update_that_was_left_out_is_named():
     def kernel(w):
         w[:100] *= 0.5
 
-    result = assay.check(kernel, lambda w: w * 0.5, assay.in_out(normal(*MATRIX)))
+    result = check_once(kernel, lambda w: w * 0.5, assay.in_out(normal(*MATRIX)))
     assert result.diagnosis.how == "left as it was before the call" and "w[100:, :]" in result.diagnosis.where
 
 
 def test_a_dump_holds_the_bounds(tmp_path):
-    result = assay.check(torch.sinh, torch.sinh, normal(*MATRIX, dtype=torch.bfloat16), dump=tmp_path)
+    result = check_once(torch.sinh, torch.sinh, normal(*MATRIX, dtype=torch.bfloat16), dump=tmp_path)
     got, truth, bound = (np.load(next(tmp_path.glob(f"*/out{kind}.npy"))) for kind in ("", ".reference", ".bound"))
     share = result.checks["tolerance"].share_of_bound
     assert (abs(got - truth) / bound).max() == pytest.approx(share, rel=1e-3)

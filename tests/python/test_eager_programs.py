@@ -6,9 +6,7 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE
-
-import assay
+from devices import DEVICE, check_once
 
 PROGRAMS = int(os.environ.get("ASSAY_TEST_PROGRAMS", 40))
 
@@ -94,7 +92,7 @@ def test_no_random_program_fails_against_itself(dtype):
         draw = chance.choice([torch.randn, torch.randn, torch.rand, lambda *shape: torch.randn(*shape) + 2])
         values = [draw(rows, columns), draw(rows, columns), torch.randn(columns, columns) / columns**0.5, draw(columns)]
         trains = chance.random() < 0.5
-        result = assay.check(function, function, *(each.to(DEVICE, dtype).requires_grad_(trains) for each in values))
+        result = check_once(function, function, *(each.to(DEVICE, dtype).requires_grad_(trains) for each in values))
         passed += result.passed
         if result.status not in ("pass", "cant_judge"):
             failures.append(f"seed {seed}, {rows} by {columns}: {result.reason}\n{source}")

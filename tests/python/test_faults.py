@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from devices import DEVICE, failed_checks, fails, normal
+from devices import DEVICE, assert_once, check_once, failed_checks, fails, normal
 
 import assay
 
@@ -177,7 +177,7 @@ def keeps_addresses():
     ],
 )
 def test_a_fault_is_caught(kernel, check):
-    assert check in failed_checks(assay.check(kernel, cube, normal(1000)))
+    assert check in failed_checks(check_once(kernel, cube, normal(1000)))
 
 
 def test_an_unwritten_numpy_array_is_caught():
@@ -185,7 +185,7 @@ def test_an_unwritten_numpy_array_is_caught():
         np.exp(x)  # Leaves the right values in a free block
         return np.empty_like(x)
 
-    assert "never written" in assay.check(kernel, np.exp, np.linspace(0, 1, 1000)).checks["memory"].detail
+    assert "never written" in check_once(kernel, np.exp, np.linspace(0, 1, 1000)).checks["memory"].detail
 
 
 def test_a_write_between_strided_rows_is_caught():
@@ -193,17 +193,17 @@ def test_a_write_between_strided_rows_is_caught():
         y.copy_(cube(x))
         store_beside(y, y.shape[1])
 
-    assert "gaps" in assay.check(kernel, cube, normal(4, 6), assay.out(normal(4, 8)[:, :6])).reason
+    assert "gaps" in check_once(kernel, cube, normal(4, 6), assay.out(normal(4, 8)[:, :6])).reason
 
 
 def test_ignored_strides_are_caught():
-    assert fails("tolerance", assay.check(lambda x: cube(x.as_strided(x.shape, (6, 1))), cube, normal(6, 4).T))
+    assert fails("tolerance", check_once(lambda x: cube(x.as_strided(x.shape, (6, 1))), cube, normal(6, 4).T))
 
 
 def test_f64_through_f32_is_caught():
     assert fails(
         "tolerance",
-        assay.check(lambda x: cube(x.float()).double(), cube, torch.randn(100, dtype=torch.float64, device=DEVICE)),
+        check_once(lambda x: cube(x.float()).double(), cube, torch.randn(100, dtype=torch.float64, device=DEVICE)),
     )
 
 
@@ -212,8 +212,8 @@ def test_a_sum_whose_order_varies_breaks_a_claim_of_determinism():
         return x[:, torch.randperm(x.shape[1], device=x.device)].sum(-1)
 
     x = normal(16, 500)
-    assert "determinism" in assay.assert_correct(kernel, lambda x: x.sum(-1), x).inapplicable
-    assert failed_checks(assay.check(kernel, lambda x: x.sum(-1), x, deterministic=True)) == ["determinism"]
+    assert "determinism" in assert_once(kernel, lambda x: x.sum(-1), x).inapplicable
+    assert failed_checks(check_once(kernel, lambda x: x.sum(-1), x, deterministic=True)) == ["determinism"]
 
 
 def with_backward(rule):
@@ -241,7 +241,7 @@ def with_backward(rule):
     ids=["ignores_upstream", "one_percent", "one_sign", "overwrites_upstream"],
 )
 def test_a_wrong_backward_pass_is_caught(rule, check):
-    assert check in failed_checks(assay.check(with_backward(rule), cube, normal(1000, grad=True)))
+    assert check in failed_checks(check_once(with_backward(rule), cube, normal(1000, grad=True)))
 
 
 def softmax_from(start):
@@ -288,7 +288,7 @@ def stale_scratch():
         (one_pass_norm, layer_norm, "data=offset"),
         (lambda x: x * (x.abs() > 1e-38), torch.clone, "data=subnormal"),
         (last_by_short_index, lambda x: x[:, -1].clone(), "x_1=200003"),
-        (assumes_alignment, torch.clone, "misaligned=x"),
+        (assumes_alignment, torch.clone, "strides=misaligned"),
         (stale_scratch(), torch.sum, "after_larger"),
     ],
     ids=["max_from_zero", "finite_sentinel", "one_pass", "flushes", "short_index", "alignment", "stale_scratch"],
@@ -317,6 +317,6 @@ def on_a_side_stream(waits, joins):
 @pytest.mark.gpu
 @pytest.mark.parametrize(("waits", "joins"), list(itertools.product([False, True], repeat=2)))
 def test_work_on_a_side_stream_must_wait_and_be_joined(waits, joins):
-    result = assay.check(on_a_side_stream(waits, joins), cube, normal(1000))
+    result = check_once(on_a_side_stream(waits, joins), cube, normal(1000))
     # On a GPU that others use, the race may already show in the values.
     assert result.passed if waits and joins else fails("stream", result) or fails("tolerance", result)

@@ -79,6 +79,7 @@ def call_named(name):
 
 
 def checked(name, seed, plant=lambda kernel: kernel, **options):
+    options = {"edges": False, **options}
     torch.manual_seed(seed)
     kernel, reference, arguments = call_named(name)
     result = assay.check(plant(kernel), reference, *arguments, seed=seed, **options)

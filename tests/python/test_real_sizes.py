@@ -6,9 +6,7 @@ import itertools
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, failed_checks, fails, normal
-
-import assay
+from devices import DEVICE, assert_once, check_once, failed_checks, fails, normal
 
 
 @pytest.fixture
@@ -45,7 +43,7 @@ def time_first(q, k, v):
 )
 def test_every_element_is_compared_along_any_independent_axis(small_limits, reference, queries, keys, axis):
     arguments = [normal(*shape, grad=True) for shape in (queries, keys, keys)]
-    result = assay.assert_correct(reference, reference, *arguments)
+    result = assert_once(reference, reference, *arguments)
     assert sampled(result) == (3, 12) and "every_row" in result.checks
     for head in (4, 5, queries[axis] - 1):
         place = [1 % queries[0], 7, 7, 3]
@@ -56,7 +54,7 @@ def test_every_element_is_compared_along_any_independent_axis(small_limits, refe
             wrong[place] = 0.01
             return reference(*tensors) + wrong
 
-        wrong = assay.check(one_element_off, reference, *arguments)
+        wrong = check_once(one_element_off, reference, *arguments)
         assert wrong.status == "fail" and f"out[{','.join(map(str, place))}]" in wrong.reason
 
 
@@ -68,8 +66,8 @@ def test_a_shared_gradient_is_summed_over_pieces(small_limits):
         return torch.cat([layer(x[:-1], weight), layer(x[-1:], weight.detach())])
 
     x, weight = normal(300, 32, grad=True), (normal(32, 64) / 6).requires_grad_()
-    assert sampled(assay.assert_correct(layer, layer, x, weight)) == (None, 300)
-    assert assay.check(drops_a_row, layer, x, weight).diagnosis.output == "d_weight"
+    assert sampled(assert_once(layer, layer, x, weight)) == (None, 300)
+    assert check_once(drops_a_row, layer, x, weight).diagnosis.output == "d_weight"
 
 
 def zeroes_far_rows(x):
@@ -89,7 +87,7 @@ def zeroes_far_rows(x):
     ids=["coupled", "by_count", "by_number", "by_slice"],
 )
 def test_rows_that_only_look_independent_are_not_sampled(small_limits, reference):
-    assert sampled(assay.assert_correct(reference, reference, normal(200, 64)))[0] is None
+    assert sampled(assert_once(reference, reference, normal(200, 64)))[0] is None
 
 
 def recurrence(x, decays):
@@ -109,13 +107,13 @@ def counted(function):
 def test_a_long_reference_is_recorded_once(dtype):
     calls, reference = counted(recurrence)
     x, decays = (normal(40, 8, 16, dtype=dtype, grad=True) for _ in range(2))
-    assay.assert_correct(recurrence, reference, x, decays, compute=dtype)
+    assert_once(recurrence, reference, x, decays, compute=dtype)
     assert (
         next(calls) == 3 + 4
     )  # In its own types, for its outline and its truth, and forwards for two probes of each input
-    assert assay.check(lambda x, decays: recurrence(x, decays * 1.1), recurrence, x, decays).status == "fail"
+    assert check_once(lambda x, decays: recurrence(x, decays * 1.1), recurrence, x, decays).status == "fail"
     kept = []
-    stale = assay.check(
+    stale = check_once(
         lambda *each: (kept.append(recurrence(*each).detach()), kept[0])[1], recurrence, x.detach(), decays.detach()
     )
     assert failed_checks(stale)[0] in ("after_timing", "stream")
@@ -148,7 +146,7 @@ def swaps_its_data(x):
 )
 def test_a_long_reference_that_depends_on_its_values_is_run_anew(step):
     calls, reference = counted(in_many_steps(step))
-    assay.assert_correct(in_many_steps(step), reference, normal(8, 32))
+    assert_once(in_many_steps(step), reference, normal(8, 32))
     assert next(calls) > 8
 
 
@@ -158,8 +156,8 @@ def test_a_recording_holds_for_the_integers_that_it_has_read():
 
     calls, reference = counted(ragged)
     x, ends = normal(16, 32), torch.tensor([3, 9], device=DEVICE)
-    assay.assert_correct(ragged, reference, x, ends)
-    assert next(calls) == 3 and fails("tolerance", assay.check(lambda x, ends: ragged(x, ends + 1), ragged, x, ends))
+    assert_once(ragged, reference, x, ends)
+    assert next(calls) == 3 and fails("tolerance", check_once(lambda x, ends: ragged(x, ends + 1), ragged, x, ends))
 
 
 @pytest.mark.gpu
@@ -171,5 +169,5 @@ def test_a_long_reference_is_replayed_as_a_graph_unless_that_fails(monkeypatch, 
         rounding = importlib.import_module("assay.reference.rounding").Rounding
         monkeypatch.setattr(rounding, "sum_error", lambda self, terms: 0 * torch.ones(1, device=DEVICE).item())
     reference = in_many_steps(F.logsigmoid)
-    assay.assert_correct(reference, reference, normal(32, 32, grad=True))
+    assert_once(reference, reference, normal(32, 32, grad=True))
     assert (len(replays) >= 6) == can_be_captured and normal(8).isfinite().all()

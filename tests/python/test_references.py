@@ -13,7 +13,7 @@ import time
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, fails, normal
+from devices import DEVICE, assert_once, check_once, fails, normal
 from torch import nn
 
 import assay
@@ -38,8 +38,8 @@ def test_torch_optim_is_a_reference(options):
         optimiser.step()
 
     arguments = [normal(4096), normal(4096), normal(4096), normal(4096).square()]
-    assay.assert_correct(adamw, reference, *arguments)
-    assert fails("tolerance", assay.check(lambda *each: adamw(*each, 0), reference, *arguments))
+    assert_once(adamw, reference, *arguments)
+    assert fails("tolerance", check_once(lambda *each: adamw(*each, 0), reference, *arguments))
 
 
 def test_an_optimiser_may_be_an_argument():
@@ -56,8 +56,8 @@ def test_an_optimiser_may_be_an_argument():
     optimiser = torch.optim.Adam([parameter])
     optimiser.step()
     parameter.grad, before = normal(256), parameter.detach().clone()
-    assay.assert_correct(step_at(0.1), step_at(0.1), optimiser)
-    assert fails("tolerance", assay.check(step_at(0.11), step_at(0.1), optimiser))
+    assert_once(step_at(0.1), step_at(0.1), optimiser)
+    assert fails("tolerance", check_once(step_at(0.11), step_at(0.1), optimiser))
     assert torch.equal(parameter, before) and optimiser.state[parameter]["step"] == 1
 
 
@@ -75,8 +75,8 @@ def test_a_step_of_training_has_the_parameters_for_outputs():
 
     model, x = nn.Linear(16, 8, device=DEVICE), normal(32, 16)
     twin = copy.deepcopy(model)
-    assay.assert_correct(trainer(twin, 0.1), trainer(model, 0.1), x)
-    assert "updated_weight" in assay.check(trainer(twin, 0.11), trainer(model, 0.1), x).reason
+    assert_once(trainer(twin, 0.1), trainer(model, 0.1), x)
+    assert "updated_weight" in check_once(trainer(twin, 0.11), trainer(model, 0.1), x).reason
     assert torch.equal(twin.weight, model.weight) and twin.weight.grad is None and model.weight.grad is None
 
 
@@ -86,7 +86,7 @@ def test_a_reference_may_count_on_the_host():
         step += 1
         return x * (1 - 0.9 ** int(step)) * torch.tensor(0.3).sqrt()
 
-    assert assay.assert_correct(decay, decay, normal(4096)).resolutions["out"] < 1e-4
+    assert assert_once(decay, decay, normal(4096)).resolutions["out"] < 1e-4
 
 
 @pytest.mark.parametrize(
@@ -104,9 +104,9 @@ def test_pytorchs_layers_pass_against_their_copies(make):
     dtype = f16 if DEVICE == "cuda" else f32
     layer, x = make().to(DEVICE, dtype), normal(5, 6, 16, dtype=dtype)
     twin = copy.deepcopy(layer)
-    assay.assert_correct(twin, layer, x)
+    assert_once(twin, layer, x)
     next(twin.parameters()).data.add_(0.05)
-    assert fails("tolerance", assay.check(twin, layer, x))
+    assert fails("tolerance", check_once(twin, layer, x))
 
 
 def test_autocast():
@@ -115,11 +115,11 @@ def test_autocast():
             return a @ b
 
     a, b, layer = normal(32, 64, grad=True), normal(64, 16), nn.Linear(64, 16, device=DEVICE)
-    assert 'compute="bf16"' in assay.check(under_autocast, torch.matmul, a, b).reason
-    assay.assert_correct(under_autocast, torch.matmul, a, b, compute="bf16")
-    assay.assert_correct(under_autocast, under_autocast, a, b)
+    assert 'compute="bf16"' in check_once(under_autocast, torch.matmul, a, b).reason
+    assert_once(under_autocast, torch.matmul, a, b, compute="bf16")
+    assert_once(under_autocast, under_autocast, a, b)
     with torch.autocast(DEVICE, bf16):
-        assay.assert_correct(layer, layer, a)
+        assert_once(layer, layer, a)
 
 
 @torch.library.custom_op("assay_tests::only_f32", mutates_args=())
@@ -129,8 +129,8 @@ def only_f32(x: torch.Tensor) -> torch.Tensor:
 
 
 def test_an_operator_without_float64_runs_in_f32():
-    assay.assert_correct(torch.sin, only_f32, normal(8, 32))
-    assert fails("tolerance", assay.check(lambda x: x.sin() * 1.001, only_f32, normal(8, 32)))
+    assert_once(torch.sin, only_f32, normal(8, 32))
+    assert fails("tolerance", check_once(lambda x: x.sin() * 1.001, only_f32, normal(8, 32)))
 
 
 def test_grouped_products_run_in_float64():
@@ -142,8 +142,8 @@ def test_grouped_products_run_in_float64():
 
     ends = torch.tensor([16, 48], dtype=torch.int32, device=DEVICE)
     arguments = normal(48, 32, dtype=bf16, grad=True), normal(2, 16, 32, dtype=bf16, grad=True), ends
-    assay.assert_correct(in_a_loop, grouped, *arguments)
-    assert fails("tolerance", assay.check(lambda *each: in_a_loop(*each, 17), grouped, *arguments))
+    assert_once(in_a_loop, grouped, *arguments)
+    assert fails("tolerance", check_once(lambda *each: in_a_loop(*each, 17), grouped, *arguments))
 
 
 def test_scaled_products_run_in_float64():
@@ -151,7 +151,7 @@ def test_scaled_products_run_in_float64():
         return torch._scaled_mm(a, b, scale, scale, out_dtype=f32)
 
     a, b = (normal(32, 64).to(torch.float8_e4m3fn) for _ in range(2))
-    assay.assert_correct(lambda a, b, scale: a.float() @ b.float() * scale**2, scaled, a, b.T, normal(1)[0])
+    assert_once(lambda a, b, scale: a.float() @ b.float() * scale**2, scaled, a, b.T, normal(1)[0])
 
 
 def test_integers_and_new_tensors_become_float64():
@@ -159,7 +159,7 @@ def test_integers_and_new_tensors_become_float64():
         steps = torch.arange(len(x), device=x.device)
         return x + ((steps + 10**9) / 3 - steps * (1 / 3) - torch.full((), 1e9, device=x.device) / 3)
 
-    assay.assert_correct(torch.clone, lost_in_f32, normal(300), tolerance={"atol": 1e-6})
+    assert_once(torch.clone, lost_in_f32, normal(300), tolerance={"atol": 1e-6})
 
 
 @pytest.mark.parametrize("edges", [False, 2])
@@ -210,7 +210,7 @@ def test_other_threads_notice_nothing():
         thread.join()
         return F.scaled_dot_product_attention(x, x, x) + torch.finfo(x.dtype).eps
 
-    assay.assert_correct(lambda x: F.scaled_dot_product_attention(x, x, x), reference, normal(1, 2, 8, 16))
+    assert_once(lambda x: F.scaled_dot_product_attention(x, x, x), reference, normal(1, 2, 8, 16))
     assert seen == {settings()}
 
 
@@ -220,7 +220,7 @@ def test_settings_and_random_numbers_are_put_back():
         return x.sin() + 0 * torch.rand_like(x)
 
     x, before = normal(64), (settings(), torch.get_rng_state().tolist())
-    assay.assert_correct(kernel, torch.sin, x)
+    assert_once(kernel, torch.sin, x)
     assert (settings(), torch.get_rng_state().tolist()) == before
 
 
@@ -228,7 +228,7 @@ def test_ctrl_c_at_any_moment_leaves_everything_as_it_was():
     model = nn.Sequential(nn.Linear(16, 16), nn.BatchNorm1d(16), nn.RMSNorm(16)).to(DEVICE)
     x, before, tensors = normal(8, 16), settings(), model.state_dict(keep_vars=True)
     values = copy.deepcopy(tensors)
-    assay.assert_correct(model, model, x)
+    assert_once(model, model, x)
     for call in range(1, 40000, 1999):
         calls = iter(range(call))
 
@@ -240,7 +240,7 @@ def test_ctrl_c_at_any_moment_leaves_everything_as_it_was():
         with pytest.raises(KeyboardInterrupt):
             sys.setprofile(interrupt_once)
             while True:
-                assay.check(model, model, x)
+                check_once(model, model, x)
         assert settings() == before and isinstance(torch.finfo, type)
         for name, each in model.state_dict(keep_vars=True).items():
             assert each is tensors[name] and torch.equal(each, values[name])
@@ -258,11 +258,11 @@ def test_an_error_says_whose_it_is(monkeypatch):
         return x.sin()
 
     x = normal(8)
-    assert assay.check(broken, torch.sin, x).reason.startswith("the kernel failed")
-    assert assay.check(torch.sin, broken, x).reason.startswith("the reference failed")
-    assert "Assay's run of it in float64 failed" in assay.check(torch.sin, refuses_float64, x).reason
+    assert check_once(broken, torch.sin, x).reason.startswith("the kernel failed")
+    assert check_once(torch.sin, broken, x).reason.startswith("the reference failed")
+    assert "Assay's run of it in float64 failed" in check_once(torch.sin, refuses_float64, x).reason
     monkeypatch.setattr("assay.reference.survey.Survey.steps", broken)
-    assert assay.check(torch.sin, torch.sin, x).reason.startswith("Assay failed")
+    assert check_once(torch.sin, torch.sin, x).reason.startswith("Assay failed")
 
 
 def test_a_kernel_that_hangs_is_named(capfd, monkeypatch):
@@ -275,7 +275,7 @@ def test_a_kernel_that_hangs_is_named(capfd, monkeypatch):
             printed.append(capfd.readouterr().err)
         return x.sin()
 
-    assay.assert_correct(hangs_until_named, torch.sin, normal(8))
+    assert_once(hangs_until_named, torch.sin, normal(8))
     assert "sin has waited" in "".join(printed)
 
 

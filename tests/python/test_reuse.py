@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from devices import failed_checks, fails, normal
+from devices import assert_once, check_once, failed_checks, fails, normal
 
 import assay
 
@@ -31,26 +31,26 @@ def exp_reusing(target, gradient_factor=1.0):
 def test_a_failure_names_the_declaration_that_makes_it_pass(target, transposed):
     x = normal(32, 16, grad=True) if not transposed else normal(16, 32).T.requires_grad_()
     before = x.detach().clone()
-    undeclared = assay.check(exp_reusing(target), lambda x: x.exp(), x)
+    undeclared = check_once(exp_reusing(target), lambda x: x.exp(), x)
     named = [each for each in ("assay.scratch(x)", "consumes_saved=True") if each in undeclared.reason]
     assert undeclared.status == "fail" and named == ["assay.scratch(x)" if target == "input" else "consumes_saved=True"]
 
     argument, options = (assay.scratch(x), {}) if target == "input" else (x, {"consumes_saved": True})
-    assay.assert_correct(exp_reusing(target), torch.exp, argument, **options)
-    assert fails("gradient", assay.check(exp_reusing(target, 1.05), torch.exp, argument, **options))
+    assert_once(exp_reusing(target), torch.exp, argument, **options)
+    assert fails("gradient", check_once(exp_reusing(target, 1.05), torch.exp, argument, **options))
     assert torch.equal(x, before)
 
 
 def test_consumes_saved_doesnt_let_the_forward_pass_overwrite():
-    result = assay.check(exp_reusing("input"), lambda x: x.exp(), normal(64, grad=True), consumes_saved=True)
+    result = check_once(exp_reusing("input"), lambda x: x.exp(), normal(64, grad=True), consumes_saved=True)
     assert failed_checks(result) == ["memory"] and "assay.scratch(x)" in result.reason
 
 
 def test_either_function_may_change_scratch_with_pytorchs_operators():
     x = normal(8, 32, grad=True)
-    assert "assay.scratch" in assay.check(torch.relu_, torch.relu, x).reason
-    assert "gradient" in assay.assert_correct(torch.relu_, torch.relu, assay.scratch(x)).checks
-    assay.assert_correct(torch.relu, torch.relu_, assay.scratch(x))
+    assert "assay.scratch" in check_once(torch.relu_, torch.relu, x).reason
+    assert "gradient" in assert_once(torch.relu_, torch.relu, assay.scratch(x)).checks
+    assert_once(torch.relu, torch.relu_, assay.scratch(x))
 
 
 def test_a_second_backward_call_that_raises_is_no_failure():
@@ -64,10 +64,7 @@ def test_a_second_backward_call_that_raises_is_no_failure():
         def backward(context, upstream):
             return context.slopes.pop() * upstream
 
-    assert (
-        assay.assert_correct(Once.apply, lambda x: 3 * x, normal(64, grad=True)).checks["second_backward"].status
-        == "warn"
-    )
+    assert assert_once(Once.apply, lambda x: 3 * x, normal(64, grad=True)).checks["second_backward"].status == "warn"
 
 
 def test_timing_restores_what_is_overwritten():

@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, failed_checks, fails, normal
-
-import assay
+from devices import DEVICE, assert_once, check_once, failed_checks, fails, normal
 
 f32, f16, bf16 = torch.float32, torch.float16, torch.bfloat16
 
@@ -60,8 +58,8 @@ def test_a_small_gradient_that_is_a_little_off_fails():
         return (weights @ x.to(weights.dtype)).to(x.dtype)
 
     x, rate = normal(4, 128, 32, dtype=bf16, grad=True), (-torch.rand(4, device=DEVICE)).requires_grad_()
-    assay.assert_correct(scan, scan, x, rate)
-    result = assay.check(lambda x, rate: scan(x, rate, 0.015), scan, x, rate)
+    assert_once(scan, scan, x, rate)
+    result = check_once(lambda x, rate: scan(x, rate, 0.015), scan, x, rate)
     assert failed_checks(result) == ["repeats"] and result.diagnosis.output == "d_rate"
     assert result.diagnosis.value == pytest.approx(1.015, abs=0.005)
 
@@ -72,15 +70,15 @@ def test_a_mistake_in_one_head_doesnt_drown_in_the_others():
         out[5] *= 1.015
         return out.to(bf16)
 
-    result = assay.check(kernel, attention, *(each[:, :, :16] for each in heads(32)))
+    result = check_once(kernel, attention, *(each[:, :, :16] for each in heads(32)))
     assert failed_checks(result) == ["repeats"] and "axis 0, only index 5" in result.diagnosis.where
 
 
 @pytest.mark.parametrize("declared", [{"compute": "bf16"}, {"compute": "bf16", "accumulate": "bf16"}], ids=str)
 def test_a_coarse_declaration_hides_no_mistake_of_a_precise_kernel(declared):
     arguments = heads(dtype=f32)
-    assay.assert_correct(attention, attention, *arguments, **declared)
-    assert fails("repeats", assay.check(lambda *each: attention(*each, 1.003), attention, *arguments, **declared))
+    assert_once(attention, attention, *arguments, **declared)
+    assert fails("repeats", check_once(lambda *each: attention(*each, 1.003), attention, *arguments, **declared))
 
 
 def test_it_needs_no_trace_of_the_reference():
@@ -88,12 +86,12 @@ def test_it_needs_no_trace_of_the_reference():
         return np.tanh(np.asarray(x)) * 2
 
     x = normal(64, 256, dtype=bf16).cpu()
-    assay.assert_correct(lambda x: x.tanh() * 2, reference, x)
-    assert failed_checks(assay.check(lambda x: (x.float().tanh() * 2 + 0.01).to(bf16), reference, x)) == ["repeats"]
+    assert_once(lambda x: x.tanh() * 2, reference, x)
+    assert failed_checks(check_once(lambda x: (x.float().tanh() * 2 + 0.01).to(bf16), reference, x)) == ["repeats"]
 
 
 def test_a_typed_tolerance_means_what_it_says():
-    assay.assert_correct(lambda *each: attention(*each, 1.02), attention, *heads(), tolerance={"atol": 0.1})
+    assert_once(lambda *each: attention(*each, 1.02), attention, *heads(), tolerance={"atol": 0.1})
 
 
 def test_what_the_arithmetic_itself_repeats_is_no_mistake():
@@ -102,9 +100,9 @@ def test_what_the_arithmetic_itself_repeats_is_no_mistake():
 
     # Near 1, bf16 rounds every value alike in each run.
     x = normal(64, 256, dtype=bf16) * 0.1
-    assert assay.check(loses_small_values, loses_small_values, x, compute="bf16").passed
+    assert check_once(loses_small_values, loses_small_values, x, compute="bf16").passed
     a, b = (torch.rand(shape, device=DEVICE) for shape in ((32, 512), (512, 32)))
-    assay.assert_correct(tf32_product, torch.mm, a, b, compute="tf32")
+    assert_once(tf32_product, torch.mm, a, b, compute="tf32")
 
 
 def test_an_error_that_all_elements_share_is_still_noise():
@@ -113,19 +111,19 @@ def test_an_error_that_all_elements_share_is_still_noise():
 
     for seed in range(20):
         x, y = normal(32, 32, dtype=bf16), normal(64, dtype=bf16) + 0.8
-        result = assay.check(scaled_by_a_difference, scaled_by_a_difference, x, y, compute="bf16", seed=seed)
+        result = check_once(scaled_by_a_difference, scaled_by_a_difference, x, y, compute="bf16", seed=seed)
         assert "repeats" not in failed_checks(result)
 
 
 @pytest.mark.parametrize("changed", [0, 16, 31])
 def test_a_deep_network_with_one_block_changed_doesnt_pass(changed):
     x, weights = normal(32, 64), normal(32, 2, 64, 64) / 8
-    assay.assert_correct(lambda x, w: blocks(x, w, None, tf32_product), blocks, x, weights, compute="tf32")
+    assert_once(lambda x, w: blocks(x, w, None, tf32_product), blocks, x, weights, compute="tf32")
     assert (
-        assay.check(lambda x, w: blocks(x, w, changed, tf32_product), blocks, x, weights, compute="tf32").status
+        check_once(lambda x, w: blocks(x, w, changed, tf32_product), blocks, x, weights, compute="tf32").status
         == "fail"
     )
-    coarse = assay.check(lambda x, w: blocks(x, w, changed), blocks, x.to(bf16), weights.to(bf16))
+    coarse = check_once(lambda x, w: blocks(x, w, changed), blocks, x.to(bf16), weights.to(bf16))
     assert coarse.status in ("fail", "cant_judge")
 
 
@@ -139,10 +137,10 @@ def test_a_pass_says_what_it_would_have_caught(dtype, sign):
         return lambda *each: (attention(*(tensor.double() for tensor in each)) * factor).to(dtype)
 
     arguments = heads(dtype=dtype)
-    result = assay.assert_correct(kernel(1), attention, *arguments)
+    result = assert_once(kernel(1), attention, *arguments)
     size = result.resolutions["out"]
     assert size < {f32: 1e-4, f16: 2e-3, bf16: 1e-2}[dtype] and "catches" in str(result)
-    assert assay.check(kernel(1 + sign * 1.1 * size), attention, *arguments).status == "fail"
+    assert check_once(kernel(1 + sign * 1.1 * size), attention, *arguments).status == "fail"
 
 
 @pytest.mark.parametrize("offset", [70, 150])
@@ -150,24 +148,24 @@ def test_an_output_that_is_mostly_noise_cant_be_judged(offset):
     def nearly_cancels(x):
         return (x + offset) - offset
 
-    result = assay.check(nearly_cancels, nearly_cancels, normal(64, 64, dtype=bf16))
+    result = check_once(nearly_cancels, nearly_cancels, normal(64, 64, dtype=bf16))
     assert result.status == "cant_judge", result
 
 
 def test_a_truth_of_nan_cant_be_judged():
-    assert assay.check(lambda x: 3 * x.log(), torch.log, -1 - normal(8, 32).abs()).status == "cant_judge"
+    assert check_once(lambda x: 3 * x.log(), torch.log, -1 - normal(8, 32).abs()).status == "cant_judge"
 
 
 def test_a_gradient_that_cancels_to_zero_leaves_the_others_to_judge():
     def block(x, bias):
         return F.batch_norm(x + bias, None, None, training=True)
 
-    assay.assert_correct(block, block, normal(64, 16, grad=True), normal(16, grad=True))
+    assert_once(block, block, normal(64, 16, grad=True), normal(16, grad=True))
 
 
 def test_a_gradient_beyond_recognition_is_listed_as_not_compared():
     x = (normal(8, 64) * 4 + 1000).to(bf16).requires_grad_()
-    result = assay.check(lambda x: x.softmax(-1), lambda x: x.softmax(-1), x)
+    result = check_once(lambda x: x.softmax(-1), lambda x: x.softmax(-1), x)
     assert result.status == "cant_judge" and "d_x was not compared" in result.checks["gradient"].detail
 
 
@@ -176,8 +174,8 @@ def test_where_eager_pytorch_fails_too_a_kernel_isnt_blamed():
         return (x * 300).square() / 9e4
 
     x = normal(8, 64, dtype=f16)
-    assert assay.check(overflows, overflows, x).status == "cant_judge"
-    assert fails("tolerance", assay.check(overflows, torch.square, x))
+    assert check_once(overflows, overflows, x).status == "cant_judge"
+    assert fails("tolerance", check_once(overflows, torch.square, x))
 
 
 # Hints
@@ -201,9 +199,9 @@ def test_where_eager_pytorch_fails_too_a_kernel_isnt_blamed():
 def test_a_true_hint_names_the_arithmetic_and_its_cost(kernel, reference, draw, hint):
     length = 2048 if "accumulate" in hint else 64
     a, b = draw(64, length).to(DEVICE), draw(length, 64).to(DEVICE)
-    result = assay.check(kernel, reference, a, b)
+    result = check_once(kernel, reference, a, b)
     assert hint_in(result) == hint and float(re.search(r"([\d.]+) times as loose", result.reason)[1]) > 2
-    assay.assert_correct(kernel, reference, a, b, **hint)
+    assert_once(kernel, reference, a, b, **hint)
 
 
 def one_row_off(a, b):
@@ -222,7 +220,7 @@ def one_row_off(a, b):
     ],
 )
 def test_no_arithmetic_is_offered_for_a_mistake(kernel, reference, dtype):
-    result = assay.check(kernel, reference, normal(256, 256, dtype=dtype), normal(256, 256, dtype=dtype))
+    result = check_once(kernel, reference, normal(256, 256, dtype=dtype), normal(256, 256, dtype=dtype))
     assert fails("tolerance", result) and "No narrower arithmetic explains this" in result.reason
 
 
@@ -247,8 +245,8 @@ def by_assignment(cache, new):
 )
 def test_a_move_is_exact_however_it_is_spelt(move):
     cache, new = normal(64, 128, dtype=bf16), normal(16, 128, dtype=bf16)
-    assay.assert_correct(move, move, cache, new)
-    lossy = assay.check(lambda cache, new: move(cache, (new.view(torch.int16) & ~1).view(bf16)), move, cache, new)
+    assert_once(move, move, cache, new)
+    lossy = check_once(lambda cache, new: move(cache, (new.view(torch.int16) & ~1).view(bf16)), move, cache, new)
     assert fails("tolerance", lossy) and "(bound 0)" in lossy.reason
 
 
@@ -256,7 +254,7 @@ def test_a_move_is_exact_however_it_is_spelt(move):
     "function", [lambda x: x * 2, lambda x: x[:, :1].logsumexp(-1), lambda x: F.softplus(x.abs() + 30)]
 )
 def test_what_only_looks_like_a_move_may_round(function):
-    assay.assert_correct(lambda x: function(x) * (1 + 2**-23), function, normal(64, 8))
+    assert_once(lambda x: function(x) * (1 + 2**-23), function, normal(64, 8))
 
 
 def test_a_moved_zero_keeps_its_sign():
@@ -265,10 +263,10 @@ def test_a_moved_zero_keeps_its_sign():
 
     x = -normal(16, 32).abs()
     x[:, 3] = -0.0
-    assay.assert_correct(largest, largest, x)
-    assert "+0" in assay.check(lambda x: largest(x) + 0.0, largest, x).reason
-    assay.assert_correct(lambda x: x.relu() + 0.0, torch.relu, torch.where(x < -1, -x, x))
-    assay.assert_correct(lambda x: 0 - x, torch.neg, -x)
+    assert_once(largest, largest, x)
+    assert "+0" in check_once(lambda x: largest(x) + 0.0, largest, x).reason
+    assert_once(lambda x: x.relu() + 0.0, torch.relu, torch.where(x < -1, -x, x))
+    assert_once(lambda x: 0 - x, torch.neg, -x)
 
 
 def test_a_polynomial_with_intermediate_results_is_no_single_product():
@@ -280,7 +278,7 @@ def test_a_polynomial_with_intermediate_results_is_no_single_product():
 
     a, b = (normal(64, 64, dtype=bf16) + 2 for _ in range(2))
     for function in (distances, rounded_early):
-        assay.assert_correct(function, function, a, b, compute="bf16")
+        assert_once(function, function, a, b, compute="bf16")
 
 
 def test_values_that_rounding_makes_equal_may_share_a_gradient():
@@ -288,7 +286,7 @@ def test_values_that_rounding_makes_equal_may_share_a_gradient():
         y = x.sigmoid()
         return y - y.amax(-1, True)
 
-    result = assay.check(below_the_top, below_the_top, normal(256, 64, dtype=bf16, grad=True), compute="bf16")
+    result = check_once(below_the_top, below_the_top, normal(256, 64, dtype=bf16, grad=True), compute="bf16")
     assert "gradient" not in failed_checks(result)
 
 
@@ -297,7 +295,7 @@ def test_a_norm_of_one_value_gets_room_from_its_cancelled_terms():
         y = F.layer_norm(x, (1,))
         return y + (x - x.detach()) * 316 * 2**-25  # What a fused multiply-add leaves
 
-    result = assay.check(kernel, lambda x: F.layer_norm(x, (1,)), normal(64, 1, grad=True))
+    result = check_once(kernel, lambda x: F.layer_norm(x, (1,)), normal(64, 1, grad=True))
     assert "gradient" not in failed_checks(result)
 
 
@@ -311,7 +309,7 @@ def test_the_error_that_a_fast_function_shares_adds_up_along_a_recurrence():
     def fast_exp(x):
         return x.exp() * (1 + 3 * 2**-24)
 
-    assay.assert_correct(lambda rates: decay(rates.double(), fast_exp).float(), decay, normal(1000, 8) / 1000)
+    assert_once(lambda rates: decay(rates.double(), fast_exp).float(), decay, normal(1000, 8) / 1000)
 
 
 def test_a_recurrences_gradient_may_be_a_running_sum_of_differences():
@@ -336,7 +334,7 @@ def test_a_recurrences_gradient_may_be_a_running_sum_of_differences():
             return d_q, d_k, d_v, (d_q * q - d_k * k).flip(0).cumsum(0).flip(0)
 
     decays = F.logsigmoid(normal(256, 16)).requires_grad_()
-    assay.assert_correct(Fused.apply, recurrence, *(normal(256, 16, grad=True) for _ in range(3)), decays)
+    assert_once(Fused.apply, recurrence, *(normal(256, 16, grad=True) for _ in range(3)), decays)
 
 
 @pytest.mark.parametrize(
@@ -345,7 +343,7 @@ def test_a_recurrences_gradient_may_be_a_running_sum_of_differences():
     ids=["rms_norm", "finfo"],
 )
 def test_an_epsilon_stays_that_of_the_arguments_type(function):
-    assay.assert_correct(function, function, normal(6, 40) * 1e-6, compute="f32")
+    assert_once(function, function, normal(6, 40) * 1e-6, compute="f32")
     assert isinstance(torch.finfo, type)
 
 
@@ -366,7 +364,7 @@ def truncating_product(a, b, group, step):
 
 def test_the_cpu_stands_in_for_the_card_that_adds_worst():
     a, b = torch.rand(8, 11008).half(), torch.rand(11008, 8).half()
-    assay.assert_correct(lambda a, b: truncating_product(a, b, 8, 2**-24), torch.mm, a, b, compute="f16")
+    assert_once(lambda a, b: truncating_product(a, b, 8, 2**-24), torch.mm, a, b, compute="f16")
 
 
 @pytest.mark.parametrize("draw", [torch.randn, torch.rand])
@@ -377,7 +375,7 @@ def test_fp8_sums_that_are_never_promoted_have_a_declaration(draw):
         def kernel(a, b):
             return truncating_product(a, b, 32, 2**-13) * factor
 
-        return assay.check(kernel, lambda a, b: a.float() @ b.float(), a, b, compute="fp8", **options)
+        return check_once(kernel, lambda a, b: a.float() @ b.float(), a, b, compute="fp8", **options)
 
     assert fails("tolerance", check()) and check(accumulate="fp8").passed
     assert check(1.3 if draw is torch.rand else 1.02, accumulate="fp8").status == "fail"
@@ -390,7 +388,7 @@ def test_a_narrow_scalar_doesnt_narrow_the_arithmetic():
     def reference(x, scale):
         return F.gelu(x) * scale.float()
 
-    result = assay.check(
+    result = check_once(
         lambda x, scale: reference(x.to(bf16), scale), reference, normal(64, 256), normal(1, dtype=bf16)
     )
     assert result.compute == "f32" and fails("tolerance", result)
@@ -402,8 +400,8 @@ def test_tf32_follows_the_kernel_and_not_the_reference():
         return (x.unfold(-1, 3, 1)[:, None] * w[:, :, None]).sum((2, 4))
 
     x, w = normal(4, 64, 256), normal(64, 64, 3)
-    assert assay.assert_correct(unfolded, F.conv1d, x, w).compute == "f32"
-    assert assay.assert_correct(F.conv1d, unfolded, x, w).compute == "tf32"
+    assert assert_once(unfolded, F.conv1d, x, w).compute == "f32"
+    assert assert_once(F.conv1d, unfolded, x, w).compute == "tf32"
 
 
 @pytest.mark.gpu
@@ -411,6 +409,6 @@ def test_jaxs_products_are_in_tf32_unless_they_ask_for_more(monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")
     a, b = (jax.numpy.asarray(np.random.default_rng(seed).standard_normal((256, 256), "f4")) for seed in (0, 1))
-    assert assay.assert_correct(jax.jit(jax.numpy.matmul), np.matmul, a, b).compute == "tf32"
+    assert assert_once(jax.jit(jax.numpy.matmul), np.matmul, a, b).compute == "tf32"
     precise = jax.jit(lambda a, b: jax.numpy.matmul(a, b, precision="highest"))
-    assert assay.assert_correct(precise, np.matmul, a, b).compute == "f32"
+    assert assert_once(precise, np.matmul, a, b).compute == "f32"

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from devices import DEVICE, failed_checks, fails, normal
+from devices import DEVICE, assert_once, check_once, failed_checks, fails, normal
 from torch import nn
 
 import assay
@@ -69,17 +69,17 @@ HOLDERS = {
 @pytest.mark.parametrize("name", ["weight", "gamma"])
 def test_a_parameters_gradient_counts_however_it_is_held(holder, name):
     reference, x = Scaling(), normal(8, 32)
-    assay.assert_correct(holder(Scaling(name)), holder(reference), x)
-    result = assay.check(holder(Scaling(name, 1.1)), reference, x)
+    assert_once(holder(Scaling(name)), holder(reference), x)
+    result = check_once(holder(Scaling(name, 1.1)), reference, x)
     assert fails("gradient", result) and result.diagnosis.output.endswith(name) and "no_grad" in result.reason
     assert reference.weight.dtype == torch.float32 and reference.weight.grad is None
 
 
 def test_a_tensor_in_a_closure_that_requires_a_gradient_is_a_parameter():
     weight = normal(32, grad=True)
-    assay.assert_correct(lambda x: weight * x, lambda x: x * weight, normal(8, 32))
+    assert_once(lambda x: weight * x, lambda x: x * weight, normal(8, 32))
     assert fails(
-        "gradient", assay.check(lambda x: x * OffGradient.apply(weight, 0), lambda x: x * weight, normal(8, 32))
+        "gradient", check_once(lambda x: x * OffGradient.apply(weight, 0), lambda x: x * weight, normal(8, 32))
     )
 
 
@@ -95,10 +95,8 @@ def test_a_tensor_in_a_closure_that_requires_a_gradient_is_a_parameter():
 def test_a_tensor_is_found_where_nothing_can_be_assigned(hold):
     weight, x = normal(32, grad=True), normal(8, 32)
     reference = hold(torch.mul, weight)
-    assay.assert_correct(hold(torch.mul, weight), reference, x)
-    assert fails(
-        "gradient", assay.check(hold(lambda weight, x: OffGradient.apply(weight, 0) * x, weight), reference, x)
-    )
+    assert_once(hold(torch.mul, weight), reference, x)
+    assert fails("gradient", check_once(hold(lambda weight, x: OffGradient.apply(weight, 0) * x, weight), reference, x))
     assert torch.autograd.grad(reference(x).sum(), weight)[0].any()
 
 
@@ -108,23 +106,23 @@ def test_scripted_and_checkpointed_modules_have_their_gradients_checked():
     def checkpointed(x):
         return torch.utils.checkpoint.checkpoint(layers, x, use_reentrant=False)
 
-    assert len(assay.assert_correct(torch.jit.trace(copy.deepcopy(layers), x), checkpointed, x).resolutions) == 5
+    assert len(assert_once(torch.jit.trace(copy.deepcopy(layers), x), checkpointed, x).resolutions) == 5
 
 
 def test_a_module_that_was_made_in_inference_mode_may_update_its_buffers():
     with torch.inference_mode():
-        assay.assert_correct(nn.BatchNorm1d(8, device=DEVICE), nn.BatchNorm1d(8, device=DEVICE), normal(32, 8))
+        assert_once(nn.BatchNorm1d(8, device=DEVICE), nn.BatchNorm1d(8, device=DEVICE), normal(32, 8))
 
 
 def test_an_embedding_has_a_gradient_though_its_argument_cant():
     plain, ids = nn.Embedding(10, 16, device=DEVICE), torch.randint(10, (40,), device=DEVICE)
-    assay.assert_correct(copy.deepcopy(plain), plain, ids)
-    assert fails("gradient", assay.check(lambda ids: OffGradient.apply(plain(ids), 0), plain, ids))
+    assert_once(copy.deepcopy(plain), plain, ids)
+    assert fails("gradient", check_once(lambda ids: OffGradient.apply(plain(ids), 0), plain, ids))
 
 
 def test_a_parameter_that_the_kernel_cuts_off_has_a_wrong_gradient():
     norm = nn.LayerNorm(32, device=DEVICE)
-    result = assay.check(lambda x: F.layer_norm(x, (32,), norm.weight, norm.bias.detach()), norm, normal(16, 32))
+    result = check_once(lambda x: F.layer_norm(x, (32,), norm.weight, norm.bias.detach()), norm, normal(16, 32))
     assert fails("gradient", result) and result.diagnosis.output == "d_bias"
 
 
@@ -137,24 +135,24 @@ class ForwardOnly(torch.autograd.Function):
 @pytest.mark.parametrize("function", [lambda x, weight: x * weight.detach(), ForwardOnly.apply])
 def test_a_kernel_without_a_backward_pass_is_said_to_have_none(function):
     module = Scaling()
-    result = assay.assert_correct(lambda x: function(x, module.weight), module, normal(8, 32))
+    result = assert_once(lambda x: function(x, module.weight), module, normal(8, 32))
     assert "no backward pass" in result.inapplicable["gradient"]
 
 
 def test_no_grad_and_frozen_parameters_leave_gradients_out():
     with torch.no_grad():
-        assert "gradient" in assay.assert_correct(Scaling(gradient_factor=0), Scaling(), normal(8, 32)).inapplicable
-    assay.assert_correct(Scaling(gradient_factor=0).requires_grad_(False), Scaling(), normal(8, 32, grad=True))
+        assert "gradient" in assert_once(Scaling(gradient_factor=0), Scaling(), normal(8, 32)).inapplicable
+    assert_once(Scaling(gradient_factor=0).requires_grad_(False), Scaling(), normal(8, 32, grad=True))
 
 
 def test_a_parameter_without_a_counterpart_is_refused_by_name():
     linear, x = nn.Linear(32, 8, bias=False, device=DEVICE), normal(4, 32, grad=True)
     transposed = nn.Parameter(linear.weight.detach().T.clone())
     with pytest.raises(ValueError, match="the kernel's parameter transposed"):
-        assay.check(lambda x: x @ transposed, linear, x)
+        check_once(lambda x: x @ transposed, linear, x)
     frozen = transposed.detach()
     with pytest.raises(ValueError, match="the reference's parameter weight"):
-        assay.check(lambda x: x @ frozen, linear, x)
+        check_once(lambda x: x @ frozen, linear, x)
 
 
 def test_parameters_that_could_be_either_are_not_guessed():
@@ -163,7 +161,7 @@ def test_parameters_that_could_be_either_are_not_guessed():
         return lambda x: (x * gains[first]).tanh() * gains[second]
 
     with pytest.raises(ValueError, match="parameter a "):
-        assay.check(two_gains("a", "b"), two_gains("d", "c"), normal(8, 32))
+        check_once(two_gains("a", "b"), two_gains("d", "c"), normal(8, 32))
 
 
 # State in modules
@@ -176,9 +174,9 @@ def test_running_statistics_are_outputs_and_are_put_back(holder, dtype):
         return nn.BatchNorm1d(16, momentum=momentum, device=DEVICE, dtype=dtype)
 
     shared, x = norm(0.1), normal(64, 16, dtype=dtype) + 1
-    assay.assert_correct(holder(shared), shared, x)
-    assay.assert_correct(holder(norm(0.1)), holder(shared), x)
-    result = assay.check(holder(norm(0.13)), shared, x)
+    assert_once(holder(shared), shared, x)
+    assert_once(holder(norm(0.1)), holder(shared), x)
+    result = check_once(holder(norm(0.13)), shared, x)
     assert fails("tolerance", result) and "running_mean" in result.diagnosis.output
     assert not shared.running_mean.any() and shared.num_batches_tracked == 0
 
@@ -192,14 +190,14 @@ def test_a_buffer_that_only_the_kernel_changes_is_wrong():
         return y
 
     with torch.no_grad():
-        assert "updated_running_var" in assay.check(kernel, norm, normal(8, 16)).reason
+        assert "updated_running_var" in check_once(kernel, norm, normal(8, 16)).reason
     assert (norm.running_var == 1).all()
 
 
 def test_state_that_the_kernel_lacks_is_refused_by_name():
     norm = nn.BatchNorm1d(16, affine=False, device=DEVICE)
     with pytest.raises(ValueError, match="running_mean"):
-        assay.check(lambda x: F.batch_norm(x, None, None, training=True), norm, normal(8, 16))
+        check_once(lambda x: F.batch_norm(x, None, None, training=True), norm, normal(8, 16))
 
 
 def test_state_that_is_out_of_reach_is_refused_and_untouched():
@@ -207,7 +205,7 @@ def test_state_that_is_out_of_reach_is_refused_and_untouched():
         total = torch.zeros(16, device=DEVICE)
 
     with pytest.raises(ValueError, match=r"shape \[16\]"):
-        assay.check(torch.clone, lambda x: Far.total.add_(x).clone(), normal(16))
+        check_once(torch.clone, lambda x: Far.total.add_(x).clone(), normal(16))
     assert not Far.total.any()
 
 
@@ -226,8 +224,8 @@ class Streaming(nn.Module):
 @pytest.mark.parametrize("start", [None, torch.ones(4, 8, device=DEVICE)], ids=["none", "ones"])
 def test_state_in_plain_attributes_starts_afresh_in_each_call(start):
     kernel, x = Streaming(start), normal(4, 8)
-    assay.assert_correct(kernel, Streaming(start), x)
-    assert "updated_state" in assay.check(Streaming(start, 0.6), Streaming(start), x).reason
+    assert_once(kernel, Streaming(start), x)
+    assert "updated_state" in check_once(Streaming(start, 0.6), Streaming(start), x).reason
     assert kernel.state is start and kernel.position == 0
 
 
@@ -280,11 +278,11 @@ def appends(x, holder, row=2):
 def test_an_argument_that_the_reference_updates_is_an_output(container):
     x, cache = normal(8, 32), normal(4, 32)
     before, holder = cache.clone(), container(cache)
-    assay.assert_correct(appends, appends, x, holder)
-    untouched = assay.check(lambda x, holder: x * 2, appends, x, holder)
+    assert_once(appends, appends, x, holder)
+    untouched = check_once(lambda x, holder: x * 2, appends, x, holder)
     assert fails("tolerance", untouched) and "assay.scratch" in untouched.reason
-    assert fails("tolerance", assay.check(lambda x, holder: appends(x, holder, 3), appends, x, holder))
-    assert fails("memory", assay.check(appends, lambda x, holder: x * 2, x, holder))
+    assert fails("tolerance", check_once(lambda x, holder: appends(x, holder, 3), appends, x, holder))
+    assert fails("memory", check_once(appends, lambda x, holder: x * 2, x, holder))
     assert torch.equal(cache, before) and cache_in(holder) is cache
 
 
@@ -299,9 +297,9 @@ def test_an_object_that_grows_is_compared_and_stays_as_it_was():
         return x + cache.length
 
     x, cache = normal(8, 32), Cache()
-    assay.assert_correct(step, step, x, cache)
-    assert "cache_keys_0" in assay.check(lambda x, cache: step(x, cache, 3), step, x, cache).reason
-    assert "the reference sets cache.keys.0" in assay.check(lambda x, cache: x + 1, step, x, cache).reason
+    assert_once(step, step, x, cache)
+    assert "cache_keys_0" in check_once(lambda x, cache: step(x, cache, 3), step, x, cache).reason
+    assert "the reference sets cache.keys.0" in check_once(lambda x, cache: x + 1, step, x, cache).reason
     assert (cache.keys, cache.length) == ([], 0)
 
 
@@ -310,8 +308,8 @@ def test_an_update_in_place_has_a_gradient():
         x.copy_(OffGradient.apply(x.flip(0).sin(), factor))
 
     x = normal(8, 32, grad=True) * 2
-    assay.assert_correct(rotate, rotate, x)
-    assert fails("gradient", assay.check(lambda x: rotate(x, 1.1), rotate, x))
+    assert_once(rotate, rotate, x)
+    assert fails("gradient", check_once(lambda x: rotate(x, 1.1), rotate, x))
 
 
 @pytest.mark.parametrize("mark", [assay.in_out, lambda state: state], ids=["marked", "unmarked"])
@@ -320,8 +318,8 @@ def test_a_step_may_update_its_state_and_return_an_output(mark):
         return state.mul_(0.5).add_(x) * 1
 
     state, x = normal(4, 8), normal(4, 8)
-    assay.assert_correct(step, step, mark(state), x)
-    assert fails("tolerance", assay.check(lambda state, x: state * 0.5 + x, step, mark(state), x))
+    assert_once(step, step, mark(state), x)
+    assert fails("tolerance", check_once(lambda state, x: state * 0.5 + x, step, mark(state), x))
 
 
 def test_numpy_arguments_are_state_too():
@@ -330,8 +328,8 @@ def test_numpy_arguments_are_state_too():
         return state.sum(-1)
 
     state, x = np.random.default_rng(0).standard_normal((2, 4, 8), "f4")
-    assay.assert_correct(step, step, state, x)
-    assert fails("tolerance", assay.check(lambda state, x: (state + x).sum(-1), step, state, x))
+    assert_once(step, step, state, x)
+    assert fails("tolerance", check_once(lambda state, x: (state + x).sum(-1), step, state, x))
 
 
 def test_an_edge_sweep_compares_state():
@@ -364,8 +362,8 @@ def test_the_very_first_call_is_checked():
 
     x = normal(8, 32)
     for total in (normal(8, 32), assay.in_out(normal(8, 32)), assay.in_out(normal(32, 8).T)):
-        assert failed_checks(assay.check(wrong_at(0, adds, adds_twice), adds, total, x)) == ["first_call"]
-    assert failed_checks(assay.check(wrong_at(0, torch.sin, torch.cos), torch.sin, x)) == ["first_call"]
+        assert failed_checks(check_once(wrong_at(0, adds, adds_twice), adds, total, x)) == ["first_call"]
+    assert failed_checks(check_once(wrong_at(0, torch.sin, torch.cos), torch.sin, x)) == ["first_call"]
 
 
 @pytest.mark.parametrize("rows", [8, 4100], ids=["small", "costly"])
@@ -378,5 +376,5 @@ def test_the_very_first_backward_call_is_checked(rows):
             y.register_hook(lambda upstream: upstream if next(calls) else upstream * 2)
         return y.clone()
 
-    result = assay.check(kernel, lambda x: x * 3, normal(rows, 1024, grad=True))
+    result = check_once(kernel, lambda x: x * 3, normal(rows, 1024, grad=True))
     assert failed_checks(result)[0] == ("gradient" if rows == 8 else "first_call")

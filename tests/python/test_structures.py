@@ -113,10 +113,10 @@ def test_a_result_that_is_not_contiguous_as_the_references_is_warns():
 
 
 def test_a_failure_on_assays_own_values_names_fixed():
-    table = torch.rand(16, 32, device=DEVICE).repeat(1, 2)
+    table = torch.rand(16, 16, device=DEVICE).repeat(1, 3) * torch.arange(1, 4, device=DEVICE).repeat_interleave(16)
 
-    def reads_half(x, table):
-        return x * table[:, :32].repeat(1, 2)
+    def reads_a_third(x, table):
+        return x * torch.cat([table[:, :16] * each for each in (1, 2, 3)], 1)
 
-    assert "assay.fixed" in assay.check(reads_half, torch.mul, normal(16, 64), table).reason
-    assay.assert_correct(reads_half, torch.mul, normal(16, 64), assay.fixed(table))
+    assert "assay.fixed" in assay.check(reads_a_third, torch.mul, normal(16, 48), table).reason
+    assay.assert_correct(reads_a_third, torch.mul, normal(16, 48), assay.fixed(table))

@@ -8,7 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transducers
-from devices import DEVICE
+from devices import DEVICE, assert_once
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -133,7 +133,7 @@ def test_assay_check_passes(case, dtype, compiled):
     kernel = torch.compile(case.ours, fullgraph=True) if compiled else case.ours
     tensors = case.draw("cuda", dtype)
     is_ranking = isinstance(case.ours(*tensors), tuple)  # Other values would have ties
-    assay.assert_correct(kernel, case.theirs, *(map(assay.fixed, tensors) if is_ranking else tensors))
+    assert_once(kernel, case.theirs, *(map(assay.fixed, tensors) if is_ranking else tensors))
 
 
 @gpu

@@ -95,8 +95,8 @@ def check(
     request = Request(edges, never, settings, given, os.fspath(dump), inputs, make)
     arguments = make({})
     result = _check(DeclaredCall(arguments, claims), request)
-    if result.cases[-1].failed_check in ("after_timing", "repeats") and (ruled := with_rules_kept(arguments)):
-        # Those checks give it other values, which break a rule that it may rely on.
+    if result.cases[-1].failed_check == "after_timing" and (ruled := with_rules_kept(arguments)):
+        # That check gives it other values, which break a rule that it may rely on.
         result = _check(DeclaredCall(ruled, claims), request)
     return result
 

@@ -211,6 +211,7 @@ class Arguments:
             self.fixed.add(name)
         if marked.has_rule:
             self.ruled.add(name)
+            self.unchecked[f"nudged values of {name}"] = "its elements are equal in pairs, which the kernel relies on"
         return name
 
     def given_as(self, name: str, arrays: Mapping[str, Array]) -> Array:

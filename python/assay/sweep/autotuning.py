@@ -14,6 +14,10 @@ def without_recompiling() -> AbstractContextManager[object]:
     return stance
 
 
+def would_recompile(error: BaseException) -> bool:
+    return "fail_on_recompile" in str(error)
+
+
 class Autotuners:
     def __init__(self) -> None:
         self.configurations: dict[str, list[Any]] = {}

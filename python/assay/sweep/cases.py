@@ -3,8 +3,8 @@
 import itertools
 import math
 import tracemalloc
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy
@@ -93,11 +93,18 @@ class Cases:
             others[tensor] = tensor.like(values, strides, offset=int(layout == "misaligned"))
         return with_tensors(arguments, others) if others else arguments
 
-    def dead_elements(self, arguments: Arguments, names: list[str]) -> dict[str, Array]:
+    @contextmanager
+    def truths_for(self, arguments: Arguments) -> Iterator[Truths]:
         call = self.own.sibling(arguments)
-        with call.state_kept(), suppress(Exception):
+        with call.state_kept():
             call.follow(self.own)
-            return Truths(call, self.seed).dead(names)
+            yield Truths(call, self.seed)
+
+    def dead_elements(self, arguments: Arguments, names: list[str]) -> dict[str, Array]:
+        """None without a reference that autograd can go through."""
+        if names and self.own.reference and self.own.reference.outline.trace:
+            with suppress(Exception), self.truths_for(arguments) as truths:
+                return truths.dead(names)
         return {}
 
     def arguments_for(self, case: Case) -> Arguments:

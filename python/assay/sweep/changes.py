@@ -73,7 +73,9 @@ def case_named(text: str, sizes: Collection[str], tensors: Collection[str]) -> C
     for part in text.rpartition("edges:")[2].strip(":").split(":"):
         key, _, value = part.partition("=")
         subject, _, aspect = (key, "", "length") if key in sizes else key.rpartition(".")
-        is_known = aspect in ("length", "configuration") or subject in (tensors if subject else ("",))
+        is_known = aspect in ("length", "configuration") or subject in (
+            ("",) if aspect in ("upstream", "after_larger") else tensors
+        )
         if not (is_known and aspect in _FORMS and re.fullmatch(_FORMS[aspect], value)):
             return tuple(case) if "edges:" in text else ()
         case.append(Change(subject, cast(Aspect, aspect), value))
@@ -82,7 +84,7 @@ def case_named(text: str, sizes: Collection[str], tensors: Collection[str]) -> C
 
 def checked_kinds(never: str | Iterable[str], sizes: Collection[str]) -> set[str]:
     kinds = {never} if isinstance(never, str) else set(never)
-    known = [*VALUES, "strided", "misaligned", *_KINDS.values()]
+    known = [*VALUES, "strided", "misaligned", "giant", *_KINDS.values()]
     known += [f"{word} {size}" for size in sizes for word in ("other", "long")]
     if unknown := sorted(map(str, kinds.difference(known))):
         raise ValueError(f"never has {unknown[0]!r}, which is none of {', '.join(map(repr, known))}")

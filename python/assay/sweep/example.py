@@ -9,7 +9,7 @@ from assay._trees import Path
 from assay._types import FLOAT_BITS
 from assay.check.arguments import Arguments, Marked
 from assay.reference import Outline
-from assay.sweep.floats import Floats, drawn, rules_of
+from assay.sweep.floats import Floats, drawn, has_duplicates_by_rule
 from assay.sweep.integers import Indices, Room, Segments, is_payload
 from assay.sweep.masks import is_mask, resized_mask, stretched
 from assay.sweep.tensors import Given, Illegal, require_affordable, tensors_of, with_tensors
@@ -18,12 +18,13 @@ _SCATTERS = ("index_put", "scatter", "index_copy")
 
 
 def with_rules_kept(arguments: Arguments) -> Arguments | None:
-    """With the tensors that obey a rule, such as symmetry, marked so that no check nudges them. None if none does."""
+    """With the tensors that obey a rule, such as symmetry, marked so that no check nudges them. None if none does,
+    or if no other would be left to show a result that is kept from an earlier call."""
     tensors = [each for each in tensors_of(arguments) if each.is_read and not each.stays and each.type in FLOAT_BITS]
     ruled: dict[Given, object] = {
-        each: Marked(each.marked, "input", has_rule=True) for each in tensors if rules_of(each.sample)
+        each: Marked(each.marked, "input", has_rule=True) for each in tensors if has_duplicates_by_rule(each.sample)
     }
-    return with_tensors(arguments, ruled) if ruled else None
+    return with_tensors(arguments, ruled) if 0 < len(ruled) < len(tensors) else None
 
 
 class Example:

@@ -65,6 +65,11 @@ def rules_of(values: Array) -> list[Rule]:
         ]
 
 
+def has_duplicates_by_rule(values: Array) -> bool:
+    """Then a kernel may read each pair only once."""
+    return bool({_equal_halves, _equal_neighbours, _symmetric}.intersection(rules_of(values)))
+
+
 def is_measure(values: Array) -> bool:
     """As opposed to labels, signs, a mask, a constant or a quantised code. They may be any library's."""
     finite = values[abs(values) < numpy.inf]

@@ -3,7 +3,7 @@
 from assay.check.arguments import Arguments
 from assay.check.call import DeclaredCall
 from assay.sweep.changes import Case, Change
-from assay.sweep.sizes import Lengths, Role, Source
+from assay.sweep.sizes import Lengths, Role, Size, Source
 from assay.sweep.tensors import Given, Illegal, tensors_of, with_tensors
 
 _ELEMENTS = 2**31 + 2**25
@@ -12,17 +12,29 @@ _COPIES = 3.3
 
 
 def is_giant(source: Source, lengths: Lengths) -> bool:
-    return len(lengths) == 1 and 2**32 > source.largest_at(lengths) > 2**31 > source.largest_at({})
+    are_counts = all(size.role is Role.COUNT for size in source.sizes if size.name in lengths)
+    return are_counts and 2**32 > source.largest_at(lengths) > 2**31 > source.largest_at({})
 
 
 def giant_case(source: Source) -> Case:
-    """Empty if the example has no rows to add."""
-    for size in source.sizes:
-        per_index = source.largest_at({size.name: 1 << 20}) >> 20
-        is_linear = source.largest_at({size.name: 2 << 20}) >> 21 == per_index
-        if size.role is Role.COUNT and is_linear and per_index and not (size.is_looped or size.listed):
-            return (Change.length(size.name, size.near(_ELEMENTS // per_index)),)
-    return ()
+    """Empty if the example has no rows to add. Other counts grow too, so that no limit of a grid comes first."""
+
+    def is_linear(size: Size) -> bool:
+        return source.largest_at({size.name: 2 << 20}) >> 21 == source.largest_at({size.name: 1 << 20}) >> 20 > 0
+
+    counts = [size for size in source.sizes if size.role is Role.COUNT and not (size.is_looped or size.listed)]
+    rows, *others = [*filter(is_linear, counts)] or [None]
+    if rows is None:
+        return ()
+    lengths: dict[str, int] = {}
+
+    def needed() -> int:
+        return _ELEMENTS // (source.largest_at({**lengths, rows.name: 1 << 20}) >> 20)
+
+    for size in filter(None, others):
+        while needed() > 60_000 and (length := lengths.get(size.name, size.example)) <= 512:
+            lengths[size.name] = 2 * length
+    return tuple(Change.length(*each) for each in {rows.name: rows.near(needed()), **lengths}.items())
 
 
 def repeated_rows(source: Source, lengths: Lengths, own: DeclaredCall) -> Arguments:
@@ -31,7 +43,7 @@ def repeated_rows(source: Source, lengths: Lengths, own: DeclaredCall) -> Argume
         raise Illegal("offsets past 2^31 are tried only with PyTorch on a GPU")
     import torch
 
-    size = next(each for each in source.sizes if each.name == max(lengths, key=lengths.__getitem__))
+    size = max(source.sizes, key=lambda each: lengths.get(each.name, 0) / each.example)
     period, total = size.near(31), lengths[size.name]
     few, more = (source.arguments_at({**lengths, size.name: count}) for count in (period, 2 * period))
     shapes = {tensor: other.shape for tensor, other in zip(tensors_of(few), tensors_of(more), strict=True)}

@@ -68,8 +68,10 @@ class Plan:
         }
 
     def _thin_along(self, size: Size, length: int) -> Lengths:
-        rows = {each.name: each.narrow() for each in self.free if each.role is Role.ROW}
-        return self._fitted({**self._with_counts(3), **rows, size.name: size.near(length)}, _THIN_ELEMENTS, size)
+        others = {each.name: each.narrow() for each in self.free if each.role is Role.ROW}
+        if size.role is Role.ROW and self.counts:  # Kernels for a few long rows are often others than for many
+            others[self.counts[0].name] = self.counts[0].near(19)
+        return self._fitted({**self._with_counts(3), **others, size.name: size.near(length)}, _THIN_ELEMENTS, size)
 
     def _extent(self, name: str) -> Lengths:
         unlooped = [size for size in self.free if not size.is_looped]

@@ -12,9 +12,10 @@ from assay.check.call import DeclaredCall
 from assay.check.engine import engine_on
 from assay.check.own_cases import checked_cases
 from assay.sweep.autotuning import Autotuners
-from assay.sweep.blame import Ending, Outcome, excuse_for, outcome_of
+from assay.sweep.blame import Ending, Outcome, outcome_of
 from assay.sweep.cases import Cases
 from assay.sweep.changes import Case, Change, lengths_in, text_of
+from assay.sweep.excuses import excuse_for
 from assay.sweep.giant import is_giant
 from assay.sweep.tensors import Illegal
 
@@ -69,7 +70,7 @@ class Runner:
             longest = max(sizes, key=lambda size: size.example / lengths[size.name], default=None)
             larger = {**lengths, **({longest.name: longest.near(2 * longest.example + 1)} if longest else {})}
             call = self.cases.own.sibling(self.cases.source.arguments_at(larger))
-            with call.state_kept(), suppress(Illegal):
+            with call.state_kept():
                 call.follow(self.cases.own)
                 self._record(call, self._experiment(case), "")
 
@@ -89,8 +90,8 @@ class Runner:
         with errors_noted() as errors:
             record = run(dump)
         outcome = outcome_of(record, errors)
-        if record.status == Status.FAIL and record.failed_check:
+        if record.status == Status.FAIL:
             with suppress(Exception):  # A failure stands unless it is explained
-                if excuse := excuse_for(record, call, case, self.cases.seed, run):
+                if excuse := excuse_for(record, call, self.cases, case, run):
                     return Outcome(Ending.DROPPED, excuse, record)
         return outcome

@@ -1,21 +1,25 @@
 """Makes a failing edge case as simple and as small as it can be."""
 
+from collections.abc import Callable
+
 from assay.sweep.blame import Ending
 from assay.sweep.changes import Case, Change, lengths_in
+from assay.sweep.giant import is_giant
 from assay.sweep.runner import Runner
 from assay.sweep.sizes import Role
 
-_MAX_RESIZINGS = 16
+_MAX_RESIZINGS = 10
 """Each may have the kernel compiled again."""
 _MAX_ELEMENTS = 1 << 24
 
 
 class Shrinker:
-    def __init__(self, runner: Runner, case: Case) -> None:
-        self.runner, self.case, self.first = runner, case, runner.run(case)
+    def __init__(self, runner: Runner, case: Case, is_allowed: Callable[[Change], bool]) -> None:
+        self.runner, self.case, self.is_allowed = runner, case, is_allowed
+        self.first = runner.run(case)
 
     def _keeps(self, simpler: Case) -> bool:
-        if not simpler or self.runner.has_lost_device:
+        if not simpler or self.runner.has_lost_device or not all(map(self.is_allowed, simpler)):
             return False
         outcome = self.runner.run(simpler)
         assert self.first.record is not None
@@ -26,6 +30,10 @@ class Shrinker:
 
     def needed_changes(self) -> Case:
         """What an earlier call has left behind stays in this process, so that call can't be left out."""
+        if is_giant(self.runner.cases.source, lengths_in(self.case)):
+            return self.case
+        for aspect in dict.fromkeys(each.aspect for each in reversed(self.case) if each.aspect != "after_larger"):
+            self._keeps(tuple(each for each in self.case if each.aspect != aspect))
         for change in reversed(self.case):
             if change.aspect != "after_larger":
                 self._keeps(tuple(each for each in self.case if each != change))
@@ -38,9 +46,10 @@ class Shrinker:
         if any(each.aspect in ("after_larger", "configuration") for each in self.case):
             return self.case
         for size in (each for each in source.sizes if each.role is not Role.MODEL and not each.listed):
+            is_extreme = any(each.subject == size.name and each.is_extreme for each in self.case)
             others = [each for each in self.case if (each.subject, each.aspect) != (size.name, "length")]
             passing, failing = 0, lengths_in(self.case).get(size.name, size.example)
-            for attempt in range(5):
+            for attempt in range(2 if is_extreme else 5):
                 length = size.near(1 if attempt == 0 else int((passing * failing) ** 0.5) | 1)
                 if not passing < length < failing or (tries := tries - 1) < 0:
                     break

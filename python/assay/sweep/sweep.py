@@ -15,7 +15,7 @@ from assay.sweep.cases import Cases
 from assay.sweep.changes import Case, Change, case_named, checked_kinds, lengths_in, text_of
 from assay.sweep.declared_sizes import DeclaredSizes
 from assay.sweep.example import Example
-from assay.sweep.giant import giant_case
+from assay.sweep.giant import giant_case, is_giant
 from assay.sweep.hazards import Targets
 from assay.sweep.inputs import Inputs
 from assay.sweep.learnt_sizes import LearntSizes
@@ -23,11 +23,9 @@ from assay.sweep.plan import Levels, Plan, broadcasting_axes, layout_levels, ups
 from assay.sweep.runner import Runner
 from assay.sweep.shrinking import Shrinker
 from assay.sweep.sizes import Lengths, Source
-from assay.sweep.wording import advice_for, coverage_text, reproduction
+from assay.sweep.wording import advice_for, blamed_kind, coverage_text, reproduction
 
 _RANDOM_CASES = 12
-_LEAST_SHARE = 0.1
-"""Of the cases that were tried, which must have run."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,8 @@ class Sweep:
             data["dead"] = [Change(name, "data", "dead") for name in dead]
         # A stride that is passed as a number would have to follow.
         is_told = any("stride" in str(path[1]) or str(path[1]).startswith("ld") for path in self.example.integers)
-        movable = [each for each in tensors if not is_told and not each.stays]
+        updated = [] if self.is_thorough else self.reference.outline.overwritten
+        movable = [each for each in tensors if not (is_told or each.stays or each.name in updated)]
         return {
             "data": data,
             "layout": layout_levels(movable, self.is_thorough),
@@ -94,7 +93,8 @@ class Sweep:
         tuned = dict(self.runner.autotuners.configurations)
         for index in range(max(map(len, tuned.values()), default=0)):
             yield tuple(Change(name, "configuration", str(index)) for name, each in tuned.items() if index < len(each))
-        yield giant_case(self.source)
+        if "giant" not in self.never:
+            yield giant_case(self.source)
 
     def _selected(self, text: str) -> list[Case]:
         names = [size.name for size in self.source.sizes], [each.name for each in self.example.tensors]
@@ -108,11 +108,14 @@ class Sweep:
         kinds = {change.kind, *([f"other {change.subject}"] if change.aspect == "length" else [])}
         return change not in self.refused and not kinds & self.never
 
-    def _is_legal(self, change: Change) -> bool:
-        """Whether an exception on it is a failure."""
+    def _is_legal(self, case: Case) -> bool:
+        """Whether an exception on it is a failure: its user has declared its sizes, or the kernel takes its form."""
         listed = {size.name for size in self.source.sizes if size.listed}
-        is_declared = self.request.inputs and (not change.is_extreme or change.subject in listed)
-        return change.aspect == "data" or (change.aspect == "length" and bool(is_declared))
+        form = tuple(each for each in case if each.aspect != "data")
+        is_declared = all(each.aspect == "length" and (each.subject in listed or not each.is_extreme) for each in form)
+        if self.request.inputs and is_declared:
+            return True
+        return form != case and (not form or self._run(form) in (Ending.PASSED, Ending.FAILED))
 
     def _run(self, case: Case) -> Ending:
         self.show(f"edge case {len(self.runner.outcomes) + 1} ({text_of(case)})")
@@ -134,7 +137,7 @@ class Sweep:
                 return failure
             if self.refused.intersection(case):
                 return self._failure_in(case, is_exact)
-        if ending is Ending.RAISED and all(map(self._is_legal, suspects or case)):
+        if ending is Ending.RAISED and self._is_legal(case):
             return case
         self.left_out[text_of(suspects or case)] = self.runner.run(case).reason
         if len(suspects) == 1:
@@ -142,7 +145,7 @@ class Sweep:
         return ()
 
     def _failure_among(self, case: Case, suspects: list[Change]) -> Case:
-        """A thin case keeps its other sizes while its long one is tried, since only they make it affordable."""
+        """A long size comes after the others, since only they make it affordable."""
         for suspect in sorted(suspects, key=lambda each: (each.aspect != "length", each.is_extreme)):
             part = tuple(each for each in case if each == suspect or each in self.proven)
             if failure := self._failure_in(part, is_exact=True):
@@ -164,27 +167,29 @@ class Sweep:
         outcomes = {case: each for case, each in self.runner.outcomes.items() if case != frozenset(failure)}
         records = []
         for outcome in outcomes.values():
-            if outcome.record and outcome.ending is not Ending.PASSED:
+            if outcome.record and outcome.ending not in (Ending.PASSED, Ending.FAILED):
                 outcome.record.leave_out(outcome.reason)
             records += [outcome.record] if outcome.record else []
         passed = sum(each.status == Status.PASS for each in records)
-        has_too_few = not failure and passed < _LEAST_SHARE * len(outcomes)
+        tried = sum(each.ending is not Ending.SPARED for each in outcomes.values())
+        has_too_few = not failure and passed <= 1 and 4 * passed < tried
         return Swept(records, coverage_text(self.proven), self.left_out, has_too_few)
 
     def _add_failure(self, swept: Swept, case: Case) -> None:
         self.show("shrinking a failure")
-        needed, shrinker = case, Shrinker(self.runner, case)
+        needed, shrinker = case, Shrinker(self.runner, case, self._is_allowed)
         if not isinstance(self.request.edges, str):
             needed, case = shrinker.needed_changes(), shrinker.smallest()
         outcome = self.runner.run(case, "" if self.runner.has_lost_device else self.request.dump)
         outcome = outcome if outcome.record and outcome.ending is not Ending.PASSED else shrinker.first
         record = outcome.record or self.runner.blank_record(case)
-        if outcome.ending is Ending.DROPPED:  # It has cost the device, through no fault of the kernel
+        if outcome.ending in (Ending.DROPPED, Ending.SPARED):  # It has cost the device, through no fault of the kernel
             record.end_unjudged(outcome.reason)
         elif outcome.ending is Ending.RAISED:
             as_failure(record)
         configurations = self.runner.autotuners.configurations
-        record.add_advice(advice_for(case, needed, configurations, self.runner.has_lost_device))
+        kind = "giant" if is_giant(self.source, lengths_in(case)) else blamed_kind(needed)
+        record.add_advice(advice_for(case, kind, configurations, self.runner.has_lost_device))
         swept.cases = [*(each for each in swept.cases if each.id != record.id), record]
         if not self.runner.has_lost_device and self.source.largest_at(lengths_in(case)) <= 1 << 24:
             swept.arguments = self.runner.cases.arguments_for(case).as_given()

@@ -47,6 +47,11 @@ class Truths:
 
         return [name for name, each in self._on({}).items() if each.dtype.kind == "f" and not is_finite(name, each)]
 
+    def sizes(self) -> dict[str, float]:
+        """The largest finite magnitude in each output and gradient."""
+        floats = {name: each for name, each in self._on({}).items() if each.dtype.kind == "f"}
+        return {name: float(numpy.nan_to_num(abs(each), posinf=0).max(initial=0)) for name, each in floats.items()}
+
     def ties(self, compute: str) -> dict[str, Array]:
         """By output, the elements that depend on how a tie is broken. For an index, rounding may make one."""
         truth = self._on({})

@@ -22,15 +22,20 @@ def coverage_text(changes: Collection[Change]) -> str:
     return ", ".join([*spans, *sorted("each configuration" if each == "configuration" else each for each in kinds)])
 
 
-def advice_for(case: Case, needed: Case, configurations: Mapping[str, Sequence[Any]], has_lost_device: bool) -> str:
+def blamed_kind(needed: Case) -> str:
+    """Of the changes without which a case doesn't fail, the one that its user is likeliest to rule out."""
+    blamed = [each for each in needed if each.aspect in _BLAMED_FIRST]
+    blamed.sort(key=lambda each: (_BLAMED_FIRST.index(each.aspect), not each.is_extreme))
+    return blamed[0].kind if blamed else ""
+
+
+def advice_for(case: Case, kind: str, configurations: Mapping[str, Sequence[Any]], has_lost_device: bool) -> str:
     sentences = [f"In the edge case {text_of(case)}"]
-    for change in needed:
+    for change in case:
         if change.aspect == "configuration" and (known := configurations.get(change.subject, ())[int(change.value) :]):
             sentences.append(f"The autotuner may pick that configuration of {change.subject}: {known[0]}")
-    blamed = [each for aspect in _BLAMED_FIRST for each in needed if each.aspect == aspect]
-    if blamed:
-        change = next((each for each in blamed if each.is_extreme and blamed[0].aspect == "length"), blamed[0])
-        sentences.append(f'If such inputs never occur, say never="{change.kind}"')
+    if kind:
+        sentences.append(f'If such inputs never occur, say never="{kind}"')
     if has_lost_device:
         sentences.append("This process can't use its GPU any more")
     return ". ".join(sentences)
