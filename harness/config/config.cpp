@@ -79,6 +79,15 @@ void resolve_at(const Node& node, const std::optional<Node>& params, Experiment&
   }
 }
 
+/// A small sample does for the giant edge cases. That of a Python op goes without a gradient that sums over all rows.
+void make_affordable(Experiment& edge) {
+  edge.settings.reference_elements = std::min(edge.settings.reference_elements, 2 * max_thin_elements);
+  if (edge.passes.size() < 2 || !example_of(edge.op).framework_reference) return;
+  const auto op = edge.declare();
+  if (op->max_elements() > INT32_MAX && op->splits_by_row(Pass::forward) && !op->splits_by_row(Pass::train))
+    edge.passes = {Pass::forward};
+}
+
 std::vector<Experiment> expand(const Node& node, const TensorScope& scope, const Settings& inherited,
                                double cases_before) {
   if (node.find("problem")) return {read_problem_experiment(node, scope.folder, inherited)};
@@ -109,13 +118,8 @@ std::vector<Experiment> expand(const Node& node, const TensorScope& scope, const
       Experiment& experiment = experiments.emplace_back(common);
       experiment.dtype = dtype;
       experiment.params = point.params;
-      if (is_sweep) {
-        std::int64_t& elements = experiment.settings.reference_elements;
-        elements = std::min(elements, 2 * max_thin_elements);  // A small sample does for the giants
-      }
       resolve_at(node, point.source, experiment);
-      if (is_sweep && experiment.passes.size() > 1 && is_only_affordable_forward(*experiment.declare()))
-        experiment.passes = {Pass::forward};
+      if (is_sweep) make_affordable(experiment);
     }
   }
   return experiments;

@@ -97,11 +97,6 @@ std::vector<Params> edge_params(const std::string& op, DType dtype, std::uint64_
   return found;
 }
 
-bool is_only_affordable_forward(const Declaration& op) {
-  return op.framework_reference && op.max_elements() > INT32_MAX && op.splits_by_row(Pass::forward) &&
-         !op.splits_by_row(Pass::train);
-}
-
 std::vector<Params> simpler_params(const Declaration& op) {
   const Params current = all_params(op);
   std::vector<Params> simpler;

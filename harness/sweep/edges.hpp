@@ -9,9 +9,6 @@ namespace assay {
 std::vector<Params> edge_params(const std::string& op, DType dtype, std::uint64_t seed, std::size_t count,
                                 Giants giants);
 
-/// For a giant case of a Python op with a gradient that sums over all of its rows.
-bool is_only_affordable_forward(const Declaration& op);
-
 /// Settings one step simpler than the declaration's own, the boldest first. The op may refuse some.
 std::vector<Params> simpler_params(const Declaration& op);
 

@@ -53,6 +53,7 @@ std::vector<ParamValue> values_of(const ParamSpec& param, const Declaration& op)
     return values;
   }
   if (param.kind == Kind::flag) add(!std::get<bool>(param.value));
+  for (std::int64_t value = 0; param.kind == Kind::integer && value < 2; ++value) add(value);
   for (const std::string& choice : param.choices) add(choice);
   for (const std::int64_t length : param.only_lengths) add(length);
   if (param.kind == Kind::real) {

@@ -276,7 +276,7 @@ LIGER = {
     ),
     "layer_norm": (lambda x, w, b: liger("layer_norm")(x, w, b, 1e-5), layer_norm, rows(vectors=2)),
     "group_norm": (
-        lambda x, w, b: liger("group_norm")(x, w, b, 32, 4, 1e-5),
+        lambda x, w, b: liger("group_norm")(x, w, b, len(w), 4, 1e-5),
         lambda x, w, b: F.group_norm(x, 4, w, b),
         lambda: [randn(8, 32, 256, dtype=f32), randn(32, dtype=f32), randn(32, dtype=f32)],
     ),

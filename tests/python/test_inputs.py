@@ -69,7 +69,9 @@ def test_a_plugin_has_derived_and_listed_sizes(project):
         """
         import assay, numpy as np
 
-        @assay.op(x=assay.tensor("rows", "heads", "2 * width"), sizes={"heads": [8, 12], "width": 16}, framework="numpy", dtypes="f32")
+        sizes = {"heads": [8, 12], "width": 16}
+
+        @assay.op(x=assay.tensor("rows", "heads", "2 * width"), sizes=sizes, framework="numpy", dtypes="f32")
         def gated(x, width):
             return x[..., :width] * x[..., width:]
 

@@ -93,7 +93,7 @@ def test_a_head_and_a_filter_stay_near_their_examples():
         return F.conv1d((q @ k.mT).flatten(0, 2)[:, None], taps[None], padding=8)
 
     calls = inputs_of(
-        reference, normal(2, 3, 20, 32), normal(2, 3, 20, 32), normal(1, 4), edges=4, never=["long q_0", "long q_1"]
+        reference, normal(1, 2, 6, 32), normal(1, 2, 6, 32), normal(1, 4), edges=4, never=["long q_0", "long q_1"]
     )
     heads, widths = {q.shape[-1] for q, *_ in calls}, {taps.shape[-1] for *_, taps in calls}
     assert len(heads) > 1 and len(widths) > 1 and 16 <= min(heads) <= max(heads) <= 64 and max(widths) <= 8
@@ -199,6 +199,30 @@ def test_a_result_that_vanishes_may_be_lost_to_cancellation():
 
     result = assay.check(lambda x: x * (1 + torch.erf(x / 2**0.5)) / 2, reference, normal(6, 40).clamp(-2, 2))
     assert result.passed and "below the rounding" in str(result), result
+
+
+def test_a_gradient_that_is_zero_for_one_position_may_be_lost_to_cancellation():
+    def reference(x):
+        return x[:, 1:].sum(1) + 0 * x[:, 0]
+
+    result = assay.check(lambda x: (x * 3).sum(1) / 3 - x[:, 0], reference, normal(6, 40), edges="x_0=157:x_1=1")
+    assert result.status != "fail" and "below the rounding" in str(result), result
+
+
+@pytest.mark.parametrize(("count", "roundings", "is_excused"), [(1, 2, True), (1, 200, False), (100, 2, False)])
+def test_only_a_few_elements_may_be_just_beyond_their_bounds(count, roundings, is_excused, tmp_path):
+    x = normal(6, 40)
+    assay.check(lambda x: x.sin() * (len(x) == 6), torch.sin, x, edges="x_0=157", dump=tmp_path)
+    (file,) = tmp_path.glob("edges*/out.bound.npy")
+    error = torch.from_numpy(np.load(file)).to(DEVICE) * roundings
+    error.view(-1)[count:] = 0
+    result = assay.check(lambda x: (x.sin() + (len(x) == 157 and error)).float(), torch.sin, x, edges="x_0=157")
+    assert ("just beyond" in str(result), result.status == "fail") == (is_excused, not is_excused), result
+
+
+def test_a_kernel_that_loops_on_the_host_is_spared_the_longest_sizes():
+    result = assay.assert_correct(lambda x: torch.stack([2 * row for row in x]), lambda x: 2 * x, normal(6, 20))
+    assert "steps on the host" in result.left_out["x_0=70001"]
 
 
 def test_a_case_on_which_the_reference_overflows_is_dropped():

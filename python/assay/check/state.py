@@ -1,7 +1,7 @@
 """What a kernel and its reference hold themselves, matched up: parameters and state."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
@@ -47,6 +47,7 @@ class State:
         self.overwritten: list[Path] = []
         """Those that its first call changed in place."""
         self.unchecked: dict[str, str] = {}
+        self.around_kernel: Callable[[], AbstractContextManager[object]] = nullcontext
         self.keeps_leaves = False
         """Whether the reference's other parameters require gradients, as the user's do."""
 
@@ -121,7 +122,7 @@ class State:
         filled = self.arguments.filled(arrays)
 
         def run() -> object:
-            with self._mode_of_kernel(), users_code("the kernel"):
+            with self._mode_of_kernel(), self.around_kernel(), users_code("the kernel"):
                 return self.arguments.kernel(*filled.args, **filled.kwargs)
 
         return Invocation(run, lambda: {**filled.leaves(), **self.of_kernel.leaves()})

@@ -26,7 +26,7 @@ Sizes = tuple[tuple[str, int], ...]
 def _without_values() -> Iterator[None]:
     torch = sys.modules["torch"]
 
-    class OnMeta(torch.overrides.TorchFunctionMode):  # type: ignore[misc, name-defined]
+    class OnMeta(torch.overrides.TorchFunctionMode):  # type: ignore[name-defined]
         def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             return func(*args, **{key: "meta" if key == "device" else each for key, each in (kwargs or {}).items()})
 

@@ -24,8 +24,11 @@ class Autotuners:
         """By kernel, as its last launch had them."""
 
     @contextmanager
-    def choosing(self, chosen: Mapping[str, int]) -> Iterator[None]:
-        """Any other kernel keeps its last winner. Nothing is timed, and nothing enters a tuner's cache."""
+    def choosing(self, chosen: Mapping[str, int], has_long_rows: bool) -> Iterator[None]:
+        """Any other kernel keeps its last winner. Nothing is timed, and nothing enters a tuner's cache.
+
+        A long row gets the most warps, since a few would take a minute to compile.
+        """
         module = sys.modules.get("triton.runtime.autotuner")
         if module is None:
             yield
@@ -39,7 +42,10 @@ class Autotuners:
             tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
             allowed = self.configurations[name] = list(tuner.prune_configs(kwargs))
             by_choice = allowed[chosen[name] :][:1] if name in chosen else []
-            candidates = by_choice or sorted(allowed, key=lambda each: winner is None or each != winner)
+            usual = sorted(
+                allowed, key=lambda each: (-each.num_warps * has_long_rows, winner is None or each != winner)
+            )
+            candidates = by_choice or usual
             try:
                 for tuner.configs in ([each] for each in candidates):
                     try:

@@ -18,6 +18,8 @@ class Ending(enum.Enum):
     RAISED = enum.auto()
     """On the host. Whether that is a refusal depends on which change caused it."""
     DROPPED = enum.auto()
+    EXCUSED = enum.auto()
+    """The kernel takes it, and its errors say nothing against it."""
     SPARED = enum.auto()
     """By the short sweep's own choice."""
 
@@ -36,7 +38,7 @@ def outcome_of(record: CaseRecord, errors: Sequence[BaseException]) -> Outcome:
     if isinstance(error, Unsupported):
         return Outcome(Ending.DROPPED, f"the kernel refuses it: {error}", record)
     if record.cause == Cause.REFERENCE_FAILS:
-        return Outcome(Ending.DROPPED, "in the arguments' own types, the reference fails too", record)
+        return Outcome(Ending.EXCUSED, "in the arguments' own types, the reference fails too", record)
     if record.status != Status.ERROR or record.cause == Cause.OUT_OF_MEMORY:
         return Outcome(Ending.DROPPED, record.reason.partition("\n")[0][:160], record)
     if error is not None and not culprit_of(error).startswith("the kernel"):

@@ -127,6 +127,10 @@ class Cases:
         is_large = trace and usual and trace.elements > max(self._max_result_bytes // 8, 8 * usual.elements)
         if is_large and not is_huge:
             raise Illegal("its reference would need too much memory")
+        if call.arguments.framework.name == "torch" and any(each.is_extreme for each in case):
+            from assay.sweep.host_loops import OperatorLimit
+
+            call.state.around_kernel = OperatorLimit
         planted = {each.value for each in case if each.aspect == "data"} & {"masked", "dead"}
         spoilt = set(Truths(call, self.seed).not_finite(True)) if planted else set()
         if "masked" in planted and any(slot.name in spoilt for slot in call.slots):

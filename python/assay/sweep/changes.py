@@ -69,7 +69,7 @@ def lengths_in(case: Iterable[Change]) -> dict[str, int]:
 
 def case_named(text: str, sizes: Collection[str], tensors: Collection[str]) -> Case:
     """From its text, or from a whole id. Empty for any other text."""
-    case = []
+    case: list[Change] = []
     for part in text.rpartition("edges:")[2].strip(":").split(":"):
         key, _, value = part.partition("=")
         subject, _, aspect = (key, "", "length") if key in sizes else key.rpartition(".")

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy
@@ -19,23 +20,52 @@ from assay.sweep.truths import Truths
 _SATURATING = {"large", "negative", "offset", "negative_offset"}
 _ROUNDINGS = {"f32": 16, "f64": 16}
 """Of an ordinary result, that a vanishing one may be off by. A narrower arithmetic gets two."""
+_STRAY_SHARE, _STRAY_FACTOR = 0.01, 4
+"""Among a sweep's many millions of elements, rounding alone takes a few this far beyond their bounds."""
 
 
-def _errors(folder: Path, name: str) -> Array:
-    """Zero where an element is within its bound."""
-    got, truth = (numpy.load(folder / f"{name}{ending}.npy") for ending in ("", ".reference"))
-    if not (file := folder / f"{name}.bound.npy").exists():
-        return numpy.where(got == truth, 0, numpy.inf)
-    with numpy.errstate(all="ignore"):
-        return numpy.where(numpy.isclose(got, truth, 0, numpy.load(file), True), 0, abs(got - truth))
+@dataclass(frozen=True)
+class _Errors:
+    """Of one output's elements that are beyond their bounds."""
+
+    sizes: Array
+    bounds: Array
+    truths: Array
+    share: float
+    largest_truth: float
+
+    @classmethod
+    def dumped(cls, folder: Path, name: str, tied: Array) -> "tuple[_Errors, bool]":
+        """Without those of ties, and whether there were any."""
+        got, truth = (numpy.load(folder / f"{name}{ending}.npy") for ending in ("", ".reference"))
+        is_float = (file := folder / f"{name}.bound.npy").exists()
+        bounds = numpy.load(file) if is_float else numpy.zeros(truth.shape)
+        with numpy.errstate(all="ignore"):
+            is_wrong = ~numpy.isclose(got, truth, 0, bounds, True) if is_float else got != truth
+            sizes = abs(got - truth) if is_float else numpy.full(truth.shape, numpy.inf)
+        untied, truth = is_wrong & ~tied, abs(truth.astype("f8"))
+        errors = cls(sizes[untied], bounds[untied], truth[untied], untied.mean(), truth.max(initial=0))
+        return errors, bool((is_wrong & tied).any())
+
+    def excuse(self, negligible: float, is_saturated: bool) -> str:
+        if not numpy.isfinite(self.sizes).all():
+            return ""
+        # Right formulas lose to cancellation what is all but zero, as behind a saturated softmax or at one position.
+        if (is_saturated or self.largest_truth <= negligible) and (self.sizes <= negligible).all():
+            return "its errors are below the rounding of an ordinary result"
+        if is_saturated and (self.bounds > self.truths).mean() > 0.5:
+            return "rounding is as large as the result there"
+        if self.share <= _STRAY_SHARE and (self.sizes <= _STRAY_FACTOR * self.bounds).all():
+            return "a few elements are just beyond their bounds, as rounding may take them"
+        return ""
 
 
 def _negligible(cases: Cases, case: Case, compute: str) -> Mapping[str, float]:
-    """A saturated softmax or tanh leaves results that are all but zero, and that right formulas lose to cancellation."""
-    if not any(each.aspect == "data" and each.value in _SATURATING for each in case):
-        return {}
     share = _ROUNDINGS.get(compute, 2) * _harness.rounding_of(compute)[0]
-    with cases.truths_for(cases.arguments_for(tuple(each for each in case if each.aspect != "data"))) as ordinary:
+    plain = tuple(each for each in case if each.aspect != "data")
+    if plain == case and cases.source.largest_at({}) > MAX_ELEMENTS:
+        return {}
+    with cases.truths_for(cases.arguments_for(plain if plain != case else ())) as ordinary:
         return {name: share * size for name, size in ordinary.sizes().items()}
 
 
@@ -50,19 +80,13 @@ def excuse_for(
     if spoilt and (record.failed_check == "gradient" or any(slot.name in spoilt for slot in call.slots)):
         return f"the reference's {spoilt[0]} is not finite there"
     compute = record.compute or "f32"
-    ties, negligible = truths.ties(compute), _negligible(cases, case, compute)
-    if not (negligible or any(each.any() for each in ties.values())):
-        return ""
     with tempfile.TemporaryDirectory() as root:
         dump_into(root)
         (folder,) = Path(root).iterdir()
-        errors = {name: _errors(folder, name) for name in ties}
-    untied = {name: numpy.where(ties[name], 0, each) for name, each in errors.items()}
-    if any(each.any() for each in errors.values()) and not any(each.any() for each in untied.values()):
-        return "it differs only in how it breaks ties"
-    # Within their bounds, elements may still share a bias.
-    is_vanishing = negligible and all(size <= 64 * negligible.get(name, 0) for name, size in truths.sizes().items())
-    is_small = all((each <= negligible.get(name, 0)).all() for name, each in untied.items())
-    if is_small and (is_vanishing or any(each.any() for each in untied.values())):
-        return "its errors are below the rounding of an ordinary result"
-    return ""
+        found = {name: _Errors.dumped(folder, name, tied) for name, tied in truths.ties(compute).items()}
+    wrong = {name: errors for name, (errors, _) in found.items() if errors.share}
+    if not wrong:
+        return "it differs only in how it breaks ties" if any(has_ties for _, has_ties in found.values()) else ""
+    negligible = {} if planted & {"small", "subnormal"} else _negligible(cases, case, compute)
+    excuses = [each.excuse(negligible.get(name, 0), bool(planted & _SATURATING)) for name, each in wrong.items()]
+    return excuses[0] if all(excuses) else ""

@@ -23,15 +23,15 @@ def giant_case(source: Source) -> Case:
         return source.largest_at({size.name: 2 << 20}) >> 21 == source.largest_at({size.name: 1 << 20}) >> 20 > 0
 
     counts = [size for size in source.sizes if size.role is Role.COUNT and not (size.is_looped or size.listed)]
-    rows, *others = [*filter(is_linear, counts)] or [None]
-    if rows is None:
+    if not (linear := list(filter(is_linear, counts))):
         return ()
+    rows, *others = linear
     lengths: dict[str, int] = {}
 
     def needed() -> int:
         return _ELEMENTS // (source.largest_at({**lengths, rows.name: 1 << 20}) >> 20)
 
-    for size in filter(None, others):
+    for size in others:
         while needed() > 60_000 and (length := lengths.get(size.name, size.example)) <= 512:
             lengths[size.name] = 2 * length
     return tuple(Change.length(*each) for each in {rows.name: rows.near(needed()), **lengths}.items())

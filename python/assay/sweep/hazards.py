@@ -90,9 +90,6 @@ class Targets:
     def _has_step(self, *words: str) -> bool:
         return self.outline.trace is not None and self.outline.trace.has(*words)
 
-    def _holding(self, special: object) -> list[Given]:
-        return [each for each in self.free if numpy.isin(each.sample, special).any()]  # type: ignore[arg-type]
-
     def _integers(self) -> list[Given]:
         is_arithmetic = all(each.is_integer for each in self.read) and not self._has_step(*_LOOKUPS)
         gives_integers = all(each.type not in FLOAT_BITS for each in self.outline.outputs)
@@ -104,7 +101,8 @@ class Targets:
         """Scores are followed by a softmax or a maximum, unless they only meet in a product."""
         has_meaning = self.outline.trace is None or self._has_step(*_EXPONENTIATES, *_ORDERINGS)
         in_products = self.outline.trace is not None and self.outline.trace.products
-        return self._holding(-numpy.inf) or (self.signed[:1] if has_meaning and not in_products else [])
+        masked = [each for each in self.free if numpy.isneginf(each.sample).any()]
+        return masked or (self.signed[:1] if has_meaning and not in_products else [])
 
     def levels(self, is_thorough: bool) -> dict[str, list[tuple[Given, str]]]:
         first = self.signed[:1]
@@ -112,10 +110,12 @@ class Targets:
         gates = [
             each for each in self.one_signed if is_thorough or not 0 <= each.sample.min() <= each.sample.max() <= 1
         ]
+        # Large weights would multiply each other.
+        alike = [each for each in self.signed[1:] if each.shape[0] == first[0].shape[0] and len(each.shape) > 1]
         with_nans = [each for each in self.free if numpy.isnan(each.sample).any()]
         chosen = {
             "large": (first, "large"),
-            "others large": (self.signed[1:], "large"),
+            "others large": (self.signed[1:] if is_thorough else alike, "large"),
             "steep": (gates, "large"),
             "small": (self.free[:1], "small"),
             "negative": (first, "negative"),

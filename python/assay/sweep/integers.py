@@ -76,7 +76,7 @@ class Segments:
 
 
 def _are_distinct(values: Array) -> bool:
-    return len(numpy.unique(values)) == values.size
+    return bool(len(numpy.unique(values)) == values.size)
 
 
 class Indices:

@@ -146,9 +146,14 @@ class LearntSizes:
             self.left_out[f"other {name}"] = reason
 
     def _accept(self, tie: Tie, outline: Outline) -> None:
-        before, self._outline = self._outline.trace, outline
+        earlier, self._outline = self._outline, outline
+        before = earlier.trace
         is_looped = bool(before and outline.trace and before.is_longer_or_shorter(outline.trace))
         role = role_of(tie.places, self.example.tensors, self.example.outline.trace)
+        shapes = [each.shape for each in outline.outputs]
+        is_summed = any(shapes) and shapes == [each.shape for each in earlier.outputs]
+        if is_summed and 1 < tie.unit <= 8 and not any(self._has_offsets(tensor) for tensor, _ in tie.places):
+            role = Role.MODEL  # A few that are summed over, such as experts, may be unrolled
         self.sizes.append(Size(tie.name, tie.unit, role, tie.step, is_looped))
 
     def _settles(self, tie: Tie) -> bool:

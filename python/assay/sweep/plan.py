@@ -12,7 +12,7 @@ Recipe = Mapping[str, str]
 Levels = Mapping[str, Sequence[Change]]
 
 _ORDINARY_ELEMENTS, _THIN_ELEMENTS = 1 << 19, 1 << 22
-_EXTENTS = ("given", "ragged", "short", "round", "long")
+_EXTENTS = ("ragged", "short", "round", "long")
 
 
 def layout_levels(tensors: Sequence[Given], is_thorough: bool) -> dict[str, list[Change]]:
@@ -27,13 +27,14 @@ def layout_levels(tensors: Sequence[Given], is_thorough: bool) -> dict[str, list
 
 def broadcasting_axes(tensors: Sequence[Given], is_thorough: bool) -> list[Change]:
     """Those of length 1 where the first tensor's is longer. In a matrix, one is often just a vector's place."""
-    first, *others = [each for each in tensors if each.shape] or [None]
+    shaped = [each for each in tensors if each.shape]
+    others = [each for each in shaped[1:] if each.is_read and not each.stays and each.size > 1]
     return [
         Change(each.name, "repeated", str(axis))
         for each in others
-        if first and each and each.is_read and not each.stays and each.size > 1 and (is_thorough or len(each.shape) > 2)
-        for axis, length in enumerate(each.shape[:-1] if len(each.shape) == len(first.shape) else each.shape[:1])
-        if length == 1 < first.shape[axis] and len(each.shape) > 1
+        if len(each.shape) > (1 if is_thorough else 2)
+        for axis, length in enumerate(each.shape[:-1] if len(each.shape) == len(shaped[0].shape) else each.shape[:1])
+        if length == 1 < shaped[0].shape[axis]
     ]
 
 
@@ -85,7 +86,7 @@ class Plan:
             return {**self.ragged, **{size.name: size.narrow() for size in self.free if size.role is not Role.COUNT}}
         if name == "round":
             return self._fitted({**self.ragged, **{size.name: size.round() for size in self.free}}, _ORDINARY_ELEMENTS)
-        return {} if name == "given" else self.ragged
+        return self.ragged
 
     def _changes(self, lengths: Lengths) -> Case:
         return tuple(
@@ -115,7 +116,7 @@ class Plan:
             [("extent", list(_EXTENTS)), *menu.items(), *listed.items()], self.seed % 2**63
         ):
             chosen = {name.removeprefix("size "): int(recipe[name]) for name in listed if name in recipe}
-            yield self._case(recipe, {**self._extent(recipe.get("extent", "given")), **chosen})
+            yield self._case(recipe, {**self._extent(recipe.get("extent", "ragged")), **chosen})
         for size in self.free:
             if size.role is not Role.MODEL:
                 yield self._changes({**self.ragged, size.name: size.near(1)})

@@ -17,6 +17,7 @@ from assay.sweep.cases import Cases
 from assay.sweep.changes import Case, Change, lengths_in, text_of
 from assay.sweep.excuses import excuse_for
 from assay.sweep.giant import is_giant
+from assay.sweep.sizes import Role
 from assay.sweep.tensors import Illegal
 
 _MAX_NAME_BYTES = 200
@@ -32,7 +33,8 @@ class Runner:
     def run(self, case: Case, dump: str = "") -> Outcome:
         if dump or frozenset(case) not in self.outcomes:
             chosen = {each.subject: int(each.value) for each in case if each.aspect == "configuration"}
-            with self.autotuners.choosing(chosen):
+            rows = {size.name for size in self.cases.source.sizes if size.role is Role.ROW}
+            with self.autotuners.choosing(chosen, any(each.is_extreme and each.subject in rows for each in case)):
                 outcome = self.outcomes[frozenset(case)] = self._outcome(case, dump)
             if outcome.ending is not Ending.PASSED:
                 self.has_lost_device = not engine_on(self.cases.own.arguments.gpu).is_usable()
@@ -93,5 +95,5 @@ class Runner:
         if record.status == Status.FAIL:
             with suppress(Exception):  # A failure stands unless it is explained
                 if excuse := excuse_for(record, call, self.cases, case, run):
-                    return Outcome(Ending.DROPPED, excuse, record)
+                    return Outcome(Ending.EXCUSED, excuse, record)
         return outcome

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from assay.sweep.blame import Ending
 from assay.sweep.changes import Case, Change, lengths_in
 from assay.sweep.giant import is_giant
 from assay.sweep.runner import Runner
@@ -24,7 +23,7 @@ class Shrinker:
         outcome = self.runner.run(simpler)
         assert self.first.record is not None
         is_alike = outcome.record is not None and outcome.record.failed_check == self.first.record.failed_check
-        if is_alike and outcome.ending is self.first.ending is not Ending.DROPPED:
+        if is_alike and outcome.ending is self.first.ending:
             self.case = simpler
         return self.case is simpler
 

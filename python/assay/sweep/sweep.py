@@ -25,7 +25,7 @@ from assay.sweep.shrinking import Shrinker
 from assay.sweep.sizes import Lengths, Source
 from assay.sweep.wording import advice_for, blamed_kind, coverage_text, reproduction
 
-_RANDOM_CASES = 12
+_RANDOM_CASES = 8
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,8 @@ class Sweep:
             return ()
         if ending is Ending.FAILED or self.runner.has_lost_device:
             return case
+        if ending is Ending.EXCUSED:
+            self.proven.update(each for each in case if each.aspect != "data")
         suspects = [each for each in case if each not in self.proven]
         if len(suspects) > 1 and not is_exact:
             if failure := self._failure_among(case, suspects):
@@ -140,7 +142,7 @@ class Sweep:
         if ending is Ending.RAISED and self._is_legal(case):
             return case
         self.left_out[text_of(suspects or case)] = self.runner.run(case).reason
-        if len(suspects) == 1:
+        if len(suspects) == 1 and ending is not Ending.EXCUSED:
             self.refused.update(suspects)
         return ()
 
@@ -173,7 +175,14 @@ class Sweep:
         passed = sum(each.status == Status.PASS for each in records)
         tried = sum(each.ending is not Ending.SPARED for each in outcomes.values())
         has_too_few = not failure and passed <= 1 and 4 * passed < tried
-        return Swept(records, coverage_text(self.proven), self.left_out, has_too_few)
+        return Swept(
+            records,
+            coverage_text(
+                {change for case, each in outcomes.items() if each.ending is Ending.PASSED for change in case}
+            ),
+            self.left_out,
+            has_too_few,
+        )
 
     def _add_failure(self, swept: Swept, case: Case) -> None:
         self.show("shrinking a failure")
@@ -183,12 +192,15 @@ class Sweep:
         outcome = self.runner.run(case, "" if self.runner.has_lost_device else self.request.dump)
         outcome = outcome if outcome.record and outcome.ending is not Ending.PASSED else shrinker.first
         record = outcome.record or self.runner.blank_record(case)
-        if outcome.ending in (Ending.DROPPED, Ending.SPARED):  # It has cost the device, through no fault of the kernel
+        if outcome.ending not in (
+            Ending.FAILED,
+            Ending.RAISED,
+        ):  # It has cost the device, through no fault of the kernel
             record.end_unjudged(outcome.reason)
         elif outcome.ending is Ending.RAISED:
             as_failure(record)
         configurations = self.runner.autotuners.configurations
-        kind = "giant" if is_giant(self.source, lengths_in(case)) else blamed_kind(needed)
+        kind = "giant" if is_giant(self.source, lengths_in(case)) else blamed_kind(needed, self.proven)
         record.add_advice(advice_for(case, kind, configurations, self.runner.has_lost_device))
         swept.cases = [*(each for each in swept.cases if each.id != record.id), record]
         if not self.runner.has_lost_device and self.source.largest_at(lengths_in(case)) <= 1 << 24:

@@ -22,10 +22,10 @@ def coverage_text(changes: Collection[Change]) -> str:
     return ", ".join([*spans, *sorted("each configuration" if each == "configuration" else each for each in kinds)])
 
 
-def blamed_kind(needed: Case) -> str:
+def blamed_kind(needed: Case, proven: Collection[Change]) -> str:
     """Of the changes without which a case doesn't fail, the one that its user is likeliest to rule out."""
     blamed = [each for each in needed if each.aspect in _BLAMED_FIRST]
-    blamed.sort(key=lambda each: (_BLAMED_FIRST.index(each.aspect), not each.is_extreme))
+    blamed.sort(key=lambda each: (_BLAMED_FIRST.index(each.aspect), not each.is_extreme, each in proven))
     return blamed[0].kind if blamed else ""
 
 

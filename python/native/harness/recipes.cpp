@@ -12,6 +12,7 @@ void bind_recipes(nb::module_& module) {
   module.def("covering_pairs",
              [](const std::vector<std::pair<std::string, std::vector<std::string>>>& menu, std::uint64_t key) {
                std::vector<Factor> factors;
+               factors.reserve(menu.size());
                for (const auto& [name, levels] : menu) factors.push_back({name, levels});
                return covering_pairs(factors, key);
              });
