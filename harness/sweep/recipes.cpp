@@ -101,7 +101,8 @@ std::vector<Recipe> short_sweep() {
        {"large", "others large", "steep", "small", "negative", "masked", "nans", "large integers", "dead"})
     recipes.push_back({{"extent", "ragged"}, {"data", data}});
   for (const char* extent : {"short", "single", "narrow", "long", "many"}) recipes.push_back({{"extent", extent}});
-  for (const char* data : {"masked", "nans"}) recipes.push_back({{"extent", "long"}, {"data", data}});
+  recipes.push_back({{"extent", "long"}, {"data", "nans"}});
+  recipes.push_back({{"extent", "longer"}, {"data", "masked"}});
   return recipes;
 }
 

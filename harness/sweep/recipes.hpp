@@ -35,6 +35,8 @@ inline constexpr std::array<std::int64_t, 16> awkward_lengths{1,  33,  0,    257
 /// Beyond the 16,384 columns at which most kernels start to loop. A block for a longer row can take a minute to
 /// compile.
 inline constexpr std::int64_t long_row = 16'411;
+/// Beyond the 32,768 columns that a softmax may hold in one block.
+inline constexpr std::int64_t longer_row = 33'797;
 /// Beyond the 65,535 blocks of a grid's second and third dimension.
 inline constexpr std::int64_t many_rows = 70'001;
 /// Beyond those, what 16 bits can index, and shared memory for a row of any type.

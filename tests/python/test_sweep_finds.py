@@ -37,7 +37,7 @@ def variance_with_padding_lanes(x):
     return (lanes - x.mean(-1, True)).square().sum(-1) / x.shape[-1]
 
 
-def online_softmax(x, tile=4096):
+def online_softmax(x, tile=16384):
     top, mass = torch.full_like(x[:, :1], -torch.inf), 0
     for part in x.split(tile, -1):
         higher = torch.maximum(top, part.amax(-1, True))
@@ -209,6 +209,11 @@ def test_a_failure_is_shrunk_and_its_lines_reproduce_it():
     assert [each["status"] for each in names["result"].edge_records] == ["fail"]
     assert torch.equal(names["args"][0], result.edge_arguments[0][0]) and kernel(*names["args"]) == 0
     assert not assay.check(kernel, reference, x, edges=result.edge_records[-1]["id"])
+
+
+def test_shrinking_never_makes_a_case_huge():
+    result = assay.check(first_rows_only, lambda x: 2 * x, normal(4, 32768))
+    assert 'never="long x_0"' in result.reason and result.edge_arguments[0][0].numel() < 2**20
 
 
 def test_the_thorough_sweep_covers_pairs():

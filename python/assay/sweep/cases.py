@@ -13,8 +13,8 @@ from assay import _harness
 from assay._slots import Array, Shape
 from assay.check.arguments import Arguments
 from assay.check.call import DeclaredCall
-from assay.sweep.changes import Case, lengths_in
-from assay.sweep.giant import is_giant, repeated_rows
+from assay.sweep.changes import GIANT, Case, lengths_in
+from assay.sweep.giant import repeated_rows
 from assay.sweep.hazards import with_hazard
 from assay.sweep.sizes import Lengths, Source
 from assay.sweep.tensors import Given, Illegal, dense_strides, require_affordable, tensors_of, with_tensors
@@ -109,7 +109,7 @@ class Cases:
 
     def arguments_for(self, case: Case) -> Arguments:
         lengths = lengths_in(case)
-        if is_giant(self.source, lengths):
+        if GIANT in case:
             return repeated_rows(self.source, lengths, self.own)
         arguments = self._changed(self._sized(lengths), case, {})
         if names := [each.subject for each in case if each.value == "dead"]:
@@ -120,7 +120,7 @@ class Cases:
 
     def prepare(self, call: DeclaredCall, case: Case) -> None:
         """Has the reference show the call's outputs, before the kernel sees inputs that may be illegal."""
-        is_huge = is_giant(self.source, lengths_in(case))
+        is_huge = GIANT in case
         call.follow(self.own, with_parameters=not is_huge)
         assert call.reference is not None and self.own.reference is not None
         trace, usual = call.reference.outline.trace, self.own.reference.outline.trace

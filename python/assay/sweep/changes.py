@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 from assay import _harness
 
-Aspect = Literal["length", "data", "strides", "upstream", "repeated", "configuration", "after_larger"]
+Aspect = Literal["length", "data", "strides", "upstream", "repeated", "configuration", "after_larger", "giant"]
 
 VALUES = (
     *("large", "small", "negative", "offset", "negative_offset", "masked", "nans", "zeros", "ties", "subnormal"),
@@ -23,6 +23,7 @@ _FORMS = {
     "repeated": r"\d+",
     "configuration": r"\d+",
     "after_larger": "true",
+    "giant": "true",
 }
 _KINDS = {"upstream": "strided upstream", "repeated": "unbroadcast", "after_larger": "after a larger call"}
 
@@ -57,6 +58,8 @@ class Change:
 
 
 Case = tuple[Change, ...]
+GIANT = Change("", "giant", "true")
+"""Lets a case's lengths take its offsets past 2^31."""
 
 
 def text_of(case: Iterable[Change]) -> str:
@@ -74,7 +77,7 @@ def case_named(text: str, sizes: Collection[str], tensors: Collection[str]) -> C
         key, _, value = part.partition("=")
         subject, _, aspect = (key, "", "length") if key in sizes else key.rpartition(".")
         is_known = aspect in ("length", "configuration") or subject in (
-            ("",) if aspect in ("upstream", "after_larger") else tensors
+            ("",) if aspect in ("upstream", "after_larger", "giant") else tensors
         )
         if not (is_known and aspect in _FORMS and re.fullmatch(_FORMS[aspect], value)):
             return tuple(case) if "edges:" in text else ()

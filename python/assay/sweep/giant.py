@@ -1,19 +1,15 @@
 """The case whose offsets pass 2^31. Its tensors are made on the GPU, from a few rows."""
 
+from assay._harness import LONG_ROW
 from assay.check.arguments import Arguments
 from assay.check.call import DeclaredCall
-from assay.sweep.changes import Case, Change
+from assay.sweep.changes import GIANT, Case, Change
 from assay.sweep.sizes import Lengths, Role, Size, Source
 from assay.sweep.tensors import Given, Illegal, tensors_of, with_tensors
 
 _ELEMENTS = 2**31 + 2**25
 _COPIES = 3.3
 """Of each tensor: the caller's or the kernel's own, the engine's, and one to compare every row with."""
-
-
-def is_giant(source: Source, lengths: Lengths) -> bool:
-    are_counts = all(size.role is Role.COUNT for size in source.sizes if size.name in lengths)
-    return are_counts and 2**32 > source.largest_at(lengths) > 2**31 > source.largest_at({})
 
 
 def giant_case(source: Source) -> Case:
@@ -32,9 +28,9 @@ def giant_case(source: Source) -> Case:
         return _ELEMENTS // (source.largest_at({**lengths, rows.name: 1 << 20}) >> 20)
 
     for size in others:
-        while needed() > 60_000 and (length := lengths.get(size.name, size.example)) <= 512:
+        while needed() >= LONG_ROW and (length := lengths.get(size.name, size.example)) <= 2048:
             lengths[size.name] = 2 * length
-    return tuple(Change.length(*each) for each in {rows.name: rows.near(needed()), **lengths}.items())
+    return (*(Change.length(*each) for each in {rows.name: rows.near(needed()), **lengths}.items()), GIANT)
 
 
 def repeated_rows(source: Source, lengths: Lengths, own: DeclaredCall) -> Arguments:

@@ -11,7 +11,8 @@ from assay.sweep.tensors import Given
 Recipe = Mapping[str, str]
 Levels = Mapping[str, Sequence[Change]]
 
-_ORDINARY_ELEMENTS, _THIN_ELEMENTS = 1 << 19, 1 << 22
+_ORDINARY_ELEMENTS, _THIN_ELEMENTS = 1 << 18, 1 << 22
+_LONG_ROWS = {"long": _harness.LONG_ROW, "longer": _harness.LONGER_ROW}
 _EXTENTS = ("ragged", "short", "round", "long")
 
 
@@ -78,8 +79,10 @@ class Plan:
         unlooped = [size for size in self.free if not size.is_looped]
         row = next((size for size in unlooped if size.role is Role.ROW), None)
         count = next((size for size in unlooped if size.role is Role.COUNT), None)
-        if name in ("long", "many") and (size := (row or count) if name == "long" else count):
-            return self._thin_along(size, _harness.LONG_ROW if size is row else _harness.MANY_ROWS)
+        if name in _LONG_ROWS and row:
+            return self._thin_along(row, _LONG_ROWS[name])
+        if name in (*_LONG_ROWS, "many") and count:
+            return self._thin_along(count, _harness.MANY_ROWS)
         if name in ("short", "single"):
             return self._with_counts(3 if name == "short" else 1)
         if name == "narrow":
@@ -105,7 +108,8 @@ class Plan:
 
     def short(self) -> Iterator[Case]:
         for recipe in _harness.short_sweep():
-            yield self._case(recipe, self._extent(recipe["extent"]))
+            if "data" not in recipe or recipe["data"] in self.levels["data"]:
+                yield self._case(recipe, self._extent(recipe["extent"]))
         yield from self._listed()
 
     def thorough(self, random_cases: int) -> Iterator[Case]:

@@ -14,9 +14,8 @@ from assay.check.own_cases import checked_cases
 from assay.sweep.autotuning import Autotuners
 from assay.sweep.blame import Ending, Outcome, outcome_of
 from assay.sweep.cases import Cases
-from assay.sweep.changes import Case, Change, lengths_in, text_of
+from assay.sweep.changes import GIANT, Case, Change, lengths_in, text_of
 from assay.sweep.excuses import excuse_for
-from assay.sweep.giant import is_giant
 from assay.sweep.sizes import Role
 from assay.sweep.tensors import Illegal
 
@@ -86,7 +85,7 @@ class Runner:
     def _checked(self, call: DeclaredCall, case: Case, dump: str) -> Outcome:
         _harness.as_reference(lambda: self.cases.prepare(call, case))
         rows = _harness.as_reference(call.split_if_large)
-        if is_giant(self.cases.source, lengths_in(case)) and not rows:
+        if GIANT in case and not rows:
             raise Illegal("the reference's rows are not independent, so it would need all of them in float64")
         run = functools.partial(self._record, call, {**self._experiment(case), **rows})
         with errors_noted() as errors:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from assay.sweep.changes import Case, Change, lengths_in
-from assay.sweep.giant import is_giant
+from assay.sweep.changes import GIANT, Case, Change, lengths_in
 from assay.sweep.runner import Runner
 from assay.sweep.sizes import Role
 
@@ -29,7 +28,7 @@ class Shrinker:
 
     def needed_changes(self) -> Case:
         """What an earlier call has left behind stays in this process, so that call can't be left out."""
-        if is_giant(self.runner.cases.source, lengths_in(self.case)):
+        if GIANT in self.case:
             return self.case
         for aspect in dict.fromkeys(each.aspect for each in reversed(self.case) if each.aspect != "after_larger"):
             self._keeps(tuple(each for each in self.case if each.aspect != aspect))

@@ -12,10 +12,10 @@ from assay.check.results import Swept
 from assay.sweep.autotuning import without_recompiling
 from assay.sweep.blame import Ending, as_failure
 from assay.sweep.cases import Cases
-from assay.sweep.changes import Case, Change, case_named, checked_kinds, lengths_in, text_of
+from assay.sweep.changes import GIANT, Case, Change, case_named, checked_kinds, lengths_in, text_of
 from assay.sweep.declared_sizes import DeclaredSizes
 from assay.sweep.example import Example
-from assay.sweep.giant import giant_case, is_giant
+from assay.sweep.giant import giant_case
 from assay.sweep.hazards import Targets
 from assay.sweep.inputs import Inputs
 from assay.sweep.learnt_sizes import LearntSizes
@@ -93,8 +93,8 @@ class Sweep:
         tuned = dict(self.runner.autotuners.configurations)
         for index in range(max(map(len, tuned.values()), default=0)):
             yield tuple(Change(name, "configuration", str(index)) for name, each in tuned.items() if index < len(each))
-        if "giant" not in self.never:
-            yield giant_case(self.source)
+        if all(map(self._is_allowed, giant := giant_case(self.source))):
+            yield giant
 
     def _selected(self, text: str) -> list[Case]:
         names = [size.name for size in self.source.sizes], [each.name for each in self.example.tensors]
@@ -134,7 +134,7 @@ class Sweep:
         if ending is Ending.EXCUSED:
             self.proven.update(each for each in case if each.aspect != "data")
         suspects = [each for each in case if each not in self.proven]
-        if len(suspects) > 1 and not is_exact:
+        if len(suspects) > 1 and not is_exact and GIANT not in case:
             if failure := self._failure_among(case, suspects):
                 return failure
             if self.refused.intersection(case):
@@ -200,7 +200,7 @@ class Sweep:
         elif outcome.ending is Ending.RAISED:
             as_failure(record)
         configurations = self.runner.autotuners.configurations
-        kind = "giant" if is_giant(self.source, lengths_in(case)) else blamed_kind(needed, self.proven)
+        kind = "giant" if GIANT in case else blamed_kind(needed, self.proven)
         record.add_advice(advice_for(case, kind, configurations, self.runner.has_lost_device))
         swept.cases = [*(each for each in swept.cases if each.id != record.id), record]
         if not self.runner.has_lost_device and self.source.largest_at(lengths_in(case)) <= 1 << 24:

@@ -22,6 +22,7 @@ void bind_recipes(nb::module_& module) {
   });
   module.attr("AWKWARD_LENGTHS") = Shape(awkward_lengths.begin(), awkward_lengths.end());
   module.attr("LONG_ROW") = long_row;
+  module.attr("LONGER_ROW") = longer_row;
   module.attr("MANY_ROWS") = many_rows;
   module.attr("SEAM_LENGTH") = seam_length;
   module.attr("LARGE_SCALE") = large_scale;
