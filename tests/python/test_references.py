@@ -133,6 +133,13 @@ def test_an_operator_without_float64_runs_in_f32():
     assert fails("tolerance", check_once(lambda x: x.sin() * 1.001, only_f32, normal(8, 32)))
 
 
+def test_targets_of_one_stay_probabilities():
+    def kernel(p, targets):
+        return -(targets * p.log() + (1 - targets) * (-p).log1p()).mean()
+
+    assert_once(kernel, F.binary_cross_entropy, normal(8, 30).sigmoid().requires_grad_(), (normal(8, 30) > 0).float())
+
+
 def test_grouped_products_run_in_float64():
     def grouped(x, weights, ends):
         return F.grouped_mm(x, weights.mT, offs=ends)

@@ -193,6 +193,11 @@ def test_either_answer_to_a_tie_is_right_but_no_other():
     assert wrong.status == "fail"
 
 
+def test_masked_elements_tie_and_a_nan_has_no_gradient():
+    assay.assert_correct(lambda x: (-x).argsort(-1).flip(-1), lambda x: x.argsort(-1), normal(8, 20), never="nans")
+    assay.assert_correct(lambda x: x.max(-1).values, lambda x: x.amax(-1), normal(8, 20, grad=True))
+
+
 def test_a_result_that_vanishes_may_be_lost_to_cancellation():
     def reference(x):
         return x * torch.erfc(-x / 2**0.5) / 2

@@ -82,6 +82,9 @@ def in_float64(overload: Any, mutated: frozenset[int | str]) -> Callable[..., An
     """The operator, for operands that are widened already."""
     if overload.overloadpacket.__name__ == "_grouped_mm":
         return _grouped_product
+    if overload.overloadpacket.__name__ == "binary_cross_entropy":
+        # Jitter takes a probability of 1 beyond it, on which a GPU asserts.
+        return lambda p, target, *rest, **kwargs: overload(p.clamp(0, 1), target.clamp(0, 1), *rest, **kwargs)
     names = argument_names(overload)
     kept_narrow = {key for i, name in enumerate(names) if name in _ALWAYS_F32 for key in (i, name)}
 

@@ -133,10 +133,11 @@ class Cases:
             call.state.around_kernel = OperatorLimit
         planted = {each.value for each in case if each.aspect == "data"} & {"masked", "dead"}
         spoilt = set(Truths(call, self.seed).not_finite(True)) if planted else set()
+        has_nans = any(each.value == "nans" for each in case)
         if "masked" in planted and any(slot.name in spoilt for slot in call.slots):
             raise Illegal("the reference has no meaning for -inf there")
-        if any(slot.gradient in spoilt for slot in call.slots):
-            call.drop_gradients("the reference's is not finite")
+        if any(slot.gradient in spoilt for slot in call.slots) or (has_nans and call.wants_gradients):
+            call.drop_gradients("the reference has none that means anything there")
         for layout in (each.value for each in case if each.aspect == "upstream" and call.wants_gradients):
             call.upstream = self._upstream(call, layout)
 

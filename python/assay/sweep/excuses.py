@@ -55,8 +55,8 @@ class _Errors:
             return "its errors are below the rounding of an ordinary result"
         if is_saturated and (self.bounds > self.truths).mean() > 0.5:
             return "rounding is as large as the result there"
-        if self.share <= _STRAY_SHARE and (self.sizes <= _STRAY_FACTOR * self.bounds).all():
-            return "a few elements are just beyond their bounds, as rounding may take them"
+        if (is_saturated or self.share <= _STRAY_SHARE) and (self.sizes <= _STRAY_FACTOR * self.bounds).all():
+            return "elements are just beyond their bounds, as rounding may take them"
         return ""
 
 

@@ -54,8 +54,12 @@ class Truths:
 
     def ties(self, compute: str) -> dict[str, Array]:
         """By output, the elements that depend on how a tie is broken. For an index, rounding may make one."""
-        truth = self._on({})
-        floats = {slot.name: self.values[slot.name] for slot in self.reference.formula.inputs if slot.is_float}
+        floats = {
+            slot.name: numpy.maximum(self.values[slot.name], -1e30)  # Masked elements tie too
+            for slot in self.reference.formula.inputs
+            if slot.is_float
+        }
+        truth = self._on(floats)
         tied = {name: numpy.zeros(each.shape, bool) for name, each in truth.items()}
         has_indices = any(each.dtype.kind != "f" for each in truth.values())
         for size in [_TIE_BREAK, *[_harness.rounding_of(compute)[0]] * has_indices] * _TIE_DRAWS:
