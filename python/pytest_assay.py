@@ -107,7 +107,7 @@ def _for_transport(result: "Result") -> tuple[str, list[str]]:
 
     index = result.cases[0].device.partition(":")[2]
     environment = engine_on(int(index) if index else None).environment()
-    return environment.to_json(), [each.to_json() for each in (*result.cases, *result.edge_cases)]
+    return environment.to_json(), [each.to_json() for each in result.summed_up]
 
 
 @pytest.hookimpl(hookwrapper=True)

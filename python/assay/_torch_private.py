@@ -6,6 +6,7 @@ Both the harness and the library import it, so it imports nothing of either.
 import dataclasses
 import functools
 import importlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -170,3 +171,8 @@ def global_forward_hooks() -> list[list[int]]:
 def kernels_registered_from_python() -> set[str]:
     """Each as "namespace/operator/backend"."""
     return set(torch.library._impls)
+
+
+def has_compiler_loaded() -> bool:
+    """Importing it takes a second or more."""
+    return "torch._dynamo" in sys.modules

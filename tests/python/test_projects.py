@@ -67,3 +67,18 @@ def test_the_triton_examples_pass(project):
     )
     project.assay(0, "run", "config.json", "--plugin", str(Path(__file__).parents[2] / "examples/triton/kernels.py"))
     assert {case["status"] for case in project.report()["cases"]} == {"pass"}
+
+
+def test_a_failure_of_the_sweep_is_that_of_the_tests_own_case(project):
+    project.write(
+        "test_tail.py",
+        """
+        import numpy as np
+
+        def test_twice(assay_check):
+            assay_check(lambda x: 2 * x * (len(x) == 8), lambda x: 2 * x, np.arange(8, dtype="f4"))
+        """,
+    )
+    assert project.python("-m", "pytest", "--assay-no-timing").returncode == 1
+    (case,) = project.report()["cases"]
+    assert (case["status"], case["params"]) == ("fail", {"x": "8"}) and "In the edge case x_0=" in case["reason"]

@@ -147,6 +147,15 @@ class Result:
         return next((each for each in self.edge_cases if each.status not in harmless), self.cases[-1])
 
     @property
+    def summed_up(self) -> list[CaseRecord]:
+        """The caller's own cases, of which the last ends as the sweep did. Unlike a sweep's, their ids never change."""
+        last = CaseRecord.from_json(self.cases[-1].to_json())
+        if (edge := self._decisive) is not self.cases[-1]:
+            is_wrong = edge.status == _harness.Status.FAIL
+            last.fail("edges", edge.reason) if is_wrong else last.end(edge.status, edge.reason)
+        return [*self.cases[:-1], last]
+
+    @property
     def status(self) -> Status:
         return cast(Status, self._decisive.status.name.lower())
 

@@ -8,10 +8,11 @@ from typing import Any
 
 def without_recompiling() -> AbstractContextManager[object]:
     """`torch.compile` would take seconds for each case, and leave its user with code for dynamic shapes."""
-    if "torch._dynamo" not in sys.modules:
+    if (torch := sys.modules.get("torch")) is None:
         return nullcontext()
-    stance: AbstractContextManager[object] = sys.modules["torch"].compiler.set_stance("fail_on_recompile")
-    return stance
+    from assay._torch_private import has_compiler_loaded
+
+    return torch.compiler.set_stance("fail_on_recompile") if has_compiler_loaded() else nullcontext()
 
 
 def would_recompile(error: BaseException) -> bool:

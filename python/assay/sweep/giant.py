@@ -34,12 +34,12 @@ def giant_case(source: Source) -> Case:
 
 
 def repeated_rows(source: Source, lengths: Lengths, own: DeclaredCall) -> Arguments:
-    """Only tensors with those rows keep their gradients, since the reference can't afford a sum over all of them."""
+    """Along the first size. Only tensors that have it keep their gradients, as no reference can sum over it all."""
     if own.arguments.framework.name != "torch" or own.arguments.gpu is None:
         raise Illegal("offsets past 2^31 are tried only with PyTorch on a GPU")
     import torch
 
-    size = max(source.sizes, key=lambda each: lengths.get(each.name, 0) / each.example)
+    size = next(each for each in source.sizes if each.name == next(iter(lengths)))
     period, total = size.near(31), lengths[size.name]
     few, more = (source.arguments_at({**lengths, size.name: count}) for count in (period, 2 * period))
     shapes = {tensor: other.shape for tensor, other in zip(tensors_of(few), tensors_of(more), strict=True)}
