@@ -243,9 +243,12 @@ class Arguments:
                     raise TypeError(f"{name} can't be copied, as each call needs: {last_line(error)}") from None
         if without_outputs:
             values = {name: each for name, each in values.items() if not self._is_output(self._given[name])}
-        args = [each for name, each in values.items() if name not in self.keywords]
         gradients = {path: given[name] for path, name in self.slot_names.items() if path not in self.leaves}
-        return Filled(args, {name: values[name] for name in self.keywords if name in values}, values, gradients)
+        return Filled(*self._for_call(values), values, gradients)
+
+    def _for_call(self, values: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        args = [each for name, each in values.items() if name not in self.keywords]
+        return args, {name: values[name] for name in self.keywords if name in values}
 
     def can_replace(self, path: Path) -> bool:
         """Whether that number is an argument, or stands directly in a tuple or a list that is one."""
@@ -263,18 +266,13 @@ class Arguments:
                 given[name] = each
             elif is_number(each):
                 given[name] = type(given[name])(each if i == path[2] else old for i, old in enumerate(given[name]))
-        args = tuple(each for name, each in given.items() if name not in self.keywords)
-        kwargs = {name: given[name] for name in self.keywords}
-        return Arguments(self.kernel, self.reference, args, kwargs, self.with_gradients, self.positional_names)
+        args, kwargs = self._for_call(given)
+        return Arguments(self.kernel, self.reference, tuple(args), kwargs, self.with_gradients, self.positional_names)
 
     def as_given(self) -> tuple[list[Any], dict[str, Any]]:
         """Without their marks."""
-        plain = self.replaced(
-            {path: each.array for path, each in self.leaves.items() if isinstance(each, Marked)}
-        )._given
-        return [each for name, each in plain.items() if name not in self.keywords], {
-            name: plain[name] for name in self.keywords
-        }
+        unmarked = {path: each.array for path, each in self.leaves.items() if isinstance(each, Marked)}
+        return self._for_call(self.replaced(unmarked)._given)
 
     @staticmethod
     def _is_output(value: object) -> bool:

@@ -1,7 +1,6 @@
 """Makes an edge case's call from its changes, and refuses one that the reference gives no meaning to."""
 
 import itertools
-import math
 import tracemalloc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,7 +16,7 @@ from assay.sweep.changes import GIANT, Case, lengths_in
 from assay.sweep.giant import repeated_rows
 from assay.sweep.hazards import with_hazard
 from assay.sweep.sizes import Lengths, Source
-from assay.sweep.tensors import Given, Illegal, dense_strides, require_affordable, tensors_of, with_tensors
+from assay.sweep.tensors import Given, Illegal, dense_strides, require_affordable, span_of, tensors_of, with_tensors
 from assay.sweep.truths import Truths
 
 _REHEARSAL_LENGTHS = (131, 2053)
@@ -151,7 +150,7 @@ class Cases:
         for slot in call.slots:
             if slot.is_written and slot.has_gradient and slot.size > 1:
                 strides = _strides(slot.shape, layout)
-                span = 1 + sum(map(math.prod, zip((each - 1 for each in slot.shape), strides, strict=True)))
+                span = span_of(slot.shape, strides)
                 flat = torch.randn(span, generator=generator, device="cpu") if span > 1 else torch.ones(1)
                 made[slot.gradient] = flat.to(device, torch_type(slot.type)).as_strided(slot.shape, strides)
         return made

@@ -1,6 +1,5 @@
 """Arguments that their user makes from sizes."""
 
-import math
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,9 +10,7 @@ from typing import Any
 import numpy
 
 from assay._errors import users_code
-from assay.sweep.tensors import Illegal
-
-Lengths = Mapping[str, int]
+from assay.sweep.sizes import Lengths
 
 
 def checked_sizes(sizes: Mapping[str, object]) -> dict[str, int | list[int]]:
@@ -64,12 +61,6 @@ class Inputs:
         """A call's arguments, among which it stands."""
         positional, keywords = self.made(lengths, seed)
         return tuple(one for each in args for one in (positional if each is self else [each])), {**keywords, **kwargs}
-
-    def require_affordable(self, lengths: Lengths, example_elements: int, max_elements: int) -> None:
-        """As if all sizes were axes of one tensor."""
-        growth = math.prod(length / max(self.example[name], 1) for name, length in lengths.items())
-        if example_elements * growth > max(max_elements, example_elements):
-            raise Illegal("its inputs might be too large to make")
 
 
 def inputs(make: Callable[..., object], /, **sizes: int | Sequence[int]) -> Inputs:

@@ -28,6 +28,11 @@ def require_affordable(shape: Shape) -> None:
         raise Illegal(f"it would need a tensor of {math.prod(shape):,} elements")
 
 
+def span_of(shape: Shape, strides: Shape) -> int:
+    """From the first element to the last, with the gaps."""
+    return 1 + sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+
+
 def dense_strides(shape: Shape, outermost_first: Sequence[int]) -> Shape:
     lengths = [max(shape[axis], 1) for axis in outermost_first]
     return tuple(math.prod(lengths[outermost_first.index(axis) + 1 :]) for axis in range(len(shape)))
@@ -95,8 +100,7 @@ class Given:
             strides = dense_strides(values.shape, sorted(range(len(own)), key=lambda axis: -abs(own[axis])))
         if not strides or not values.size:
             return self.with_marks(self.framework.from_numpy(values, self.array))
-        span = sum((length - 1) * stride for length, stride in zip(values.shape, strides, strict=True)) + 1
-        flat = numpy.zeros(offset + span, values.dtype)
+        flat = numpy.zeros(offset + span_of(values.shape, strides), values.dtype)
         numpy.lib.stride_tricks.as_strided(flat[offset:], values.shape, [each * flat.itemsize for each in strides])[
             ...
         ] = values
