@@ -96,11 +96,13 @@ std::vector<Recipe> short_sweep() {
       {{"extent", "ragged"}, {"layout", "padded"}, {"upstream", "expanded"}},
       {{"extent", "ragged"}, {"layout", "transposed"}, {"upstream", "transposed"}},
       {{"extent", "ragged"}, {"form", "broadcast"}},
+      {{"extent", "ragged"}, {"form", "spare rows"}},
   };
   for (const char* data :
        {"large", "others large", "steep", "small", "negative", "masked", "nans", "large integers", "dead"})
     recipes.push_back({{"extent", "ragged"}, {"data", data}});
-  for (const char* extent : {"short", "single", "narrow", "long", "many"}) recipes.push_back({{"extent", extent}});
+  for (const char* extent : {"short", "single", "narrow", "long", "many", "many parts"})
+    recipes.push_back({{"extent", extent}});
   recipes.push_back({{"extent", "long"}, {"data", "nans"}});
   recipes.push_back({{"extent", "longer"}, {"data", "masked"}});
   return recipes;

@@ -80,6 +80,21 @@ def first_chunks_labels(x, labels):
     return torch.cat([each * (labels[: len(each)] >= 0)[:, None] for each in x.split(32)])
 
 
+def by_position(x, table):
+    return x * table[: x.shape[1]]
+
+
+def by_position_to_the_tables_end(x, table):
+    """Its last tile of positions runs on into the next sequence."""
+    y, past = by_position(x, table), min(len(table), -(-x.shape[1] // 16) * 16) - x.shape[1]
+    y[1:, :past] = x[1:, :past] * table[x.shape[1] :][: min(past, x.shape[1])]
+    return y
+
+
+def zeroed_at_starts(x, offsets, most=None):
+    return x.index_fill(0, offsets[:-1][:most], 0)
+
+
 def integers(*shape):
     return torch.randint(-100, 100, shape, device=DEVICE, dtype=torch.int32)
 
@@ -163,6 +178,18 @@ MISTAKES = {
         "other x_1",
     ),
     "more rows than a grid has": (first_rows_only, lambda x: 2 * x, lambda: [normal(6, 20)], "long x_0"),
+    "more packed sequences than a grid has": (
+        functools.partial(zeroed_at_starts, most=65535),
+        zeroed_at_starts,
+        lambda: [normal(50, 8), torch.tensor([0, 17, 30, 50], device=DEVICE)],
+        "long offsets_0",
+    ),
+    "a mask from a table's length": (
+        by_position_to_the_tables_end,
+        by_position,
+        lambda: [normal(2, 32, 20), normal(32, 20)],
+        "spare rows",
+    ),
     "dead data times zero": (
         lambda x, keep: (x * keep).sum(-1),
         masked_sum,
@@ -222,6 +249,18 @@ def test_the_thorough_sweep_covers_pairs():
 
     assay.assert_correct(kernel, lambda x: 2 * x, normal(6, 2000))
     assert assay.check(kernel, lambda x: 2 * x, normal(6, 2000), edges=0).status == "fail"
+
+
+def test_the_thorough_sweep_has_a_head_that_needs_a_second_block():
+    def reference(weights, v):
+        return weights @ v
+
+    def kernel(weights, v):
+        return weights @ v[..., torch.arange(v.shape[-1], device=v.device) % 256]
+
+    arguments = normal(2, 20, 24), normal(2, 24, 64)
+    assay.assert_correct(kernel, reference, *arguments)
+    assert 'never="other v_2"' in assay.check(kernel, reference, *arguments, edges=0).reason
 
 
 def test_the_thorough_sweep_names_a_wrong_configuration_and_leaves_the_tuner_as_it_was():

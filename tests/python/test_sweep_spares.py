@@ -88,7 +88,7 @@ def test_sizes_that_are_tied_by_a_ratio_or_an_argument_move_together():
     assert len({shape for *_, shape in calls}) > 2
 
 
-def test_a_head_and_a_filter_stay_near_their_examples():
+def test_a_head_and_a_filter_stay_near_their_examples_but_for_one_wide_head():
     def reference(q, k, taps):
         return F.conv1d((q @ k.mT).flatten(0, 2)[:, None], taps[None], padding=8)
 
@@ -96,6 +96,7 @@ def test_a_head_and_a_filter_stay_near_their_examples():
         reference, normal(1, 2, 6, 32), normal(1, 2, 6, 32), normal(1, 4), edges=4, never=["long q_0", "long q_1"]
     )
     heads, widths = {q.shape[-1] for q, *_ in calls}, {taps.shape[-1] for *_, taps in calls}
+    heads.remove(320)
     assert len(heads) > 1 and len(widths) > 1 and 16 <= min(heads) <= max(heads) <= 64 and max(widths) <= 8
 
 
@@ -105,6 +106,24 @@ def test_a_size_that_the_reference_has_as_a_constant_stays_and_the_result_says_s
 
     result = assay.assert_correct(kernel, lambda q, k: q @ k.mT / 8, normal(2, 20, 64), normal(2, 20, 64))
     assert "constant" in result.left_out["other q_2"] and "left out: other q_2" in str(result)
+
+
+@pytest.mark.parametrize(("padding", "stays"), [(lambda w: 3, True), (lambda w: w.shape[-1] - 1, False)])
+def test_a_filters_width_stays_if_the_reference_pads_by_a_constant(padding, stays):
+    def convolution(x, w, padding=padding):
+        return F.conv1d(x, w[:, None], padding=padding(w), groups=len(w))[..., : x.shape[-1]]
+
+    def kernel(x, w):
+        return convolution(x, w, lambda w: w.shape[-1] - 1)
+
+    result = assay.assert_correct(kernel, convolution, normal(2, 12, 40), normal(12, 4))
+    assert ("other w_1" in result.left_out) == stays
+
+
+def test_a_table_gets_spare_rows_only_if_the_reference_never_uses_them():
+    arguments = normal(2, 32, 20), normal(32, 20)
+    for reference in (lambda x, table: x * table, lambda x, table: x * table[-x.shape[1] :]):
+        assert all(len(table) == x.shape[1] for x, table in inputs_of(reference, *arguments))
 
 
 def test_what_the_reference_never_reads_keeps_the_sizes():

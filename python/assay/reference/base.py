@@ -25,6 +25,7 @@ class Trace:
     """Each one's operator, the size of its result, and whether that counts upwards."""
     constants: set[float] = field(default_factory=set)
     """The numbers in its element-wise steps."""
+    paddings: set[int] = field(default_factory=set)
 
     @property
     def elements(self) -> int:

@@ -25,6 +25,8 @@ from assay.reference.indices import require_in_range
 from assay.reference.operators import COPIES, Operator, operator_of
 from assay.reference.own_types import OwnTypes
 
+_PADDING_ARGUMENTS = {"constant_pad_nd": 1, "convolution": 4}
+
 
 class TooLarge(Exception):
     """For a run on real values that is only to show shapes."""
@@ -135,6 +137,8 @@ class Outliner(Float64):
             self.read.add(operands_in(args, kwargs))
         if operator.is_pointwise:
             trace.constants.update(each for each in args if type(each) in (int, float))
+        if operator.name in _PADDING_ARGUMENTS:
+            trace.paddings.update(args[_PADDING_ARGUMENTS[operator.name]])
         if operator.product and wide(results):
             trace.products.add(operator.product)
         return result

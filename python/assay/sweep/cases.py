@@ -1,6 +1,5 @@
 """Makes an edge case's call from its changes, and refuses one that the reference gives no meaning to."""
 
-import itertools
 import tracemalloc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,6 +19,8 @@ from assay.sweep.tensors import Given, Illegal, dense_strides, require_affordabl
 from assay.sweep.truths import Truths
 
 _REHEARSAL_LENGTHS = (131, 2053)
+_SPARE_ROWS = 259
+"""More than a tile of positions."""
 
 
 def _strides(shape: Shape, layout: str, position: int = 0) -> Shape:
@@ -46,12 +47,13 @@ class Cases:
 
     def _require_linear(self, lengths: Lengths) -> None:
         """A reference such as attention takes the square of a length. A shorter problem shows that."""
-        for size, rehearsal in itertools.product(self.source.sizes, _REHEARSAL_LENGTHS):
-            if lengths.get(size.name, 0) >= max(_harness.LONG_ROW, size.example) and not size.listed:
-                shorter = {**lengths, size.name: size.near(rehearsal)}
-                needed = self._bytes_for(self.source.arguments_at(shorter))
-                if needed * lengths[size.name] / shorter[size.name] > self._max_result_bytes:
-                    raise Illegal("its reference would need too much memory")
+        sizes = [size for size in self.source.sizes if not size.listed]
+        long = [size for size in sizes if lengths.get(size.name, 0) >= max(_harness.LONG_ROW, size.example)]
+        for rehearsal in _REHEARSAL_LENGTHS if long else ():
+            factor = min(lengths[size.name] for size in long) / rehearsal
+            shorter = {**lengths, **{size.name: size.near(round(lengths[size.name] / factor)) for size in long}}
+            if self._bytes_for(self.source.arguments_at(shorter)) * factor > self._max_result_bytes:
+                raise Illegal("its reference would need too much memory")
 
     def _bytes_for(self, arguments: Arguments) -> int:
         if getattr(self.own.reference, "library", "") != "numpy" or tracemalloc.is_tracing():
@@ -86,6 +88,8 @@ class Cases:
                 values = tensor.values() if hazard == "dead" else with_hazard(tensor, hazard, tensors, self.seed + 1)
             for axis in (int(each.value) for each in changes if each.aspect == "repeated"):
                 values = self._unbroadcast(tensor, values, axis, next(each for each in tensors if each.shape))
+            if "spare_rows" in chosen:
+                values = numpy.concatenate([values, numpy.resize(values[::-1], (_SPARE_ROWS, *values.shape[1:]))])
             if tensor.name in dead:
                 values[dead[tensor.name]] = numpy.nan
             strides = _strides(values.shape, layout, position) if layout else ()
@@ -105,6 +109,14 @@ class Cases:
             with suppress(Exception), self.truths_for(arguments) as truths:
                 return truths.dead(names)
         return {}
+
+    def ignores_spare_rows(self, case: Case) -> bool:
+        """Whether the reference takes those tables with more rows, and never uses them."""
+        names = [each.subject for each in case]
+        with suppress(Illegal):
+            dead = self.dead_elements(self._changed(self.own.arguments, case, {}), names)
+            return all(name in dead and dead[name][-_SPARE_ROWS:].all() for name in names)
+        return False
 
     def arguments_for(self, case: Case) -> Arguments:
         lengths = lengths_in(case)

@@ -7,7 +7,9 @@ from typing import Literal, cast
 
 from assay import _harness
 
-Aspect = Literal["length", "data", "strides", "upstream", "repeated", "configuration", "after_larger", "giant"]
+Aspect = Literal[
+    "length", "data", "strides", "upstream", "repeated", "spare_rows", "configuration", "after_larger", "giant"
+]
 
 VALUES = (
     *("large", "small", "negative", "offset", "negative_offset", "masked", "nans", "zeros", "ties", "subnormal"),
@@ -21,11 +23,17 @@ _FORMS = {
     "strides": "|".join(LAYOUTS),
     "upstream": "|".join(UPSTREAMS),
     "repeated": r"\d+",
+    "spare_rows": "true",
     "configuration": r"\d+",
     "after_larger": "true",
     "giant": "true",
 }
-_KINDS = {"upstream": "strided upstream", "repeated": "unbroadcast", "after_larger": "after a larger call"}
+_KINDS = {
+    "upstream": "strided upstream",
+    "repeated": "unbroadcast",
+    "spare_rows": "spare rows",
+    "after_larger": "after a larger call",
+}
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from contextlib import suppress
 from assay.check.arguments import Arguments
 from assay.reference import Outline
 from assay.sweep.inputs import Inputs
-from assay.sweep.sizes import Lengths, Size, role_of
-from assay.sweep.tensors import MAX_ELEMENTS, Illegal, tensors_of
+from assay.sweep.sizes import Lengths, Size, link_parts, role_of
+from assay.sweep.tensors import MAX_ELEMENTS, Given, Illegal, tensors_of
 
 
 class DeclaredSizes:
@@ -24,6 +24,7 @@ class DeclaredSizes:
         self._tensors = tensors_of(example)
         self._powers: dict[str, list[int]] = {}
         """By size, along how many axes each tensor grows with it."""
+        self._axes: dict[str, list[tuple[Given, int]]] = {}
         self.left_out: dict[str, str] = {}
         self.sizes = [
             Size(name, self._lengths[name], listed=each if isinstance(each, list) else ())
@@ -37,9 +38,10 @@ class DeclaredSizes:
                     if length != size.example and (not size.listed or length in size.listed):
                         self._study(size, make({size.name: length}), outline, outline_of)
                         break
+        link_parts(self.sizes, self._axes)
 
     def _study(self, size: Size, other: Arguments, own: Outline, outline_of: Callable[[Arguments], Outline]) -> None:
-        axes = [
+        axes = self._axes[size.name] = [
             (tensor, axis)
             for tensor, changed in zip(self._tensors, tensors_of(other), strict=True)
             for axis, (before, after) in enumerate(zip(tensor.shape, changed.shape, strict=True))

@@ -11,7 +11,7 @@ from assay.check.arguments import Arguments
 from assay.reference import Outline
 from assay.sweep.example import Example
 from assay.sweep.integers import Segments
-from assay.sweep.sizes import Lengths, Role, Size, role_of
+from assay.sweep.sizes import Lengths, Role, Size, link_parts, role_of
 from assay.sweep.tensors import Given
 
 Place = tuple[Given, int]
@@ -56,6 +56,7 @@ class LearntSizes:
         self._learn(self._candidates(held_lengths))
         self._add_batch_of_one()
         self._drop_constants()
+        link_parts(self.sizes, {name: tie.places for name, tie in self._ties.items()})
         order = {place: i for i, place in enumerate(self._places())}
         self.sizes.sort(key=lambda size: min(map(order.__getitem__, self._ties[size.name].places)))
 
@@ -232,11 +233,16 @@ class LearntSizes:
                 self._forget(tie.name)
 
     def _drop_constants(self) -> None:
-        """A reference that divides by 8 at every size was written for heads of 64, though it runs on others."""
-        constants = self._outline.trace.constants if self._outline.trace else set()
+        """A reference that divides by 8 at every size was written for heads of 64, though it runs on others. One that
+        pads by 3 was written for filters of 4."""
+        trace, own = self._outline.trace, self.example.outline.trace
+        if not (trace and own):
+            return
+        constants, paddings = trace.constants, (trace.paddings & own.paddings) - {0}
         for size in list(self.sizes):
             powers = (1, -1) if size.role is Role.COUNT else (1, -1, 0.5, -0.5)
             lengths = {tensor.shape[axis] for tensor, axis in self._ties[size.name].places}
             numbers = [length**power for length in lengths for power in powers if length > 8]
-            if any(math.isclose(number, each, rel_tol=1e-4) for number in numbers for each in constants):
+            reaches = {size.example - 1, (size.example - 1) / 2} if size.role is not Role.COUNT else set()
+            if reaches & paddings or any(math.isclose(a, b, rel_tol=1e-4) for a in numbers for b in constants):
                 self._forget(size.name, "the reference has a constant that may follow from it")

@@ -1,11 +1,11 @@
 """Turns the engine's recipes into the changes that one call's example can take."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from assay import _harness
 from assay.sweep.changes import LAYOUTS, UPSTREAMS, Case, Change
-from assay.sweep.sizes import Lengths, Role, Size, Source
+from assay.sweep.sizes import WIDE_HEAD, Lengths, Role, Size, Source
 from assay.sweep.tensors import Given
 
 Recipe = Mapping[str, str]
@@ -39,6 +39,17 @@ def broadcasting_axes(tensors: Sequence[Given], is_thorough: bool) -> list[Chang
     ]
 
 
+def position_tables(tensors: Sequence[Given]) -> list[Change]:
+    """Those with a row for each position of the first tensor. A model makes them for its longest sequence."""
+    shaped = [each for each in tensors if each.shape]
+    return [
+        Change(each.name, "spare_rows", "true")
+        for each in shaped[1:]
+        if each.is_read and not (each.stays or each.is_integer) and 1 < len(each.shape) < len(shaped[0].shape)
+        if each.shape[0] in shaped[0].shape[1:-1] and each.shape[0] > 1
+    ]
+
+
 class Plan:
     def __init__(self, source: Source, levels: Mapping[str, Levels], seed: int) -> None:
         self.source, self.sizes, self.seed = source, source.sizes, seed
@@ -47,11 +58,11 @@ class Plan:
         self.counts = [size for size in self.free if size.role is Role.COUNT]
         self.ragged = self._fitted({size.name: size.ragged(i) for i, size in enumerate(self.sizes)}, _ORDINARY_ELEMENTS)
 
-    def _fitted(self, lengths: Lengths, elements: int, kept: Size | None = None) -> Lengths:
+    def _fitted(self, lengths: Lengths, elements: int, kept: Collection[str] = ()) -> Lengths:
         """Counts give way first, and among them those that are short in the example."""
         lengths = dict(lengths)
         others = sorted(
-            (each for each in self.free if each is not kept), key=lambda each: (each.role.value, each.example)
+            (each for each in self.free if each.name not in kept), key=lambda each: (each.role.value, each.example)
         )
         for least in (3, 1):
             for size in others:
@@ -73,7 +84,10 @@ class Plan:
         others = {each.name: each.narrow() for each in self.free if each.role is Role.ROW}
         if size.role is Role.ROW and self.counts:  # Kernels for a few long rows are often others than for many
             others[self.counts[0].name] = self.counts[0].near(19)
-        return self._fitted({**self._with_counts(3), **others, size.name: size.near(length)}, _THIN_ELEMENTS, size)
+        long = {size.name: size.near(length)}
+        if size.whole in self.free and not size.whole.is_looped:
+            long[size.whole.name] = size.whole.near(2 * length)
+        return self._fitted({**self._with_counts(3), **others, **long}, _THIN_ELEMENTS, long)
 
     def _extent(self, name: str) -> Lengths:
         unlooped = [size for size in self.free if not size.is_looped]
@@ -83,6 +97,8 @@ class Plan:
             return self._thin_along(row, _LONG_ROWS[name])
         if name in (*_LONG_ROWS, "many") and count:
             return self._thin_along(count, _harness.MANY_ROWS)
+        if name == "many parts" and (parts := next((size for size in unlooped if size.whole), None)):
+            return self._thin_along(parts, _harness.MANY_ROWS)
         if name in ("short", "single"):
             return self._with_counts(3 if name == "short" else 1)
         if name == "narrow":
@@ -126,6 +142,10 @@ class Plan:
                 yield self._changes({**self.ragged, size.name: size.near(1)})
             if size.role is not Role.MODEL and not size.is_looped:
                 yield self._changes(self._thin_along(size, _harness.SEAM_LENGTH))
+            if size.role is Role.MODEL and 16 < size.example < WIDE_HEAD:
+                yield self._changes(
+                    {**self._fitted(self.ragged, _ORDINARY_ELEMENTS // 8), size.name: size.near(WIDE_HEAD)}
+                )
         if self.free:
             yield (*self._changes(self._extent("short")), Change("", "after_larger", "true"))
         generator = random.Random(self.seed)

@@ -8,11 +8,15 @@ from typing import Protocol
 from assay import _harness
 from assay.check.arguments import Arguments
 from assay.reference import Trace
-from assay.sweep.integers import is_payload
+from assay.sweep.integers import Segments, is_payload
 from assay.sweep.tensors import Given
 
 Lengths = Mapping[str, int]
 """By the sizes' names. One that is left out has the example's."""
+
+
+WIDE_HEAD = 320
+"""Beyond the 256 columns that one block takes of a head."""
 
 
 class Role(enum.Enum):
@@ -34,6 +38,8 @@ class Size:
     """The reference takes a step for each index."""
     listed: Sequence[int] = ()
     """The only lengths, where its user names them."""
+    whole: "Size | None" = None
+    """The packed axis whose parts it counts."""
 
     def near(self, wish: int) -> int:
         if self.listed:
@@ -78,6 +84,15 @@ class Source(Protocol):
         """The elements of the largest tensor."""
 
     def arguments_at(self, lengths: Lengths) -> Arguments: ...
+
+
+def link_parts(sizes: Sequence[Size], axes: Mapping[str, Sequence[tuple[Given, int]]]) -> None:
+    """Finds the sizes that count the parts of another. `axes` has each size's, by its name."""
+    by_length = {tensor.shape[axis]: size for size in sizes for tensor, axis in axes.get(size.name, ())}
+    for size in sizes:
+        for tensor in (each for each, _ in axes.get(size.name, ()) if each.is_integer and each.size):
+            if segments := Segments.found_in(tensor.sample, list(by_length)):
+                size.whole = by_length[segments.lengths.sum()]
 
 
 def role_of(axes: Sequence[tuple[Given, int]], tensors: Sequence[Given], trace: Trace | None) -> Role:

@@ -19,7 +19,7 @@ from assay.sweep.giant import giant_case
 from assay.sweep.hazards import Targets
 from assay.sweep.inputs import Inputs
 from assay.sweep.learnt_sizes import LearntSizes
-from assay.sweep.plan import Levels, Plan, broadcasting_axes, layout_levels, upstream_levels
+from assay.sweep.plan import Levels, Plan, broadcasting_axes, layout_levels, position_tables, upstream_levels
 from assay.sweep.runner import Runner
 from assay.sweep.shrinking import Shrinker
 from assay.sweep.sizes import Lengths, Source
@@ -70,7 +70,10 @@ class Sweep:
             level: [Change(tensor.name, "data", hazard) for tensor, hazard in changes]
             for level, changes in targets.levels(self.is_thorough).items()
         }
+        forms = {"broadcast": broadcasting_axes(tensors, self.is_thorough)}
         if self.source.largest_at({}) <= 1 << 22:
+            if (tables := position_tables(tensors)) and self.runner.cases.ignores_spare_rows(tuple(tables)):
+                forms["spare rows"] = tables
             dead = self.runner.cases.dead_elements(own.arguments, [each.name for each in targets.free])
             data["dead"] = [Change(name, "data", "dead") for name in dead]
         # A stride that is passed as a number would have to follow.
@@ -81,7 +84,7 @@ class Sweep:
             "data": data,
             "layout": layout_levels(movable, self.is_thorough),
             "upstream": upstream_levels() if own.wants_gradients else {},
-            "form": {"broadcast": broadcasting_axes(tensors, self.is_thorough)},
+            "form": forms,
         }
 
     def _planned(self) -> Iterator[Case]:

@@ -6,7 +6,7 @@ from typing import Any
 from assay.check.arguments import Arguments
 from assay.sweep.changes import Case, Change, text_of
 
-_BLAMED_FIRST = ("data", "repeated", "strides", "upstream", "length")
+_BLAMED_FIRST = ("data", "repeated", "spare_rows", "strides", "upstream", "length")
 
 
 def coverage_text(changes: Collection[Change]) -> str:
@@ -25,6 +25,7 @@ def coverage_text(changes: Collection[Change]) -> str:
 def blamed_kind(needed: Case, proven: Collection[Change]) -> str:
     """Of the changes without which a case doesn't fail, the one that its user is likeliest to rule out."""
     blamed = [each for each in needed if each.aspect in _BLAMED_FIRST]
+    blamed.sort(key=lambda each: int(each.value) if each.is_extreme else 0)  # A packed axis only follows its parts
     blamed.sort(key=lambda each: (_BLAMED_FIRST.index(each.aspect), not each.is_extreme, each in proven))
     return blamed[0].kind if blamed else ""
 
