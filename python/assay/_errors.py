@@ -27,6 +27,10 @@ class Unsupported(Verdict):
     ending = Ending.SKIPPED
 
 
+class TooCostly(Unsupported):
+    """An edge case that the sweep doesn't wait for."""
+
+
 class CantJudge(Verdict):
     ending = Ending.CANT_JUDGE
 

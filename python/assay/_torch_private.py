@@ -6,7 +6,6 @@ Both the harness and the library import it, so it imports nothing of either.
 import dataclasses
 import functools
 import importlib
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -153,6 +152,22 @@ def import_compiler() -> None:
     importlib.import_module("torch._dynamo")
 
 
+# A sweep's calls of compiled code.
+
+
+def count_compiles() -> int:
+    return int(torch._dynamo.convert_frame.FRAME_COMPILE_COUNTER.total())
+
+
+def without_recompile_limit() -> Any:
+    return torch._dynamo.config.patch(recompile_limit=torch._dynamo.config.accumulated_recompile_limit)
+
+
+def forget_compiled_code() -> None:
+    """Unlike `torch.compiler.reset`, it leaves the memory of CUDA graphs, which a user's tensors may lie in."""
+    torch._dynamo.reset_code_caches()
+
+
 # The judge's look at what a solution or a reference has changed.
 
 COMPILERS_OWN_PATCHES = ("/torch/_dynamo/", "/torch/_compile.py")
@@ -171,8 +186,3 @@ def global_forward_hooks() -> list[list[int]]:
 def kernels_registered_from_python() -> set[str]:
     """Each as "namespace/operator/backend"."""
     return set(torch.library._impls)
-
-
-def has_compiler_loaded() -> bool:
-    """Importing it takes a second or more."""
-    return "torch._dynamo" in sys.modules

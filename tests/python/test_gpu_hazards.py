@@ -42,6 +42,14 @@ def test_a_launch_that_fails_for_many_rows_is_a_failure_and_no_refusal():
     assay.assert_correct(scaled_rows(axis=1), lambda x, w: x * w, *rows_and_weights(), never="long x_0")
 
 
+def test_a_table_for_each_row_on_the_host_is_no_reason_to_leave_many_rows_out():
+    def kernel(x, w):
+        torch.cat([torch.arange(1) for _ in range(len(x))])
+        return scaled_rows(axis=1)(x, w)
+
+    assert fails("launch", assay.check(kernel, lambda x, w: x * w, *rows_and_weights(), edges="x_0=70001:x_1=7"))
+
+
 @pytest.mark.parametrize("is_wide", [True, False])
 def test_the_thorough_sweep_passes_offsets_of_32_bits(is_wide):
     result = assay.check(scaled_rows(is_wide=is_wide), lambda x, w: x * w, *rows_and_weights(), edges=1)

@@ -267,6 +267,76 @@ def test_a_compiled_kernel_is_not_compiled_again():
     assert len(graphs) == 1 and "would compile it again" in str(result)
 
 
+def test_the_thorough_sweep_never_takes_eager_code_for_a_compiled_kernel_and_leaves_none_of_its_own(monkeypatch):
+    monkeypatch.setattr("assay.sweep.sweep._RECOMPILED_CASES", 4)
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(inputs)
+        return lambda *given: [2 * each for each in graph(*given)]
+
+    kernel = torch.compile(lambda x: x + 0, backend=backend)
+    with torch._dynamo.config.patch(recompile_limit=2):
+        result = assay.assert_correct(kernel, lambda x: 2 * x, normal(6, 20), edges=0, never="giant")
+        assert len(graphs) == 5 and "would compile it again" in str(result)
+        assert kernel(torch.ones(5, 9)).eq(2).all() and [each.shape for each in graphs[-1]] == [(5, 9)]
+
+
+def test_a_triton_kernel_that_would_take_minutes_to_compile_is_stopped():
+    triton = pytest.importorskip("triton")
+    from triton.backends.compiler import GPUTarget
+    from triton.runtime.jit import JITFunction
+    from tuned_kernels import copies_unrolled
+
+    from assay.sweep.compilers import only_small_triton_kernels
+
+    def compiled(steps, block):
+        signature = {"x": "*fp32", "y": "*fp32", "STEPS": "constexpr", "BLOCK": "constexpr"}
+        source = triton.compiler.ASTSource(JITFunction(copies_unrolled), signature, {"STEPS": steps, "BLOCK": block})
+        with only_small_triton_kernels():
+            return triton.compile(source, GPUTarget("cuda", 90, 32))
+
+    assert compiled(4, 1024).asm["cubin"]
+    for steps, block in [(1000, 128), (1, 1 << 20)]:
+        with pytest.raises(assay.Unsupported, match="too long to compile copies_unrolled"):
+            compiled(steps, block)
+
+
+def test_an_axis_of_one_stays_if_the_reference_would_ignore_the_rest():
+    def kernel(x, table):
+        return x * table
+
+    result = assay.assert_correct(kernel, lambda x, table: x * table[0], normal(2, 12, 20), normal(1, 12, 20))
+    assert "unbroadcast" not in str(result)
+
+
+def test_errors_that_lean_one_way_within_their_bounds_count_only_on_ordinary_values():
+    def truncating_if(applies):
+        def kernel(x, y):
+            exact = x.float() * y.float()
+            return ((exact.view(torch.int32) & -65536).view(torch.float32) if applies(x) else exact).bfloat16()
+
+        return kernel
+
+    arguments = [normal(40, 200, dtype=torch.bfloat16) for _ in range(2)]
+    result = assay.assert_correct(truncating_if(lambda x: x.abs().mean() > 20), torch.mul, *arguments)
+    assert "lean one way" in result.left_out["x.data=large"]
+    assert "as if truncated" in assay.check(truncating_if(lambda x: len(x) > 100), torch.mul, *arguments).reason
+
+
+def test_a_positive_definite_matrix_stays_one():
+    def solution(matrices, sides):
+        return torch.cholesky_solve(sides, torch.linalg.cholesky(matrices))
+
+    roots = normal(4, 16, 16)
+    matrices = roots @ roots.mT + 0.05 * torch.eye(16, device=DEVICE)
+    matrices = (matrices + matrices.mT) / 2
+    never = ["long matrices_0", "long matrices_1"]
+    result = assay.assert_correct(solution, torch.linalg.solve, matrices, normal(4, 16, 3), never=never)
+    assert "matrices_1 from 1 to 159" in str(result) and "positive-definite" not in str(result)
+    assay.assert_correct(torch.linalg.cholesky, torch.linalg.cholesky, matrices, edges=False)
+
+
 def test_a_sweep_is_seeded():
     arguments = normal(6, 20), normal(20)
     hashes = [

@@ -94,9 +94,15 @@ def check(
     given = {option: value for option, value in options.items() if value}
     request = Request(edges, never, settings, given, os.fspath(dump), inputs, make)
     arguments = make({})
-    result = _check(DeclaredCall(arguments, claims), request)
-    if result.cases[-1].failed_check == "after_timing" and (ruled := with_rules_kept(arguments)):
-        # That check gives it other values, which break a rule that it may rely on.
+    result = _check(call := DeclaredCall(arguments, claims), request)
+    has_raised_later = result.cases[-1].status == Status.ERROR and call.reference is not None
+    may_rely_on_a_rule = result.cases[-1].failed_check == "after_timing" or has_raised_later
+    if (
+        may_rely_on_a_rule
+        and engine_on(arguments.gpu).is_usable()
+        and (ruled := with_rules_kept(arguments, has_raised_later))
+    ):
+        # Some checks give it other values, which break such a rule.
         result = _check(DeclaredCall(ruled, claims), request)
     return result
 

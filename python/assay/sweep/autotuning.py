@@ -1,22 +1,9 @@
-"""Keeps a sweep's compiling short, and lets it choose the configuration of each `triton.autotune`."""
+"""Lets a sweep choose the configuration of each `triton.autotune`."""
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
-
-
-def without_recompiling() -> AbstractContextManager[object]:
-    """`torch.compile` would take seconds for each case, and leave its user with code for dynamic shapes."""
-    if (torch := sys.modules.get("torch")) is None:
-        return nullcontext()
-    from assay._torch_private import has_compiler_loaded
-
-    return torch.compiler.set_stance("fail_on_recompile") if has_compiler_loaded() else nullcontext()
-
-
-def would_recompile(error: BaseException) -> bool:
-    return "fail_on_recompile" in str(error)
 
 
 class Autotuners:

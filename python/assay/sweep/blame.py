@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from assay._errors import Unsupported, culprit_of, last_line
+from assay._errors import TooCostly, Unsupported, culprit_of, last_line
 from assay._harness import CaseRecord, Cause, Status
-from assay.sweep.autotuning import would_recompile
+from assay.sweep.compilers import would_recompile
 
 _DEVICE_ERROR = re.compile(r"CUDA error(?!: CUBLAS_STATUS_NOT_SUPPORTED)|\[CUDA\]|CUDA_ERROR_|cudaError")
 
@@ -21,7 +21,7 @@ class Ending(enum.Enum):
     EXCUSED = enum.auto()
     """The kernel takes it, and its errors say nothing against it."""
     SPARED = enum.auto()
-    """By the short sweep's own choice."""
+    """By the sweep's own choice."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ def outcome_of(record: CaseRecord, errors: Sequence[BaseException]) -> Outcome:
     error = errors[0] if errors else None
     if record.status in (Status.PASS, Status.FAIL):
         return Outcome(Ending.PASSED if record.status == Status.PASS else Ending.FAILED, record=record)
+    if isinstance(error, TooCostly):
+        return Outcome(Ending.SPARED, str(error), record)
     if isinstance(error, Unsupported):
         return Outcome(Ending.DROPPED, f"the kernel refuses it: {error}", record)
     if record.cause == Cause.REFERENCE_FAILS:
@@ -44,7 +46,7 @@ def outcome_of(record: CaseRecord, errors: Sequence[BaseException]) -> Outcome:
     if error is not None and not culprit_of(error).startswith("the kernel"):
         return Outcome(Ending.DROPPED, f"{culprit_of(error) or 'Assay'} fails on it: {last_line(error)}", record)
     if error is not None and would_recompile(error):
-        return Outcome(Ending.SPARED, "torch.compile would compile it again, which only edges=True waits for", record)
+        return Outcome(Ending.SPARED, "torch.compile would compile it again", record)
     if error is None or _DEVICE_ERROR.search(str(error)):
         return as_failure(record)
     return Outcome(Ending.RAISED, f"the kernel refuses it: {last_line(error)[:160]}", record)

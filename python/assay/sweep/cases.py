@@ -1,5 +1,6 @@
 """Makes an edge case's call from its changes, and refuses one that the reference gives no meaning to."""
 
+import functools
 import tracemalloc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -19,6 +20,8 @@ from assay.sweep.tensors import Given, Illegal, dense_strides, require_affordabl
 from assay.sweep.truths import Truths
 
 _REHEARSAL_LENGTHS = (131, 2053)
+_MAX_STUDIED_ELEMENTS = 1 << 22
+"""The dead elements of a larger example would take too long to find."""
 _SPARE_ROWS = 259
 """More than a tile of positions."""
 
@@ -110,13 +113,20 @@ class Cases:
                 return truths.dead(names)
         return {}
 
-    def ignores_spare_rows(self, case: Case) -> bool:
-        """Whether the reference takes those tables with more rows, and never uses them."""
-        names = [each.subject for each in case]
-        with suppress(Illegal):
-            dead = self.dead_elements(self._changed(self.own.arguments, case, {}), names)
-            return all(name in dead and dead[name][-_SPARE_ROWS:].all() for name in names)
-        return False
+    def dead_in_example(self, names: list[str], case: Case = ()) -> dict[str, Array]:
+        if names and self.source.largest_at({}) <= _MAX_STUDIED_ELEMENTS:
+            with suppress(Illegal):
+                return self.dead_elements(self._changed(self.own.arguments, case, {}), names)
+        return {}
+
+    def with_unused_additions(self, case: Case) -> set[str]:
+        """Of the tensors that it makes larger, those whose new elements the reference takes and never uses."""
+        grown = {each.subject for each in case}
+        shapes = {each.name: each.shape for each in tensors_of(self.own.arguments) if not each.is_integer}
+        dead = self.dead_in_example([name for name in shapes if name in grown], case)
+        for name, elements in dead.items():
+            elements[tuple(map(slice, shapes[name]))] = True
+        return {name for name, elements in dead.items() if elements.all()}
 
     def arguments_for(self, case: Case) -> Arguments:
         lengths = lengths_in(case)
@@ -141,7 +151,7 @@ class Cases:
         if call.arguments.framework.name == "torch" and any(each.is_extreme for each in case):
             from assay.sweep.host_loops import OperatorLimit
 
-            call.state.around_kernel = OperatorLimit
+            call.state.around_kernel = functools.partial(OperatorLimit, call.arguments.gpu is not None)
         planted = {each.value for each in case if each.aspect == "data"} & {"masked", "dead"}
         spoilt = set(Truths(call, self.seed).not_finite(True)) if planted else set()
         has_nans = any(each.value == "nans" for each in case)

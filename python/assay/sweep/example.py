@@ -17,14 +17,14 @@ from assay.sweep.tensors import Given, Illegal, require_affordable, tensors_of, 
 _SCATTERS = ("index_put", "scatter", "index_copy")
 
 
-def with_rules_kept(arguments: Arguments) -> Arguments | None:
+def with_rules_kept(arguments: Arguments, may_keep_all: bool) -> Arguments | None:
     """With the tensors that obey a rule, such as symmetry, marked so that no check nudges them. None if none does,
-    or if no other would be left to show a result that is kept from an earlier call."""
+    or if one must be left to show a result that is kept from an earlier call, and none is."""
     tensors = [each for each in tensors_of(arguments) if each.is_read and not each.stays and each.type in FLOAT_BITS]
     ruled: dict[Given, object] = {
         each: Marked(each.marked, "input", has_rule=True) for each in tensors if has_duplicates_by_rule(each.sample)
     }
-    return with_tensors(arguments, ruled) if 0 < len(ruled) < len(tensors) else None
+    return with_tensors(arguments, ruled) if ruled and (may_keep_all or len(ruled) < len(tensors)) else None
 
 
 class Example:

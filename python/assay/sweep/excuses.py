@@ -85,8 +85,11 @@ def excuse_for(
         (folder,) = Path(root).iterdir()
         found = {name: _Errors.dumped(folder, name, tied) for name, tied in truths.ties(compute).items()}
     wrong = {name: errors for name, (errors, _) in found.items() if errors.share}
+    is_saturated = bool(planted & _SATURATING)
+    if not wrong and any(has_ties for _, has_ties in found.values()):
+        return "it differs only in how it breaks ties"
     if not wrong:
-        return "it differs only in how it breaks ties" if any(has_ties for _, has_ties in found.values()) else ""
+        return "each element is within its bound, and on such values their errors lean one way" if is_saturated else ""
     negligible = {} if planted & {"small", "subnormal"} else _negligible(cases, case, compute)
-    excuses = [each.excuse(negligible.get(name, 0), bool(planted & _SATURATING)) for name, each in wrong.items()]
+    excuses = [each.excuse(negligible.get(name, 0), is_saturated) for name, each in wrong.items()]
     return excuses[0] if all(excuses) else ""

@@ -30,6 +30,13 @@ def _symmetric(values: Array) -> Array:
     return (values + values.swapaxes(-1, -2)) / 2
 
 
+def _positive_definite(symmetric: Array) -> Array:
+    """And well conditioned, so that rounding to a narrow type leaves it so."""
+    eigenvalues = numpy.linalg.eigvalsh(symmetric)
+    shifts = abs(eigenvalues).max(-1) / 4 - eigenvalues[..., 0]
+    return symmetric + shifts[..., None, None] * numpy.eye(symmetric.shape[-1], dtype=symmetric.dtype)
+
+
 def _unit_sums(values: Array) -> Array:
     return values / values.sum(-1, keepdims=True)
 
@@ -96,6 +103,8 @@ class Floats:
     def __init__(self, tensor: Given) -> None:
         self.sample = sample = tensor.sample
         self.rules = rules_of(sample)
+        if _symmetric in self.rules and numpy.linalg.eigvalsh(sample).min() > 0:
+            self.rules.append(_positive_definite)
         self.pool = numpy.sort(sample[numpy.isfinite(sample)])
         # The least number of a type often stands in for -inf.
         self.is_hidden = sample <= min(-3e4, -1e3 * abs(self.pool[-1]) if len(self.pool) else 0)

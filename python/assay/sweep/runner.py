@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from assay import _harness
@@ -15,6 +15,7 @@ from assay.sweep.autotuning import Autotuners
 from assay.sweep.blame import Ending, Outcome, outcome_of
 from assay.sweep.cases import Cases
 from assay.sweep.changes import GIANT, Case, Change, lengths_in, text_of
+from assay.sweep.compilers import Recompiles, only_small_triton_kernels
 from assay.sweep.excuses import excuse_for
 from assay.sweep.sizes import Role
 from assay.sweep.tensors import Illegal
@@ -23,8 +24,8 @@ _MAX_NAME_BYTES = 200
 
 
 class Runner:
-    def __init__(self, cases: Cases, settings: Mapping[str, Any]) -> None:
-        self.cases, self.settings = cases, settings
+    def __init__(self, cases: Cases, settings: Mapping[str, Any], recompiles: Recompiles) -> None:
+        self.cases, self.settings, self.recompiles = cases, settings, recompiles
         self.autotuners = Autotuners()
         self.outcomes: dict[frozenset[Change], Outcome] = {}
         self.has_lost_device = False
@@ -33,7 +34,12 @@ class Runner:
         if dump or frozenset(case) not in self.outcomes:
             chosen = {each.subject: int(each.value) for each in case if each.aspect == "configuration"}
             rows = {size.name for size in self.cases.source.sizes if size.role is Role.ROW}
-            with self.autotuners.choosing(chosen, any(each.is_extreme and each.subject in rows for each in case)):
+            long = {each.subject for each in case if each.is_extreme}
+            with (
+                self.autotuners.choosing(chosen, has_long_rows=bool(long & rows)),
+                only_small_triton_kernels() if long else nullcontext(),
+                self.recompiles.one_case(),
+            ):
                 outcome = self.outcomes[frozenset(case)] = self._outcome(case, dump)
             if outcome.ending is not Ending.PASSED:
                 self.has_lost_device = not engine_on(self.cases.own.arguments.gpu).is_usable()

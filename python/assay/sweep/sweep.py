@@ -1,7 +1,6 @@
 """Goes through a call's edge cases until one fails, and around whatever the kernel or the reference refuses."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +8,10 @@ from assay._harness import Status
 from assay.check.arguments import Arguments
 from assay.check.call import DeclaredCall
 from assay.check.results import Swept
-from assay.sweep.autotuning import without_recompiling
 from assay.sweep.blame import Ending, as_failure
 from assay.sweep.cases import Cases
 from assay.sweep.changes import GIANT, Case, Change, case_named, checked_kinds, lengths_in, text_of
+from assay.sweep.compilers import Recompiles
 from assay.sweep.declared_sizes import DeclaredSizes
 from assay.sweep.example import Example
 from assay.sweep.giant import giant_case
@@ -26,6 +25,7 @@ from assay.sweep.sizes import Lengths, Source
 from assay.sweep.wording import advice_for, blamed_kind, coverage_text, reproduction
 
 _RANDOM_CASES = 8
+_RECOMPILED_CASES = 8
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ class Sweep:
         self.source = self._source()
         axes = [f"{each.name}_{axis}" for each in self.example.tensors for axis in range(len(each.shape))]
         self.never = checked_kinds(request.never, request.inputs.sizes if request.inputs else axes)
-        self.runner = Runner(Cases(own, self.source, self.seed), request.settings)
+        recompiles = Recompiles(_RECOMPILED_CASES if self.is_thorough else 0)
+        self.runner = Runner(Cases(own, self.source, self.seed), request.settings, recompiles)
         self.left_out = dict(self.source.left_out)
         self.proven: set[Change] = set()
         self.refused: set[Change] = set()
@@ -70,12 +71,8 @@ class Sweep:
             level: [Change(tensor.name, "data", hazard) for tensor, hazard in changes]
             for level, changes in targets.levels(self.is_thorough).items()
         }
-        forms = {"broadcast": broadcasting_axes(tensors, self.is_thorough)}
-        if self.source.largest_at({}) <= 1 << 22:
-            if (tables := position_tables(tensors)) and self.runner.cases.ignores_spare_rows(tuple(tables)):
-                forms["spare rows"] = tables
-            dead = self.runner.cases.dead_elements(own.arguments, [each.name for each in targets.free])
-            data["dead"] = [Change(name, "data", "dead") for name in dead]
+        dead = self.runner.cases.dead_in_example([each.name for each in targets.free])
+        data["dead"] = [Change(name, "data", "dead") for name in dead]
         # A stride that is passed as a number would have to follow.
         is_told = any("stride" in str(path[1]) or str(path[1]).startswith("ld") for path in self.example.integers)
         updated = [] if self.is_thorough else self.reference.outline.overwritten
@@ -84,7 +81,16 @@ class Sweep:
             "data": data,
             "layout": layout_levels(movable, self.is_thorough),
             "upstream": upstream_levels() if own.wants_gradients else {},
-            "form": forms,
+            "form": self._forms(),
+        }
+
+    def _forms(self) -> Levels:
+        """An axis grows only if the reference uses what is added, and a table only if it doesn't."""
+        axes, tables = broadcasting_axes(self.example.tensors, self.is_thorough), position_tables(self.example.tensors)
+        unused_axes, unused_rows = (self.runner.cases.with_unused_additions(tuple(each)) for each in (axes, tables))
+        return {
+            "broadcast": [each for each in axes if each.subject not in unused_axes],
+            "spare rows": tables if len(unused_rows) == len(tables) else [],
         }
 
     def _planned(self) -> Iterator[Case]:
@@ -159,14 +165,16 @@ class Sweep:
 
     def run(self) -> Swept:
         edges = self.request.edges
-        with nullcontext() if self.is_thorough else without_recompiling():
+        try:
             cases = self._selected(edges) if isinstance(edges, str) else self._planned()
             failures = (self._failure_in(each, isinstance(edges, str)) for each in cases)
             failure = next(filter(None, failures), ())
             swept = self._summary(failure)
             if failure:
                 self._add_failure(swept, failure)
-        return swept
+            return swept
+        finally:
+            self.runner.recompiles.forget()
 
     def _summary(self, failure: Case) -> Swept:
         outcomes = {case: each for case, each in self.runner.outcomes.items() if case != frozenset(failure)}
