@@ -6,6 +6,7 @@ Both the harness and the library import it, so it imports nothing of either.
 import dataclasses
 import functools
 import importlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -153,6 +154,11 @@ def import_compiler() -> None:
 
 
 # A sweep's calls of compiled code.
+
+
+def has_compiler_loaded() -> bool:
+    """Importing it takes a second or more."""
+    return "torch._dynamo" in sys.modules
 
 
 def count_compiles() -> int:

@@ -264,6 +264,7 @@ def test_a_compiled_kernel_is_not_compiled_again():
     graphs = []
     kernel = torch.compile(lambda x: 2 * x, backend=lambda graph, inputs: graphs.append(graph) or graph)
     result = assay.assert_correct(kernel, lambda x: 2 * x, normal(6, 20))
+    kernel(normal(6, 20))
     assert len(graphs) == 1 and "would compile it again" in str(result)
 
 
@@ -328,11 +329,11 @@ def test_a_positive_definite_matrix_stays_one():
     def solution(matrices, sides):
         return torch.cholesky_solve(sides, torch.linalg.cholesky(matrices))
 
-    roots = normal(4, 16, 16)
-    matrices = roots @ roots.mT + 0.05 * torch.eye(16, device=DEVICE)
+    roots = torch.randn(4, 16, 16)
+    matrices = roots @ roots.mT + 0.05 * torch.eye(16)
     matrices = (matrices + matrices.mT) / 2
     never = ["long matrices_0", "long matrices_1"]
-    result = assay.assert_correct(solution, torch.linalg.solve, matrices, normal(4, 16, 3), never=never)
+    result = assay.assert_correct(solution, torch.linalg.solve, matrices, torch.randn(4, 16, 3), never=never)
     assert "matrices_1 from 1 to 159" in str(result) and "positive-definite" not in str(result)
     assay.assert_correct(torch.linalg.cholesky, torch.linalg.cholesky, matrices, edges=False)
 

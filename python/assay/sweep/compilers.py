@@ -49,6 +49,14 @@ def would_recompile(error: BaseException) -> bool:
     return "fail_on_recompile" in str(error)
 
 
+def _has_torch_compiler() -> bool:
+    if "torch" not in sys.modules:
+        return False
+    from assay._torch_private import has_compiler_loaded
+
+    return has_compiler_loaded()
+
+
 class Recompiles:
     """Those of `torch.compile`, which take seconds each."""
 
@@ -57,7 +65,7 @@ class Recompiles:
 
     @contextmanager
     def one_case(self) -> Iterator[None]:
-        if "torch._dynamo" not in sys.modules:
+        if not _has_torch_compiler():
             yield
             return
         import torch
