@@ -331,7 +331,7 @@ def test_a_positive_definite_matrix_stays_one():
 
     roots = torch.randn(4, 16, 16)
     matrices = roots @ roots.mT + 0.05 * torch.eye(16)
-    matrices = (matrices + matrices.mT) / 2
+    matrices[:, 0, 1] *= 1 + 2**-22  # As the order of a sum may leave it
     never = ["long matrices_0", "long matrices_1"]
     result = assay.assert_correct(solution, torch.linalg.solve, matrices, torch.randn(4, 16, 3), never=never)
     assert "matrices_1 from 1 to 159" in str(result) and "positive-definite" not in str(result)

@@ -16,6 +16,8 @@ _DISTINCT_DRAWS = 65_537
 """Longer tensors repeat them. It is prime, so that their rows still differ."""
 _LEAST_EVIDENCE = 8
 """Fewer values obey a rule by chance."""
+_ASYMMETRY = 2**-18
+"""What the order of its sums leaves in a product such as `a @ a.T`."""
 
 
 def _equal_halves(values: Array) -> Array:
@@ -28,6 +30,11 @@ def _equal_neighbours(values: Array) -> Array:
 
 def _symmetric(values: Array) -> Array:
     return (values + values.swapaxes(-1, -2)) / 2
+
+
+def _is_symmetric(values: Array) -> bool:
+    """The sums are wide, since a mask may hold the least number of its type."""
+    return bool(abs(_symmetric(values) - values).sum(dtype="f8") < _ASYMMETRY * abs(values).sum(dtype="f8"))
 
 
 def _positive_definite(symmetric: Array) -> Array:
@@ -62,12 +69,14 @@ def rules_of(values: Array) -> list[Rule]:
     ]
     if values.shape[-1] >= 4:
         exact += [_equal_halves, _equal_neighbours]
-    if values.ndim > 1 and values.shape[-1] == values.shape[-2] > 2:
-        exact += [_symmetric, numpy.tril, numpy.triu]
+    is_square = values.ndim > 1 and values.shape[-1] == values.shape[-2] > 2
+    if is_square:
+        exact += [numpy.tril, numpy.triu]
     rounded = [_unit_sums, _unit_norms, _log_probabilities] if values.shape[-1] > 1 else []
     with numpy.errstate(all="ignore"):
         return [
             *(rule for rule in exact if numpy.array_equal(rule(values), values)),
+            *([_symmetric] if is_square and _is_symmetric(values) else []),
             *(rule for rule in rounded if numpy.allclose(rule(values), values, 2**-6, 2**-20)),
         ]
 
