@@ -50,7 +50,7 @@ def would_recompile(error: BaseException) -> bool:
 
 
 def _has_torch_compiler() -> bool:
-    if "torch" not in sys.modules:
+    if sys.modules.get("torch") is None:
         return False
     from assay._torch_private import has_compiler_loaded
 
