@@ -37,13 +37,6 @@ void follow_probe(Oracle& oracle, const GuardedCaller& caller, const Probe& prob
                   input.name, change, input.name, predicted, allowed));
 }
 
-/// The bound in force, spelt out for each element.
-HostTensor bound_tensor(Oracle& oracle, const TensorSpec& output) {
-  const Truth& truth = oracle.truth();
-  const Bound bound = oracle.bound(truth, output);
-  return changed(truth.values[output.index], [&](double value, std::int64_t i) { return bound.at(i, value); });
-}
-
 void hold_to_invariants(Oracle& oracle, const GuardedCaller& caller, CheckResult& result) {
   if (caller.op().invariants.empty()) return;
   const RunOptions options{.diagnostics = true};
@@ -61,7 +54,7 @@ void hold_to_invariants(Oracle& oracle, const GuardedCaller& caller, CheckResult
         output->diagnostic && caller.device().find({caller.output(*output), first_poison}, {}).count ==
                                   in_whole_bytes(caller.output(*output)).size();
     if (!untouched) state.tensors[i] = results[i];
-    if (!output->diagnostic && is_float(output->type)) state.bounds[i] = bounds[i] = bound_tensor(oracle, *output);
+    if (!output->diagnostic && is_float(output->type)) state.bounds[i] = bounds[i] = oracle.bounds_on_host(*output);
   }
   for (const auto& [name, objection] : caller.op().invariants) {
     if (const auto found = objection(Call(state))) result.fail(fmt::format("not so that {}: {}", name, *found));

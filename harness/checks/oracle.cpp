@@ -1,5 +1,6 @@
 #include "harness/checks/oracle.hpp"
 
+#include "harness/bounds/comparison_tasks.hpp"
 #include "harness/bounds/rounding_tasks.hpp"
 #include "harness/catalog/reference_call.hpp"
 #include "harness/checks/derivatives.hpp"
@@ -106,6 +107,11 @@ const Allowance& Oracle::allowance(const Truth& truth, const TensorSpec& output,
     truth.allowances.emplace(arithmetic, model_->allowances(truth, arithmetic));
   }
   return truth.allowances.at(arithmetic)[output.index];
+}
+
+OwnedTensor Oracle::bounds_on_host(const TensorSpec& output) {
+  const Truth& first = truth();
+  return executor().to_host(executor().changed(first.values[output.index], BoundOf{bound(first, output)}));
 }
 
 const TensorSet& Oracle::second_host_inputs() {

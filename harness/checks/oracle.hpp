@@ -69,6 +69,9 @@ class Oracle {
     return bound(truth, output, arithmetic_);
   }
 
+  /// The bound in force for each element. Infinite where any value is right.
+  [[nodiscard]] OwnedTensor bounds_on_host(const TensorSpec& output);
+
  private:
   [[nodiscard]] OwnedTensor first_values(const TensorSpec& input) const;
   [[nodiscard]] OwnedTensor second_floats(const TensorSpec& input, const OwnedTensor& first) const;

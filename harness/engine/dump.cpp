@@ -1,6 +1,5 @@
 #include "harness/engine/dump.hpp"
 
-#include "harness/bounds/comparison_tasks.hpp"
 #include "harness/config/config.hpp"
 #include "harness/support/output_file.hpp"
 #include "harness/support/phase.hpp"
@@ -13,13 +12,6 @@ void save(Device& device, const Tensor& tensor, const Path& path) {
   const HostTensor copy(tensor.dtype(), tensor.shape());
   device.copy(copy.data(), tensor.data(), tensor.bytes());
   save_npy(path, copy);
-}
-
-/// Infinite where any value is right.
-OwnedTensor bounds_of(Oracle& oracle, const TensorSpec& output) {
-  const Truth& truth = oracle.truth();
-  const Executor& executor = oracle.executor();
-  return executor.to_host(executor.changed(truth.values[output.index], BoundOf{oracle.bound(truth, output)}));
 }
 
 }  // namespace
@@ -44,7 +36,7 @@ std::string dump_case(const Path& root, const std::string& id, Oracle& oracle, c
     save(caller.device(), caller.output(*output), folder / (output->name + ".npy"));
     save_npy(folder / (output->name + ".reference.npy"),
              oracle.executor().to_host(oracle.truth().values[output->index]));
-    if (is_float(output->type)) save_npy(folder / (output->name + ".bound.npy"), bounds_of(oracle, *output));
+    if (is_float(output->type)) save_npy(folder / (output->name + ".bound.npy"), oracle.bounds_on_host(*output));
   }
   if (std::vector<std::int64_t> rows = oracle.sample().rows(); !rows.empty()) {
     save_npy(folder / "reference.rows.npy", Tensor(rows.data(), DType::i64, {std::ssize(rows)}));

@@ -88,6 +88,14 @@ TEST_F(Checks, KinksInOutTensorsAndOptionalInputsRaiseNoAlarm) {
               Exits(0));
 }
 
+ON_EACH_DEVICE(Invariants);
+
+TEST_P(Invariants, AskNothingOfAnOutputThatHasNoBound) {
+  EXPECT_THAT(run_here(R"({"op": "rna_loss_gathered", "dtype": "f16", "passes": "train", "params": {"batch": 4,
+                           "max_frames": 1031, "max_labels": 4, "data": "negative_offset"}})"),
+              ExitsSaying(0, "d_log_probs was not compared"));
+}
+
 ON_EACH_DEVICE(Variants);
 
 TEST_P(Variants, MayDeclineACaseWithAReason) {

@@ -61,9 +61,9 @@ Bounded implied_visit(const Sample& sample, Index t, Index u, const Tensor& grad
   const Index first = sample.offset(t, u);
   const Index label = u < in.label_count ? sample.label(u) : in.blank;
   if (!in.are_logits) {
-    const double second = label != in.blank ? 1 : 0;
-    return {-gradient.at(first + in.blank) - second * gradient.at(first + label),
-            bounds[first + in.blank] + second * bounds[first + label]};
+    const Bounded by_blank{-gradient.at(first + in.blank), bounds[first + in.blank]};
+    if (label == in.blank) return by_blank;
+    return {by_blank.value - gradient.at(first + label), by_blank.bound + bounds[first + label]};
   }
   Index likeliest = -1;
   for (Index symbol = 0; symbol < in.vocab; ++symbol) {

@@ -47,7 +47,7 @@ class Call {
   /// Absent when the harness wants the values alone.
   [[nodiscard]] const Tensor& magnitude(const TensorRef& output) const;
 
-  /// For an invariant: the error allowed in each element of an output.
+  /// For an invariant: the error allowed in each element of an output. Infinite where any value is right.
   [[nodiscard]] const Tensor& bound(const TensorRef& output) const;
 
   /// Scratch memory, with arbitrary contents at the start of every call.
