@@ -38,17 +38,15 @@ CheckResult check_dependent_launch(Oracle& oracle, const GuardedCaller& caller, 
     copies.spans[copies.count++] = {static_cast<std::byte*>(caller.as_given(*input).data()),
                                     kept.emplace_back(device.allocate(bytes)).get(), bytes};
   }
-  const Action call = caller.bare_call();
-  const Action behind_a_late_writer = [&] {
+  const Action write_late = [&] {
     for (const LateCopies::Span& span : std::span(copies.spans, copies.count)) {
       device.copy(span.source, span.target, span.bytes);
       device.fill(span.target, first_poison, span.bytes);
     }
     device.copy_late(copies);
-    call();
   };
   device.copy_late({});  // Loading the kernel would wait for the held stream
-  device.run_held([&] { caller.queue({.as_timed = true, .replay = behind_a_late_writer}); }, 0);
+  device.run_held([&] { caller.queue({.as_timed = true, .just_before = write_late}); }, 0);
   caller.arrange_outputs();
   CheckResult result{"dependent_launch"};
   require_still_right(oracle, caller, first,

@@ -100,7 +100,9 @@ Call::State GuardedCaller::call_state(const RunOptions& options) const {
 
 AllocationChecks GuardedCaller::allocation_checks_for(const RunOptions& options) const {
   AllocationChecks allocation_checks{.backward_may_repeat = options.route == Route::separate};
-  if (inputs_.guarding() == Guarding::guarded || variant_.untracked_stores) allocation_checks.poison = options.poison;
+  // The fills of a framework's free blocks would come between `just_before` and the first kernel.
+  if ((inputs_.guarding() == Guarding::guarded || variant_.untracked_stores) && !options.just_before)
+    allocation_checks.poison = options.poison;
   if (!options.as_timed)
     allocation_checks.allocate = [this, poison = allocation_checks.poison](std::size_t bytes) {
       return own_allocations_.allocate(bytes, poison);
@@ -171,6 +173,7 @@ void GuardedCaller::queue(const RunOptions& options) const {
   set_up(options);
   Call::State state = call_state(options);
   state.allocation_checks = allocation_checks_for(options);
+  if (options.just_before) options.just_before();
   if (!options.replay) return launch_keeping_outputs(state, options);
   options.replay();
   collect(state);

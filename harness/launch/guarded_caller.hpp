@@ -26,6 +26,7 @@ struct RunOptions {
   bool in_place = false;
   bool as_timed = false;  ///< A framework's variant keeps to its framework's allocator
   Action replay;          ///< Such as a captured graph, to run in place of the variant's hooks
+  Action just_before;     ///< Queues work that the variant's first kernel is to follow directly
 };
 
 /// One case's buffers, and the means to call its variant on them.
@@ -62,7 +63,8 @@ class GuardedCaller {
   /// After a run that was only queued: puts outputs that may come in any order in the reference's.
   void arrange_outputs() const;
 
-  // The parts of a run that timing keeps apart. `bare_call` does nothing but call the variant.
+  // The parts of a run that timing keeps apart. `bare_call` does nothing but call the variant, whose caches
+  // and modules stay as the last call left them, so its results needn't be right.
   [[nodiscard]] bool has_state() const;
   void restore_state() const;
   void prepare() const;
