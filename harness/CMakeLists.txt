@@ -38,10 +38,11 @@ endfunction()
 # A Request in, a CaseRecord out.
 assay_sources_in(engine_sources bounds catalog checks config data engine launch measure report support sweep)
 add_library(assay_engine STATIC ${ASSAY_BUILD_INFO} ${engine_sources}
-  device/cpu_device.cpp device/executor.cpp judge/judgement.cpp judge/problem.cpp)
+  device/cpu_device.cpp device/cubin.cpp device/executor.cpp device/sharing.cpp judge/judgement.cpp judge/problem.cpp)
 assay_compile_folders_whole(assay_engine)
 add_dependencies(assay_engine assay_build_info)
 target_include_directories(assay_engine PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
+target_include_directories(assay_engine SYSTEM PRIVATE ${ASSAY_BOOST_INCLUDE_DIR})
 target_link_libraries(assay_engine
   PUBLIC assay::harness nlohmann_json::nlohmann_json fmt::fmt OpenMP::OpenMP_CXX
   PRIVATE benchmark::benchmark Threads::Threads PkgConfig::libzip ${CMAKE_DL_LIBS})
@@ -53,8 +54,7 @@ if(ASSAY_HAS_CUDA)
   set_source_files_properties(checks/gpu_tasks.cu device/gpu_data.cu
     PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
   target_link_libraries(assay_engine PUBLIC assay::kernels PRIVATE CUDA::cublas)
-  target_include_directories(assay_engine SYSTEM PRIVATE
-    ${ASSAY_BOOST_INCLUDE_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
+  target_include_directories(assay_engine SYSTEM PRIVATE ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
   target_compile_definitions(assay_engine PUBLIC ASSAY_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
 else()
   target_sources(assay_engine PRIVATE device/no_gpu.cpp)

@@ -99,7 +99,7 @@ CheckResult check_other_addresses(Oracle& oracle, const GuardedCaller& caller, c
   const double needed = buffer_bytes(caller.op(), oracle.experiment().widest_pass(), caller.pass()) +
                         static_cast<double>(caller.scratch_bytes());
   // The host's figure is its whole memory, which also holds the first buffers and the reference.
-  if (needed * (caller.device().is_gpu() ? 1.1 : 4) > static_cast<double>(caller.device().free_bytes())) {
+  if (!caller.device().has_room_for(needed * (caller.device().is_gpu() ? 1.1 : 4))) {
     result.warn("skipped for size: a second copy of the tensors needs " + bytes_text(needed));
     return result;
   }

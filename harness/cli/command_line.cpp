@@ -28,6 +28,7 @@ class CommandLine {
     add_replay();
     add_compare();
     add_gate();
+    add_explain();
     add_history();
     add_merge();
     add_export();
@@ -113,6 +114,8 @@ class CommandLine {
         ->type_name("FILE");
     parser.add_flag("--as-baseline", run_.selection.as_baseline,
                     "For gate: ignore the configs' plugins and unknown experiments");
+    parser.add_flag("--when-told", run_.when_told, "For gate: open the device, then wait for a line of input")
+        ->group("");
   }
 
   void add_judge() {
@@ -167,7 +170,8 @@ class CommandLine {
     add_selection(parser, gate_.selection);
     parser
         .add_option("--baseline", gate_.baselines,
-                    "An older checkout, or another version of the program, a plugin or the winners; may be repeated")
+                    "git:REVISION, an older checkout, or another version of the program, a plugin or the winners; may "
+                    "be repeated")
         ->type_name("PATH")
         ->required()
         ->allow_extra_args(false);
@@ -183,6 +187,16 @@ class CommandLine {
     parser.add_option("--max-repeat", gate_.max_processes, "The most processes a side to spend on an undecided case")
         ->check(CLI::Range(min_gate_processes, 1000))
         ->capture_default_str();
+    parser.add_flag("--no-counters", gate_.no_counters,
+                    "Explain slower cases without Nsight Compute, which is quicker");
+  }
+
+  void add_explain() {
+    CLI::App& parser = *add("explain", "For gate: trace cases, and read their counters", explain_).group("");
+    add_selection(parser, explain_.selection);
+    parser.add_flag("--as-baseline", explain_.selection.as_baseline);
+    parser.add_option("--ids", explain_.ids)->required();
+    parser.add_option("--counters-for", explain_.counters_for);
   }
 
   void add_history() {
@@ -264,6 +278,7 @@ class CommandLine {
   ReplayCommand replay_;
   CompareCommand compare_;
   GateCommand gate_;
+  ExplainCommand explain_;
   HistoryCommand history_;
   MergeCommand merge_;
   ExportCommand export_;

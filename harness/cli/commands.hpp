@@ -30,6 +30,7 @@ struct RunCommand {
   bool resume = false;
   int repeat = 1;
   std::string repeat_only;
+  bool when_told = false;
   std::string commit;
 };
 
@@ -66,6 +67,14 @@ struct GateCommand {
   std::string baseline_out = "assay-baseline.json";
   double threshold = default_threshold;
   int max_processes = default_max_gate_processes;
+  bool no_counters = false;
+};
+
+/// What a gate asks of each side about its slower cases.
+struct ExplainCommand {
+  SelectionOptions selection;
+  std::string ids;
+  std::string counters_for;  ///< The report beside which ncu's is kept. Empty for no counters
 };
 
 struct HistoryCommand {
@@ -133,6 +142,7 @@ Exit execute(const JudgeCommand& command);
 Exit execute(const TuneCommand& command);
 Exit execute(const CompareCommand& command);
 Exit execute(const GateCommand& command);
+Exit execute(const ExplainCommand& command);
 Exit execute(const HistoryCommand& command);
 Exit execute(const MergeCommand& command);
 Exit execute(const ExportCommand& command);

@@ -1,6 +1,9 @@
 #include "harness/compare/gate.hpp"
 
+#include <omp.h>
+
 #include "harness/cli/selection.hpp"
+#include "harness/device/device.hpp"
 #include "harness/export/replaceable.hpp"
 #include "harness/gate/baseline.hpp"
 #include "harness/gate/own_winners.hpp"
@@ -45,10 +48,24 @@ std::string device_of(const Report& report, const std::string& asked) {
   return report.environment.device.is_cpu() ? "cpu" : asked;
 }
 
-std::vector<std::string> run_arguments(const SelectionOptions& selection, const std::vector<Path>& configs,
-                                       int processes, const Path& undecided) {
-  std::vector<std::string> arguments{"--device",      selection.device, "--repeat", std::to_string(processes),
-                                     "--repeat-only", undecided};
+/// How far the sides' processes may overlap. Those of this program take turns at timing by themselves.
+struct Overlap {
+  std::optional<ChosenGpu> gpu;  ///< Absent if they can't at all
+  int rounds_ahead = 0;
+};
+
+Overlap overlap_for(const Baseline& baseline, const std::string& device) {
+  constexpr int least_cores = 8;  // With fewer, one side's start would show in the other's time on the host
+  constexpr std::size_t memory_for_a_round = std::size_t{16} << 30;  // Of which two idle contexts take about 6%
+  if (device == "cpu" || !same_file(baseline.program.file, own_program().file) || omp_get_num_procs() < least_cores ||
+      gpu_obstacle())
+    return {};
+  const ChosenGpu gpu = choose_gpu(gpu_index_in(device));
+  return {gpu, static_cast<int>(gpu.memory_bytes / memory_for_a_round)};
+}
+
+std::vector<std::string> selecting_arguments(const SelectionOptions& selection, const std::vector<Path>& configs) {
+  std::vector<std::string> arguments;
   if (!selection.filter.empty()) arguments.push_back("--filter=" + selection.filter);
   if (!selection.experiment.empty()) arguments.push_back("--experiment=" + selection.experiment);
   arguments.insert(arguments.end(), configs.begin(), configs.end());
@@ -86,34 +103,49 @@ Exit execute(const GateCommand& command) {
   const std::vector<Path> configs = configs_of(command.selection);
   const Baseline old = baseline_from(command.baselines, command.shared, configs);
   const std::vector<Path> old_configs = baselines_configs(configs, old, scratch.path());
-  const GateSide baseline("baseline", command.baseline_out, old.program, old.plugins,
-                          old.checkouts ? old.checkouts->environment() : std::vector<std::string>());
-  const GateSide candidate("candidate", command.selection.out, own_program(), loaded_plugin_paths());
-  remove_stale_report(place, command.selection.out);
+  const SelectionOptions& selection = command.selection;
+  GateSide baseline({"baseline", command.baseline_out, old.program, old.plugins,
+                     old.checkouts ? old.checkouts->environment() : std::vector<std::string>(),
+                     selecting_arguments(selection, old_configs)});
+  GateSide candidate(
+      {"candidate", selection.out, own_program(), loaded_plugin_paths(), {}, selecting_arguments(selection, configs)});
+  const auto of = [&](Side side) -> GateSide& { return side == Side::baseline ? baseline : candidate; };
+  remove_stale_report(place, selection.out);
   remove_stale_report(baselines_place, command.baseline_out);
-  SelectionOptions selection = command.selection;
+  const Overlap overlap = overlap_for(old, selection.device);
+  std::string device = overlap.gpu ? fmt::format("cuda:{}", overlap.gpu->index) : selection.device;
   std::optional<Report> wrong_candidate;
-  std::map<Side, Report> loaded;  // Without their cases
-  const Measure measure = [&](Side side, int processes, const std::vector<std::string>& ids) {
-    const Path undecided = scratch.path() / "undecided";
-    write_atomically(undecided, {join(ids, "\n")});
-    if (side == Side::candidate && processes > 1)
-      print_error(fmt::format("process {} a side, for {} cases", processes, ids.size()));
-    Report report =
-        (side == Side::baseline ? baseline : candidate)
-            .extend(run_arguments(selection, side == Side::baseline ? old_configs : configs, processes, undecided));
-    selection.device = device_of(report, selection.device);
+  std::map<Side, LoadedCode> loaded;
+  const auto finish = [&](Side side, int processes) {
+    Report report = of(side).finish();
+    device = device_of(report, device);
     if (side == Side::candidate && report.tally().failed > 0) wrong_candidate = report;
-    loaded[side] = {.file = report.file, .code = report.code};
+    loaded[side] = all_code_of(report);
     if (side == Side::baseline && processes == 1) {
       for (const std::string& file : {selection.out, command.baseline_out}) require_replaceable(file, FileKind::report);
     }
     require_separate(old, loaded[Side::baseline], loaded[Side::candidate]);
+    if (report.asks_for_timing())
+      of(side).prepare_until(std::min(processes + overlap.rounds_ahead, min_gate_processes), device);
     return report;
+  };
+  const Measure measure = [&](Side side, int processes, const std::vector<std::string>& ids) {
+    if (side == Side::candidate && processes > 1)
+      print_error(fmt::format("process {} a side, for {} cases", processes, ids.size()));
+    if (overlap.gpu) of(side).begin(processes, ids, device);
+    return [&, side, processes, ids] {
+      if (!overlap.gpu) of(side).begin(processes, ids, device);
+      return finish(side, processes);
+    };
   };
   const CompareOptions options{command.threshold};
   try {
-    const GateReports reports = run_gate(measure, options, command.max_processes);
+    GateReports reports = run_gate(measure, options, command.max_processes);
+    for (const auto& [side, ids] : ids_to_explain(reports, options)) {
+      print_error(fmt::format("tracing {} slower cases in the {}", ids.size(), name_of(side)));
+      of(side).explain(side == Side::baseline ? reports.baseline : reports.candidate, ids, device,
+                       !command.no_counters);
+    }
     baseline.publish();
     candidate.publish();
     return print_comparison(reports.baseline, reports.candidate, options);

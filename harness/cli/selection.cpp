@@ -45,7 +45,7 @@ std::vector<std::string> devices_named(const std::string& text) {
     throw bad_input("--device must be auto, cpu, cuda or cuda:N[,N...], not \"{}\"", text);
   }
   if (!text.starts_with("cuda:")) return std::vector(std::ranges::count(text, ',') + 1, text.substr(0, text.find(',')));
-  std::set<int> indices;  // Every run locks its GPUs in one order, so that no two wait for each other
+  std::set<int> indices;
   std::istringstream list(text.substr(text.find(':') + 1));
   for (std::string index; std::getline(list, index, ',');) {
     if (!indices.insert(std::stoi(index)).second) throw bad_input("--device lists cuda:{} twice", index);
@@ -90,6 +90,13 @@ void select_experiment(const SelectionOptions& selection, std::vector<Experiment
   std::erase_if(experiments, [&](const Experiment& experiment) { return experiment.label != selection.experiment; });
   if (experiments.empty())
     throw bad_input("--experiment: {}", unknown_name("experiment", selection.experiment, labels));
+}
+
+std::function<bool(const Case&)> listed_in(const Path& file) {
+  std::set<std::string> ids;
+  std::istringstream lines(read_file(file));
+  for (std::string line; std::getline(lines, line);) ids.insert(line.substr(0, line.find('\r')));
+  return [ids = std::move(ids)](const Case& planned) { return ids.contains(planned.id); };
 }
 
 void apply_timing_flags(const RunCommand& command, std::vector<Experiment>& experiments) {

@@ -32,4 +32,7 @@ void require_report_place(const Path& report, const std::vector<std::string>& co
 /// The folder of configs, schemas and templates that is installed beside the program.
 Path shipped_files();
 
+/// Whether a case's id is a line of this file.
+std::function<bool(const Case&)> listed_in(const Path& file);
+
 }  // namespace assay

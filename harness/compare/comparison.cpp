@@ -19,7 +19,8 @@ std::optional<std::string> obstacle_in(const Report& baseline, const Report& can
                                        const std::vector<CasePair>& pairs) {
   const std::string& first = baseline.environment.device.name;
   const std::string& second = candidate.environment.device.name;
-  if (first != second) return fmt::format("their devices differ: {} and {}", first, second);
+  if (first != second && first != no_device_name && second != no_device_name)
+    return fmt::format("their devices differ: {} and {}", first, second);
   for (const CasePair& pair : pairs) {
     if (!pair.both_timed() || pair.baseline->timing->mode == pair.candidate->timing->mode) continue;
     return fmt::format("their timing modes differ: {} and {}", name_of(pair.baseline->timing->mode),
@@ -79,11 +80,15 @@ class Judge {
       result.ratio = ratio_of(*before.timing, *after.timing, timed_pairs_);
       result.verdict = options_.across_devices ? Verdict::unjudged : speed_verdict(*result.ratio, threshold);
       const std::optional<Ratio> with_host = ratio_with_host_of(*before.timing, *after.timing, timed_pairs_);
-      if (with_host && with_host->low > 1 + threshold && result.verdict > Verdict::slower && !options_.across_devices) {
+      const bool waits_for_host =
+          with_host && with_host->low > 1 + threshold && result.verdict > Verdict::slower && !options_.across_devices;
+      if (waits_for_host) {
         result.ratio = with_host;
         result.verdict = Verdict::slower;
         remark("the ratio is that of a loop of calls, which waits for the host");
       }
+      if (result.verdict == Verdict::slower)
+        result.slowdown = explain_slowdown(before, after, candidate_.environment.device, waits_for_host);
     }
     if (const auto loss = accuracy_loss(before, after)) {
       result.verdict = std::min(result.verdict, Verdict::less_accurate);
@@ -164,6 +169,13 @@ Exit CaseComparison::exit() const {
   if (verdict <= Verdict::less_accurate) return Exit::regression;
   if (verdict <= Verdict::other_inputs) return Exit::incomparable;
   return verdict == Verdict::too_noisy ? Exit::noisy : Exit::ok;
+}
+
+std::vector<std::string> CaseComparison::notes() const {
+  std::vector<std::string> all{slowdown.cause, detail};
+  std::ranges::copy(slowdown.evidence, std::back_inserter(all));
+  std::erase(all, "");
+  return all;
 }
 
 std::string CaseComparison::ratio_text() const {

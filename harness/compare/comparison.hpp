@@ -3,6 +3,7 @@
 #include "harness/compare/defaults.hpp"
 #include "harness/compare/pairing.hpp"
 #include "harness/compare/ratio.hpp"
+#include "harness/compare/slowdown.hpp"
 
 namespace assay {
 
@@ -38,9 +39,13 @@ struct CaseComparison : CasePair {
   Verdict verdict = Verdict::same;
   std::optional<Ratio> ratio;
   std::string detail;
+  Slowdown slowdown;  ///< For the verdict `slower`
 
   [[nodiscard]] const std::string& id() const { return (candidate ? candidate : baseline)->id; }
   [[nodiscard]] Exit exit() const;
+
+  /// The likeliest cause of a slowdown, the detail, and the evidence, as far as there are any.
+  [[nodiscard]] std::vector<std::string> notes() const;
 
   /// Untimed cases without a remark are counted, but get no row.
   [[nodiscard]] bool is_listed() const { return verdict != Verdict::checked || !detail.empty(); }

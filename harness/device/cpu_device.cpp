@@ -21,6 +21,8 @@ std::string processor_name() {
 
 class CpuDevice final : public Device {
  public:
+  using Device::Device;
+
   [[nodiscard]] std::string label() const override { return "cpu"; }
   [[nodiscard]] std::size_t free_bytes() const override { return host_memory_bytes(); }
 
@@ -101,6 +103,8 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu() { return std::make_unique<CpuDevice>(); }
+std::unique_ptr<Device> open_cpu() { return std::make_unique<CpuDevice>(std::make_shared<Sharing>()); }
+
+std::unique_ptr<Device> Device::open_host() const { return std::make_unique<CpuDevice>(sharing_); }
 
 }  // namespace assay

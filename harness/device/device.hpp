@@ -7,6 +7,7 @@
 
 #include "assay/op.hpp"
 #include "harness/core/distribution.hpp"
+#include "harness/device/sharing.hpp"
 #include "harness/report/environment.hpp"
 #include "harness/report/kernel_time.hpp"
 #include "harness/support/parallel.hpp"
@@ -48,7 +49,7 @@ struct LateCopies {
 /// kernels. Work is ordered on one stream; a function that returns a value waits for it.
 class Device {
  public:
-  Device() = default;
+  explicit Device(std::shared_ptr<Sharing> sharing) : sharing_(std::move(sharing)) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
@@ -60,12 +61,18 @@ class Device {
   [[nodiscard]] virtual DeviceInfo describe() const = 0;
   /// Clocks and throttling, right now.
   [[nodiscard]] virtual Conditions conditions() const { return {}; }
-  /// A warning, if another process was using the device when it was opened.
+  /// A warning, if a process that doesn't take turns was using the device when it was opened.
   [[nodiscard]] virtual std::optional<std::string> crowding() const { return std::nullopt; }
   [[nodiscard]] virtual std::size_t free_bytes() const = 0;
+  /// Throws `OutOfMemory` in place of false where others may be to blame, so that the case runs again without them.
+  [[nodiscard]] virtual bool has_room_for(double bytes) const { return bytes <= static_cast<double>(free_bytes()); }
 
-  /// For a process that keeps it open between uses. Meanwhile others may lock it, and the process's current GPU is the
-  /// one that it had before.
+  /// Whoever uses the device holds a claim on it.
+  [[nodiscard]] Sharing& sharing() const { return *sharing_; }
+  /// The CPU. This device's other users pause while that is timed too.
+  [[nodiscard]] std::unique_ptr<Device> open_host() const;
+
+  /// For a process that keeps it open between uses. Meanwhile its current GPU is the one that it had before.
   virtual void release() {}
   virtual void reacquire() {}
 
@@ -82,7 +89,7 @@ class Device {
   /// The positions that match `pattern`, and `also` too unless its tensor is absent.
   virtual Matches find(const Pattern& pattern, const Pattern& also) = 0;
 
-  /// Waits for all work on the device, on any stream, and throws if any of it failed.
+  /// Waits for all work on the device, on any stream, and throws if any of it failed. Others may then time theirs.
   virtual void finish() {}
 
   /// Queues `work` behind a kernel that keeps the stream waiting until all of it is queued, and `linger_seconds` more.
@@ -103,6 +110,9 @@ class Device {
   /// An entry for each kernel, copy and fill that `work` launches, in order. Throws `Untraceable`.
   virtual std::vector<KernelTime> trace(const Action& /*work*/) { throw Untraceable("the CPU has no kernels"); }
 
+  /// Traces then have a hash of each kernel that is loaded from now on. It shuts other profilers out of the process.
+  virtual void watch_machine_code() {}
+
   struct Capture {
     Action replay;  ///< Empty if the work can't be captured
     std::string obstacle;
@@ -119,15 +129,28 @@ class Device {
   virtual std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) = 0;
   /// Queues multiply-adds at the highest rate, and returns the number of operations; 0 if it has no such load.
   virtual double arithmetic_load(Work::Unit /*unit*/) { return 0; }
+
+ private:
+  std::shared_ptr<Sharing> sharing_;
 };
 
 std::unique_ptr<Device> open_cpu();
 
-/// Locks and opens a GPU: the given one, or the least busy. Calls `on_wait` before waiting for another's lock.
-std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait);
+struct ChosenGpu {
+  int index = 0;
+  std::size_t memory_bytes = 0;
+  std::shared_ptr<Sharing> sharing;  ///< While it lasts, others choose another GPU if they can
+};
 
-/// Opens a GPU whose lock another process of the same run holds. Nothing that it times means anything.
-std::unique_ptr<Device> open_gpu_as_guest(int index);
+/// The given one, or else the least busy of those that no other process uses, or of all. It makes no context.
+ChosenGpu choose_gpu(std::optional<int> index);
+std::unique_ptr<Device> open_gpu(std::optional<int> index);
+
+/// The N of "cuda:N".
+inline std::optional<int> gpu_index_in(const std::string& label) {
+  const std::size_t colon = label.find(':');
+  return colon == std::string::npos ? std::nullopt : std::optional(std::stoi(label.substr(colon + 1)));
+}
 
 /// The GPU that this process has opened and not released.
 std::optional<int> gpu_in_use();

@@ -2,6 +2,7 @@
 #include <cuda_runtime_api.h>
 
 #include <array>
+#include <map>
 #include <thread>
 
 #include "assay/kernels/context.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 using kernels::Status;
 
-std::optional<int> locked_gpu;
+std::optional<int> current_gpu;
 
 void require(const Status& status) {
   if (status.ok()) return;
@@ -70,9 +71,11 @@ std::optional<int> older_ptx_in(cudaGraph_t graph, int device_major) {
 
 class GpuDevice final : public Device {
  public:
-  GpuDevice(int index, kernels::DeviceLock lock) : lock_(std::move(lock)) {
+  explicit GpuDevice(const ChosenGpu& chosen) : Device(chosen.sharing) {
+    const int index = chosen.index;
     require(kernels::device_properties(index, properties_));
-    found_ = kernels::device_activity(properties_);  // Before this process has a context there
+    // Before this process has a context there.
+    if (!sharing().has_other_users()) found_ = kernels::device_activity(properties_);
     make_current(index);
     require(context_.create(index));
     require(totals_.allocate(index, sizeof(gpu::Totals)));
@@ -132,16 +135,20 @@ class GpuDevice final : public Device {
     return free;
   }
 
+  [[nodiscard]] bool has_room_for(double bytes) const override {
+    if (Device::has_room_for(bytes)) return true;
+    if (bytes < static_cast<double>(properties_.memory_bytes) && sharing().has_other_users() &&
+        !sharing().has_all_memory())
+      throw OutOfMemory(fmt::format("out of GPU memory, which others share, wanting {}", bytes_text(bytes)));
+    return false;
+  }
+
   void release() override {
-    lock_.release();
-    locked_gpu.reset();
+    current_gpu.reset();
     if (earlier_device_ != context_.device()) cudaSetDevice(earlier_device_);
   }
 
-  void reacquire() override {
-    require(lock_.acquire(context_.device(), kernels::WhenLocked::wait));
-    make_current(context_.device());
-  }
+  void reacquire() override { make_current(context_.device()); }
 
   void use_default_stream() override { queue_.stream = cudaStreamLegacy; }
 
@@ -182,10 +189,13 @@ class GpuDevice final : public Device {
     reset_floating_point_mode();
     require(cudaGetLastError());
     require(cudaDeviceSynchronize());
+    sharing().give_way();
   }
 
   bool run_held(const Action& work, double linger_seconds) override {
     constexpr std::int64_t give_up_nanoseconds = 50'000'000;
+    // What runs early only shows if this process's turn on the card doesn't come late.
+    const Sharing::Claim alone(sharing(), Need::time);
     auto* flags = hold_flags_.data<gpu::HoldFlags>();
     flags->released = 0;
     flags->gave_up = 0;
@@ -236,6 +246,8 @@ class GpuDevice final : public Device {
       finish();
     });
   }
+
+  void watch_machine_code() override { gpu::watch_machine_code(); }
 
   Capture capture(const Action& work) override {
     if (stream() == cudaStreamLegacy) return {.obstacle = "it runs on the default stream"};
@@ -291,7 +303,7 @@ class GpuDevice final : public Device {
   void make_current(int index) {
     require(cudaGetDevice(&earlier_device_));
     require(cudaSetDevice(index));
-    locked_gpu = index;
+    current_gpu = index;
   }
 
   /// A launch can cost 1 us more or less, depending on how many came before it. Samples that each make the same number
@@ -309,7 +321,6 @@ class GpuDevice final : public Device {
     return totals;
   }
 
-  kernels::DeviceLock lock_;
   kernels::DeviceProperties properties_;
   kernels::DeviceActivity found_;
   kernels::Context context_;
@@ -324,6 +335,15 @@ class GpuDevice final : public Device {
   std::shared_ptr<std::byte> eviction_;
 };
 
+template <class Step>
+auto on_usable_gpu(Step step) {
+  try {
+    return step();
+  } catch (const Failure& failure) {
+    throw machine_limit("can't use the GPU: {}", failure.what());
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> gpu_obstacle() {
@@ -332,11 +352,7 @@ std::optional<std::string> gpu_obstacle() {
   return status.ok() ? std::nullopt : std::optional<std::string>(status.cause());
 }
 
-std::unique_ptr<Device> open_gpu_as_guest(int index) {
-  return std::make_unique<GpuDevice>(index, kernels::DeviceLock());
-}
-
-std::optional<int> gpu_in_use() { return locked_gpu; }
+std::optional<int> gpu_in_use() { return current_gpu; }
 
 std::vector<std::string> list_gpus() {
   std::vector<std::string> lines;
@@ -348,25 +364,41 @@ std::vector<std::string> list_gpus() {
   return lines;
 }
 
-std::unique_ptr<Device> open_gpu(std::optional<int> index, const Action& on_wait) {
+ChosenGpu choose_gpu(std::optional<int> index) {
   int count = 0;
   const Status present = kernels::device_count(count);
   if (!present.ok()) throw machine_limit("no usable GPU: {}", present.cause());
   if (index >= count) throw machine_limit("there is no cuda:{}; the last GPU is cuda:{}", *index, count - 1);
 
-  std::vector<kernels::DeviceLock> locks;
-  const auto lock = [&](kernels::WhenLocked when) {
-    return index ? kernels::lock_devices({*index}, when, locks) : kernels::lock_least_busy(1, when, locks);
+  return on_usable_gpu([&] {
+    std::multimap<std::pair<unsigned, std::uint64_t>, ChosenGpu> by_load;
+    std::vector<kernels::DeviceProperties> gpus(count);
+    for (int each = index.value_or(0); each <= index.value_or(count - 1); ++each) {
+      require(kernels::device_properties(each, gpus[each]));
+      const auto activity = index || count == 1 ? kernels::DeviceActivity() : kernels::device_activity(gpus[each]);
+      by_load.emplace(std::pair(activity.busy_percent.value_or(0), activity.used_bytes.value_or(0)),
+                      ChosenGpu{each, gpus[each].memory_bytes});
+    }
+    for (auto& [load, gpu] : by_load) {
+      gpu.sharing = std::make_shared<Sharing>(gpus[gpu.index].uuid);
+      if (gpu.sharing->was_first()) return gpu;
+    }
+    return by_load.begin()->second;
+  });
+}
+
+std::unique_ptr<Device> open_gpu(std::optional<int> index) {
+  const ChosenGpu chosen = choose_gpu(index);
+  const auto open_with = [&](Need need) {
+    const Sharing::Claim claim(*chosen.sharing, need);
+    return on_usable_gpu([&] { return std::make_unique<GpuDevice>(chosen); });
   };
   try {
-    const Status at_once = lock(kernels::WhenLocked::fail);
-    const bool taken = at_once.code() == Status::Code::unavailable;
-    if (taken) on_wait();
-    require(taken ? lock(kernels::WhenLocked::wait) : at_once);
-    const int locked = locks.front().device();
-    return std::make_unique<GpuDevice>(locked, std::move(locks.front()));
-  } catch (const Failure& failure) {
-    throw machine_limit("can't use the GPU: {}", failure.what());
+    return open_with(Need::check);
+  } catch (const Failure&) {
+    if (!chosen.sharing->has_company()) throw;
+    cudaGetLastError();
+    return open_with(Need::all_memory);  // A context takes memory too
   }
 }
 

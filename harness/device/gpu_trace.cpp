@@ -5,9 +5,11 @@
 #include <cupti.h>
 #include <fmt/format.h>
 
-#include <boost/core/demangle.hpp>
 #include <mutex>
+#include <set>
 
+#include "harness/device/cubin.hpp"
+#include "harness/support/hash.hpp"
 #include "kernels/runtime/vendor.hpp"
 
 // CUPTI is loaded only when it is wanted, since it slows launches and shuts out other profilers.
@@ -20,10 +22,27 @@ namespace {
 constexpr std::array activities{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                 CUPTI_ACTIVITY_KIND_MEMSET};
 
+constexpr std::array launchers{CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                               CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
+                               CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+                               CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
+                               CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
+                               CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz};
+
+struct Launch {
+  KernelTime kernel;
+  std::size_t dynamic_shared_bytes = 0;
+};
+
 /// CUPTI calls back from threads of its own.
 struct Recording {
   std::mutex mutex;
-  std::multimap<std::uint64_t, KernelTime> by_start;
+  CUpti_SubscriberHandle lasting_subscriber = nullptr;
+  std::map<std::string, std::vector<std::uint64_t>> code_by_name;  ///< In the order of loading
+  std::map<CUfunction, std::uint64_t> code_by_function;  ///< Triton gives one name to all versions of a kernel
+
+  // Of one trace.
+  std::multimap<std::uint64_t, Launch> by_start;
   std::map<std::string, CUfunction> functions;  ///< By mangled name
 };
 
@@ -41,10 +60,10 @@ void require_traced(CUptiResult result) {
 }
 
 template <class Activity>
-void add(const Activity& activity, KernelTime launch) {
+void add(const Activity& activity, KernelTime launch, std::size_t dynamic_shared_bytes = 0) {
   launch.median_ns = static_cast<double>(activity.end - activity.start);
   const std::lock_guard lock(recording().mutex);
-  recording().by_start.emplace(std::uint64_t{activity.start}, std::move(launch));
+  recording().by_start.emplace(std::uint64_t{activity.start}, Launch{std::move(launch), dynamic_shared_bytes});
 }
 
 /// Later versions of these records only add to their ends.
@@ -55,11 +74,13 @@ void add_record(const CUpti_Activity* record) {
     add(*reinterpret_cast<const CUpti_ActivityMemset4*>(record), {.name = "memset"});
   if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) return;
   const auto& kernel = *reinterpret_cast<const CUpti_ActivityKernel9*>(record);
-  add(kernel, {.name = kernel.name != nullptr ? kernel.name : "",
-               .grid = {kernel.gridX, kernel.gridY, kernel.gridZ},
-               .block = {kernel.blockX, kernel.blockY, kernel.blockZ},
-               .registers = std::int64_t{kernel.registersPerThread},
-               .shared_bytes = kernel.staticSharedMemory + kernel.dynamicSharedMemory});
+  add(kernel,
+      {.name = kernel.name != nullptr ? kernel.name : "",
+       .grid = {kernel.gridX, kernel.gridY, kernel.gridZ},
+       .block = {kernel.blockX, kernel.blockY, kernel.blockZ},
+       .registers = std::int64_t{kernel.registersPerThread},
+       .shared_bytes = kernel.staticSharedMemory + kernel.dynamicSharedMemory},
+      kernel.dynamicSharedMemory);
 }
 
 void give_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* max_records) {
@@ -76,8 +97,7 @@ void take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* 
 }
 
 /// A record of activity doesn't count spills. Only the function's handle leads to them.
-void note_function(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId launcher, const void* data) {
-  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+void note_launch(CUpti_CallbackId launcher, const CUpti_CallbackData& call) {
   if (call.callbackSite != CUPTI_API_ENTER || call.symbolName == nullptr) return;
   const bool has_config =
       launcher == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx || launcher == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
@@ -85,6 +105,52 @@ void note_function(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_Callba
   recording().functions[call.symbolName] = has_config
                                                ? static_cast<const cuLaunchKernelEx_params*>(call.functionParams)->f
                                                : *static_cast<const CUfunction*>(call.functionParams);
+}
+
+void note_module(const CUpti_ModuleResourceData& module) {
+  const auto hashes = code_hashes_in({module.pCubin, module.cubinSize});
+  const std::lock_guard lock(recording().mutex);
+  for (const auto& [name, hash] : hashes) recording().code_by_name[name].push_back(hash);
+}
+
+void note_lookup(const CUpti_CallbackData& call) {
+  if (call.callbackSite != CUPTI_API_EXIT || *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS)
+    return;
+  const auto& lookup = *static_cast<const cuModuleGetFunction_params*>(call.functionParams);
+  const std::lock_guard lock(recording().mutex);
+  const auto versions = recording().code_by_name.find(lookup.name);
+  if (versions != recording().code_by_name.end()) recording().code_by_function[*lookup.hfunc] = versions->second.back();
+}
+
+void on_event(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId event, const void* data) {
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    const void* module = static_cast<const CUpti_ResourceData*>(data)->resourceDescriptor;
+    return note_module(*static_cast<const CUpti_ModuleResourceData*>(module));
+  }
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  event == CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction ? note_lookup(call) : note_launch(event, call);
+}
+
+std::string code_of(const std::string& name, CUfunction function) {
+  if (recording().code_by_function.contains(function)) return hash_text(recording().code_by_function[function]);
+  const std::vector<std::uint64_t>& versions = recording().code_by_name[name];
+  return std::set(versions.begin(), versions.end()).size() == 1 ? hash_text(versions.front()) : "";
+}
+
+std::optional<double> occupancy_of(const Launch& launch, CUfunction function) {
+  constexpr int warp = 32;
+  const std::vector<std::int64_t>& block = launch.kernel.block;
+  const auto threads = static_cast<int>(block[0] * block[1] * block[2]);
+  int blocks = 0;
+  int most_threads = 0;
+  CUdevice device = 0;
+  const bool known = ASSAY_DRIVER(OccupancyMaxActiveBlocksPerMultiprocessor)(
+                         &blocks, function, threads, launch.dynamic_shared_bytes) == CUDA_SUCCESS &&
+                     ASSAY_DRIVER(CtxGetDevice)(&device) == CUDA_SUCCESS &&
+                     ASSAY_DRIVER(DeviceGetAttribute)(&most_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+                                                      device) == CUDA_SUCCESS;
+  const int resident = blocks * ((threads + warp - 1) / warp * warp);
+  return known && blocks > 0 ? std::optional(100.0 * resident / most_threads) : std::nullopt;
 }
 
 std::optional<std::int64_t> local_bytes_of(CUfunction function) {
@@ -102,21 +168,19 @@ std::optional<std::int64_t> local_bytes_of(CUfunction function) {
 void stop_recording(CUpti_SubscriberHandle subscriber) {
   for (const CUpti_ActivityKind kind : activities) ASSAY_CUPTI(ActivityDisable)(kind);
   ASSAY_CUPTI(ActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  ASSAY_CUPTI(Unsubscribe)(subscriber);
+  for (const CUpti_CallbackId launcher : launchers)
+    ASSAY_CUPTI(EnableCallback)(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, launcher);
+  if (subscriber != recording().lasting_subscriber) ASSAY_CUPTI(Unsubscribe)(subscriber);
 }
 
 void record(const Action& work) {
   if (!ASSAY_CUPTI(Subscribe))
     throw Untraceable(fmt::format("libcupti.so.{} is not on the library path", ASSAY_CUDA_MAJOR));
-  CUpti_SubscriberHandle subscriber = nullptr;
-  require_traced(ASSAY_CUPTI(Subscribe)(&subscriber, note_function, nullptr));
+  CUpti_SubscriberHandle subscriber = recording().lasting_subscriber;
+  if (subscriber == nullptr) require_traced(ASSAY_CUPTI(Subscribe)(&subscriber, on_event, nullptr));
   const std::unique_ptr<CUpti_Subscriber_st, decltype(&stop_recording)> stopper(subscriber, stop_recording);
-  for (const CUpti_CallbackId launcher :
-       {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
-        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
-        CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz}) {
+  for (const CUpti_CallbackId launcher : launchers)
     require_traced(ASSAY_CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, launcher));
-  }
   require_traced(ASSAY_CUPTI(ActivityRegisterCallbacks)(give_buffer, take_buffer));
   for (const CUpti_ActivityKind kind : activities) require_traced(ASSAY_CUPTI(ActivityEnable)(kind));
   work();
@@ -129,14 +193,28 @@ std::vector<KernelTime> trace(const Action& work) {
   recording().functions.clear();
   record(work);
   std::vector<KernelTime> launches;
-  for (auto& [start, launch] : recording().by_start) {
+  for (auto& [start, traced] : recording().by_start) {
+    KernelTime& launch = traced.kernel;
     const auto function = recording().functions.find(launch.name);
-    if (function != recording().functions.end()) launch.local_bytes = local_bytes_of(function->second);
-    // The demangler would take a plain name such as "f" for a type.
-    if (launch.name.starts_with("_Z")) launch.name = boost::core::demangle(launch.name.c_str());
+    if (function != recording().functions.end() && !launch.block.empty()) {
+      launch.local_bytes = local_bytes_of(function->second);
+      launch.occupancy_percent = occupancy_of(traced, function->second);
+      launch.code = code_of(launch.name, function->second);
+    }
+    launch.name = kernel_name(launch.name);
     launches.push_back(std::move(launch));
   }
   return launches;
+}
+
+void watch_machine_code() {
+  CUpti_SubscriberHandle subscriber = nullptr;
+  if (recording().lasting_subscriber != nullptr ||
+      ASSAY_CUPTI(Subscribe)(&subscriber, on_event, nullptr) != CUPTI_SUCCESS)
+    return;
+  recording().lasting_subscriber = subscriber;
+  ASSAY_CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  ASSAY_CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction);
 }
 
 }  // namespace assay::gpu
@@ -146,5 +224,7 @@ std::vector<KernelTime> trace(const Action& work) {
 std::vector<assay::KernelTime> assay::gpu::trace(const Action& /*work*/) {
   throw Untraceable("this build's CUDA toolkit has no cupti.h");
 }
+
+void assay::gpu::watch_machine_code() {}
 
 #endif

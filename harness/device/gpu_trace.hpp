@@ -7,4 +7,7 @@ namespace assay::gpu {
 /// What CUPTI records while `work` runs, which must wait for all that it launches. Throws `Untraceable`.
 std::vector<KernelTime> trace(const Action& work);
 
+/// Does nothing where CUPTI can't be had, which `trace` then says.
+void watch_machine_code();
+
 }  // namespace assay::gpu

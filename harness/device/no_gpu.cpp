@@ -11,10 +11,11 @@ std::optional<int> gpu_in_use() { return std::nullopt; }
 
 std::vector<std::string> list_gpus() { return {}; }
 
-std::unique_ptr<Device> open_gpu(std::optional<int> /*index*/, const Action& /*on_wait*/) {
-  throw machine_limit("no usable GPU: {}", *gpu_obstacle());
-}
+ChosenGpu choose_gpu(std::optional<int> /*index*/) { throw machine_limit("no usable GPU: {}", *gpu_obstacle()); }
 
-std::unique_ptr<Device> open_gpu_as_guest(int index) { return open_gpu(index, {}); }
+std::unique_ptr<Device> open_gpu(std::optional<int> index) {
+  choose_gpu(index);
+  return nullptr;
+}
 
 }  // namespace assay

@@ -19,7 +19,11 @@ constexpr auto layout<Plugin> = std::tuple{required("file", &Plugin::file), requ
 template <>
 constexpr auto layout<OpenDevice> =
     std::tuple{required("device", &OpenDevice::device), required("plugins", &OpenDevice::plugins),
-               required("load_log", &OpenDevice::load_log), required("as_guest", &OpenDevice::as_guest)};
+               required("load_log", &OpenDevice::load_log)};
+
+template <>
+constexpr auto layout<Progress> =
+    std::tuple{required("name", &Progress::phase), if_set("has_company", &Progress::has_company)};
 
 template <>
 constexpr auto layout<Refusal> = std::tuple{required("message", &Refusal::message), required("exit", &Refusal::exit)};
@@ -44,6 +48,7 @@ constexpr auto layout<Request> = std::tuple{
     required("dump_folder", &Request::dump_folder),
     required("configuration", &Request::configuration),
     if_set("watches_for_stalls", &Request::watches_for_stalls),
+    if_set("is_alone", &Request::is_alone),
     if_set("cutoff_ns", &Request::cutoff_ns),
 };
 
@@ -55,9 +60,8 @@ namespace {
 Json message_of(const OpenDevice& open) { return {{"open", fields::encode(open)}}; }
 Json message_of(Calibrate /*command*/) { return {{"calibrate", true}}; }
 Json message_of(TimeLoads /*command*/) { return {{"time_loads", true}}; }
-Json message_of(WarmUp /*command*/) { return {{"warm_up", true}}; }
 Json message_of(Stop /*command*/) { return {{"stop", true}}; }
-Json message_of(const Progress& progress) { return {{"phase", progress.phase}}; }
+Json message_of(const Progress& progress) { return {{"phase", fields::encode(progress)}}; }
 Json message_of(const Refusal& refusal) { return {{"refusal", fields::encode(refusal)}}; }
 Json message_of(const Calibration& calibration) { return {{"calibration", to_json(calibration)}}; }
 Json message_of(const LoadTimes& times) { return {{"load_times", fields::encode(times)}}; }
@@ -96,7 +100,7 @@ std::optional<Reply> decode_reply(const Json& message) {
   const std::string& kind = message.begin().key();
   const Json& body = message.front();
   try {
-    if (kind == "phase") return Progress{fields::decoded<std::string>(body)};
+    if (kind == "phase") return fields::decoded<Progress>(body);
     if (kind == "record") return from_json<CaseRecord>(body);
     if (kind == "refusal") return fields::decoded<Refusal>(body);
     if (kind == "opened") return opened_device(body);
@@ -111,7 +115,6 @@ Command CommandDecoder::decode(const Json& message) {
   if (message.contains("open")) return fields::decoded<OpenDevice>(message["open"]);
   if (message.contains("calibrate")) return Calibrate{};
   if (message.contains("time_loads")) return TimeLoads{};
-  if (message.contains("warm_up")) return WarmUp{};
   if (message.contains("stop")) return Stop{};
 
   auto request = fields::decoded<Request>(message.at("run"));

@@ -11,22 +11,18 @@ namespace assay {
 /// The hidden subcommand that makes the program a worker.
 inline constexpr const char* worker_command = "worker";
 
-/// The phase in which the watchdog waits without limit.
-inline constexpr const char* waiting_for_lock = "lock";
-
 struct OpenDevice {
   std::string device;
   std::vector<Plugin> plugins;
-  std::string load_log;   ///< Where to log the users' code that it loads
-  bool as_guest = false;  ///< Another worker of this run holds its lock
+  std::string load_log;  ///< Where to log the users' code that it loads
 };
 
 struct OpenedDevice {
   std::string label;
   DeviceInfo info;
-  std::size_t free_bytes = 0;
-  std::string no_gpu;    ///< Why `auto` fell back to the CPU, if it did
-  std::string crowding;  ///< A warning, if another process uses the GPU
+  std::size_t free_bytes = 0;  ///< With what others who take turns would give up
+  std::string no_gpu;          ///< Why `auto` fell back to the CPU, if it did
+  std::string crowding;        ///< A warning, if another process uses the GPU
 
   [[nodiscard]] bool is_gpu() const { return label != "cpu"; }
 };
@@ -36,13 +32,13 @@ using LoadTimes = std::map<std::string, double>;
 
 struct Calibrate {};
 struct TimeLoads {};
-struct WarmUp {};  ///< For a worker that waits for its turn at a problem. Nobody waits for the answer
 struct Stop {};
-using Command = std::variant<OpenDevice, Calibrate, TimeLoads, Request, WarmUp, Stop>;
+using Command = std::variant<OpenDevice, Calibrate, TimeLoads, Request, Stop>;
 
 /// Tells the watchdog that the worker lives, and what it is doing.
 struct Progress {
   std::string phase;
+  bool has_company = false;  ///< On its GPU
 };
 
 /// A command that the worker couldn't carry out.

@@ -11,8 +11,8 @@
 
 namespace assay {
 
-Session::Session(std::vector<Experiment> experiments, SessionOptions options)
-    : options_(std::move(options)), place_(options_.report) {
+Session::Session(std::vector<Experiment> experiments, SessionOptions options) : options_(std::move(options)) {
+  if (!options_.wait_for_turn) place_.emplace(options_.report);
   require_no_overwrite(experiments, options_.report);
   // Which variants run depends on the device. If it can't be opened, a fault in the input is still the first to report.
   std::exception_ptr no_device;
@@ -35,12 +35,16 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options)
   if (no_device) std::rethrow_exception(no_device);
 
   require_memory(plan_, has_gpu ? std::optional(device_.free_bytes) : std::nullopt);
+  head_.environment = {.device = device_.info, .software = this_software()};
+  if (options_.wait_for_turn) {
+    options_.wait_for_turn(options_);
+    place_.emplace(options_.report);
+  }
   require_replaceable(options_.report, FileKind::report);
   require_dump_folder(options_.dump);
   head_.file = options_.report;
   head_.subject = options_.subject;
   head_.complete = broken_scripts().empty();
-  head_.environment = {.device = device_.info, .software = this_software()};
   head_.config = stored_config(plan_.experiments, head_.file.parent_path());
   if (options_.resume && std::filesystem::is_regular_file(head_.file) && !std::filesystem::is_empty(head_.file)) {
     EarlierRun earlier = read_earlier_run(head_, plan_, given_hashes_, options_.is_gate_side);
@@ -52,7 +56,7 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options)
 
 /// From here on the file describes this run, whatever becomes of it.
 void Session::begin_report() {
-  if (!is_resuming_) place_.make_room();
+  if (!is_resuming_) place_.value().make_room();
   writer_.emplace(head_, plan_.cases.size());
   head_.config.reset();
   for (auto& [position, record] : std::exchange(unshown_, {})) keep(position, std::move(record));
@@ -106,7 +110,7 @@ Exit Session::run_search(const std::function<void(const SearchContext&)>& search
 }
 
 Exit Session::run_with(const std::function<void(const TakeRecord&)>& run_cases) {
-  workers_.reset();  // It holds the GPU's lock
+  workers_.reset();
   begin_report();
   return report_on([&] {
     run_cases([this](std::size_t position, CaseRecord record) {

@@ -23,6 +23,8 @@ struct SessionOptions {
   std::size_t repeat = 1;                          ///< How many processes time each case
   std::function<bool(const Case&)> repeated;       ///< Empty for all
   std::function<void(const CaseRecord&)> on_case;  ///< Sees each finished case, in the config's order
+  /// Called once the device is open, and before the report is touched. It may still set `repeated`.
+  std::function<void(SessionOptions&)> wait_for_turn;
   bool shrink = true;
   bool compiled_baseline = true;  ///< Whether a problem's reference is also timed under torch.compile
   /// For a replay: the cases that ran before it in its process. It follows them if it passes alone.
@@ -73,7 +75,7 @@ class Session {
   void show_finished();
 
   SessionOptions options_;
-  ReportPlace place_;
+  std::optional<ReportPlace> place_;
   Baselines baselines_{options_.repeat, options_.compiled_baseline};
   Plan plan_;
   std::vector<Hashes> given_hashes_;

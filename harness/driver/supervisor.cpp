@@ -1,9 +1,6 @@
 #include "harness/driver/supervisor.hpp"
 
-#include <sys/socket.h>
 #include <unistd.h>
-
-#include <thread>
 
 #include "harness/driver/watchdog.hpp"
 #include "harness/support/clock.hpp"
@@ -36,28 +33,18 @@ std::unique_ptr<Supervisor::Process> Supervisor::launch() const {
   std::vector<std::string> command = wrapper_;
   std::ranges::copy(own_program().command_at(pinned_program().location()), std::back_inserter(command));
   command.emplace_back(worker_command);
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw machine_limit("can't start a worker: {}", system_error_text());
-  }
-  return std::make_unique<Process>(command, Descriptor(ends[0]), Descriptor(ends[1]));
-}
-
-/// Each solution gets a process of its own, whose imports take longer than most checks.
-void Supervisor::warm_up_spares() {
-  while (spares_.size() < std::clamp(std::thread::hardware_concurrency() / 4, 1U, 4U))
-    spares_.emplace_back(launch())->channel.send(encode_command(WarmUp{}));
+  auto [own_end, its_end] = socket_pair();
+  return std::make_unique<Process>(command, std::move(own_end), its_end);
 }
 
 void Supervisor::start() {
-  if (spares_.empty()) spares_.push_back(launch());
-  worker_ = std::move(spares_.front());
-  spares_.pop_front();
+  worker_ = launch();
   worker_is_new_ = true;
   worker_tag_.clear();
   // The label names one device from now on, so a replacement opens the same.
-  device_ =
-      ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins(), code_.emplace().location(), is_guest_});
+  device_ = ask_or_throw<OpenedDevice>(OpenDevice{device_.label, loaded_plugins(), code_.emplace().location()});
+  if (!loaded_plugins().empty())
+    code_->read();  // Fingerprints are slow only at first, and a gate's round now waits anyway
 }
 
 void Supervisor::dismiss() {
@@ -92,6 +79,7 @@ std::variant<Reply, Supervisor::Loss> Supervisor::ask(const Command& command, do
     if (std::optional<Reply> reply = message ? decode_reply(*message) : std::nullopt) {
       auto* progress = std::get_if<Progress>(&*reply);
       if (progress == nullptr) return std::move(*reply);
+      had_company_ |= progress->has_company;
       watchdog.heard(std::move(progress->phase));
       continue;
     }
@@ -120,12 +108,24 @@ void Supervisor::renew() {
   if (!worker_is_new_) stop();
 }
 
+/// Others on the GPU must never decide a verdict, so a case that ran out of memory or time gets another try alone.
 CaseRecord Supervisor::run(const Request& request) {
+  had_company_ = false;
+  CaseRecord record = run_once(request);
+  const bool may_be_crowded =
+      record.cause == Cause::out_of_memory || (record.status == CaseStatus::timeout && had_company_);
+  if (!may_be_crowded || !device_.is_gpu() || is_guest_) return record;
+  stop();
+  Request alone = request;
+  alone.is_alone = true;
+  return run_once(alone);
+}
+
+CaseRecord Supervisor::run_once(const Request& request) {
   if (!worker_) start();
   worker_is_new_ = false;
   if (worker_tag_.empty()) worker_tag_ = hash_text(stream_key(0, request.id)).substr(0, 12);
   const std::optional<ProblemFiles>& problem = request.experiment->problem;
-  if (problem) warm_up_spares();
   const WallClock clock;
   std::variant<Reply, Loss> outcome = ask(request, request.experiment->settings.timeout_seconds);
   CaseRecord record = blank_record(request);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "harness/driver/channel.hpp"
 #include "harness/driver/code_watch.hpp"
 #include "harness/driver/protocol.hpp"
@@ -19,7 +17,7 @@ class Supervisor {
  public:
   /// `wrapper` is the command of a tool to run the worker under. Throws if the device can't be opened.
   explicit Supervisor(std::string device, std::vector<std::string> wrapper = {});
-  /// For a guest on the device that `host` has open. Its worker starts with its first case.
+  /// For a guest on the device that `host` has open. Its worker starts with its first case, and tries none twice.
   explicit Supervisor(OpenedDevice host) : device_(std::move(host)), is_guest_(true) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
@@ -65,7 +63,7 @@ class Supervisor {
 
   [[nodiscard]] std::unique_ptr<Process> launch() const;
   void start();
-  void warm_up_spares();
+  CaseRecord run_once(const Request& request);
   std::variant<Reply, Loss> ask(const Command& command, double timeout_seconds);
 
   template <class Answer>
@@ -75,8 +73,8 @@ class Supervisor {
   OpenedDevice device_;
   bool is_guest_ = false;
   std::unique_ptr<Process> worker_;
-  std::deque<std::unique_ptr<Process>> spares_;  ///< They have no device yet
-  std::optional<CodeWatch> code_;                ///< It outlasts a crash of its worker
+  std::optional<CodeWatch> code_;  ///< It outlasts a crash of its worker
+  bool had_company_ = false;       ///< In the case that it is running
   bool worker_is_new_ = false;
   std::string worker_tag_;  ///< From its first case, which no other worker of the suite has
   Waiter waiter_;

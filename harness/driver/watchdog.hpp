@@ -1,10 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <string>
 
-#include "harness/driver/protocol.hpp"
 #include "harness/support/phase.hpp"
 
 namespace assay {
@@ -31,9 +29,8 @@ class Watchdog {
     return running_seconds_ > limit() || stopped_seconds_ > std::max(60.0, 10 * limit());
   }
 
-  /// The time-out is for a variant's calls. The reference may be far slower, and another's lock may last any time.
+  /// The time-out is for a variant's calls. The reference may be far slower.
   [[nodiscard]] double limit() const {
-    if (phase_ == waiting_for_lock) return INFINITY;
     return phase_ == Phase::generate || phase_ == Phase::reference ? 10 * timeout_seconds_ : timeout_seconds_;
   }
 

@@ -16,7 +16,6 @@
 #include "harness/measure/calibration.hpp"
 #include "harness/support/load_log.hpp"
 #include "harness/support/phase.hpp"
-#include "harness/terminal/print.hpp"
 
 namespace assay {
 namespace {
@@ -25,6 +24,14 @@ namespace {
 bool should_have_gpu() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   return access("/dev/nvidiactl", F_OK) == 0 && (visible == nullptr || (*visible != '\0' && *visible != '-'));
+}
+
+/// Why the device `auto` is the CPU, if it is.
+std::optional<std::string> obstacle_to_auto(const std::string& device) {
+  std::optional<std::string> obstacle = device == "auto" ? gpu_obstacle() : std::nullopt;
+  if (obstacle && should_have_gpu())
+    throw machine_limit("this machine's GPU is not usable: {}; --device cpu runs without it", *obstacle);
+  return obstacle;
 }
 
 /// The parent-death signal would end this process alone, and doesn't reach one that a tool has started. Watching the
@@ -47,20 +54,30 @@ class Worker {
   std::optional<Reply> answer(const Json& message) {
     try {
       const Command command = decoder_.decode(message);
-      if (const auto* request = std::get_if<Request>(&command))
-        return request->experiment->problem ? problem_host().run(*device_, *request) : engine_->run(*request);
+      if (const auto* request = std::get_if<Request>(&command)) return run(*request);
       if (const auto* wanted = std::get_if<OpenDevice>(&command)) return open(*wanted);
       if (std::holds_alternative<Calibrate>(command)) return calibrate(*device_);
       if (std::holds_alternative<TimeLoads>(command)) return time_loads(*device_);
-      if (std::holds_alternative<Stop>(command)) return std::nullopt;
-      problem_host().warm_up();
-      return Progress{"opening"};
+      if (device_) device_->sharing().claim_until_exit();
+      return std::nullopt;
     } catch (const Failure& failure) {
       return Refusal{failure.what(), failure.exit() == Exit::wrong ? Exit::machine : failure.exit()};
     }
   }
 
+  void idle() {
+    if (engine_) engine_->make_room_if_wanted();
+  }
+
+  [[nodiscard]] bool has_company() const { return device_ && device_->sharing().has_company(); }
+
  private:
+  CaseRecord run(const Request& request) {
+    const Sharing::Claim claim(device_->sharing(), request.is_alone ? Need::all_memory : Need::check);
+    if (request.experiment->settings.timing.kernels) device_->watch_machine_code();
+    return request.experiment->problem ? problem_host().run(*device_, request) : engine_->run(request);
+  }
+
   OpenedDevice open(const OpenDevice& wanted) {
     send_loads_to(wanted.load_log);
     for (const Plugin& plugin : wanted.plugins) {
@@ -68,26 +85,14 @@ class Worker {
       load_pinned_plugin(plugin);
     }
     channel_.send(encode_reply(Progress{"opening"}));
-    const std::string& name = wanted.device;
-    const std::optional<std::string> obstacle = name == "auto" ? gpu_obstacle() : std::nullopt;
-    if (obstacle && should_have_gpu())
-      throw machine_limit("this machine's GPU is not usable: {}; --device cpu runs without it", *obstacle);
-    const std::size_t colon = name.find(':');
-    const auto index = colon == std::string::npos ? std::nullopt : std::optional(std::stoi(name.substr(colon + 1)));
-    if (name == "cpu" || obstacle) {
-      device_ = open_cpu();
-    } else if (wanted.as_guest) {
-      device_ = open_gpu_as_guest(index.value_or(0));
-    } else {
-      device_ = open_gpu(index, [this] {
-        print_error("waiting for another process to release the GPU");
-        channel_.send(encode_reply(Progress{waiting_for_lock}));
-      });
-    }
+    const std::optional<std::string> obstacle = obstacle_to_auto(wanted.device);
+    device_ = wanted.device == "cpu" || obstacle ? open_cpu() : open_gpu(gpu_index_in(wanted.device));
     engine_.emplace(*device_);
+    const DeviceInfo info = device_->describe();
+    const bool is_shared = device_->sharing().has_other_users();
     return {.label = device_->label(),
-            .info = device_->describe(),
-            .free_bytes = device_->free_bytes(),
+            .info = info,
+            .free_bytes = is_shared ? static_cast<std::size_t>(info.memory_bytes.value_or(0)) : device_->free_bytes(),
             .no_gpu = obstacle.value_or(""),
             .crowding = device_->crowding().value_or("")};
   }
@@ -101,25 +106,29 @@ class Worker {
 }  // namespace
 
 int serve_driver() {
+  constexpr int idle_milliseconds = 100;
   std::signal(SIGINT, SIG_IGN);   // The driver decides what an interruption ends
   std::signal(SIGTTOU, SIG_IGN);  // A terminal takes this process group for one in the background
   const int socket = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
   dup2(Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
   keep_freed_memory();
   Channel channel{Descriptor(socket)};
-  const auto send = [&, worker = getpid()](const Reply& reply) {
-    if (getpid() != worker) _exit(0);  // A variant's forked child has returned into the harness
+  const auto send = [&, own = getpid()](const Reply& reply) {
+    if (getpid() != own) _exit(0);  // A variant's forked child has returned into the harness
     channel.send(encode_reply(reply));
   };
   log_new_libraries();
+  Worker worker(channel);
   Phase::listen([&](const char* phase) {
     log_new_libraries();
-    send(Progress{phase});
+    send(Progress{phase, worker.has_company()});
   });
-  Worker worker(channel);
   for (bool has_driver = false; !channel.closed();) {
-    const std::optional<Json> message = channel.receive(-1);
-    if (!message) continue;
+    const std::optional<Json> message = channel.receive(idle_milliseconds);
+    if (!message) {
+      worker.idle();
+      continue;
+    }
     if (!std::exchange(has_driver, true)) die_with_driver(socket);
     const std::optional<Reply> reply = worker.answer(*message);
     if (!reply) break;

@@ -20,7 +20,7 @@ class WorkerPool {
   [[nodiscard]] Supervisor& first() { return supervisors_.front(); }
   [[nodiscard]] std::size_t size() const { return supervisors_.size(); }
 
-  /// Whether a worker ends with its job, which frees its GPU for others while the rest finish.
+  /// Whether a worker ends with its job, which frees its memory for others while the rest finish.
   enum class Afterwards { stop, stay };
 
   /// Runs `job` for all supervisors at once. Jobs take turns, giving way only while they wait for their workers, so

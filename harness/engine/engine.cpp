@@ -88,7 +88,7 @@ void screen(const GuardedCaller& caller, const Request& request, CaseRecord& rec
                    .median_ns = glance_ns(caller, request.mode, graph, request.cutoff_ns.value_or(INFINITY))};
 }
 
-void show_to_profiler(const GuardedCaller& caller) {
+void show_to_profiler(const GuardedCaller& caller, const Request& request) {
   {
     const Phase phase(Phase::warm_up);
     caller.run({.as_timed = true});
@@ -96,7 +96,9 @@ void show_to_profiler(const GuardedCaller& caller) {
     caller.device().finish();
   }
   const Action call = caller.bare_call();
+  const Sharing::Claim alone(caller.device().sharing(), Need::time);
   const Phase phase(Phase::measure);
+  const Range range(profiled_range(request.id));
   call();
   caller.device().finish();
 }
@@ -202,8 +204,7 @@ void Engine::require_affordable(const Request& request, Device& device) {
   if (!oversize_.contains(&device)) {
     std::optional<std::string> reason = oversized_edge(*experiment_, *op_, device);
     const double bytes = buffer_bytes(*op_, experiment_->widest_pass(), experiment_->widest_pass());
-    if (!reason && bytes > static_cast<double>(device.free_bytes()))
-      reason = "its tensors would need " + bytes_text(bytes);
+    if (!reason && !device.has_room_for(bytes)) reason = "its tensors would need " + bytes_text(bytes);
     oversize_[&device] = reason;
   }
   if (const auto& reason = oversize_[&device]) throw Skipped{"skipped for size: " + *reason};
@@ -250,7 +251,7 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
     case Task::call:
       return call_once(caller, record);
     case Task::profile:
-      return show_to_profiler(caller);
+      return show_to_profiler(caller, request);
     case Task::try_out:
       return try_out(caller, record);
     case Task::screen:
@@ -258,7 +259,16 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
   }
 }
 
+void Engine::make_room_if_wanted() {
+  if (!device_.sharing().is_memory_wanted()) return;
+  workload_.reset();
+  keeping_.reset();
+  device_.sharing().make_room();
+}
+
 CaseRecord Engine::run(const Request& request) {
+  make_room_if_wanted();
+  if (!keeping_) keeping_.emplace(device_.sharing(), Need::keep);
   const Range range(request.id);
   CaseRecord record = blank_record(request);
   record.device = device_.label();

@@ -28,6 +28,7 @@ struct Request {
   std::string dump_folder;          ///< Empty for no dump
   Params configuration;             ///< Empty for the one that the experiment chooses
   bool watches_for_stalls = false;  ///< Its time will be judged, so it takes enough calls to meet a periodic one
+  bool is_alone = false;            ///< No other process runs anything on the GPU, or keeps tensors there
   std::optional<double> cutoff_ns;  ///< For `screen`: beyond this, how slow it is doesn't matter
 };
 

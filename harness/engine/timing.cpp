@@ -59,11 +59,12 @@ double glance_ns(const GuardedCaller& caller, Mode mode, const Action& graph, do
 TimingRecord time_case(const Workload& workload, const GuardedCaller& caller, Mode mode, const Action& graph,
                        const TimingOptions& options) {
   Device& device = caller.device();
+  const Timer timer(device);
   const Subject subject = subject_of(caller, graph);
   std::optional<double> prepare_ns;
   if (caller.variant().prepare) prepare_ns = std::round(device.time([&] { caller.prepare(); }, false).value_or(0));
 
-  Timing timing = Timer(device).measure(subject, mode, options);
+  Timing timing = timer.measure(subject, mode, options);
   Conditions conditions = timing.under_load ? *timing.under_load : device.conditions();
   std::vector<KernelTime> kernels;
   std::string untraced;

@@ -76,6 +76,7 @@ Json comparison_json(const Comparison& comparison) {
   for (const CaseComparison& pair : comparison.cases) {
     Json& row = json["cases"].emplace_back(Json{
         {"id", pair.id()}, {"verdict", name_of(pair.verdict)}, {"gravity", pair.verdict}, {"detail", pair.detail}});
+    if (!pair.slowdown.cause.empty()) row["why"] = pair.notes();
     if (pair.ratio) row["ratio"] = {pair.ratio->low, pair.ratio->value, pair.ratio->high};
   }
   return json;

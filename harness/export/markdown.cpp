@@ -68,6 +68,11 @@ class MarkdownTable {
   std::vector<std::string> notable_, others_;
 };
 
+std::string code_lines(std::vector<std::string> lines) {
+  std::ranges::transform(lines, lines.begin(), code);
+  return join(lines, "<br>");
+}
+
 std::string failure_text(const Report& report, const CaseRecord& record) {
   return code(record.reason) + "<br>" + code(replay_command(report.label(), record.id));
 }
@@ -113,7 +118,7 @@ std::string comparison_section(const Report& baseline, const Report& candidate, 
     table.add(pair.exit() != Exit::ok,
               {fmt::format(fmt::runtime(pair.exit() == Exit::ok ? "{}" : "**{}**"), name_of(pair.verdict)),
                code(pair.id()), time_and_share(pair.baseline), time_and_share(pair.candidate), pair.ratio_text(),
-               pair.verdict == Verdict::wrong ? failure_text(candidate, *pair.candidate) : code(pair.detail)});
+               pair.verdict == Verdict::wrong ? failure_text(candidate, *pair.candidate) : code_lines(pair.notes())});
   }
   std::string text = fmt::format("### Assay: {}\n\n{} on {}, against {} on {}.\n\n", comparison.tally(),
                                  code(candidate.label()), code(candidate.environment.device.name),

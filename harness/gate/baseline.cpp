@@ -69,6 +69,27 @@ void swap_program(const Path& file, Baseline& baseline) {
   if (!baseline.checkouts) baseline.checkouts = Checkouts::around(own_program().file, file);
 }
 
+/// A script that the revision lacks is new, and so are its cases.
+void swap_revision(const std::string& revision, const Path& folder, Baseline& baseline) {
+  baseline.exported = std::make_shared<GitExport>(revision, folder);
+  const Checkouts& checkouts = baseline.checkouts.emplace(baseline.exported->checkouts());
+  baseline.has_own_code = baseline.has_whole_checkout = true;
+  baseline.projects.push_back(checkouts.candidate);
+  const std::vector<Path> candidates = loaded_plugin_paths();
+  std::erase_if(baseline.plugins, [&](const Path& plugin) {
+    return is_script(plugin) && std::ranges::count(candidates, plugin) > 0 && baseline.is_one_sides(plugin) &&
+           !checkouts.counterpart_of(plugin);
+  });
+}
+
+void share(const std::vector<std::string>& paths, Baseline& baseline) {
+  for (const Path path : paths) {
+    if (!std::filesystem::exists(path))
+      throw bad_input("{} {}: no such file or folder", baseline.shared_option, path.string());
+    baseline.shared.push_back(resolved(std::filesystem::is_directory(path) ? path / "." : path));
+  }
+}
+
 /// The cases of a plugin that both sides load would be compared with themselves.
 void swap_remaining_plugins(Baseline& baseline) {
   const std::vector<Path> candidates = loaded_plugin_paths();
@@ -106,12 +127,18 @@ Baseline baseline_from(const std::vector<std::string>& options, const std::vecto
     if (!is_within(resolved(config), resolved(own_program().prefix / "share")))
       baseline.projects.push_back(project_of(config));
   }
-  for (const Path path : shared) {
-    if (!std::filesystem::exists(path)) throw bad_input("--shared {}: no such file or folder", path.string());
-    baseline.shared.push_back(resolved(std::filesystem::is_directory(path) ? path / "." : path));
-  }
+  share(shared, baseline);
+  constexpr std::string_view git_prefix = "git:";
   for (const Path file : options) {
-    if (std::filesystem::is_directory(file)) {
+    if (file.native().starts_with(git_prefix)) {
+      if (baseline.plugins.empty())
+        throw bad_input(
+            "--baseline {}: the config has no plugin to take from git; for the program's own kernels, build that "
+            "revision and give its program",
+            file.string());
+      swap_revision(file.native().substr(git_prefix.size()), resolved(baseline.plugins.front()).parent_path(),
+                    baseline);
+    } else if (std::filesystem::is_directory(file)) {
       swap_checkout(file, baseline);
     } else if (!std::filesystem::is_regular_file(file)) {
       throw bad_input("--baseline {}: no such file", file.string());
@@ -128,6 +155,13 @@ Baseline baseline_from(const std::vector<std::string>& options, const std::vecto
     }
   }
   if (baseline.has_own_code) swap_remaining_plugins(baseline);
+  return baseline;
+}
+
+Baseline baseline_of_tests(const std::string& revision, const Path& project, const std::vector<std::string>& shared) {
+  Baseline baseline{.shared_option = "--assay-shared"};
+  share(shared, baseline);
+  swap_revision(revision, project, baseline);
   return baseline;
 }
 

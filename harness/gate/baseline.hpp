@@ -1,6 +1,8 @@
 #pragma once
 
-#include "harness/support/checkouts.hpp"
+#include <memory>
+
+#include "harness/gate/git_export.hpp"
 #include "harness/support/program.hpp"
 
 namespace assay {
@@ -11,11 +13,13 @@ struct Baseline {
   std::vector<Path> plugins;
   std::optional<Path> winners;
   std::optional<Checkouts> checkouts;
+  std::shared_ptr<const GitExport> exported;
   bool has_whole_checkout = false;  ///< One was named, so what it lacks is new
   bool has_own_code = false;        ///< False where the user gates a build against itself
 
   std::vector<Path> projects;  ///< The candidate's
   std::vector<Path> shared;    ///< What the user lets both sides load
+  std::string shared_option = "--shared";
 
   [[nodiscard]] bool is_shared(const Path& file) const;
   /// Whether a file is of one side's project, as opposed to a third party's, and isn't shared.
@@ -26,5 +30,8 @@ struct Baseline {
 /// it any of the candidate's plugins.
 Baseline baseline_from(const std::vector<std::string>& options, const std::vector<std::string>& shared,
                        const std::vector<Path>& configs);
+
+/// A revision of the repository around a pytest suite.
+Baseline baseline_of_tests(const std::string& revision, const Path& project, const std::vector<std::string>& shared);
 
 }  // namespace assay

@@ -6,16 +6,6 @@
 namespace assay {
 namespace {
 
-LoadedCode all_code_of(const Report& report) {
-  LoadedCode all;
-  for (const auto& entry : report.code) {
-    LoadedCode code = code_at(report, entry.second);
-    all.files.merge(code.files);
-    all.installed.merge(code.installed);
-  }
-  return all;
-}
-
 bool are_alike(const Path& first, const Path& second) {
   return std::filesystem::is_regular_file(first) && std::filesystem::is_regular_file(second) &&
          MappedFile(first).bytes() == MappedFile(second).bytes();
@@ -59,23 +49,32 @@ void require_no_installed_copy(const Baseline& baseline, const LoadedCode& befor
     if (!source || !baseline.is_one_sides(*source)) continue;
     throw bad_input(
         "both sides imported {}, an installed copy of {}; install it with `pip install -e`, so that each side gets its "
-        "own, or say --shared {}",
-        package.string(), source->string(), source->string());
+        "own, or say {} {}",
+        package.string(), source->string(), baseline.shared_option, source->string());
   }
 }
 
 }  // namespace
 
-void require_separate(const Baseline& baseline, const Report& baselines_report, const Report& candidates_report) {
+LoadedCode all_code_of(const Report& report) {
+  LoadedCode all;
+  for (const auto& entry : report.code) {
+    LoadedCode code = code_at(report, entry.second);
+    all.files.merge(code.files);
+    all.installed.merge(code.installed);
+  }
+  return all;
+}
+
+void require_separate(const Baseline& baseline, const LoadedCode& before, const LoadedCode& after) {
   if (!baseline.has_own_code) return;
-  const LoadedCode before = all_code_of(baselines_report);
-  const LoadedCode after = all_code_of(candidates_report);
   const Checkouts* whole = baseline.has_whole_checkout && baseline.checkouts ? &*baseline.checkouts : nullptr;
   const auto require_harmless = [&](const std::string& file, const char* what) {
     if (is_harmless(file, baseline)) return;
-    throw bad_input("{0} {1}, so a change to it would go unseen; {2}, or say --shared {1}", what, file,
+    throw bad_input("{0} {1}, so a change to it would go unseen; {2}, or say {3} {1}", what, file,
                     whole != nullptr ? "each side must find its own copy from its plugin's folder"
-                                     : "give --baseline a whole checkout");
+                                     : "give --baseline a whole checkout",
+                    baseline.shared_option);
   };
   for (const auto& [file, fingerprint] : before.files) {
     if (after.files.contains(file)) require_harmless(file, "both sides loaded");

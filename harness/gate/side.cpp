@@ -1,10 +1,14 @@
 #include "harness/gate/side.hpp"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include "harness/compare/slowdown.hpp"
 #include "harness/report/report_reader.hpp"
-#include "harness/support/child_process.hpp"
+#include "harness/report/report_writer.hpp"
+#include "harness/support/file_lock.hpp"
 #include "harness/support/output_file.hpp"
+#include "harness/support/text.hpp"
 
 namespace assay {
 namespace {
@@ -14,43 +18,94 @@ bool explains(const Report& report, Exit exit) { return exit == Exit::ok || exit
 
 }  // namespace
 
-GateSide::GateSide(std::string name, Path report, const Program& program, const std::vector<Path>& plugins,
-                   std::vector<std::string> environment)
-    : name_(std::move(name)),
-      report_(std::move(report)),
-      program_(program),
-      environment_(std::move(environment)),
-      program_file_(pin_file(program.file)) {
-  const Path folder = is_stream(report_) ? Path() : report_.parent_path();
-  draft_ = folder / fmt::format(".assay-{}-{}.json", name_, getpid());
+GateSide::Round::Round(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+                       std::pair<Descriptor, Descriptor> ends)
+    : start_signal(std::move(ends.first)), process(command, environment, ends.second.get()) {}
+
+GateSide::GateSide(Options options)
+    : options_(std::move(options)), ids_(scratch_.path() / "ids"), program_file_(pin_file(options_.program.file)) {
+  const Path folder = is_stream(options_.report) ? Path() : options_.report.parent_path();
+  draft_ = folder / fmt::format(".assay-{}-{}.json", options_.name, getpid());
   std::filesystem::remove(draft_);
-  std::ranges::transform(plugins, std::back_inserter(plugins_), pin_file);
+  std::ranges::transform(options_.plugins, std::back_inserter(plugins_), pin_file);
 }
 
-GateSide::~GateSide() { unlink(draft_.c_str()); }
+GateSide::~GateSide() {
+  rounds_.clear();
+  std::error_code ignored;
+  std::filesystem::remove(draft_, ignored);
+  std::filesystem::remove(lock_file_of(draft_), ignored);  // A process that is killed leaves it
+}
 
-Report GateSide::extend(const std::vector<std::string>& arguments) const {
+std::vector<std::string> GateSide::command_with(const std::vector<std::string>& words,
+                                                const std::string& device) const {
   // A report names its plugins by their paths, so a side can't go on from pinned copies as a worker does.
   const auto in_place = [&](const FileVersion& file) {
     if (!file.is_in_place()) throw bad_input("{} was rebuilt during the gate; run the gate again", file.path);
     return file.path;
   };
-  std::vector<std::string> command = program_.command_at(in_place(program_file_));
-  command.insert(command.end(), {"run", "--as-baseline", "--resume", "--out", std::filesystem::absolute(draft_)});
+  std::vector<std::string> command = options_.program.command_at(in_place(program_file_));
+  command.insert(command.end(), words.begin(), words.end());
+  command.insert(command.end(), {"--as-baseline", "--device", device});
   for (const FileVersion& plugin : plugins_) command.insert(command.end(), {"--plugin", in_place(plugin)});
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  const Finished finished = run_program(command, environment_);
+  command.insert(command.end(), options_.selection.begin(), options_.selection.end());
+  return command;
+}
 
+void GateSide::start_next(const std::string& device, bool waits) {
+  std::vector<std::string> words{
+      "run",           "--resume", "--out", std::filesystem::absolute(draft_), "--repeat", std::to_string(++started_),
+      "--repeat-only", ids_};
+  if (waits) words.emplace_back("--when-told");
+  rounds_.emplace_back(command_with(words, device), options_.environment, socket_pair());
+}
+
+void GateSide::prepare_until(int processes, const std::string& device) {
+  while (started_ < processes) start_next(device, true);
+}
+
+void GateSide::begin(int processes, const std::vector<std::string>& ids, const std::string& device) {
+  write_atomically(ids_, {join(ids, "\n")});
+  if (started_ < processes) {
+    start_next(device, false);
+  } else {
+    send(rounds_.front().start_signal.get(), "\n", 1, MSG_NOSIGNAL);
+  }
+  rounds_.front().start_signal = Descriptor();
+}
+
+void GateSide::explain(Report& report, const std::vector<std::string>& ids, const std::string& device,
+                       bool with_counters) {
+  rounds_.clear();
+  const Path traced = scratch_.path() / "traced.json";
+  write_atomically(ids_, {join(ids, "\n")});
+  std::vector<std::string> words{"explain", "--out", traced, "--ids", ids_};
+  if (with_counters) words.insert(words.end(), {"--counters-for", std::filesystem::absolute(options_.report)});
+  run_program(command_with(words, device), options_.environment);
+  if (!std::filesystem::exists(traced)) return;
+  for (const Report evidence = read_report(traced); const CaseRecord& each : evidence.cases) {
+    const auto record = std::ranges::find(report.cases, each.id, &CaseRecord::id);
+    if (record != report.cases.end()) take_evidence(*record, each);
+  }
+  Report draft = report;
+  draft.file = draft_;
+  write_report(std::move(draft));
+}
+
+Report GateSide::finish() {
+  const Finished finished = rounds_.front().process.wait();
+  rounds_.pop_front();
   const auto exit = static_cast<Exit>(finished.exit_code.value_or(-1));
   if (std::filesystem::exists(draft_)) {
     Report report = read_report(draft_);
-    report.file = report_;
+    report.file = options_.report;
     if (report.complete && explains(report, exit)) return report;
   }
-  throw Failure(exit == Exit::machine ? Exit::machine : Exit::bad_input,
-                fmt::format("the {} ({}) {} without a report to compare", name_, program_file_.path, finished.ending));
+  throw Failure(
+      exit == Exit::machine ? Exit::machine : Exit::bad_input,
+      fmt::format("the {} ({}) {} without a report to compare", options_.name, program_file_.path, finished.ending));
 }
 
-void GateSide::publish() const { write_atomically(report_, {MappedFile(draft_).bytes()}); }
+void GateSide::publish() const { write_atomically(options_.report, {MappedFile(draft_).bytes()}); }
 
 }  // namespace assay

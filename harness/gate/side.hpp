@@ -1,7 +1,10 @@
 #pragma once
 
+#include <deque>
+
 #include "harness/catalog/plugins.hpp"
 #include "harness/report/report.hpp"
+#include "harness/support/child_process.hpp"
 
 namespace assay {
 
@@ -9,25 +12,53 @@ namespace assay {
 /// grows beside its final place, so that its relative paths hold there.
 class GateSide {
  public:
-  GateSide(std::string name, Path report, const Program& program, const std::vector<Path>& plugins,
-           std::vector<std::string> environment = {});
+  struct Options {
+    std::string name;
+    Path report;
+    Program program;
+    std::vector<Path> plugins;
+    std::vector<std::string> environment;  ///< NAME=value, beyond this process's own
+    std::vector<std::string> selection;    ///< The configs, and the options that choose among their cases
+  };
+
+  explicit GateSide(Options options);
   GateSide(const GateSide&) = delete;
   GateSide& operator=(const GateSide&) = delete;
   ~GateSide();
 
-  /// Runs `assay run` with these arguments, going on from the report so far. Throws if that leaves no whole report.
-  [[nodiscard]] Report extend(const std::vector<std::string>& arguments) const;
+  /// Starts the process that brings `ids` to this many, going on from the report so far.
+  void begin(int processes, const std::vector<std::string>& ids, const std::string& device);
+  /// Waits for it. Throws if that leaves no whole report.
+  [[nodiscard]] Report finish();
+
+  /// Has the processes of later rounds, up to this one, load their plugins and open the device meanwhile.
+  void prepare_until(int processes, const std::string& device);
+
+  /// Adds these cases' launches and counters to the report so far, as far as they can be had.
+  void explain(Report& report, const std::vector<std::string>& ids, const std::string& device, bool with_counters);
 
   /// Puts the report in its final place.
   void publish() const;
 
  private:
-  std::string name_;
-  Path report_, draft_;
-  Program program_;
-  std::vector<std::string> environment_;  ///< NAME=value, beyond this process's own
+  struct Round {
+    Round(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+          std::pair<Descriptor, Descriptor> ends);
+    Descriptor start_signal;
+    RunningProgram process;
+  };
+
+  [[nodiscard]] std::vector<std::string> command_with(const std::vector<std::string>& words,
+                                                      const std::string& device) const;
+  void start_next(const std::string& device, bool waits);
+
+  Options options_;
+  TemporaryFolder scratch_;
+  Path ids_, draft_;
   FileVersion program_file_;
   std::vector<FileVersion> plugins_;
+  std::deque<Round> rounds_;  ///< The one that runs, then those that wait
+  int started_ = 0;
 };
 
 }  // namespace assay

@@ -22,8 +22,6 @@ struct FoundProblems {
 struct ProblemHost {
   /// Pairs problems with solutions.
   std::function<FoundProblems(const ProblemQuery&)> find;
-  /// Does the slow imports ahead of a case, without touching a GPU.
-  std::function<void()> warm_up;
   /// Judges a solution, or with `Task::time` times it or a baseline.
   std::function<CaseRecord(Device&, const Request&)> run;
 };

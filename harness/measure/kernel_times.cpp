@@ -53,7 +53,10 @@ std::vector<KernelTime> time_kernels(Device& device, const Subject& subject, Mod
   std::vector<KernelTime> kernels = per_call(launches, calls);
   for (KernelTime& kernel : kernels) {
     const auto twin = std::ranges::find_if(direct, is_same_launch(kernel));
-    if (twin != direct.end()) kernel.local_bytes = twin->local_bytes;
+    if (twin == direct.end()) continue;
+    kernel.local_bytes = twin->local_bytes;
+    kernel.occupancy_percent = twin->occupancy_percent;
+    kernel.code = twin->code;
   }
   return kernels;
 }

@@ -152,7 +152,7 @@ void set_up_sample(Device& device, const Subject& subject, Mode mode) {
   if (mode == Mode::cold_clean) device.evict_cache(Device::Eviction::by_reading);
 }
 
-Timer::Timer(Device& device) : device_(device) {
+Timer::Timer(Device& device) : device_(device), alone_(device.sharing(), Need::time) {
   // Without a reset, a hot sample would be a batch of calls.
   const Subject nothing{[] {}, [] {}};
   overhead_ns_ = measure(nothing, Mode::hot, {.min_samples = 31, .max_samples = 31}).median.value;

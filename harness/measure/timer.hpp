@@ -31,7 +31,7 @@ struct Timing {
   std::optional<Conditions> under_load;
 };
 
-/// Times work on one device.
+/// Times work on one device, which it has to itself for as long as it lives.
 class Timer {
  public:
   /// Measures what the timer reads with nothing to time, which is then taken off every sample.
@@ -47,6 +47,7 @@ class Timer {
   [[nodiscard]] Timing measure_sustained(const Subject& subject, const TimingOptions& options) const;
 
   Device& device_;
+  Sharing::Claim alone_;
   double overhead_ns_ = 0;
 };
 

@@ -22,6 +22,7 @@ struct Coverage {
 struct KernelCounters {
   std::string name;
   std::optional<double> duration_ns, dram_percent, sm_percent, occupancy_percent, registers;
+  std::map<std::string, double> counters;  ///< Those that the GPU has, by the names in profiler.cpp
   Leftovers leftovers;
 };
 

@@ -69,6 +69,8 @@ constexpr auto layout<KernelTime> = std::tuple{
     if_set("registers", &KernelTime::registers),
     if_set("shared_bytes", &KernelTime::shared_bytes),
     if_set("local_bytes", &KernelTime::local_bytes),
+    if_set("occupancy_percent", &KernelTime::occupancy_percent),
+    if_set("code", &KernelTime::code),
 };
 
 template <>
@@ -121,6 +123,7 @@ constexpr auto layout<KernelCounters> = std::tuple{
     if_set("sm_percent", &KernelCounters::sm_percent),
     if_set("occupancy_percent", &KernelCounters::occupancy_percent),
     if_set("registers", &KernelCounters::registers),
+    if_set("counters", &KernelCounters::counters),
 };
 
 template <>

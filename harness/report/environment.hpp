@@ -10,6 +10,9 @@
 
 namespace assay {
 
+/// The name in the report of a pytest run that checked nothing.
+inline constexpr const char* no_device_name = "no device";
+
 struct DeviceInfo {
   std::string kind;  ///< "cpu" or "cuda"
   std::string name;

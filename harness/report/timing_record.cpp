@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/core/demangle.hpp>
 #include <numeric>
 
 #include "harness/measure/statistics.hpp"
@@ -17,6 +18,11 @@ std::string rate_text(double rate) {
 }
 
 }  // namespace
+
+std::string kernel_name(const std::string& mangled) {
+  // The demangler would take a plain name such as "f" for a type.
+  return mangled.starts_with("_Z") ? boost::core::demangle(mangled.c_str()) : mangled;
+}
 
 std::string KernelTime::text() const {
   std::vector<std::string> facts{(launches == 1 ? "" : fmt::format("{:g} x ", launches)) + duration_text(median_ns)};

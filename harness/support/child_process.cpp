@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,12 +15,25 @@
 #include <array>
 #include "harness/support/failure.hpp"
 #include "harness/support/interruption.hpp"
+#include "harness/support/program.hpp"
 
 namespace assay {
+namespace {
+
+std::optional<pid_t> forked_warm(const std::vector<std::string>& command, int input, int output,
+                                 ChildProcess::Group group, const std::vector<std::string>& environment) {
+  const Program& own = own_program();
+  const auto [unmatched, arguments] = std::ranges::mismatch(own.launcher, command);
+  if (!own.fork_warm || unmatched != own.launcher.end()) return std::nullopt;
+  return own.fork_warm({arguments, command.end()}, input, output, group == ChildProcess::Group::own, environment);
+}
+
+}  // namespace
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, int output, Group group,
                            const std::vector<std::string>& environment)
-    : group_(group) {
+    : group_(group), pid_(forked_warm(command, input, output, group, environment).value_or(-1)) {
+  if (pid_ > 0) return;
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(),
                          [](const std::string& word) { return const_cast<char*>(word.c_str()); });
@@ -82,13 +96,27 @@ std::string ChildProcess::reap(double patience_seconds) {
   return fmt::format("crashed with signal {} ({})", signal, strsignal(signal));
 }
 
-Finished run_program(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
-  const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-  const Descriptor output(memfd_create("output", MFD_CLOEXEC));
-  ChildProcess child(command, nothing.get(), output.get(), ChildProcess::Group::shared, environment);
-  for (; child.is_running(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) throw_if_interrupted();
+RunningProgram::RunningProgram(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+                               int input)
+    : output_(memfd_create("output", MFD_CLOEXEC)),
+      child_(command, input >= 0 ? input : Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), output_.get(),
+             ChildProcess::Group::shared, environment) {}
+
+Finished RunningProgram::wait() {
+  for (; child_.is_running(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) throw_if_interrupted();
   throw_if_interrupted();
-  return {child.exit_code(), child.reap(0), read_file(fmt::format("/proc/self/fd/{}", output.get()))};
+  return {child_.exit_code(), child_.reap(0), read_file(fmt::format("/proc/self/fd/{}", output_.get()))};
+}
+
+Finished run_program(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
+  return RunningProgram(command, environment).wait();
+}
+
+std::pair<Descriptor, Descriptor> socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw machine_limit("can't start a process: {}", system_error_text());
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 }  // namespace assay

@@ -45,6 +45,21 @@ struct Finished {
   std::string output;
 };
 
+/// A program whose standard output is kept. Without an `input` it reads nothing.
+class RunningProgram {
+ public:
+  RunningProgram(const std::vector<std::string>& command, const std::vector<std::string>& environment, int input = -1);
+
+  /// Unless this program is interrupted first.
+  Finished wait();
+
+ private:
+  Descriptor output_;
+  ChildProcess child_;
+};
+
+std::pair<Descriptor, Descriptor> socket_pair();
+
 /// Runs a program to its end, unless this one is interrupted first.
 Finished run_program(const std::vector<std::string>& command, const std::vector<std::string>& environment = {});
 

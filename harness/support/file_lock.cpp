@@ -8,12 +8,14 @@
 
 namespace assay {
 
+Path lock_file_of(const Path& file) { return file.parent_path() / ("." + file.filename().string() + ".lock"); }
+
 FileLock::FileLock(const Path& file, Waiting waiting) {
   if (file.empty() || is_stream(file)) return;
   std::error_code ignored;
   const Path target = std::filesystem::weakly_canonical(std::filesystem::absolute(file), ignored);
   std::filesystem::create_directories(target.parent_path(), ignored);
-  path_ = target.parent_path() / ("." + target.filename().string() + ".lock");
+  path_ = lock_file_of(target);
   // Its last holder may have removed the file between this one's opening and locking it.
   for (struct stat status{}; status.st_nlink == 0;) {
     Descriptor lock(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));

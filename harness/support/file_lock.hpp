@@ -23,4 +23,6 @@ class FileLock {
   bool is_anothers_ = false;
 };
 
+Path lock_file_of(const Path& file);
+
 }  // namespace assay

@@ -117,6 +117,8 @@ class Log {
     entries_.push_back(std::move(load));
   }
 
+  void restart() { start_ = std::filesystem::file_time_type::clock::now(); }
+
   void send_to(const Path& file) {
     file_ = Descriptor(open(file.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     for (const Load& load : entries_) send(load);
@@ -210,6 +212,10 @@ void log_written(const Path& file) {
 
 void log_new_libraries() {
   Log::with([](Log& log) { log.add_new_libraries(); });
+}
+
+void restart_load_log() {
+  Log::with([](Log& log) { log.restart(); });
 }
 
 void send_loads_to(const Path& file) {

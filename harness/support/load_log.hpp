@@ -29,6 +29,9 @@ void log_written(const Path& file);
 /// The shared objects that have come into the process since the last look. The first look logs none.
 void log_new_libraries();
 
+/// For a process that was forked from an older one: what has been written since is not its own product.
+void restart_load_log();
+
 /// Sends the entries so far, and all later ones, to this file.
 void send_loads_to(const Path& file);
 std::vector<Load> loads_so_far();

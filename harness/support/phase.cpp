@@ -1,8 +1,10 @@
 #include "harness/support/phase.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "harness/support/clock.hpp"
+#include "harness/support/hash.hpp"
 
 #if ASSAY_HAS_CUDA
 #include <nvtx3/nvToolsExt.h>
@@ -50,7 +52,13 @@ void pop_range() {}
 
 }  // namespace
 
-Range::Range(const std::string& name) { push_range(name); }
+std::string profiled_range(const std::string& id) { return "call-" + hash_text(stream_key(0, id)); }
+
+Range::Range(std::string name) {
+  std::ranges::replace(name, '"', '\'');  // ncu doesn't escape it in a CSV
+  push_range(name);
+}
+
 Range::~Range() { pop_range(); }
 
 Phase::Phase(const char* name) : range_(name), outer_(std::exchange(tracker().current, name)) { tracker().tell(); }

@@ -8,11 +8,14 @@ namespace assay {
 /// An NVTX range in the domain `assay`, for as long as the object lives.
 class Range {
  public:
-  explicit Range(const std::string& name);
+  explicit Range(std::string name);
   Range(const Range&) = delete;
   Range& operator=(const Range&) = delete;
   ~Range();
 };
+
+/// The name of the range in which a profiler sees a case's call. Unlike an id, it can be found in ncu's tables.
+std::string profiled_range(const std::string& id);
 
 /// A part of a case. It is an NVTX range, and tells the watchdog what is running.
 class Phase {
@@ -22,6 +25,7 @@ class Phase {
   static constexpr const char* check = "check";
   static constexpr const char* warm_up = "warm-up";
   static constexpr const char* measure = "measure";
+  static constexpr const char* lock = "lock";
 
   explicit Phase(const char* name);
   Phase(const Phase&) = delete;

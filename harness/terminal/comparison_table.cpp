@@ -1,5 +1,7 @@
 #include "harness/terminal/comparison_table.hpp"
 
+#include <algorithm>
+
 #include "harness/support/text.hpp"
 #include "harness/terminal/print.hpp"
 
@@ -20,26 +22,31 @@ std::string side_text(const CaseRecord* record, bool with_share) {
 
 }  // namespace
 
-Exit print_comparison(const Report& baseline, const Report& candidate, const CompareOptions& options) {
+std::vector<std::string> comparison_lines(const Comparison& comparison, bool across, const Path& replayed_from) {
   constexpr std::string_view columns = "{}  {}  {}  {:<22}  {}";
+  std::vector<std::string> lines{fmt::format(columns, "verdict      ", across ? " baseline ceiling" : " baseline",
+                                             across ? "candidate ceiling" : "candidate", "ratio of times", "case")};
+  for (const CaseComparison& pair : comparison.cases) {
+    if (!pair.is_listed()) continue;
+    const std::string verdict = fmt::format("{:<13}", name_of(pair.verdict));
+    lines.push_back(fmt::format(columns, painted(verdict, paint_of(pair)), side_text(pair.baseline, across),
+                                side_text(pair.candidate, across), pair.ratio_text(), printable(pair.id())));
+    std::ranges::transform(pair.notes(), std::back_inserter(lines), as_note);
+    if (pair.verdict == Verdict::wrong && !replayed_from.empty())
+      lines.push_back(as_note(replay_command(replayed_from, pair.id())));
+  }
+  lines.emplace_back();
+  std::ranges::transform(comparison.notes, std::back_inserter(lines), printable);
+  lines.push_back(comparison.tally());
+  return lines;
+}
+
+Exit print_comparison(const Report& baseline, const Report& candidate, const CompareOptions& options) {
   const Comparison comparison = compare(baseline, candidate, options);
-  const bool across = options.across_devices;
   print_line(printable(fmt::format("baseline   {}, on {}", baseline.file.string(), baseline.environment.device.name)));
   print_line(
       printable(fmt::format("candidate  {}, on {}\n", candidate.file.string(), candidate.environment.device.name)));
-  print_line(fmt::format(columns, "verdict      ", across ? " baseline ceiling" : " baseline",
-                         across ? "candidate ceiling" : "candidate", "ratio of times", "case"));
-  for (const CaseComparison& pair : comparison.cases) {
-    if (!pair.is_listed()) continue;
-    print_line(fmt::format(columns, painted(fmt::format("{:<13}", name_of(pair.verdict)), paint_of(pair)),
-                           side_text(pair.baseline, across), side_text(pair.candidate, across), pair.ratio_text(),
-                           printable(pair.id())));
-    if (!pair.detail.empty()) print_note(pair.detail);
-    if (pair.verdict == Verdict::wrong) print_note(replay_command(candidate.file, pair.id()));
-  }
-  print_line("");
-  for (const std::string& note : comparison.notes) print_line(printable(note));
-  print_line(comparison.tally());
+  std::ranges::for_each(comparison_lines(comparison, options.across_devices, candidate.file), print_line);
   return comparison.exit;
 }
 

@@ -1,7 +1,10 @@
 #include "harness/terminal/heartbeat.hpp"
 
 #include <fmt/format.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <cmath>
 #include <utility>
 
 #include "harness/support/text.hpp"
@@ -11,8 +14,11 @@
 namespace assay {
 namespace {
 
+double hang_seconds = INFINITY;
+
 const char* worker_in(std::string_view phase) {
   if (phase == Phase::generate) return "the inputs";
+  if (phase == Phase::lock) return "its turn on the GPU";
   return phase == Phase::reference ? "the reference" : "the kernel";
 }
 
@@ -20,16 +26,20 @@ const char* worker_in(std::string_view phase) {
 
 Heartbeat::Heartbeat(std::string subject, double stall_seconds)
     : subject_(std::move(subject)),
+      watchdog_(hang_seconds),
       thread_([this, stall_seconds](const std::stop_token& stop) { beat(stop, stall_seconds); }) {
   Phase::listen([this](const char* phase) {
     const std::scoped_lock lock(mutex_);
     phase_ = phase;
     since_progress_ = {};
+    watchdog_.heard(phase);
     has_told_of_stall_ = false;
   });
 }
 
 Heartbeat::~Heartbeat() { Phase::listen({}); }
+
+void Heartbeat::end_process_on_hang(double timeout_seconds) { hang_seconds = timeout_seconds; }
 
 void Heartbeat::retitle(std::string subject) {
   const std::scoped_lock lock(mutex_);
@@ -40,8 +50,12 @@ void Heartbeat::beat(const std::stop_token& stop, double stall_seconds) {
   ProgressBar line;
   line.begin_uncounted();
   std::unique_lock lock(mutex_);
-  while (!woken_.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); })) {
-    if (since_progress_.seconds() > stall_seconds && !std::exchange(has_told_of_stall_, true)) {
+  const std::chrono::milliseconds tick(Watchdog::tick_milliseconds);
+  while (!woken_.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) {
+    watchdog_.waited(std::chrono::duration<double>(tick).count(), false);
+    if (watchdog_.expired()) syscall(SYS_exit_group, hung_exit_code);
+    if (std::isinf(hang_seconds) && since_progress_.seconds() > stall_seconds &&
+        !std::exchange(has_told_of_stall_, true)) {
       line.clear();
       print_error(fmt::format(
           "{} has waited {:.0f} s for one call of {}. If that hangs on the GPU, only ending the process stops it",

@@ -5,6 +5,7 @@
 #include <string>
 #include <thread>
 
+#include "harness/driver/watchdog.hpp"
 #include "harness/support/clock.hpp"
 #include "harness/support/phase.hpp"
 
@@ -22,6 +23,10 @@ class Heartbeat {
 
   void retitle(std::string subject);
 
+  /// For a process that another one replaces. A call that takes longer than this ends it, with `hung_exit_code`.
+  static void end_process_on_hang(double timeout_seconds);
+  static constexpr int hung_exit_code = 124;
+
  private:
   void beat(const std::stop_token& stop, double stall_seconds);
 
@@ -30,6 +35,7 @@ class Heartbeat {
   std::condition_variable_any woken_;
   const char* phase_ = Phase::generate;
   WallClock since_progress_;
+  Watchdog watchdog_;
   bool has_told_of_stall_ = false;
   std::jthread thread_;
 };

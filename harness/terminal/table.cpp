@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/compare/symptoms.hpp"
 #include "harness/support/text.hpp"
 #include "harness/terminal/print.hpp"
 
@@ -45,6 +46,9 @@ void add_profile_notes(const Profile& profile, Notes& notes) {
                                 duration_text(kernel.duration_ns.value_or(NAN)), kernel.dram_percent.value_or(NAN),
                                 kernel.sm_percent.value_or(NAN), kernel.occupancy_percent.value_or(NAN),
                                 kernel.registers.value_or(NAN), kernel.name));
+    Figures figures;
+    figures.add(kernel);
+    if (const auto limiter = limiter_of(figures)) notes.push_back("  limited by " + *limiter);
   }
   notes.push_back("the native report is " + profile.file);
 }

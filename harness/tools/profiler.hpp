@@ -28,13 +28,4 @@ class Profiler {
   Path program_;
 };
 
-/// Assay's options for ncu, less those that `given` sets itself, and then `given`. Its metrics are added to Assay's.
-std::vector<std::string> ncu_options(const std::vector<std::string>& given);
-
-/// Each kernel's main counters, from the CSV of ncu's raw page.
-std::vector<KernelCounters> kernel_counters(std::string_view csv);
-
-/// What went wrong and how to fix it, if ncu's log holds an error.
-std::optional<std::string> ncu_obstacle(std::string_view log);
-
 }  // namespace assay

@@ -1,29 +1,14 @@
-#include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
 #include "assay/kernels/devices.hpp"
+#include "kernels/runtime/lock_file.hpp"
 
 namespace assay::kernels {
-namespace {
-
-/// Lock files are never removed, since a waiter would then hold a lock on a file that no one else can see.
-int open_lock_file(const std::string& uuid) {
-  const char* folder = std::getenv("ASSAY_LOCK_DIR");
-  const std::string path = std::string(folder != nullptr ? folder : "/tmp") + "/assay-" + uuid + ".lock";
-  constexpr int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-  const int created = open(path.c_str(), flags | O_CREAT | O_EXCL, 0644);
-  if (created >= 0) fchmod(created, 0644);  // Other users must be able to open it, whatever the umask
-  return created >= 0 || errno != EEXIST ? created : open(path.c_str(), flags);
-}
-
-}  // namespace
 
 DeviceLock& DeviceLock::operator=(DeviceLock&& other) noexcept {
   if (this != &other) {

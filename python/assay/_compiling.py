@@ -1,4 +1,4 @@
-"""Tells the watchdog that a call which is compiling or autotuning has not hung."""
+"""Tells the watchdog that a call which is compiling or autotuning has not hung, and lets others time meanwhile."""
 
 import fcntl
 import functools
@@ -24,7 +24,7 @@ _COMPILERS = (
     "<frozen importlib",
 )
 _AUTOTUNERS = ("triton/runtime/autotuner", "torch/_inductor/runtime/benchmarking")
-_INTERVAL_SECONDS = 0.1
+_INTERVAL_SECONDS = 0.02
 MAX_SECONDS = 900
 """For one call, since an import or a compiler can hang too."""
 
@@ -60,6 +60,8 @@ def _watch() -> None:
         with _lock:
             if is_busy and _calling.is_set() and time.monotonic() < _deadline:
                 _harness.progress()
+                if is_compiling(_caller):  # It stays so, since this keeps the interpreter's lock while it waits
+                    _harness.give_way()
 
 
 def wait_for_build(lock: int) -> None:

@@ -47,6 +47,7 @@ class Task(enum.Enum):
     CHECK = ...
     TIME = ...
     CALL = ...
+    PROFILE = ...
 
 class AxisSpan:
     """The wrong indices along one axis: from `start` up to `stop`, the first `width` of every `period`."""
@@ -80,6 +81,7 @@ class TimingRecord:
     host_ns: float | None
     gb_s: float
     gop_s: float
+    share_of_ceiling: float | None
 
 class Environment:
     def to_json(self) -> str: ...
@@ -91,6 +93,7 @@ class CaseRecord:
 
     id: str
     pass_name: str
+    threshold: float | None
     device: str
     compute: str | None
     status: Status
@@ -105,6 +108,8 @@ class CaseRecord:
     """The first, or nothing."""
     def end(self, status: Status, reason: str, cause: Cause = ...) -> None: ...
     def end_unjudged(self, reason: str, cause: Cause = ...) -> None: ...
+    def add_repeat(self, other: CaseRecord, /) -> None: ...
+    def take_evidence(self, traced: CaseRecord, /) -> None: ...
     def add_advice(self, sentence: str, /) -> None:
         """To the first check that failed."""
     def leave_out(self, reason: str, /) -> None:
@@ -253,17 +258,26 @@ class Builder:
         widens_inputs: bool = False,
         only_moves: Callable[[], bool] | None = None,
     ) -> None: ...
-    def set_operations(self, count: float, /) -> None: ...
+    def set_work(
+        self, operations: float, backward_operations: float, shares: dict[str, float], held_bytes: float, /
+    ) -> None:
+        """`shares` says how much of a tensor is touched, where that isn't all of it."""
     def add_variant(self, name: str, kernel: object, /) -> None: ...
     def tune(self, name: str, values: list[bool | int | float | str], /) -> None:
         """Adds to the tuning space of the last variant."""
     def constrain(self, holds: Callable[[dict[str, Any]], bool], /) -> None: ...
+
+class Need(enum.Enum):
+    CHECK = ...
+    ALL_MEMORY = ...
 
 class Engine:
     """The engine on one device."""
 
     memory_bytes: int
     compute_capability: str | None
+    is_shared: bool
+    has_company: bool
     def __init__(self, gpu: int | None) -> None: ...
     def run(
         self,
@@ -273,8 +287,12 @@ class Engine:
         given: dict[str, Any],
         task: Task,
         dump: str,
+        watches_for_stalls: bool,
         /,
     ) -> list[CaseRecord]: ...
+    def claiming(self, need: Need, work: Callable[[], Value], /) -> Value:
+        """`harness/device/sharing.hpp` describes claims."""
+    def watch_machine_code(self) -> None: ...
     def is_usable(self) -> bool:
         """False after an error that sticks to the process."""
     def environment(self, calibrated: bool = False) -> Environment: ...
@@ -293,6 +311,62 @@ class TestReport:
     def finish(self, is_complete: bool, was_interrupted: bool, /) -> None: ...
     def release(self) -> None: ...
 
+class Side(enum.Enum):
+    BASELINE = ...
+    CANDIDATE = ...
+
+class TestGate:
+    """A revision's files in a temporary folder, and the rounds of a gate against it."""
+
+    folders: tuple[Path, Path]
+    """The baseline's and the candidate's."""
+    baselines_environment: list[str]
+    def __init__(self, revision: str, project: Path, shared: list[str], /) -> None: ...
+    def load_log(self, side: Side, /) -> str: ...
+    def run(
+        self, measure: Callable[[Side, int, list[str]], Callable[[], Path]], max_processes: int, /
+    ) -> dict[Side, list[str]]:
+        """`measure` is as in `harness/compare/gate.hpp`, with a report's file. It gives the ids to explain."""
+    def close(self) -> None: ...
+
+class CaseVerdict:
+    id: str
+    verdict: str
+    is_fine: bool
+    text: str
+
+class GateVerdicts:
+    cases: list[CaseVerdict]
+    table: list[str]
+    has_compared: bool
+
+DEFAULT_MAX_GATE_PROCESSES: int
+HUNG_EXIT_CODE: int
+NCU_SLOWDOWN: float
+
+def verdicts_on(baseline: Path, candidate: Path, /) -> GateVerdicts: ...
+def with_counters(
+    records: list[CaseRecord], report: Path, run: Callable[[list[str], list[str]], None], /
+) -> tuple[list[CaseRecord], str | None]:
+    """As `add_counters` in `harness/tools/ncu.hpp`."""
+
+def give_way() -> None:
+    """Pauses if another process waits to time something on the GPU."""
+
+def end_process_on_hang(timeout_seconds: float, /) -> None: ...
+def reserve_standard_streams() -> None: ...
+def adopt_orphans(adopts: bool, /) -> bool:
+    """False where the system can't."""
+
+def die_with_parent() -> None: ...
+def log_loads() -> None:
+    """From now on, what Python loads goes into the log that `harness/support/load_log.hpp` describes."""
+
+def restart_load_log() -> None: ...
+def send_loads_to(file: str, /) -> None: ...
+def log_new_libraries() -> None: ...
+def has_run_users_code() -> bool: ...
+def is_installed_file(file: str, /) -> bool: ...
 def element_types() -> list[ElementType]: ...
 def arithmetic_name(spelling: str, /) -> str: ...
 def type_name(spelling: str, /) -> str | None: ...
@@ -322,5 +396,10 @@ def own_copy_of(path: str | Path, /) -> Path:
     """There, its copy of the candidate's file or folder, if it has one. Otherwise the path itself."""
 
 def register(op: str, extends: bool, declare: Callable[[Builder], None], /) -> None: ...
-def main(arguments: list[bytes], load_plugin: Callable[[Path], None], /) -> int: ...
+def main(
+    arguments: list[bytes],
+    load_plugin: Callable[[Path], None],
+    fork_warm: Callable[[list[bytes], int, int, bool, list[bytes]], int | None],
+    /,
+) -> int: ...
 def exit_at_once(status: int) -> NoReturn: ...

@@ -3,28 +3,49 @@
 import gc
 import os
 import signal
+import socket
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 from assay import _harness
 from assay.plugin.loader import import_from_own_checkout, load_plugin
+from assay.warm.parent import serve
+from assay.warm.program import WarmStart
 
 
 def main() -> NoReturn:
+    _harness.reserve_standard_streams()
+    _harness.log_loads()
+    # A plugin finds the same modules here as in a worker.
+    if not sys.flags.safe_path:
+        del sys.path[0]
+    if sys.argv[1:] == ["warm-parent"]:
+        serve(socket.socket(fileno=os.dup(0)))
+    if sys.argv[1:] == ["pytest-worker"]:
+        from assay.suite.worker import serve_pytest
+
+        _exit(serve_pytest())
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    start = WarmStart()
     if sys.argv[1:2] == ["build-ahead"]:
         from assay.judge.building import build_ahead
 
         sys.exit(build_ahead(*sys.argv[2:]))
-    # A plugin finds the same modules here as in a worker.
-    if not sys.flags.safe_path:
-        del sys.path[0]
+
+    def load(plugin: Path) -> None:
+        with start.loading_plugin():
+            load_plugin(plugin)
+
     import_from_own_checkout()
     sys.stdout = sys.stderr  # What a plugin prints goes with the diagnostics
     os._exit = _harness.exit_at_once
-    code = _harness.main([b"assay", *map(os.fsencode, sys.argv[1:])], load_plugin)
+    _exit(_harness.main([b"assay", *map(os.fsencode, sys.argv[1:])], load, start.fork))
+
+
+def _exit(code: int) -> NoReturn:
     gc.freeze()  # Collecting PyTorch's objects would take a fifth of a short worker's life
     sys.exit(code)

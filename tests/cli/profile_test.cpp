@@ -1,5 +1,5 @@
 #include "harness/tools/locate.hpp"
-#include "harness/tools/profiler.hpp"
+#include "harness/tools/ncu.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace assay::test {
@@ -83,7 +83,7 @@ TEST_F(Profiling, NsysHoldsTheCasesRangeAndKernels) {
 ON_EACH_DEVICE(Doctor);
 
 TEST_P(Doctor, MeasuresTheRunner) {
-  const auto neighbour = on_gpu() ? open_gpu({}, [] {}) : nullptr;
+  const auto neighbour = on_gpu() ? open_gpu({}) : nullptr;
   const Outcome outcome =
       execute({"env", "ASSAY_LOCK_DIR=.", program(), "doctor", "--device", on_gpu() ? neighbour->label() : "cpu"});
   for (const char* topic : {"ncu", "Copy ceiling", "Timer error", "Noise", "Smallest slowdown"})

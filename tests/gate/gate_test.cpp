@@ -52,7 +52,7 @@ TEST(GateRounds, AlternateAndGoOnlyToUndecidedCases) {
       if (processes > 1 && std::ranges::find(ids, result.id) == ids.end()) continue;
       result.timing->process_medians_ns.push_back(result.id == "steady" ? 1e5 : 1e5 * processes);
     }
-    return results;
+    return [&results] { return results; };
   };
   const GateReports results = run_gate(measure, {}, 7);
   EXPECT_EQ(order, "cbbccbbccbbccb");

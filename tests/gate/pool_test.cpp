@@ -32,7 +32,7 @@ class GatePool : public testing::Test {
           const bool swapped = slowed && side == Side::candidate && result.variant == "paced";
           result.timing->process_medians_ns.push_back((swapped ? slowed_ : recorded).process_medians_ns.at(process));
         }
-        return results;
+        return [&results] { return results; };
       };
       const GateReports results = run_gate(measure, options, default_max_gate_processes);
       ++counts[compare(results.baseline, results.candidate, options).exit];

@@ -6,12 +6,12 @@ namespace {
 // ./dev test asks this whether the GPU tests ran.
 TEST(Gpu, IsPresent) {
   REQUIRE_GPU();
-  EXPECT_TRUE(open_gpu({}, [] {})->is_gpu());
+  EXPECT_TRUE(open_gpu({})->is_gpu());
 }
 
 TEST(Gpu, ItsTensorCoresAddAsPublished) {
   REQUIRE_GPU();
-  const std::unique_ptr<Device> gpu = open_gpu({}, [] {});
+  const std::unique_ptr<Device> gpu = open_gpu({});
   const TensorCoreSums measured = gpu->tensor_core_sums();
   const std::string generation = gpu->describe().compute_capability.value();
   const bool is_before_hopper = generation.starts_with("7.") || generation.starts_with("8.");

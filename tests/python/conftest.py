@@ -55,6 +55,16 @@ class Project:
         assert done.returncode == code, done.stdout
         return done.stdout
 
+    def git(self, *words, folder="."):
+        settings = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "protocol.file.allow=always"]
+        return subprocess.check_output(["git", *settings, *words], cwd=self.folder / folder, text=True)
+
+    def commit(self, folder="."):
+        """All that is there, on the branch main."""
+        self.git("init", "-q", "-b", "main", folder=folder)
+        self.git("add", "-A", folder=folder)
+        self.git("commit", "-q", "-m", "all", folder=folder)
+
     def report(self, name="assay-report.json"):
         return json.loads((self.folder / name).read_text())
 

@@ -64,7 +64,9 @@ function showRatios(rows) {
          numberColumn('Ratio of times', (row) => row.ratio?.[1], (value) => value?.toFixed(3)),
          {title: 'Interval', class: 'number', cell: ({ratio}) => ratio && `${ratio[0].toFixed(3)} to ${ratio[2].toFixed(3)}`},
          {title: '', cell: (row) => row.ratio && toned(row.verdict, whisker(row.ratio, reach))},
-       ]));
+       ]),
+       rows.filter((row) => row.why).map(({id, why: [cause, ...evidence]}) =>
+         html('details', {}, html('summary', {}, `${id}. ${cause}`), evidence.map((line) => html('p', {class: 'faint'}, line)))));
 }
 
 function showRoofline(timed) {

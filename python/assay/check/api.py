@@ -8,12 +8,12 @@ from typing import Any, Literal, TypeVar
 
 from assay import _harness
 from assay._errors import Unmatched, describe, interruptions_deferred
-from assay._harness import CaseRecord, Status, Task
+from assay._harness import CaseRecord, Cause, Ending, Status, Task
 from assay._types import arithmetic_named
 from assay.check.arguments import Arguments, Function
 from assay.check.batches import batched_slots
 from assay.check.call import DeclaredCall
-from assay.check.engine import engine_on, run_cases
+from assay.check.engine import beside_others, engine_on, run_cases
 from assay.check.kernel import Claims
 from assay.check.own_cases import checked_cases
 from assay.check.results import Result, Timing
@@ -93,7 +93,22 @@ def check(
     options |= {"deterministic": deterministic, "consumes_saved": consumes_saved}
     given = {option: value for option, value in options.items() if value}
     request = Request(edges, never, settings, given, os.fspath(dump), inputs, make)
-    arguments = make({})
+    checked = functools.partial(_check_by_its_rules, claims=claims, request=request)
+    return _beside_others(lambda: make({}), checked, lambda result: result.cases[-1])
+
+
+def _beside_others(
+    make: Callable[[], Arguments], work: Callable[[Arguments], Value], record_of: Callable[[Value], CaseRecord]
+) -> Value:
+    unused = [make()]  # A second try needs new ones, since a call adds to them
+    return beside_others(
+        unused[0].gpu,
+        lambda: work(unused.pop() if unused else make()),
+        lambda value: record_of(value).cause == Cause.OUT_OF_MEMORY,
+    )
+
+
+def _check_by_its_rules(arguments: Arguments, claims: Claims, request: Request) -> Result:
     result = _check(call := DeclaredCall(arguments, claims), request)
     has_raised_later = result.cases[-1].status == Status.ERROR and call.reference is not None
     may_rely_on_a_rule = result.cases[-1].failed_check == "after_timing" or has_raised_later
@@ -149,7 +164,8 @@ def _own_result(call: DeclaredCall, settings: dict[str, Any], dump: str) -> Resu
     except Unmatched as refusal:
         raise ValueError(str(refusal)) from None
     except Exception as error:
-        first.end(Status.ERROR, describe(error).text)
+        told = describe(error)
+        first.end(Status.ERROR, told.text, Cause.OUT_OF_MEMORY if told.ending == Ending.OUT_OF_MEMORY else Cause.OTHER)
         return Result([first])
 
     records = checked_cases(call, {**settings, **rows}, dump)
@@ -194,10 +210,11 @@ def bench(
     keywords = {**(kwargs or {}), **more_kwargs}
     if inputs := inputs_among(args, keywords):
         args, keywords = inputs.spliced(args, keywords, {}, 0)
-    arguments = Arguments(kernel, None, args, keywords, with_gradients=backward)
-    call = DeclaredCall(arguments, Claims(consumes_saved=consumes_saved))
 
-    def measure(show: object) -> CaseRecord:
+    def make() -> Arguments:
+        return Arguments(kernel, None, args, keywords, with_gradients=backward)
+
+    def measure(call: DeclaredCall) -> CaseRecord:
         if (first := call.discover(with_parameters=backward)).status not in (Status.PASS, Status.FAIL):
             return first
         call.take_outputs_from_kernel()
@@ -207,9 +224,13 @@ def bench(
         timing = {"mode": mode, "kernels": kernels, "max_seconds": 4 * max_seconds}
         experiment = call.experiment(passes="train" if backward else "forward", timing=timing)
         declare = functools.partial(call.declare, flops=flops)
-        return run_cases(arguments.gpu, declare, experiment, call.exported(), Task.TIME)[0]
+        return run_cases(call.arguments.gpu, declare, experiment, call.exported(), Task.TIME)[0]
 
-    record = _leaving_no_trace(call, "", measure)
+    def attempt(arguments: Arguments) -> CaseRecord:
+        call = DeclaredCall(arguments, Claims(consumes_saved=consumes_saved))
+        return _leaving_no_trace(call, "", lambda show: measure(call))
+
+    record = _beside_others(make, attempt, lambda record: record)
     if record.timing is None:
         raise RuntimeError(f"the kernel can't be timed: {record.reason}")
     return Timing(record)

@@ -21,7 +21,7 @@ from assay.check.outputs import Expected, output_names
 from assay.check.state import State
 from assay.check.types import arithmetic_of_call, output_type
 from assay.check.variables import is_module
-from assay.reference import Formula, Outline, Reference, declare_reference, reference_for
+from assay.reference import Formula, Outline, Reference, declare_reference, declare_work, reference_for
 from assay.reference.base import Output
 from assay.reference.formula import Change
 
@@ -323,8 +323,7 @@ class DeclaredCall:
             declare_reference(builder, self.reference, slots)
         else:
             builder.set_reference(_no_reference, any(slot.is_written and slot.has_gradient for slot in slots))
-        if flops is not None:
-            builder.set_operations(flops)
+        declare_work(builder, self.reference, slots, flops)
         builder.add_variant(
             VARIANT,
             kernel or dataclasses.replace(self.kernel(slots), first_call=self.first.produced, warnings=self.warnings),

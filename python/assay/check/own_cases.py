@@ -1,6 +1,8 @@
 """Has the engine check a declared call, and adds what only Python can say about the verdict."""
 
 import functools
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from assay._harness import CaseRecord, Cause, Status, Task
@@ -9,13 +11,29 @@ from assay.check.engine import engine_on, run_cases
 from assay.check.excuses import VALUE_CHECKS, fails_alike
 
 
+@dataclass(frozen=True)
+class Treatment:
+    """What a gate has done with a timed call, in place of just checking and timing it."""
+
+    task: Task = Task.CHECK
+    watches_for_stalls: bool = False
+    traces: bool = False
+
+
+USUAL = Treatment()
+treatment: ContextVar[Treatment] = ContextVar("treatment", default=USUAL)
+
+
 def checked_cases(call: DeclaredCall, settings: dict[str, Any], dump: str) -> list[CaseRecord]:
     gpu, timed = call.arguments.gpu, settings["timing"]["enabled"]
     passes = ["forward"] if not call.wants_gradients else ["forward", "train"] if timed else ["train"]
-    if timed:
+    treated = treatment.get() if timed else USUAL
+    if timed and treated.task == Task.CHECK:
         engine_on(gpu).environment(calibrated=True)
     experiment = call.experiment(passes=passes, **settings)
-    records = run_cases(gpu, call.declare, experiment, call.exported(), Task.CHECK, dump=dump)
+    if treated.traces:
+        experiment["timing"] = {**experiment["timing"], "kernels": True}
+    records = run_cases(gpu, call.declare, experiment, call.exported(), treated.task, dump, treated.watches_for_stalls)
     last = records[-1]
     if last.status == Status.SKIPPED and last.pass_name == "train" and call.has_only_parameters_gradients:
         call.drop_gradients("the kernel has no backward pass")

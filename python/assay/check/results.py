@@ -77,6 +77,11 @@ class Timing:
     def gb_s(self) -> float:
         return self._timing.gb_s
 
+    @property
+    def share_of_ceiling(self) -> float | None:
+        """Of the card's rate of copying or of arithmetic, whichever is nearer. A timed check measures those."""
+        return self._timing.share_of_ceiling
+
     def __repr__(self) -> str:
         timing = self._timing
         notes = self.case.row_text("").splitlines()[1:]

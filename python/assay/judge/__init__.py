@@ -1,10 +1,8 @@
 """`assay judge`: the problems and solutions of KernelBench, SOL-ExecBench and flashinfer-bench.
 
-The driver plans, isolates and reports as for `assay run`. It calls `find`, and its workers call `warm_up` and `run`.
+The driver plans, isolates and reports as for `assay run`. It calls `find`, and its workers call `run`.
 Only the workers import PyTorch or run any of the files.
 """
-
-import importlib
 
 from assay import _harness
 from assay._compiling import may_compile
@@ -21,17 +19,11 @@ def find(problem: str, solutions: list[str], dtypes: list[str]) -> object:
     return find_experiments(problem, solutions, dtypes)
 
 
-def warm_up() -> None:
-    from assay._torch_private import import_compiler
-
-    importlib.import_module("assay.judge.case")
-    import_compiler()
-
-
 def run(engine: _harness.Engine, case: _harness.JudgedCase) -> None:
-    with may_compile():
-        warm_up()
-    from assay.judge.case import run_case
+    with may_compile():  # The imports are slow where no warm parent has done them
+        from assay._torch_private import import_compiler
+        from assay.judge.case import run_case
 
+        import_compiler()
     use_engine(_harness.gpu_in_use(), engine)
     run_case(case)

@@ -20,7 +20,7 @@ from assay.plugin.axes import for_engine, sizes_in
 from assay.plugin.made_inputs import Made, MadeInputs
 from assay.plugin.tensors import Tensor
 from assay.plugin.variants import Setting, Variant, binder
-from assay.reference import Formula, Reference, declare_reference, reference_for
+from assay.reference import Formula, Reference, declare_reference, declare_work, reference_for
 from assay.sweep.inputs import Inputs, checked_sizes
 
 Decorated = TypeVar("Decorated", bound=Function)
@@ -179,8 +179,8 @@ class Op:
                 with suppress(MemoryError):
                     split_into_rows(reference, [*inputs, *outputs], [])
             declare_reference(builder, reference, [*inputs, *outputs])
-        if self.flops:
-            builder.set_operations(float(typing.cast(float, binder(self.flops, (), builder.params(), "flops")({}))))
+            flops = typing.cast(float, binder(self.flops, (), builder.params(), "flops")({})) if self.flops else None
+            declare_work(builder, reference, [*inputs, *outputs], flops)
         for variant in self._variants:
             variant.declare(
                 builder, None if isinstance(reference, Exception) else reference, made.constants if made else {}

@@ -1,13 +1,14 @@
 """A user's function as an op's reference."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 
 from assay import _harness
 from assay._errors import Verdict
 from assay._slots import Slot
 from assay.frameworks import Framework, is_installed
-from assay.reference.base import Outline, Reference, Samples, Trace
+from assay.reference.base import Outline, Reference, Samples, Trace, Work
 from assay.reference.formula import Formula
 
 
@@ -51,4 +52,18 @@ def declare_reference(builder: _harness.Builder, reference: Reference, slots: Se
     )
 
 
-__all__ = ["Formula", "Outline", "Reference", "Trace", "declare_reference", "reference_for"]
+def declare_work(
+    builder: _harness.Builder, reference: Reference | None, slots: Sequence[Slot], flops: float | None
+) -> None:
+    """`flops` replaces the count of the forward pass, and scales that of the backward pass."""
+    work = reference.outline.work if reference else Work()
+    shares = dict(work.read_shares)
+    for slot, share in zip((each for each in slots if each.is_written), work.written_shares, strict=False):
+        shares[slot.name] = (shares.get(slot.name, 1) + share) / 2 if slot.is_read else share  # It then counts twice
+    scale = 1 if flops is None else flops / work.operations if work.operations else math.nan
+    builder.set_work(
+        work.operations if flops is None else flops, work.backward_operations * scale, shares, work.held_bytes
+    )
+
+
+__all__ = ["Formula", "Outline", "Reference", "Trace", "declare_reference", "declare_work", "reference_for"]

@@ -14,6 +14,18 @@ Samples = Mapping[str, Array] | None
 MAX_TRIAL_ELEMENTS = 1 << 26
 
 
+@dataclass(frozen=True)
+class Work:
+    operations: float = 0
+    backward_operations: float = 0
+    read_shares: Mapping[str, float] = field(default_factory=dict)
+    """Of each input, by its name."""
+    written_shares: Sequence[float] = ()
+    """Of each output."""
+    held_bytes: float = 0
+    """What it reads of the tensors that are no arguments, such as a module's weights."""
+
+
 @dataclass
 class Trace:
     """What shows of a PyTorch reference without any values."""
@@ -72,6 +84,7 @@ class Outline:
     """It updates arguments that require gradients, as an optimiser does."""
     unread: set[str] = field(default_factory=set)
     """The inputs that it is seen to ignore."""
+    work: Work = Work()
 
     @classmethod
     def of(cls, effects: Effects, outputs: list[Output], trace: Trace | None = None) -> "Outline":

@@ -24,6 +24,7 @@ from assay.reference.float64 import (
 from assay.reference.indices import require_in_range
 from assay.reference.operators import COPIES, Operator, operator_of
 from assay.reference.own_types import OwnTypes
+from assay.reference.work import WorkCount
 
 _PADDING_ARGUMENTS = {"constant_pad_nd": 1, "convolution": 4}
 
@@ -125,6 +126,14 @@ class Outliner(Float64):
         self.is_limited = is_limited
         self.trace = Trace()
         self.read = StorageSet()
+        self.work: WorkCount | None = None
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = super().__torch_dispatch__(func, types, args, kwargs)
+        operator = operator_of(func)
+        if self.work and (operator.is_literal or not operator.is_view):
+            self.work.add_step(operator, args, kwargs or {}, result)
+        return result
 
     def step(self, operator: Operator, args: Arguments, kwargs: Keywords) -> Any:
         result = _outlined(operator.run, operator, args, kwargs, self.is_limited)

@@ -31,6 +31,7 @@ from assay.reference.outlining import Escapes, NativeRun, Outliner, TooLarge, is
 from assay.reference.own_types import OwnTypes
 from assay.reference.survey import Survey
 from assay.reference.tape import Tensors
+from assay.reference.work import WorkCount
 
 _LEAST_RECORDED_STEPS = 100
 """A shorter reference would take longer to record and capture than to run."""
@@ -115,8 +116,10 @@ class TorchReference(Reference):
         runs_natively = self._run_natively(values, is_limited)
         mode, escapes = Outliner(self.own_types, is_limited), Escapes()
         arguments = leaves_and_arguments(self.formula.inputs, values, True)[1]
+        count = mode.work = WorkCount()
+        count.take_arguments(arguments)
         try:
-            with mode.running(), escapes:
+            with mode.running(), escapes, count:
                 effects = self.formula.effects(arguments)
         except Exception as error:
             if runs_natively and not is_out_of_memory(error):
@@ -127,6 +130,8 @@ class TorchReference(Reference):
         outline = Outline.of(
             effects, outputs, None if any(map(torch.is_floating_point, escapes.tensors)) else mode.trace
         )
+        if outline.trace:
+            outline.work = count.work(effects.outputs, self.samples)
         outline.reached = self._held_leaves_reached(effects)
         mode.read.add([*escapes.tensors, *filter(torch.is_tensor, effects.outputs.values())])
         outline.unread = {name for name, each in arguments.items() if each not in mode.read}

@@ -29,6 +29,7 @@ class Outcome:
     ending: Ending
     reason: str = ""
     record: CaseRecord | None = None
+    lacks_memory: bool = False
 
 
 def outcome_of(record: CaseRecord, errors: Sequence[BaseException]) -> Outcome:
@@ -42,7 +43,9 @@ def outcome_of(record: CaseRecord, errors: Sequence[BaseException]) -> Outcome:
     if record.cause == Cause.REFERENCE_FAILS:
         return Outcome(Ending.EXCUSED, "in the arguments' own types, the reference fails too", record)
     if record.status != Status.ERROR or record.cause == Cause.OUT_OF_MEMORY:
-        return Outcome(Ending.DROPPED, record.reason.partition("\n")[0][:160], record)
+        return Outcome(
+            Ending.DROPPED, record.reason.partition("\n")[0][:160], record, record.cause == Cause.OUT_OF_MEMORY
+        )
     if error is not None and not culprit_of(error).startswith("the kernel"):
         return Outcome(Ending.DROPPED, f"{culprit_of(error) or 'Assay'} fails on it: {last_line(error)}", record)
     if error is not None and would_recompile(error):

@@ -6,10 +6,10 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from assay import _harness
-from assay._errors import culprit_of, errors_noted, last_line
-from assay._harness import CaseRecord, Status
+from assay._errors import culprit_of, errors_noted, is_out_of_memory, last_line
+from assay._harness import CaseRecord, Need, Status
 from assay.check.call import DeclaredCall
-from assay.check.engine import engine_on
+from assay.check.engine import beside_others, engine_on
 from assay.check.own_cases import checked_cases
 from assay.sweep.autotuning import Autotuners
 from assay.sweep.blame import Ending, Outcome, outcome_of
@@ -40,7 +40,7 @@ class Runner:
                 only_small_triton_kernels() if long else nullcontext(),
                 self.recompiles.one_case(),
             ):
-                outcome = self.outcomes[frozenset(case)] = self._outcome(case, dump)
+                outcome = self.outcomes[frozenset(case)] = self._outcome_with_room(case, dump)
             if outcome.ending is not Ending.PASSED:
                 self.has_lost_device = not engine_on(self.cases.own.arguments.gpu).is_usable()
         return self.outcomes[frozenset(case)]
@@ -57,6 +57,12 @@ class Runner:
         record.place(f"{self._name(case)}:forward:kernel", "forward")
         return record
 
+    def _outcome_with_room(self, case: Case, dump: str) -> Outcome:
+        gpu, work = self.cases.own.arguments.gpu, functools.partial(self._outcome, case, dump)
+        if GIANT in case:
+            return engine_on(gpu).claiming(Need.ALL_MEMORY, work)
+        return beside_others(gpu, work, lambda outcome: outcome.lacks_memory)
+
     def _outcome(self, case: Case, dump: str) -> Outcome:
         outcome = None
         try:
@@ -67,7 +73,8 @@ class Runner:
         except Illegal as reason:
             return Outcome(Ending.DROPPED, str(reason))
         except Exception as error:  # After a device error, nothing can be put back
-            return outcome or Outcome(Ending.DROPPED, f"{culprit_of(error) or 'it'} can't take it: {last_line(error)}")
+            why = f"{culprit_of(error) or 'it'} can't take it: {last_line(error)}"
+            return outcome or Outcome(Ending.DROPPED, why, lacks_memory=is_out_of_memory(error))
         return outcome
 
     def _call_on_a_larger_problem(self, case: Case) -> None:

@@ -20,12 +20,13 @@ namespace nb = nanobind;
 
 void bind_builder(nb::module_& module);
 void bind_call(nb::module_& module);
-void bind_checkouts(nb::module_& module);
 void bind_endings(nb::module_& module);
 void bind_engine(nb::module_& module);
+void bind_loads(nb::module_& module);
 void bind_problems(nb::module_& module);
 void bind_recipes(nb::module_& module);
 void bind_records(nb::module_& module);
+void bind_test_gate(nb::module_& module);
 void bind_test_report(nb::module_& module);
 void bind_types(nb::module_& module);
 
@@ -41,9 +42,6 @@ void bind_enum(nb::module_& module, const char* title) {
 
 /// An `Engine` on a device that the caller holds.
 nb::object engine_on(Device& device);
-
-/// From now on, what Python loads goes into the log of loaded code.
-void log_loads();
 
 /// Gives the program the package's side of `assay judge`.
 void host_problems();

@@ -114,11 +114,15 @@ class Builder {
     }
   }
 
-  void set_operations(double forward_operations) const {
-    api().work([op = op_, forward_operations](const Call& call) {
-      Work work{.operations = call.pass() == Pass::forward ? forward_operations : 0};
+  void set_work(double operations, double backward_operations, const std::map<std::string, double>& touched_shares,
+                double held_bytes) const {
+    api().work([=, op = op_](const Call& call) {
+      Work work{.bytes = held_bytes, .operations = operations + (call.pass() == Pass::train ? backward_operations : 0)};
       for (const auto& tensors : {op->inputs(call.pass()), op->outputs(call.pass())}) {
-        for (const TensorSpec* tensor : tensors) work.bytes += static_cast<double>(tensor->bytes());
+        for (const TensorSpec* tensor : tensors) {
+          const auto share = touched_shares.find(tensor->name);
+          work.bytes += static_cast<double>(tensor->bytes()) * (share == touched_shares.end() ? 1 : share->second);
+        }
       }
       return work;
     });
@@ -225,7 +229,7 @@ void bind_builder(nb::module_& module) {
   builder
       .def("set_reference", &Builder::set_reference, "function"_a, "has_gradients"_a, "widens_inputs"_a = false,
            "only_moves"_a = nb::none())
-      .def("set_operations", &Builder::set_operations)
+      .def("set_work", &Builder::set_work)
       .def("add_variant", &Builder::add_variant)
       .def("tune", [](const Builder& self, const std::string& name,
                       std::vector<ParamValue> values) { self.op().variants.back().space.add(name, std::move(values)); })

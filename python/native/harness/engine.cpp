@@ -8,7 +8,7 @@
 #include "harness/measure/calibration.hpp"
 #include "harness/support/phase.hpp"
 #include "harness/terminal/heartbeat.hpp"
-#include "harness/terminal/print.hpp"
+#include "harness/tools/ncu.hpp"
 #include "python/native/harness/arrays.hpp"
 
 namespace assay::python {
@@ -17,23 +17,21 @@ namespace {
 using namespace nb::literals;
 using Arrays = std::map<std::string, Imported>;
 
-/// Holds a GPU's lock only while it runs something. The stream stays, since frameworks keep memory for each.
+/// Claims a GPU only while it runs something. The stream stays, since frameworks keep memory for each.
 class InProcess {
  public:
   explicit InProcess(std::optional<int> gpu)
-      : own_device_(gpu ? open_gpu(gpu, [] { print_error("waiting for another process to release the GPU"); })
-                        : open_cpu()),
-        device_(own_device_.get()) {
+      : own_device_(gpu ? open_gpu(gpu) : open_cpu()), device_(own_device_.get()) {
     environment_.device = device_->describe();
     device_->release();
   }
 
-  /// In a worker, which keeps its device locked.
+  /// In a worker, which keeps its device current.
   explicit InProcess(Device& device) : device_(&device) { environment_.device = device.describe(); }
 
   /// Up to the first that fails.
   std::vector<CaseRecord> run(const std::string& op, nb::object declare, const std::string& config, const Arrays& given,
-                              Task task, const std::string& dump) {
+                              Task task, const std::string& dump, bool watches_for_stalls) {
     std::vector<CaseRecord> records;
     const auto take = [&](std::size_t /*position*/, const Request& /*request*/, CaseRecord record) {
       records.emplace_back(std::move(record)).add_rates(environment_);
@@ -46,13 +44,18 @@ class InProcess {
         if (!given.empty()) lend(given, experiments.at(0));
         const Plan plan = make_plan(std::move(experiments), device_->is_gpu());
         Engine engine(*device_);
-        CaseLoop(plan, {.task = task, .dump = dump, .shrinks = false, .stops_at_failure = true})
+        CaseLoop(plan, {.task = task,
+                        .dump = dump,
+                        .shrinks = false,
+                        .watches_for_stalls = watches_for_stalls,
+                        .stops_at_failure = true})
             .run({[&](const Request& request) { return engine.run(request); }}, {.take = take});
       });
     });
     return records;
   }
 
+  [[nodiscard]] Device& opened() const { return *device_; }
   [[nodiscard]] const DeviceInfo& device() const { return environment_.device; }
 
   /// False after an error that sticks to the process.
@@ -81,6 +84,7 @@ class InProcess {
   void with_device(const Action& body) {
     if (is_busy_)
       throw std::runtime_error("Assay was called from within a kernel or reference, or from two threads at once");
+    const Sharing::Claim claim(device_->sharing(), Need::check);
     if (own_device_) device_->reacquire();
     is_busy_ = true;
     const auto release = [this](Device* device) {
@@ -119,7 +123,22 @@ class InProcess {
 nb::object engine_on(Device& device) { return nb::cast(new InProcess(device), nb::rv_policy::take_ownership); }
 
 void bind_engine(nb::module_& module) {
-  nb::enum_<Task>(module, "Task").value("CHECK", Task::check).value("TIME", Task::time).value("CALL", Task::call);
+  nb::enum_<Task>(module, "Task")
+      .value("CHECK", Task::check)
+      .value("TIME", Task::time)
+      .value("CALL", Task::call)
+      .value("PROFILE", Task::profile);
+  nb::enum_<Need>(module, "Need").value("CHECK", Need::check).value("ALL_MEMORY", Need::all_memory);
+  module.def("give_way", &Sharing::give_way_where_checking);
+  Sharing::before_making_room([] {
+    if (Py_IsInitialized() == 0) return;
+    const nb::gil_scoped_acquire lock;
+    const nb::error_scope pending;
+    nb::module_::import_("assay.check.engine").attr("empty_caches")();
+  });
+  module.attr("HUNG_EXIT_CODE") = Heartbeat::hung_exit_code;
+  module.attr("NCU_SLOWDOWN") = ncu_slowdown;
+  module.def("end_process_on_hang", &Heartbeat::end_process_on_hang);
   module.def("with_heartbeat", [](std::string subject, double stall_seconds, const nb::callable& work) {
     std::optional<Heartbeat> heartbeat;
     if (!Phase::has_listener()) heartbeat.emplace(std::move(subject), stall_seconds);
@@ -130,6 +149,14 @@ void bind_engine(nb::module_& module) {
   nb::class_<InProcess>(module, "Engine")
       .def(nb::init<std::optional<int>>(), "gpu"_a.none())
       .def("run", &InProcess::run)
+      .def("claiming",
+           [](const InProcess& engine, Need need, const nb::callable& work) {
+             const Sharing::Claim claim(engine.opened().sharing(), need);
+             return work();
+           })
+      .def("watch_machine_code", [](const InProcess& engine) { engine.opened().watch_machine_code(); })
+      .def_prop_ro("is_shared", [](const InProcess& engine) { return engine.opened().sharing().has_other_users(); })
+      .def_prop_ro("has_company", [](const InProcess& engine) { return engine.opened().sharing().has_company(); })
       .def("is_usable", &InProcess::is_usable)
       .def("environment", &InProcess::environment, "calibrated"_a = false)
       .def_prop_ro("memory_bytes", [](const InProcess& engine) { return engine.device().memory_bytes; })

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "harness/catalog/plugins.hpp"
 #include "harness/support/checkouts.hpp"
 #include "harness/support/load_log.hpp"
 #include "harness/support/program.hpp"
@@ -38,16 +39,24 @@ int on_event(const char* name, PyObject* tuple, void* /*data*/) {
 
 }  // namespace
 
-void log_loads() {
-  log_module(own_program().file);
-  PySys_AddAuditHook(on_event, nullptr);
-}
-
-void bind_checkouts(nb::module_& module) {
+void bind_loads(nb::module_& module) {
+  module.def("log_loads", [] {
+    log_module(own_program().file);
+    log_new_libraries();
+    PySys_AddAuditHook(on_event, nullptr);
+  });
+  module.def("restart_load_log", &restart_load_log);
+  module.def("send_loads_to", &send_loads_to);
+  module.def("log_new_libraries", &log_new_libraries);
+  module.def("has_run_users_code", [] {
+    return std::ranges::any_of(loads_so_far(),
+                               [](const Load& load) { return load.kind == Load::Kind::code && is_script(load.path); });
+  });
+  module.def("is_installed_file", [](const Path& file) { return installed_part_of(file).has_value(); });
   module.def("marked_project", &marked_project);
   module.def("is_baseline", [] { return Checkouts::from_environment().has_value(); });
   module.def("own_copy_of", [](const Path& path) {
-    static const std::optional<Checkouts> checkouts = Checkouts::from_environment();
+    const std::optional<Checkouts> checkouts = Checkouts::from_environment();
     return checkouts ? checkouts->counterpart_of(path).value_or(path) : path;
   });
 }

@@ -1,4 +1,7 @@
 #include <dlfcn.h>
+#include <sys/prctl.h>
+
+#include <csignal>
 
 #include "harness/catalog/plugins.hpp"
 #include "harness/cli/command_line.hpp"
@@ -19,12 +22,27 @@ void share_plugin_api() {
   dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
-int run_main(std::vector<std::string> arguments, nb::object load_script) {
+std::vector<nb::bytes> as_bytes(const std::vector<std::string>& words) {
+  std::vector<nb::bytes> all;
+  std::ranges::transform(words, std::back_inserter(all),
+                         [](const std::string& word) { return nb::bytes(word.c_str()); });
+  return all;
+}
+
+int run_main(std::vector<std::string> arguments, nb::object load_script, nb::object fork_warm) {
   share_plugin_api();
   Program program = own_program();
   program.import_path = nb::cast<std::vector<std::string>>(nb::module_::import_("sys").attr("path"));
+  program.fork_warm = [fork = Function(std::move(fork_warm))](const auto& words, int input, int output,
+                                                              bool has_own_group, const auto& environment) {
+    std::optional<pid_t> child;
+    fork.run([&](nb::handle function) {
+      child = nb::cast<std::optional<pid_t>>(
+          function(as_bytes(words), input, output, has_own_group, as_bytes(environment)));
+    });
+    return child;
+  };
   set_own_program(std::move(program));
-  log_loads();
   host_problems();
   set_script_loader([load = Function(std::move(load_script))](const Path& script) {
     try {
@@ -62,13 +80,16 @@ void identify_program() {
 }
 
 void bind_program(nb::module_& module) {
-  module.def("main", [](const std::vector<nb::bytes>& arguments, nb::object load_script) {
+  module.def("main", [](const std::vector<nb::bytes>& arguments, nb::object load_script, nb::object fork_warm) {
     std::vector<std::string> words;
     std::ranges::transform(arguments, std::back_inserter(words), &nb::bytes::c_str);
-    return run_main(std::move(words), std::move(load_script));
+    return run_main(std::move(words), std::move(load_script), std::move(fork_warm));
   });
   module.def(
       "exit_at_once", [](int code) { exit_at_once(code); }, nb::arg("status"));
+  module.def("reserve_standard_streams", &reserve_standard_streams);
+  module.def("adopt_orphans", [](bool adopts) { return prctl(PR_SET_CHILD_SUBREAPER, adopts ? 1 : 0) == 0; });
+  module.def("die_with_parent", [] { prctl(PR_SET_PDEATHSIG, SIGKILL); });
   module.def("gpu_in_use", &gpu_in_use);
   module.def("register", [](std::string op, bool extends, nb::object declare) {
     add_registration({ASSAY_API_VERSION, std::move(op), extends, declarer_of(std::move(declare))});
@@ -85,6 +106,6 @@ NB_MODULE(_harness, module) {
   nb::register_exception_translator(translate_failure);
   identify_program();
   for (const auto bind : {bind_types, bind_endings, bind_records, bind_builder, bind_call, bind_engine, bind_problems,
-                          bind_checkouts, bind_recipes, bind_test_report, bind_program})
+                          bind_loads, bind_recipes, bind_test_gate, bind_test_report, bind_program})
     bind(module);
 }

@@ -115,7 +115,6 @@ void host_problems() {
   const Function judge(nb::module_::import_("assay.judge"));
   set_problem_host(
       {.find = [=](const ProblemQuery& query) { return find_problems(judge, query); },
-       .warm_up = [=] { judge.run([](nb::handle module) { module.attr("warm_up")(); }); },
        .run = [=](Device& device, const Request& request) { return run_problem(judge, device, request); }});
 }
 

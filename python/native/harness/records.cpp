@@ -1,5 +1,6 @@
 // The engine's records, as Python reads and ends them.
 
+#include "harness/compare/slowdown.hpp"
 #include "harness/report/codec.hpp"
 #include "harness/support/text.hpp"
 #include "harness/terminal/table.hpp"
@@ -52,6 +53,7 @@ void bind_parts(nb::module_& module) {
       .def_ro("samples_ns", &TimingRecord::samples_ns)
       .def_ro("host_ns", &TimingRecord::host_ns)
       .def_ro("gb_s", &TimingRecord::gb_s)
+      .def_ro("share_of_ceiling", &TimingRecord::share_of_ceiling)
       .def_ro("gop_s", &TimingRecord::gop_s);
   nb::class_<Environment> environment(module, "Environment");
   add_json(environment);
@@ -69,6 +71,9 @@ void bind_outcome(nb::class_<CaseRecord>& bound) {
       .def_prop_ro("failed_check", &failed_check_of)
       .def("end", &CaseRecord::end, "status"_a, "reason"_a, "cause"_a = Cause::other)
       .def("end_unjudged", &CaseRecord::end_unjudged, "reason"_a, "cause"_a = Cause::other)
+      .def("add_repeat", &CaseRecord::add_repeat)
+      .def("take_evidence", &take_evidence)
+      .def_rw("threshold", &CaseRecord::threshold)
       .def("add_advice", &CaseRecord::add_advice)
       .def("leave_out",
            [](CaseRecord& record, std::string reason) {

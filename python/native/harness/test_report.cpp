@@ -34,7 +34,7 @@ class TestReport {
   void begin() {
     restore_earlier();
     place_.value().make_room();
-    const Environment none{.device = {.name = "no device"}, .software = this_software()};
+    const Environment none{.device = {.name = no_device_name}, .software = this_software()};
     writer_.emplace(Report{.file = file_, .complete = false, .subject = subject_named(""), .environment = none}, 0);
     writer_->save_if_due();
   }

@@ -1,0 +1,1 @@
+"""Runs a pytest suite's checks in workers, and gates them against a revision."""

@@ -1,0 +1,88 @@
+"""The warm parent of a command, which imports whatever the command's plugins do, while they do."""
+
+import atexit
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from assay.warm.client import CHECKING, LAUNCHER, WarmParent, control_sockets
+from assay.warm.imports import Import, ImportWatch, Settings, is_projects_own
+from assay.warm.parent import Fork, serve
+
+_COMMANDS_WITH_WORKERS = ("run", "gate", "explain", "tune", "judge", "replay", "profile", "sanitize")
+
+
+class WarmStart:
+    """Make it before any user's code runs. It may then come back in a worker, which has other arguments."""
+
+    def __init__(self) -> None:
+        self.environment = dict(os.environ)
+        """With which this process would have been started."""
+        self.origin: Fork | None = None
+        self.parent: WarmParent | None = None
+        self.imports: dict[str, Settings] = {}
+        self.watch = ImportWatch(self._on_import)
+        self.has_forked = False
+        while self.parent is None and "".join(sys.argv[1:2]) in _COMMANDS_WITH_WORKERS:
+            self._fork_parent()
+        self.inherited = {name for name in sys.modules if "." not in name} if self.origin else set()
+        if self.parent and sys.argv[1] == "judge":
+            self.parent.learn(Import(CHECKING))
+            self.parent.learn(Import("assay.judge.case"))
+
+    def _fork_parent(self) -> None:
+        own_end, its_end = control_sockets()
+        pid = os.fork()
+        os.setpgid(pid, pid)
+        (its_end if pid else own_end).close()
+        if pid:
+            self.parent = WarmParent(pid, own_end)
+            self.parent.imports = self.imports
+            atexit.register(self.parent.close)
+        else:
+            self.become(serve(its_end))
+
+    def become(self, origin: Fork) -> None:
+        self.origin = origin
+        self.environment |= {name: value for name, value in origin.settings.items() if value is not None}
+
+    def _start_cold(self) -> NoReturn:
+        if self.parent:
+            self.parent.close()
+        os.execve(LAUNCHER[0], [*LAUNCHER, *sys.argv[1:]], self.environment)
+
+    def _on_import(self, wanted: Import) -> None:
+        assert self.parent
+        if not is_projects_own(wanted.package):
+            self.imports.setdefault(wanted.package, wanted.settings)
+            self.parent.learn(wanted)
+        elif wanted.package in self.inherited:
+            self._start_cold()
+
+    @contextmanager
+    def loading_plugin(self) -> Iterator[None]:
+        if self.parent is None:
+            yield
+            return
+        with self.watch.watching():
+            yield
+        if "torch" in sys.modules:
+            self.parent.learn(self.watch.noted(CHECKING))
+
+    def fork(
+        self, arguments: list[bytes], input_: int, output: int, has_own_group: bool, environment: list[bytes]
+    ) -> int | None:
+        """As `Program::fork_warm`."""
+        # A library can change others as it is imported, so a gate's side inherits only what it would have imported.
+        if self.origin and not self.has_forked and self.origin.imports != self.imports:
+            self._start_cold()
+        self.has_forked = True
+        settings: Settings = dict(os.fsdecode(each).split("=", 1) for each in environment)
+        libraries = os.environ.get("LD_LIBRARY_PATH")  # The loader reads it only as a program starts
+        if self.parent is None or settings.get("LD_LIBRARY_PATH", libraries) != self.environment.get("LD_LIBRARY_PATH"):
+            return None
+        return self.parent.fork(
+            list(map(os.fsdecode, arguments)), (input_, output, 2), has_own_group, settings, os.getcwd()
+        )

@@ -1,0 +1,130 @@
+"""Under pytest, a kernel costs only its own test, which otherwise runs as any test does."""
+
+import re
+from urllib.parse import unquote
+
+import pytest
+
+TESTS = """
+    import ctypes, os, time, warnings
+    import numpy as np
+    import pytest
+
+    def broken(x, how):
+        if how == "crash":
+            ctypes.string_at(0)
+        if how == "exit":
+            os._exit(0)
+        if how == "hang":
+            time.sleep(600)
+        return x * 2
+
+    @pytest.mark.parametrize("how", ["first", "crash", "second", "hang", "exit", "last"])
+    def test_twice(assay_check, how):
+        assay_check(lambda x: broken(x, how), lambda x: x * 2, np.ones(4, "f4"), edges=False)
+
+    def test_plain():
+        assert 1 + 1 == 2
+"""
+
+
+def run_pytest(project, *words):
+    return project.python("-m", "pytest", "--assay-no-timing", "-rA", *words)
+
+
+@pytest.mark.parametrize("options", [[], ["-n", "2"], ["-s", "--basetemp=temporary"]], ids=str)
+def test_a_crash_or_a_hang_costs_only_its_test(project, options):
+    project.write("test_checks.py", TESTS)
+    done = run_pytest(project, "--assay-timeout=1.5", *options)
+    assert done.returncode == 1 and "3 failed, 4 passed" in done.stdout, done.stdout
+    assert done.stdout.count("test session starts") == 1
+    cases = {re.search(r"\[(\w+)\]", unquote(each["id"]))[1]: each for each in project.report()["cases"]}
+    assert [cases[each]["status"] for each in ("first", "second", "last")] == ["pass"] * 3
+    assert "crashed with signal 11" in cases["crash"]["reason"]
+    assert "no call returned for 1.5 s" in cases["hang"]["reason"]
+    assert "exited with code 0" in cases["exit"]["reason"]
+    assert project.report()["complete"]
+
+
+def test_fixtures_output_warnings_and_marks_work_as_usual(project):
+    project.write(
+        "conftest.py",
+        """
+        import pytest
+
+        @pytest.fixture(scope="module")
+        def logged(request):
+            print("up", request.module.__name__, file=open("log", "a"))
+            yield
+            print("down", request.module.__name__, file=open("log", "a"))
+    """,
+    )
+    project.write(
+        "test_a.py",
+        """
+        import warnings
+        import numpy as np
+        import pytest
+
+        def test_plain(logged):
+            assert logged is None
+
+        @pytest.mark.parametrize("n", [3, 4])
+        def test_check(assay_check, logged, tmp_path, record_property, n):
+            print("printed in", tmp_path.name)
+            warnings.warn("mind this", FutureWarning)
+            record_property("size", object)
+            assert assay_check(np.negative, np.negative, np.ones(n, "f4")).share_of_bound == 0
+
+        @pytest.mark.xfail(strict=True)
+        def test_wrong(assay_check):
+            assay_check(np.negative, np.exp, np.ones(3, "f4"))
+    """,
+    )
+    project.write("test_b.py", "def test_plain(logged):\n    assert logged is None\n")
+    done = run_pytest(project, "--junitxml=junit.xml")
+    assert done.returncode == 0 and "4 passed, 1 xfailed, 2 warnings" in done.stdout, done.stdout
+    assert "printed in test_check_3_0" in done.stdout and "FutureWarning: mind this" in done.stdout
+    assert (project.folder / "junit.xml").read_text().count("<testcase ") == 5
+    log = (project.folder / "log").read_text().splitlines()
+    assert sorted(log) == ["down test_a"] * 2 + ["down test_b"] + ["up test_a"] * 2 + ["up test_b"]
+
+
+def test_a_test_whose_id_differs_in_each_process_still_runs(project):
+    project.write(
+        "test_a.py",
+        """
+        import os
+        import numpy as np
+        import pytest
+
+        @pytest.mark.parametrize("process", [os.getpid()])
+        def test_check(assay_check, process):
+            assay_check(np.negative, np.negative, np.ones(3, "f4"))
+    """,
+    )
+    assert run_pytest(project).returncode == 0 and project.statuses() == {"kernel": "pass"}
+
+
+@pytest.mark.gpu
+def test_a_kernel_that_breaks_cuda_or_spins_on_the_gpu_costs_only_its_test(project):
+    project.write(
+        "test_a.py",
+        """
+        import pytest, torch
+
+        def broken(x, how):
+            if how == "assertion":
+                x[torch.tensor([1 << 20], device="cuda")].sum()
+            if how == "spin":
+                torch.cuda._sleep(10**13)
+            return x * 2
+
+        @pytest.mark.parametrize("how", ["assertion", "fine", "spin", "last"])
+        def test_twice(assay_check, how):
+            assay_check(lambda x: broken(x, how), lambda x: x * 2, torch.randn(64, device="cuda"), edges=False)
+    """,
+    )
+    done = run_pytest(project, "--assay-timeout=8")
+    assert "2 failed, 2 passed" in done.stdout, done.stdout
+    assert [each["status"] for each in project.report()["cases"]] == ["error", "pass", "error", "pass"]
