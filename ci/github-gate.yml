@@ -1,4 +1,4 @@
-# Gates pull requests on a GPU runner. Copy it to .github/workflows/ and set the runner's labels and CONFIG.
+# Gates pull requests of C++ kernels on a GPU runner. Copy it to .github/workflows/ and set the runner's labels and CONFIG.
 # A pull request's code runs on that machine, so require approval for those from forks.
 name: GPU gate
 
@@ -35,6 +35,7 @@ jobs:
 
       # In a plugin's repository, build the plugin on both sides instead, and gate with
       # `assay gate "$CONFIG" --plugin candidate/build/libmine.so --baseline baseline/build/libmine.so`.
+      # Python needs no second checkout: `pytest --assay-gate HEAD^1`, or `--baseline git:HEAD^1` for a config.
       - name: Build both sides
         run: |
           rm -f assay-*

@@ -1,4 +1,4 @@
-# Gates merge requests on a GPU runner. Include it from .gitlab-ci.yml, and set the runner's tag and CONFIG.
+# Gates merge requests of C++ kernels on a GPU runner. Include it from .gitlab-ci.yml, and set the runner's tag and CONFIG.
 gpu-gate:
   tags: [gpu]
   rules:
@@ -18,6 +18,6 @@ gpu-gate:
     - build/bin/assay export assay-baseline.json assay-report.json --format html --out assay-report.html
   artifacts:
     when: always
-    paths: [assay-baseline.json, assay-report.json, assay-report.html]
+    paths: [assay-*]
     reports:
       junit: assay-junit.xml

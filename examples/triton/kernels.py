@@ -98,7 +98,6 @@ def rms_norm_triton(x: Tensor, w: Tensor, eps: float = 1e-6) -> Tensor:
     b=assay.tensor("k", "n"),
     sizes={"m": 64, "n": 64, "k": 96},
     dtypes=["f16", "bf16", "f32"],
-    flops=lambda m, n, k: 2 * m * n * k,
 )
 def product(a: Tensor, b: Tensor) -> Tensor:
     """a times b"""
@@ -134,7 +133,6 @@ def product_triton(a: Tensor, b: Tensor) -> Tensor:
     v=assay.tensor("heads", "length", 64),
     sizes={"heads": 2, "length": 100},
     dtypes=["f16", "bf16"],
-    flops=lambda heads, length: 2 * heads * length * length * 64,
 )
 def causal_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """Each position attends to itself and to those before it"""

@@ -32,7 +32,8 @@ void require_python_name(const std::string& name) {
 }
 
 std::string python_steps() {
-  return "  pip install torch triton numpy pytest\n  python -m assay run config.json\n  python -m pytest\n";
+  return "  pip install torch triton numpy pytest\n  python -m assay run config.json\n  python -m pytest\n"
+         "  python -m pytest --assay-gate main   # once that branch has a commit\n";
 }
 
 /// The Python package has no headers to build against.

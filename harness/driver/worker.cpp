@@ -58,11 +58,14 @@ class Worker {
       if (const auto* wanted = std::get_if<OpenDevice>(&command)) return open(*wanted);
       if (std::holds_alternative<Calibrate>(command)) return calibrate(*device_);
       if (std::holds_alternative<TimeLoads>(command)) return time_loads(*device_);
-      if (device_) device_->sharing().claim_until_exit();
       return std::nullopt;
     } catch (const Failure& failure) {
       return Refusal{failure.what(), failure.exit() == Exit::wrong ? Exit::machine : failure.exit()};
     }
+  }
+
+  void prepare_to_exit() {
+    if (device_) device_->sharing().claim_until_exit();
   }
 
   void idle() {
@@ -136,6 +139,7 @@ int serve_driver() {
     send(*reply);
   }
   Phase::listen({});
+  worker.prepare_to_exit();
   return 0;
 }
 

@@ -24,7 +24,9 @@ TESTS = """
 
     X = np.random.randn(64).astype("f4")
 
-    @pytest.mark.parametrize("name", ["steady", "changing", pytest.param("tolerated", marks=pytest.mark.assay_threshold(0.99))])
+    TOLERATED = pytest.param("tolerated", marks=pytest.mark.assay_threshold(0.99))
+
+    @pytest.mark.parametrize("name", ["steady", "changing", TOLERATED])
     def test_twice(assay_check, name):
         assert assay_check(getattr(kernels, name), lambda x: x * 2, X, edges=False).timing.median_us > 0
 

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from assay._errors import is_out_of_memory, raise_if_interrupted
@@ -32,11 +31,10 @@ def open_engines() -> list[Engine]:
 
 def empty_caches() -> None:
     """For other processes on the GPU."""
-    with suppress(Exception):  # After a device error, nothing can be freed
-        if torch := sys.modules.get("torch"):
-            torch.cuda.empty_cache()
-        if cupy := sys.modules.get("cupy"):
-            cupy.get_default_memory_pool().free_all_blocks()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
 
 
 def beside_others(gpu: int | None, work: Callable[[], Value], lacks_memory: Callable[[Value], bool]) -> Value:

@@ -224,7 +224,7 @@ def op(
         returns: The outputs, by name. Otherwise they have the reference's shapes and the case's type.
         framework: Whose arrays the variants get. By default PyTorch's, or NumPy's if it isn't installed.
         allow_empty: Let sizes be 0.
-        flops: Gives the operations of a forward call from the sizes, which it takes by name.
+        flops: Gives the operations of a forward call from the sizes, by name, in place of the reference's count.
         tensors: An `assay.tensor` for each of the function's tensors, or else `inputs=assay.inputs(...)`.
     """
     inputs = given if isinstance(given := tensors.get("inputs"), Inputs) else None

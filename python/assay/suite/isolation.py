@@ -10,8 +10,8 @@ from assay.suite.private import tear_down_for
 from assay.suite.workers import Checkout, Event, WorkerLost, Workers
 
 
-def followers(tests: Iterable[str]) -> dict[str, str | None]:
-    return dict(itertools.pairwise([*tests, None]))  # type: ignore[arg-type]
+def followers(tests: Iterable[str]) -> dict[str, str]:
+    return dict(itertools.pairwise(tests))
 
 
 def replay(item: pytest.Item, following: pytest.Item | None, events: Iterable[Event]) -> None:
@@ -36,7 +36,7 @@ class Isolation:
     def __init__(self, config: pytest.Config, checkout: Checkout) -> None:
         self.workers = Workers(config, checkout)
         self.workers.start()
-        self.following: dict[str, str | None] = {}
+        self.following: dict[str, str] = {}
         self.is_possible = True
 
     def begin(self, items: list[pytest.Item]) -> None:

@@ -49,7 +49,7 @@ class SuiteSide:
     def check(self, items: Sequence[pytest.Item], purpose: Purpose) -> None:
         following = followers(item.nodeid for item in items)
         for item in items:
-            events = list(self.workers.run(item, Run(item.nodeid, following[item.nodeid], purpose)))
+            events = list(self.workers.run(item, Run(item.nodeid, following.get(item.nodeid), purpose)))
             test = self.tests[item.nodeid] = CheckedTest(item, events)
             for record in test.records:
                 if record.id not in self.records or self.records[record.id].status == Status.PASS:
@@ -81,7 +81,9 @@ class SuiteSide:
             name, earlier = test.item.nodeid, [records for _, records in test.checks]
             again = CheckedTest(
                 test.item,
-                list(self.workers.run(test.item, Run(name, following[name], purpose, False, earlier, frozenset(ids)))),
+                list(
+                    self.workers.run(test.item, Run(name, following.get(name), purpose, False, earlier, frozenset(ids)))
+                ),
             )
             for each in (each for each in ids if self.owners[each] == name):
                 found[each] = lost = CaseRecord()

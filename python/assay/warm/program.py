@@ -27,7 +27,7 @@ class WarmStart:
         self.has_forked = False
         while self.parent is None and "".join(sys.argv[1:2]) in _COMMANDS_WITH_WORKERS:
             self._fork_parent()
-        self.inherited = {name for name in sys.modules if "." not in name} if self.origin else set()
+        self.inherited = {name for name in sys.modules if self.origin and "." not in name}
         if self.parent and sys.argv[1] == "judge":
             self.parent.learn(Import(CHECKING))
             self.parent.learn(Import("assay.judge.case"))
@@ -79,7 +79,9 @@ class WarmStart:
         if self.origin and not self.has_forked and self.origin.imports != self.imports:
             self._start_cold()
         self.has_forked = True
-        settings: Settings = dict(os.fsdecode(each).split("=", 1) for each in environment)
+        settings: Settings = {
+            name: value for name, _, value in (os.fsdecode(each).partition("=") for each in environment)
+        }
         libraries = os.environ.get("LD_LIBRARY_PATH")  # The loader reads it only as a program starts
         if self.parent is None or settings.get("LD_LIBRARY_PATH", libraries) != self.environment.get("LD_LIBRARY_PATH"):
             return None

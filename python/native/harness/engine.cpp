@@ -118,6 +118,17 @@ class InProcess {
   std::vector<std::shared_ptr<std::byte>> copies_;  ///< Contiguous ones, of the caller's strided tensors
 };
 
+void empty_caches() {
+  if (Py_IsInitialized() == 0) return;
+  const nb::gil_scoped_acquire lock;
+  const nb::error_scope pending;
+  try {
+    nb::module_::import_("assay.check.engine").attr("empty_caches")();
+  } catch (const nb::python_error& error) {  // After a device error, nothing can be freed
+    if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
+  }
+}
+
 }  // namespace
 
 nb::object engine_on(Device& device) { return nb::cast(new InProcess(device), nb::rv_policy::take_ownership); }
@@ -130,12 +141,7 @@ void bind_engine(nb::module_& module) {
       .value("PROFILE", Task::profile);
   nb::enum_<Need>(module, "Need").value("CHECK", Need::check).value("ALL_MEMORY", Need::all_memory);
   module.def("give_way", &Sharing::give_way_where_checking);
-  Sharing::before_making_room([] {
-    if (Py_IsInitialized() == 0) return;
-    const nb::gil_scoped_acquire lock;
-    const nb::error_scope pending;
-    nb::module_::import_("assay.check.engine").attr("empty_caches")();
-  });
+  Sharing::before_making_room(empty_caches);
   module.attr("HUNG_EXIT_CODE") = Heartbeat::hung_exit_code;
   module.attr("NCU_SLOWDOWN") = ncu_slowdown;
   module.def("end_process_on_hang", &Heartbeat::end_process_on_hang);

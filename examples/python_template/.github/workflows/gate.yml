@@ -16,24 +16,28 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          path: candidate
           fetch-depth: 2
           persist-credentials: false
 
-      # The candidate is the pull request merged into its target, so its first parent differs by that request alone.
-      - name: Check out the baseline
-        run: |
-          rm -rf baseline assay-* && mkdir baseline
-          git -C candidate archive HEAD^1 | tar -x -C baseline
-
       - name: Install
         run: |
-          python3 -m venv venv
-          venv/bin/pip install torch triton numpy "${ASSAY:?set the repository variable ASSAY}"
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install torch triton numpy pytest "${ASSAY:?set the repository variable ASSAY}"
+          echo "$RUNNER_TEMP/venv/bin" >>"$GITHUB_PATH"
 
+      # The checkout is the pull request merged into its target, so its first parent differs by that request alone.
+      # For the config, write `assay gate config.json --device cuda --baseline git:HEAD^1`.
       - name: Gate
-        run: venv/bin/assay gate candidate/config.json --device cuda --baseline baseline
+        run: |
+          python -c 'import torch; assert torch.cuda.is_available(), "the runner has no usable GPU"'
+          pytest --assay-gate HEAD^1
 
       - name: Summarise
         if: ${{ !cancelled() && hashFiles('assay-report.json') != '' }}
-        run: venv/bin/assay export assay-baseline.json assay-report.json --format markdown >>"$GITHUB_STEP_SUMMARY"
+        run: assay export assay-baseline.json assay-report.json --format markdown >>"$GITHUB_STEP_SUMMARY"
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: assay
+          path: assay-*
