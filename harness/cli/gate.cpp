@@ -61,6 +61,7 @@ Overlap overlap_for(const Baseline& baseline, const std::string& device) {
       gpu_obstacle())
     return {};
   const ChosenGpu gpu = choose_gpu(gpu_index_in(device));
+  if (gpu.crowding) print_warning(*gpu.crowding);
   return {gpu, static_cast<int>(gpu.memory_bytes / memory_for_a_round)};
 }
 

@@ -140,6 +140,7 @@ struct ChosenGpu {
   int index = 0;
   std::size_t memory_bytes = 0;
   std::shared_ptr<Sharing> sharing;  ///< While it lasts, others choose another GPU if they can
+  std::optional<std::string> crowding;
 };
 
 /// The given one, or else the least busy of those that no other process uses, or of all. It makes no context.

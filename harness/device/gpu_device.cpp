@@ -71,11 +71,9 @@ std::optional<int> older_ptx_in(cudaGraph_t graph, int device_major) {
 
 class GpuDevice final : public Device {
  public:
-  explicit GpuDevice(const ChosenGpu& chosen) : Device(chosen.sharing) {
+  explicit GpuDevice(const ChosenGpu& chosen) : Device(chosen.sharing), crowding_(chosen.crowding) {
     const int index = chosen.index;
     require(kernels::device_properties(index, properties_));
-    // Before this process has a context there.
-    if (!sharing().has_other_users()) found_ = kernels::device_activity(properties_);
     make_current(index);
     require(context_.create(index));
     require(totals_.allocate(index, sizeof(gpu::Totals)));
@@ -119,14 +117,7 @@ class GpuDevice final : public Device {
     return {activity.sm_clock_mhz, activity.memory_clock_mhz, activity.throttled_by};
   }
 
-  /// A container may hide others' processes, but not their memory.
-  [[nodiscard]] std::optional<std::string> crowding() const override {
-    constexpr std::uint64_t least_context_bytes = 128 << 20;
-    if (found_.processes.value_or(0) == 0 && found_.used_bytes.value_or(0) < least_context_bytes) return std::nullopt;
-    return fmt::format("another process is using {} ({} of its memory, {}% busy), so times may be too long and noisy",
-                       label(), bytes_text(static_cast<double>(found_.used_bytes.value_or(0))),
-                       found_.busy_percent.value_or(0));
-  }
+  [[nodiscard]] std::optional<std::string> crowding() const override { return crowding_; }
 
   [[nodiscard]] std::size_t free_bytes() const override {
     std::size_t free = 0;
@@ -321,8 +312,8 @@ class GpuDevice final : public Device {
     return totals;
   }
 
+  std::optional<std::string> crowding_;
   kernels::DeviceProperties properties_;
-  kernels::DeviceActivity found_;
   kernels::Context context_;
   kernels::DeviceBuffer totals_;
   std::optional<TensorCoreSums> tensor_core_sums_;
@@ -334,6 +325,15 @@ class GpuDevice final : public Device {
   std::shared_ptr<CUevent_st> start_, stop_;
   std::shared_ptr<std::byte> eviction_;
 };
+
+/// Asked before this process has a context there. A container may hide others' processes, but not their memory.
+std::optional<std::string> crowding_of(int index, const kernels::DeviceActivity& found) {
+  constexpr std::uint64_t least_context_bytes = 128 << 20;
+  if (found.processes.value_or(0) == 0 && found.used_bytes.value_or(0) < least_context_bytes) return std::nullopt;
+  return fmt::format(
+      "another process is using cuda:{} ({} of its memory, {}% busy), so times may be too long and noisy", index,
+      bytes_text(static_cast<double>(found.used_bytes.value_or(0))), found.busy_percent.value_or(0));
+}
 
 template <class Step>
 auto on_usable_gpu(Step step) {
@@ -381,7 +381,9 @@ ChosenGpu choose_gpu(std::optional<int> index) {
     }
     for (auto& [load, gpu] : by_load) {
       gpu.sharing = std::make_shared<Sharing>(gpus[gpu.index].uuid);
-      if (gpu.sharing->was_first()) return gpu;
+      if (!gpu.sharing->was_first()) continue;
+      gpu.crowding = crowding_of(gpu.index, kernels::device_activity(gpus[gpu.index]));
+      return gpu;
     }
     return by_load.begin()->second;
   });

@@ -77,6 +77,9 @@ class Worker {
  private:
   CaseRecord run(const Request& request) {
     const Sharing::Claim claim(device_->sharing(), request.is_alone ? Need::all_memory : Need::check);
+    // Its first call may autotune. A problem's baseline may also compile for minutes, which others needn't wait for.
+    const bool only_times = request.task == Task::time && !request.experiment->problem;
+    const Sharing::Claim throughout(device_->sharing(), only_times ? Need::time : Need::check);
     if (request.experiment->settings.timing.kernels) device_->watch_machine_code();
     return request.experiment->problem ? problem_host().run(*device_, request) : engine_->run(request);
   }

@@ -13,6 +13,8 @@ _MAX_INSTRUCTIONS = 50_000
 """Triton compiles about this many in 10 s, and twice as many in minutes."""
 _INSTRUCTIONS_PER_OPERATION = 2
 """What an operation costs the compiler beside one instruction for each element that a thread holds."""
+_MAX_INTERPRETED_PROGRAMS = 2000
+"""Triton's interpreter runs a few hundred a second."""
 
 
 def instructions_in(triton_ir: str, warps: int) -> float:
@@ -43,6 +45,25 @@ def only_small_triton_kernels() -> Iterator[None]:
         yield
     finally:
         module.ASTSource.make_ir = usual_make_ir
+
+
+@contextmanager
+def only_small_interpreted_grids() -> Iterator[None]:
+    if (module := sys.modules.get("triton.runtime.interpreter")) is None:
+        yield
+        return
+    usual_set_grid = module.InterpreterBuilder.set_grid_dim
+
+    def set_grid(builder: Any, *grid: int) -> None:
+        if math.prod(grid) > _MAX_INTERPRETED_PROGRAMS:
+            raise TooCostly("Triton's interpreter would take too long for its grid")
+        usual_set_grid(builder, *grid)
+
+    module.InterpreterBuilder.set_grid_dim = set_grid
+    try:
+        yield
+    finally:
+        module.InterpreterBuilder.set_grid_dim = usual_set_grid
 
 
 def would_recompile(error: BaseException) -> bool:
