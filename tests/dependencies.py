@@ -42,6 +42,7 @@ ALLOWED = {
         *harness("data", "report"),
         *RUNTIME_API,
         "kernels/common/hopper.cuh",
+        "kernels/runtime/lock_file.hpp",
         "kernels/runtime/vendor.hpp",
     ],
     "harness/bounds/": harness("data", "catalog", "config", "device", "report"),

@@ -94,7 +94,8 @@ Ratio ratio_of(const TimingRecord& baseline, const TimingRecord& candidate, std:
   if (assumed) {
     const double widest = std::max(before.count == 1 ? baseline.noise : 0, after.count == 1 ? candidate.noise : 0);
     const double within_process = widest < 1 ? widest / 1.96 : INFINITY;  // As with a single sample
-    noise = std::hypot(assumed_process_noise, least_noise, within_process);
+    // The form with three arguments gives NaN for an infinity.
+    noise = std::hypot(std::hypot(assumed_process_noise, least_noise), within_process);
     freedom = as_good_as_normal;
   }
   const double error = std::hypot(noise * std::sqrt(1.0 / before.count + 1.0 / after.count),

@@ -198,11 +198,4 @@ Slowdown explain_slowdown(const CaseRecord& before, const CaseRecord& after, con
   return slowdown;
 }
 
-void take_evidence(CaseRecord& record, const CaseRecord& traced) {
-  if (!record.timing || !traced.timing) return;
-  record.timing->kernels = traced.timing->kernels;
-  record.timing->untraced = traced.timing->untraced;
-  record.profile = traced.profile;
-}
-
 }  // namespace assay

@@ -14,7 +14,4 @@ struct Slowdown {
 Slowdown explain_slowdown(const CaseRecord& before, const CaseRecord& after, const DeviceInfo& device,
                           bool waits_for_host);
 
-/// Takes the launches and the counters of another process's run of the case.
-void take_evidence(CaseRecord& record, const CaseRecord& traced);
-
 }  // namespace assay

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "harness/driver/watchdog.hpp"
 #include "harness/support/clock.hpp"
 #include "harness/support/interruption.hpp"
+#include "harness/support/watchdog.hpp"
 
 namespace assay {
 

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "harness/compare/slowdown.hpp"
 #include "harness/report/report_reader.hpp"
 #include "harness/report/report_writer.hpp"
 #include "harness/support/file_lock.hpp"
@@ -85,7 +84,7 @@ void GateSide::explain(Report& report, const std::vector<std::string>& ids, cons
   if (!std::filesystem::exists(traced)) return;
   for (const Report evidence = read_report(traced); const CaseRecord& each : evidence.cases) {
     const auto record = std::ranges::find(report.cases, each.id, &CaseRecord::id);
-    if (record != report.cases.end()) take_evidence(*record, each);
+    if (record != report.cases.end()) record->take_evidence(each);
   }
   Report draft = report;
   draft.file = draft_;

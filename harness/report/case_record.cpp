@@ -105,6 +105,13 @@ void CaseRecord::add_repeat(const CaseRecord& other) {
   }
 }
 
+void CaseRecord::take_evidence(const CaseRecord& traced) {
+  if (!timing || !traced.timing) return;
+  timing->kernels = traced.timing->kernels;
+  timing->untraced = traced.timing->untraced;
+  profile = traced.profile;
+}
+
 void CaseRecord::hide_outer_folders() {
   const auto hide = [](std::string& text) { text = without_outer_folders(std::move(text)); };
   hide(reason);

@@ -22,7 +22,7 @@ struct Coverage {
 struct KernelCounters {
   std::string name;
   std::optional<double> duration_ns, dram_percent, sm_percent, occupancy_percent, registers;
-  std::map<std::string, double> counters;  ///< Those that the GPU has, by the names in profiler.cpp
+  std::map<std::string, double> counters;  ///< Those that the GPU has, by the names in tools/ncu.cpp
   Leftovers leftovers;
 };
 
@@ -135,6 +135,9 @@ struct CaseRecord {
 
   /// Pools another process's outcome. A failure on either side stands, and a skip gives way to what ran.
   void add_repeat(const CaseRecord& other);
+
+  /// Takes the launches and the counters of another process's run of the case.
+  void take_evidence(const CaseRecord& traced);
 
   /// Takes the folders above the project out of whatever an error or a tool has said.
   void hide_outer_folders();

@@ -5,9 +5,9 @@
 #include <string>
 #include <thread>
 
-#include "harness/driver/watchdog.hpp"
 #include "harness/support/clock.hpp"
 #include "harness/support/phase.hpp"
+#include "harness/support/watchdog.hpp"
 
 namespace assay {
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <sstream>
 
-#include "harness/compare/symptoms.hpp"
+#include "harness/report/stalls.hpp"
 #include "harness/support/child_process.hpp"
 #include "harness/support/output_file.hpp"
 #include "harness/support/phase.hpp"

@@ -35,6 +35,13 @@ TEST(RatioInterval, HoldsTheTruthAsOftenAsItClaims) {
   }
 }
 
+TEST(RatioInterval, IsFiniteHoweverNoisyOneProcessIs) {
+  const TimingRecord wild{.median_ns = 1e5, .process_medians_ns = {1e5}, .noise = 3};
+  const Ratio ratio = ratio_of(wild, wild, 1);
+  EXPECT_TRUE(ratio.low > 0 && ratio.low < 0.01);
+  EXPECT_TRUE(std::isfinite(ratio.high));
+}
+
 TEST(GateRounds, AlternateAndGoOnlyToUndecidedCases) {
   GateReports sides;
   for (const char* id : {"steady", "erratic"}) {

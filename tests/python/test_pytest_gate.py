@@ -12,7 +12,7 @@ KERNELS = """
             return x * 2
         return kernel
 
-    steady, changing, tolerated = paced(0.002), paced({seconds}), paced({seconds})
+    steady, changing, tolerated = map(paced, {seconds})
 
     def exponential(x):
         return np.exp(x.astype("f8")).astype("f4") * np.float32(1 + {error})
@@ -41,7 +41,7 @@ TESTS = """
 @pytest.fixture
 def suite(project):
     project.write("src/mine/__init__.py", "")
-    project.write("src/mine/kernels.py", KERNELS.format(seconds=0.004, error=0))
+    project.write("src/mine/kernels.py", KERNELS.format(seconds=(0.015, 0.003, 0.015), error=0))
     project.write("tests/test_mine.py", TESTS)
     project.write("pytest.ini", "[pytest]\npythonpath = src\n")
     project.write(".gitignore", "__pycache__\nassay-*\n.cache\nbuilt.py\n")
@@ -60,7 +60,7 @@ def gate(project, *words):
 
 
 def test_what_got_slower_or_less_accurate_fails_and_the_tree_stays_as_it_is(suite):
-    suite.write("src/mine/kernels.py", KERNELS.format(seconds=0.0066, error=5e-4))
+    suite.write("src/mine/kernels.py", KERNELS.format(seconds=(0.015, 0.03, 0.021), error=5e-4))
     status = suite.git("status", "--porcelain")
     code, failed, printed = gate(suite, "-n", "2")
     assert (code, failed) == (1, {"test_twice[changing]", "test_exponential"}), printed

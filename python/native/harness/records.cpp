@@ -1,6 +1,5 @@
 // The engine's records, as Python reads and ends them.
 
-#include "harness/compare/slowdown.hpp"
 #include "harness/report/codec.hpp"
 #include "harness/support/text.hpp"
 #include "harness/terminal/table.hpp"
@@ -72,7 +71,7 @@ void bind_outcome(nb::class_<CaseRecord>& bound) {
       .def("end", &CaseRecord::end, "status"_a, "reason"_a, "cause"_a = Cause::other)
       .def("end_unjudged", &CaseRecord::end_unjudged, "reason"_a, "cause"_a = Cause::other)
       .def("add_repeat", &CaseRecord::add_repeat)
-      .def("take_evidence", &take_evidence)
+      .def("take_evidence", &CaseRecord::take_evidence)
       .def_rw("threshold", &CaseRecord::threshold)
       .def("add_advice", &CaseRecord::add_advice)
       .def("leave_out",
