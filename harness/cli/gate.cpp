@@ -126,14 +126,15 @@ Exit execute(const GateCommand& command) {
       for (const std::string& file : {selection.out, command.baseline_out}) require_replaceable(file, FileKind::report);
     }
     require_separate(old, loaded[Side::baseline], loaded[Side::candidate]);
-    if (report.asks_for_timing())
-      of(side).prepare_until(std::min(processes + overlap.rounds_ahead, min_gate_processes), device);
     return report;
   };
   const Measure measure = [&](Side side, int processes, const std::vector<std::string>& ids) {
     if (side == Side::candidate && processes > 1)
       print_error(fmt::format("process {} a side, for {} cases", processes, ids.size()));
-    if (overlap.gpu) of(side).begin(processes, ids, device);
+    if (overlap.gpu) {
+      of(side).begin(processes, ids, device);
+      of(side).prepare_until(std::min(processes + overlap.rounds_ahead, min_gate_processes), device);
+    }
     return [&, side, processes, ids] {
       if (!overlap.gpu) of(side).begin(processes, ids, device);
       return finish(side, processes);

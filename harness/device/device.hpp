@@ -69,6 +69,7 @@ class Device {
 
   /// Whoever uses the device holds a claim on it.
   [[nodiscard]] Sharing& sharing() const { return *sharing_; }
+  void claim_at_exit() const { Sharing::claim_at_exit(sharing_); }
   /// The CPU. This device's other users pause while that is timed too.
   [[nodiscard]] std::unique_ptr<Device> open_host() const;
 

@@ -104,9 +104,14 @@ void Sharing::make_room() {
   if (is_memory_wanted()) retake_from(memory, Holds(held_));
 }
 
-void Sharing::claim_until_exit() {
-  count(Need::check, 1);
-  for (const Descriptor* file : {&run_lock_, &bytes_}) std::ignore = fcntl(file->get(), F_DUPFD_CLOEXEC, 0);
+void Sharing::claim_at_exit(std::shared_ptr<Sharing> sharing) {
+  static std::shared_ptr<Sharing> last;
+  last = std::move(sharing);
+  std::atexit([] {
+    last->count(Need::check, 1);
+    for (const Descriptor* file : {&last->run_lock_, &last->bytes_})
+      std::ignore = fcntl(file->get(), F_DUPFD_CLOEXEC, 0);
+  });
 }
 
 void Sharing::before_making_room(std::function<void()> empty_caches) { cache_emptier() = std::move(empty_caches); }

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 
 #include "harness/support/clock.hpp"
 #include "harness/support/files.hpp"
@@ -59,8 +60,8 @@ class Sharing {
   [[nodiscard]] bool is_memory_wanted() const;
   void make_room();
 
-  /// Ending a context is work on the GPU too, so this claims it until the process is gone.
-  void claim_until_exit();
+  /// Ending a context is work on the GPU too, so this claims it from the C library's `exit` until the process is gone.
+  static void claim_at_exit(std::shared_ptr<Sharing> sharing);
 
   /// `empty_caches` has frameworks give their unused memory back. It must not throw.
   static void before_making_room(std::function<void()> empty_caches);

@@ -37,6 +37,7 @@ Session::Session(std::vector<Experiment> experiments, SessionOptions options) : 
   require_memory(plan_, has_gpu ? std::optional(device_.free_bytes) : std::nullopt);
   head_.environment = {.device = device_.info, .software = this_software()};
   if (options_.wait_for_turn) {
+    workers_.value().first().prepare(plan_);
     options_.wait_for_turn(options_);
     place_.emplace(options_.report);
   }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "harness/support/clock.hpp"
 #include "harness/support/interruption.hpp"
 #include "harness/support/watchdog.hpp"
@@ -102,6 +104,17 @@ LoadTimes Supervisor::time_loads() {
   if (!worker_) start();
   worker_is_new_ = false;
   return ask_or_throw<LoadTimes>(TimeLoads{});
+}
+
+void Supervisor::prepare(const Plan& plan) {
+  std::optional<std::size_t> last;
+  for (const Case& planned : plan.cases) {
+    const Experiment& experiment = plan.experiments[planned.experiment];
+    if (!worker_ || !experiment.settings.timing.enabled ||
+        std::exchange(last, planned.experiment) == planned.experiment)
+      continue;
+    ask(request_for(experiment, planned, Task::declare), experiment.settings.timeout_seconds);
+  }
 }
 
 void Supervisor::renew() {

@@ -32,6 +32,9 @@ class Supervisor {
   Calibration calibrate();
   LoadTimes time_loads();
 
+  /// Has the worker do the slow part of these cases that neither calls nor times anything, while it would only wait.
+  void prepare(const Plan& plan);
+
   /// Gives a record whatever becomes of the worker.
   CaseRecord run(const Request& request);
   [[nodiscard]] CaseRunner runner() {

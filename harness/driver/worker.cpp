@@ -64,8 +64,12 @@ class Worker {
     }
   }
 
-  void prepare_to_exit() {
-    if (device_) device_->sharing().claim_until_exit();
+  void close() {
+    if (!device_) return;
+    device_->claim_at_exit();
+    const Sharing::Claim freeing(device_->sharing(), Need::check);  // The line above keeps its owner alive
+    engine_.reset();
+    device_.reset();
   }
 
   void idle() {
@@ -142,7 +146,7 @@ int serve_driver() {
     send(*reply);
   }
   Phase::listen({});
-  worker.prepare_to_exit();
+  worker.close();
   return 0;
 }
 

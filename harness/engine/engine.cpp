@@ -217,6 +217,7 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
   std::optional<Phase> generating(Phase::generate);
   Device& device = choose_device(request);
   record.device = device.label();
+  if (request.task == Task::declare) return;
   if (request.mode == Mode::graph && !device.is_gpu()) throw Skipped{"graphs need a GPU"};
   require_affordable(request, device);
   if (workload_ && keeps_truth_on_gpu(*op_) && workload_->oracle().executor().is_gpu() != device.is_gpu())
@@ -256,6 +257,8 @@ void Engine::run_into(const Request& request, CaseRecord& record) {
       return try_out(caller, record);
     case Task::screen:
       return screen(caller, request, record);
+    case Task::declare:
+      return;
   }
 }
 

@@ -14,6 +14,7 @@ enum class Task {
   profile,   ///< Call it within the measure phase and do nothing else there, for a profiler
   try_out,   ///< Call it once, and see that it launches and keeps within its buffers
   screen,    ///< The same, and take a rough time
+  declare,   ///< Only declare its op, which in Python runs the reference
 };
 
 /// One case for the engine.

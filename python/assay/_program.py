@@ -1,5 +1,6 @@
 """The `assay` program, with Python plugins."""
 
+import atexit
 import gc
 import os
 import signal
@@ -43,7 +44,12 @@ def main() -> NoReturn:
     import_from_own_checkout()
     sys.stdout = sys.stderr  # What a plugin prints goes with the diagnostics
     os._exit = _harness.exit_at_once
-    _exit(_harness.main([b"assay", *map(os.fsencode, sys.argv[1:])], load, start.fork))
+    code = _harness.main([b"assay", *map(os.fsencode, sys.argv[1:])], load, start.fork)
+    if start.origin and start.parent:  # A gate's side has run no kernel, and the next round waits for its end
+        start.parent.close()
+        atexit._run_exitfuncs()
+        _harness.exit_at_once(code)
+    _exit(code)
 
 
 def _exit(code: int) -> NoReturn:

@@ -15,7 +15,7 @@ from assay.check.batches import batched_slots
 from assay.check.call import DeclaredCall
 from assay.check.engine import beside_others, engine_on, run_cases
 from assay.check.kernel import Claims
-from assay.check.own_cases import checked_cases
+from assay.check.own_cases import checked_cases, treatment
 from assay.check.results import Result, Timing
 from assay.check.settings import settings_kept
 from assay.sweep.example import with_rules_kept
@@ -158,7 +158,7 @@ def _own_result(call: DeclaredCall, settings: dict[str, Any], dump: str) -> Resu
         return Result([first])
     try:
         _harness.as_reference(call.take_outputs_from_reference)
-        rows = _harness.as_reference(call.split_if_large)
+        rows = _harness.as_reference(call.split_if_large) if treatment.get().task == Task.CHECK else {}
         if call.claims.batch_invariant:
             call.batched = _harness.as_reference(lambda: batched_slots(call))
     except Unmatched as refusal:
