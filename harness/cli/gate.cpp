@@ -93,6 +93,65 @@ std::vector<Path> baselines_configs(std::vector<Path> configs, const Baseline& b
   return configs;
 }
 
+/// Has the two sides' processes run, on one device.
+class Rounds {
+ public:
+  Rounds(const GateCommand& command, const Baseline& old, GateSide& baseline, GateSide& candidate)
+      : command_(command),
+        old_(old),
+        baseline_(baseline),
+        candidate_(candidate),
+        overlap_(overlap_for(old, command.selection.device)),
+        device_(overlap_.gpu ? fmt::format("cuda:{}", overlap_.gpu->index) : command.selection.device) {}
+
+  std::function<Report()> measure(Side side, int processes, const std::vector<std::string>& ids) {
+    if (side == Side::candidate && processes > 1)
+      print_error(fmt::format("process {} a side, for {} cases", processes, ids.size()));
+    if (overlap_.gpu) {
+      of(side).begin(processes, ids, device_);
+      of(side).prepare_until(std::min(processes + overlap_.rounds_ahead, min_gate_processes), device_);
+    }
+    return [=, this] {
+      if (!overlap_.gpu) of(side).begin(processes, ids, device_);
+      return finish(side, processes);
+    };
+  }
+
+  void explain(GateReports& reports, const CompareOptions& options) {
+    for (const auto& [side, ids] : ids_to_explain(reports, options)) {
+      print_error(fmt::format("tracing the {}'s side of what got slower", name_of(side)));
+      of(side).explain(side == Side::baseline ? reports.baseline : reports.candidate, ids, device_,
+                       !command_.no_counters);
+    }
+  }
+
+  [[nodiscard]] const std::optional<Report>& wrong_candidate() const { return wrong_candidate_; }
+
+ private:
+  GateSide& of(Side side) { return side == Side::baseline ? baseline_ : candidate_; }
+
+  Report finish(Side side, int processes) {
+    Report report = of(side).finish();
+    device_ = device_of(report, device_);
+    if (side == Side::candidate && report.tally().failed > 0) wrong_candidate_ = report;
+    loaded_[side] = all_code_of(report);
+    if (side == Side::baseline && processes == 1) {
+      for (const std::string& file : {command_.selection.out, command_.baseline_out})
+        require_replaceable(file, FileKind::report);
+    }
+    require_separate(old_, loaded_[Side::baseline], loaded_[Side::candidate]);
+    return report;
+  }
+
+  const GateCommand& command_;
+  const Baseline& old_;
+  GateSide &baseline_, &candidate_;
+  Overlap overlap_;
+  std::string device_;
+  std::optional<Report> wrong_candidate_;
+  std::map<Side, LoadedCode> loaded_;
+};
+
 }  // namespace
 
 Exit execute(const GateCommand& command) {
@@ -110,49 +169,19 @@ Exit execute(const GateCommand& command) {
                      selecting_arguments(selection, old_configs)});
   GateSide candidate(
       {"candidate", selection.out, own_program(), loaded_plugin_paths(), {}, selecting_arguments(selection, configs)});
-  const auto of = [&](Side side) -> GateSide& { return side == Side::baseline ? baseline : candidate; };
   remove_stale_report(place, selection.out);
   remove_stale_report(baselines_place, command.baseline_out);
-  const Overlap overlap = overlap_for(old, selection.device);
-  std::string device = overlap.gpu ? fmt::format("cuda:{}", overlap.gpu->index) : selection.device;
-  std::optional<Report> wrong_candidate;
-  std::map<Side, LoadedCode> loaded;
-  const auto finish = [&](Side side, int processes) {
-    Report report = of(side).finish();
-    device = device_of(report, device);
-    if (side == Side::candidate && report.tally().failed > 0) wrong_candidate = report;
-    loaded[side] = all_code_of(report);
-    if (side == Side::baseline && processes == 1) {
-      for (const std::string& file : {selection.out, command.baseline_out}) require_replaceable(file, FileKind::report);
-    }
-    require_separate(old, loaded[Side::baseline], loaded[Side::candidate]);
-    return report;
-  };
-  const Measure measure = [&](Side side, int processes, const std::vector<std::string>& ids) {
-    if (side == Side::candidate && processes > 1)
-      print_error(fmt::format("process {} a side, for {} cases", processes, ids.size()));
-    if (overlap.gpu) {
-      of(side).begin(processes, ids, device);
-      of(side).prepare_until(std::min(processes + overlap.rounds_ahead, min_gate_processes), device);
-    }
-    return [&, side, processes, ids] {
-      if (!overlap.gpu) of(side).begin(processes, ids, device);
-      return finish(side, processes);
-    };
-  };
+  Rounds rounds(command, old, baseline, candidate);
   const CompareOptions options{command.threshold};
   try {
-    GateReports reports = run_gate(measure, options, command.max_processes);
-    for (const auto& [side, ids] : ids_to_explain(reports, options)) {
-      print_error(fmt::format("tracing {} slower cases in the {}", ids.size(), name_of(side)));
-      of(side).explain(side == Side::baseline ? reports.baseline : reports.candidate, ids, device,
-                       !command.no_counters);
-    }
+    GateReports reports = run_gate(std::bind_front(&Rounds::measure, &rounds), options, command.max_processes);
+    rounds.explain(reports, options);
     baseline.publish();
     candidate.publish();
     return print_comparison(reports.baseline, reports.candidate, options);
   } catch (const Failure& failure) {
     // A wrong kernel is wrong whatever became of the baseline.
+    const std::optional<Report>& wrong_candidate = rounds.wrong_candidate();
     if (!wrong_candidate || !may_replace(selection.out, FileKind::report) ||
         !may_replace(command.baseline_out, FileKind::report))
       throw;

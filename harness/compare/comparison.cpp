@@ -75,26 +75,32 @@ class Judge {
       remark(*difference);
       return result;
     }
-    if (pair.both_timed()) {
-      const double threshold = after.threshold.value_or(before.threshold.value_or(options_.threshold));
-      result.ratio = ratio_of(*before.timing, *after.timing, timed_pairs_);
-      result.verdict = options_.across_devices ? Verdict::unjudged : speed_verdict(*result.ratio, threshold);
-      const std::optional<Ratio> with_host = ratio_with_host_of(*before.timing, *after.timing, timed_pairs_);
-      const bool waits_for_host =
-          with_host && with_host->low > 1 + threshold && result.verdict > Verdict::slower && !options_.across_devices;
-      if (waits_for_host) {
-        result.ratio = with_host;
-        result.verdict = Verdict::slower;
-        remark("the ratio is that of a loop of calls, which waits for the host");
-      }
-      if (result.verdict == Verdict::slower)
-        result.slowdown = explain_slowdown(before, after, candidate_.environment.device, waits_for_host);
-    }
+    if (pair.both_timed() && judge_speed(result))
+      remark("the ratio is that of a loop of calls, which waits for the host");
     if (const auto loss = accuracy_loss(before, after)) {
       result.verdict = std::min(result.verdict, Verdict::less_accurate);
       remark(*loss);
     }
     return result;
+  }
+
+  /// True if it is slower only on the host.
+  bool judge_speed(CaseComparison& result) const {
+    const CaseRecord& before = *result.baseline;
+    const CaseRecord& after = *result.candidate;
+    const double threshold = after.threshold.value_or(before.threshold.value_or(options_.threshold));
+    result.ratio = ratio_of(*before.timing, *after.timing, timed_pairs_);
+    result.verdict = options_.across_devices ? Verdict::unjudged : speed_verdict(*result.ratio, threshold);
+    if (options_.across_devices) return false;
+    const std::optional<Ratio> with_host = ratio_with_host_of(*before.timing, *after.timing, timed_pairs_);
+    const bool waits_for_host = with_host && with_host->low > 1 + threshold && result.verdict > Verdict::slower;
+    if (waits_for_host) {
+      result.ratio = with_host;
+      result.verdict = Verdict::slower;
+    }
+    if (result.verdict == Verdict::slower)
+      result.slowdown = explain_slowdown(before, after, candidate_.environment.device, waits_for_host);
+    return waits_for_host;
   }
 
   [[nodiscard]] std::optional<std::string> input_difference(const CasePair& pair) const {

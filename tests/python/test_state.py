@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import functools
+import gc
 import itertools
 import types
 
@@ -378,3 +379,18 @@ def test_the_very_first_backward_call_is_checked(rows):
 
     result = check_once(kernel, lambda x: x * 3, normal(rows, 1024, grad=True))
     assert failed_checks(result)[0] == ("gradient" if rows == 8 else "first_call")
+
+
+def test_a_check_leaves_no_tensor_for_the_collector():
+    """Freeing one during a later timing would wait for the GPU."""
+    x = normal(16, 8, grad=True)
+    assay.assert_correct(torch.tanh, torch.tanh, x)
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        assay.assert_correct(torch.tanh, torch.tanh, x)
+        gc.collect()
+        assert not any(type(each) is torch.Tensor for each in gc.garbage)
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()

@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import functools
+import weakref
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -201,13 +203,15 @@ class DeclaredCall:
 
     def formula(self, slots: Sequence[Slot], sources: Sequence[Path] | None = None) -> Formula:
         takes_outputs = self.arguments.reference_takes_outputs
+        # In a cycle, the call's buffers would be freed during some later timing, and that waits for the GPU.
+        compares = functools.partial(DeclaredCall._compares, weakref.proxy(self))
         return Formula(
             self.state.reference_invoker(),
             [slot for slot in slots if slot.is_read or takes_outputs],
             self.passed,
             self.arguments.slot_names,
             len(self.first.returned),
-            self._compares if self.compares_state else None,
+            compares if self.compares_state else None,
             sources,
         )
 
