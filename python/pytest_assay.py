@@ -133,11 +133,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def _need_for_own_process(config: pytest.Config) -> str | None:
     is_gate = config.option.assay_gate is not None
+    is_covered = "coverage" in sys.modules and sys.modules["coverage"].Coverage.current()
     needs = {
         "--assay-in-process": config.option.assay_in_process,
         "--pdb or --trace": config.getoption("usepdb", False) or config.getoption("trace", False),
         "plugins that are given as objects": config.invocation_params.plugins,
-        "a debugger or coverage": not is_gate and (sys.gettrace() or {"coverage", "pydevd"} & sys.modules.keys()),
+        "a debugger or coverage": not is_gate and (sys.gettrace() or is_covered or "pydevd" in sys.modules),
         "a plugin that is loaded from a conftest.py": _OUTSET not in config.stash,
     }
     return next((name for name, is_needed in needs.items() if is_needed), None)
