@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import pytest
 
 TESTS = """
-    import ctypes, os, time, warnings
+    import ctypes, os, time
     import numpy as np
     import pytest
 
@@ -62,7 +62,7 @@ def test_fixtures_output_warnings_and_marks_work_as_usual(project):
     project.write(
         "test_a.py",
         """
-        import warnings
+        import sys, warnings
         import numpy as np
         import pytest
 
@@ -74,6 +74,7 @@ def test_fixtures_output_warnings_and_marks_work_as_usual(project):
             print("printed in", tmp_path.name)
             warnings.warn("mind this", FutureWarning)
             record_property("size", object)
+            assert "--junitxml=junit.xml" in sys.argv
             assert assay_check(np.negative, np.negative, np.ones(n, "f4")).share_of_bound == 0
 
         @pytest.mark.xfail(strict=True)

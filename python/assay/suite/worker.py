@@ -144,6 +144,7 @@ def serve_pytest() -> int:
     _harness.die_with_parent()
     start: Start = connection.recv()
     sys.path[:] = dict.fromkeys([*start.folders, *sys.path])
+    sys.argv[:] = ["pytest", *start.arguments]  # A conftest.py may look there
     import_from_own_checkout()
     if start.load_log:
         _harness.send_loads_to(start.load_log)
