@@ -101,8 +101,10 @@ class Gate:
                     each.workers.warm_parent()
             if processes > 1:
                 self.sides[side].time_again(ids)
+            elif side == Side.BASELINE:
+                self._check_baseline()
             else:
-                self._check_baseline() if side == Side.BASELINE else self._check_candidate()
+                self._check_candidate()
             return self._draft_of(side)
 
         return finish
@@ -121,9 +123,12 @@ class Gate:
         collected = baseline.workers.collected()
         baseline.check([item for item in self.items if item.nodeid in collected.tests], Purpose.CHECK_BASELINE)
         for test in (item.nodeid for item in self.items):
-            checked = baseline.tests.get(test)
-            errors = [text for name, text in collected.errors.items() if test.startswith(name.removesuffix("."))]
-            if failure := (checked.failure if not checked.checks else "") if checked else "".join(errors[:1]):
+            if checked := baseline.tests.get(test):
+                failure = "" if checked.checks else checked.failure
+            else:
+                errors = (text for name, text in collected.errors.items() if test.startswith(name.removesuffix(".")))
+                failure = next(errors, "")
+            if failure:
                 self.no_baseline[test] = failure
 
     def _draft_of(self, side: Side) -> Path:
@@ -159,9 +164,9 @@ class Gate:
         self._drop_outdated_cases()
         verdicts = self._verdicts()
         complaints = {test: [f"no baseline: in {self.revision}, {text}"] for test, text in self.no_baseline.items()}
+        owners = baseline.owners | candidate.owners
         for verdict in verdicts.cases:
-            test = (baseline.owners | candidate.owners)[verdict.id]
-            complaints.setdefault(test, []).append(self._complaint(verdict))
+            complaints.setdefault(owners[verdict.id], []).append(self._complaint(verdict))
         for test, texts in complaints.items():
             reports = candidate.tests[test].reports
             if any(texts) and not any(each.failed or hasattr(each, "wasxfail") for each in reports):

@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,43 +27,40 @@ def instructions_in(triton_ir: str, warps: int) -> float:
 
 
 @contextmanager
-def only_small_triton_kernels() -> Iterator[None]:
-    """A kernel that unrolls a long size, or holds it in one block, is stopped before the slow stages."""
-    if (module := sys.modules.get("triton.compiler.compiler")) is None:
+def _wrapped(module: str, owner: str, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """`wrapper` gets the usual method first. It does nothing unless the module is loaded."""
+    if (holder := getattr(sys.modules.get(module), owner, None)) is None:
         yield
         return
-    usual_make_ir = module.ASTSource.make_ir
-
-    def make_ir(source: Any, *args: Any) -> Any:
-        ir, options = usual_make_ir(source, *args), next(each for each in args if hasattr(each, "num_warps"))
-        if instructions_in(str(ir), options.num_warps) > _MAX_INSTRUCTIONS:
-            raise TooCostly(f"Triton would take too long to compile {source.name} for it")
-        return ir
-
-    module.ASTSource.make_ir = make_ir
+    usual = getattr(holder, method)
+    setattr(holder, method, lambda *args: wrapper(usual, *args))
     try:
         yield
     finally:
-        module.ASTSource.make_ir = usual_make_ir
+        setattr(holder, method, usual)
+
+
+def _make_small_ir(make_ir: Callable[..., Any], source: Any, *args: Any) -> Any:
+    ir, options = make_ir(source, *args), next(each for each in args if hasattr(each, "num_warps"))
+    if instructions_in(str(ir), options.num_warps) > _MAX_INSTRUCTIONS:
+        raise TooCostly(f"Triton would take too long to compile {source.name} for it")
+    return ir
+
+
+def _set_small_grid(set_grid: Callable[..., None], builder: Any, *grid: int) -> None:
+    if math.prod(grid) > _MAX_INTERPRETED_PROGRAMS:
+        raise TooCostly("Triton's interpreter would take too long for its grid")
+    set_grid(builder, *grid)
 
 
 @contextmanager
-def only_small_interpreted_grids() -> Iterator[None]:
-    if (module := sys.modules.get("triton.runtime.interpreter")) is None:
+def only_small_triton_kernels() -> Iterator[None]:
+    """Stops a kernel that unrolls a long size or holds it in one block, and a long grid in the interpreter."""
+    with (
+        _wrapped("triton.compiler.compiler", "ASTSource", "make_ir", _make_small_ir),
+        _wrapped("triton.runtime.interpreter", "InterpreterBuilder", "set_grid_dim", _set_small_grid),
+    ):
         yield
-        return
-    usual_set_grid = module.InterpreterBuilder.set_grid_dim
-
-    def set_grid(builder: Any, *grid: int) -> None:
-        if math.prod(grid) > _MAX_INTERPRETED_PROGRAMS:
-            raise TooCostly("Triton's interpreter would take too long for its grid")
-        usual_set_grid(builder, *grid)
-
-    module.InterpreterBuilder.set_grid_dim = set_grid
-    try:
-        yield
-    finally:
-        module.InterpreterBuilder.set_grid_dim = usual_set_grid
 
 
 def would_recompile(error: BaseException) -> bool:

@@ -15,7 +15,7 @@ from assay.sweep.autotuning import Autotuners
 from assay.sweep.blame import Ending, Outcome, outcome_of
 from assay.sweep.cases import Cases
 from assay.sweep.changes import GIANT, Case, Change, lengths_in, text_of
-from assay.sweep.compilers import Recompiles, only_small_interpreted_grids, only_small_triton_kernels
+from assay.sweep.compilers import Recompiles, only_small_triton_kernels
 from assay.sweep.excuses import excuse_for
 from assay.sweep.sizes import Role
 from assay.sweep.tensors import Illegal
@@ -38,7 +38,6 @@ class Runner:
             with (
                 self.autotuners.choosing(chosen, has_long_rows=bool(long & rows)),
                 only_small_triton_kernels() if long else nullcontext(),
-                only_small_interpreted_grids() if long else nullcontext(),
                 self.recompiles.one_case(),
             ):
                 outcome = self.outcomes[frozenset(case)] = self._outcome_with_room(case, dump)

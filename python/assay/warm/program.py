@@ -22,7 +22,6 @@ class WarmStart:
         """With which this process would have been started."""
         self.origin: Fork | None = None
         self.parent: WarmParent | None = None
-        self.imports: dict[str, Settings] = {}
         self.watch = ImportWatch(self._on_import)
         self.has_forked = False
         while self.parent is None and "".join(sys.argv[1:2]) in _COMMANDS_WITH_WORKERS:
@@ -39,14 +38,10 @@ class WarmStart:
         (its_end if pid else own_end).close()
         if pid:
             self.parent = WarmParent(pid, own_end)
-            self.parent.imports = self.imports
             atexit.register(self.parent.close)
         else:
-            self.become(serve(its_end))
-
-    def become(self, origin: Fork) -> None:
-        self.origin = origin
-        self.environment |= {name: value for name, value in origin.settings.items() if value is not None}
+            self.origin = serve(its_end)
+            self.environment |= {name: value for name, value in self.origin.settings.items() if value is not None}
 
     def _start_cold(self) -> NoReturn:
         if self.parent:
@@ -56,7 +51,7 @@ class WarmStart:
     def _on_import(self, wanted: Import) -> None:
         assert self.parent
         if not is_projects_own(wanted.package):
-            self.imports.setdefault(wanted.package, wanted.settings)
+            self.parent.imports.setdefault(wanted.package, wanted.settings)
             self.parent.learn(wanted)
         elif wanted.package in self.inherited:
             self._start_cold()
@@ -75,15 +70,17 @@ class WarmStart:
         self, arguments: list[bytes], input_: int, output: int, has_own_group: bool, environment: list[bytes]
     ) -> int | None:
         """As `Program::fork_warm`."""
+        if self.parent is None:
+            return None
         # A library can change others as it is imported, so a gate's side inherits only what it would have imported.
-        if self.origin and not self.has_forked and self.origin.imports != self.imports:
+        if self.origin and not self.has_forked and self.origin.imports != self.parent.imports:
             self._start_cold()
         self.has_forked = True
         settings: Settings = {
             name: value for name, _, value in (os.fsdecode(each).partition("=") for each in environment)
         }
         libraries = os.environ.get("LD_LIBRARY_PATH")  # The loader reads it only as a program starts
-        if self.parent is None or settings.get("LD_LIBRARY_PATH", libraries) != self.environment.get("LD_LIBRARY_PATH"):
+        if settings.get("LD_LIBRARY_PATH", libraries) != self.environment.get("LD_LIBRARY_PATH"):
             return None
         return self.parent.fork(
             list(map(os.fsdecode, arguments)), (input_, output, 2), has_own_group, settings, os.getcwd()
