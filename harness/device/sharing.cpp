@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -59,7 +60,7 @@ std::function<void()>& cache_emptier() {
   return empty_caches;
 }
 
-Sharing* checking_on = nullptr;
+std::atomic<Sharing*> checking_on = nullptr;
 
 }  // namespace
 
@@ -93,7 +94,12 @@ void Sharing::give_way() {
 }
 
 void Sharing::give_way_where_checking() {
-  if (checking_on != nullptr) checking_on->give_way();
+  if (Sharing* sharing = checking_on) sharing->give_way();
+}
+
+bool Sharing::has_company_where_checking() {
+  const Sharing* sharing = checking_on;
+  return sharing != nullptr && sharing->has_company();
 }
 
 bool Sharing::is_memory_wanted() const {

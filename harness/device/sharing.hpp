@@ -49,6 +49,8 @@ class Sharing {
   [[nodiscard]] bool has_other_users() const;
   /// Whether another process has tensors there, or is running something.
   [[nodiscard]] bool has_company() const;
+  /// The same for whichever GPU this process is checking on. Any thread may ask.
+  static bool has_company_where_checking();
   [[nodiscard]] bool has_all_memory() const;
 
   /// Pauses if another process waits to time something. This one must have next to nothing queued.

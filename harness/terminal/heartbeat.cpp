@@ -15,6 +15,7 @@ namespace assay {
 namespace {
 
 double hang_seconds = INFINITY;
+bool (*is_crowded_now)() = nullptr;
 
 const char* worker_in(std::string_view phase) {
   if (phase == Phase::generate) return "the inputs";
@@ -33,13 +34,16 @@ Heartbeat::Heartbeat(std::string subject, double stall_seconds)
     phase_ = phase;
     since_progress_ = {};
     watchdog_.heard(phase);
-    has_told_of_stall_ = false;
+    has_told_of_stall_ = was_crowded_ = false;
   });
 }
 
 Heartbeat::~Heartbeat() { Phase::listen({}); }
 
-void Heartbeat::end_process_on_hang(double timeout_seconds) { hang_seconds = timeout_seconds; }
+void Heartbeat::end_process_on_hang(double timeout_seconds, bool (*is_crowded)()) {
+  hang_seconds = timeout_seconds;
+  is_crowded_now = is_crowded;
+}
 
 void Heartbeat::retitle(std::string subject) {
   const std::scoped_lock lock(mutex_);
@@ -53,7 +57,8 @@ void Heartbeat::beat(const std::stop_token& stop, double stall_seconds) {
   const std::chrono::milliseconds tick(Watchdog::tick_milliseconds);
   while (!woken_.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) {
     watchdog_.waited(std::chrono::duration<double>(tick).count(), false);
-    if (watchdog_.expired()) syscall(SYS_exit_group, hung_exit_code);
+    was_crowded_ |= is_crowded_now != nullptr && is_crowded_now();
+    if (watchdog_.expired()) syscall(SYS_exit_group, was_crowded_ ? crowded_out_exit_code : hung_exit_code);
     if (std::isinf(hang_seconds) && since_progress_.seconds() > stall_seconds &&
         !std::exchange(has_told_of_stall_, true)) {
       line.clear();

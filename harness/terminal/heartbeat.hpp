@@ -23,9 +23,11 @@ class Heartbeat {
 
   void retitle(std::string subject);
 
-  /// For a process that another one replaces. A call that takes longer than this ends it, with `hung_exit_code`.
-  static void end_process_on_hang(double timeout_seconds);
+  /// For a process that another one replaces. A call that takes longer than this ends it, with one of the codes below.
+  /// `is_crowded` says whether others may be slowing it down, and is called from another thread.
+  static void end_process_on_hang(double timeout_seconds, bool (*is_crowded)());
   static constexpr int hung_exit_code = 124;
+  static constexpr int crowded_out_exit_code = 123;
 
  private:
   void beat(const std::stop_token& stop, double stall_seconds);
@@ -37,6 +39,7 @@ class Heartbeat {
   WallClock since_progress_;
   Watchdog watchdog_;
   bool has_told_of_stall_ = false;
+  bool was_crowded_ = false;  ///< Since the last progress
   std::jthread thread_;
 };
 

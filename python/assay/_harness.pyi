@@ -277,7 +277,6 @@ class Engine:
     memory_bytes: int
     compute_capability: str | None
     is_shared: bool
-    has_company: bool
     def __init__(self, gpu: int | None) -> None: ...
     def run(
         self,
@@ -342,6 +341,7 @@ class GateVerdicts:
 
 DEFAULT_MAX_GATE_PROCESSES: int
 HUNG_EXIT_CODE: int
+CROWDED_OUT_EXIT_CODE: int
 NCU_SLOWDOWN: float
 
 def verdicts_on(baseline: Path, candidate: Path, /) -> GateVerdicts: ...

@@ -1,6 +1,7 @@
 """What `check` and `bench` take, and what they say."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -13,6 +14,7 @@ import torch.nn.functional as F
 from devices import DEVICE, assert_once, check_once, failed_checks, fails, normal
 
 import assay
+from assay._harness import Engine, Need
 
 
 def softmax(x):
@@ -282,3 +284,22 @@ def test_bench_times_a_pass_and_counts_its_bytes():
     assert timing.record["timing"]["bytes"] == 4 * 8 * 40 * 4
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         assay.bench(lambda x: 1 / 0, normal(4))
+
+
+@pytest.mark.parametrize("starved", ["kernel", "reference"])
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_check_that_lacks_memory_is_run_again_only_if_others_use_the_device(monkeypatch, starved, is_shared):
+    needs = []
+
+    def negative(role, x):
+        if role == starved and needs[-1] != Need.ALL_MEMORY:
+            raise MemoryError
+        return -x
+
+    monkeypatch.setattr(Engine, "is_shared", is_shared)
+    monkeypatch.setattr(Engine, "claiming", lambda _, need, work: needs.append(need) or work())
+    try:
+        status = check_once(partial(negative, "kernel"), partial(negative, "reference"), np.ones(4, "f4")).status
+    except MemoryError:
+        status = "error"
+    assert status == ("pass" if is_shared else "error")

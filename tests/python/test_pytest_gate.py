@@ -92,6 +92,12 @@ def test_a_baseline_that_cant_run_is_no_pass(suite):
     )
 
 
+def test_a_side_that_ends_its_run_with_success_is_no_pass(suite):
+    suite.write("conftest.py", "import pytest\ndef pytest_runtest_call():\n    pytest.exit('enough', returncode=0)\n")
+    code, failed, printed = gate(suite, "-k", "steady")
+    assert (code, failed) == (1, {"test_twice[steady]"}), printed
+
+
 def test_a_check_that_only_the_baseline_runs_fails(suite):
     suite.write(
         "conftest.py",

@@ -1,6 +1,9 @@
 """Under pytest, a kernel costs only its own test, which otherwise runs as any test does."""
 
 import re
+import signal
+import time
+from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
@@ -46,6 +49,30 @@ def test_a_crash_or_a_hang_costs_only_its_test(project, options):
     assert project.report()["complete"]
 
 
+@pytest.mark.parametrize(
+    ("code", "failures", "status", "tries"),
+    [("CROWDED_OUT", 1, "pass", 2), ("CROWDED_OUT", 9, "error", 2), ("HUNG", 1, "error", 1)],
+)
+def test_a_test_that_timed_out_beside_others_gets_one_more_try(project, code, failures, status, tries):
+    project.write(
+        "test_a.py",
+        f"""
+        import os, pathlib
+        import numpy as np
+        from assay import _harness
+
+        def test_check(assay_check):
+            print("try", file=open("tries", "a"))
+            if pathlib.Path("tries").read_text().count("try") <= {failures}:
+                os._exit(_harness.{code}_EXIT_CODE)
+            assay_check(np.negative, np.negative, np.ones(3, "f4"), edges=False)
+    """,
+    )
+    assert run_pytest(project).returncode == (status != "pass")
+    assert [each["status"] for each in project.report()["cases"]] == [status]
+    assert (project.folder / "tries").read_text().count("try") == tries
+
+
 def test_fixtures_output_warnings_and_marks_work_as_usual(project):
     project.write(
         "conftest.py",
@@ -89,6 +116,83 @@ def test_fixtures_output_warnings_and_marks_work_as_usual(project):
     assert (project.folder / "junit.xml").read_text().count("<testcase ") == 5
     log = (project.folder / "log").read_text().splitlines()
     assert sorted(log) == ["down test_a"] * 2 + ["down test_b"] + ["up test_a"] * 2 + ["up test_b"]
+
+
+LEASING_TESTS = """
+    import ctypes, os, pathlib, signal, time
+    import assay
+    import numpy as np
+    import pytest
+
+    @pytest.fixture(scope="session")
+    def lease():
+        (file := pathlib.Path(f"{os.getpid()}.lease")).touch()
+        yield
+        file.unlink()
+
+    def twice(x, y):
+        y[:] = x * 2
+
+    def test_first(assay_check, lease):
+        def kernel(x, y):
+            twice(x, y)
+            %s
+
+        assay_check(kernel, lambda x: x * 2, np.ones(4, "f4"), assay.out(np.ones(4, "f4")), edges=False)
+
+    def test_second(assay_check, lease):
+        assay_check(twice, lambda x: x * 2, np.ones(4, "f4"), assay.out(np.ones(4, "f4")), edges=False)
+"""
+WAITING = "pathlib.Path('waiting').write_text(str(os.getpid())); time.sleep(600)"
+
+
+def wait_for(file):
+    deadline = time.monotonic() + 120
+    while not (file.exists() and file.read_text()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("place", [[], ["--assay-in-process"]], ids=str)
+@pytest.mark.parametrize(
+    ("statement", "code", "summary"),
+    [
+        ("ctypes.memset(y.ctypes.data + y.nbytes, 0, 4)", 1, "1 failed, 1 passed"),
+        ("raise KeyboardInterrupt", 2, "no tests ran"),
+        (WAITING, 2, "no tests ran"),
+    ],
+    ids=["stray write", "raised interrupt", "Ctrl-C"],
+)
+def test_fixtures_are_torn_down_when_a_worker_ends_early(project, place, statement, code, summary):
+    project.write("test_a.py", LEASING_TESTS % statement)
+    process = project.start("-m", "pytest", "--assay-no-timing", *place)
+    if statement == WAITING:
+        wait_for(project.folder / "waiting")
+        process.send_signal(signal.SIGINT)
+    printed = process.communicate()[0]
+    assert process.returncode == code and summary in printed, printed
+    assert not list(project.folder.glob("*.lease"))
+    assert project.report()["complete"] == (code == 1)
+
+
+def test_a_second_ctrl_c_kills_a_worker_that_the_first_could_not_stop(project):
+    deaf = "signal.signal(signal.SIGINT, lambda *_: pathlib.Path('heard').write_text('once')); "
+    project.write("test_a.py", LEASING_TESTS % (deaf + WAITING))
+    process = project.start("-m", "pytest", "--assay-no-timing")
+    for sign in ("waiting", "heard"):
+        wait_for(project.folder / sign)
+        process.send_signal(signal.SIGINT)
+    printed = process.communicate()[0]
+    assert process.returncode == 2, printed
+    assert not Path("/proc", (project.folder / "waiting").read_text()).exists()
+
+
+def test_a_test_can_end_the_run(project):
+    ending = "pytest.exit('no such card', returncode=7)"
+    project.write("test_a.py", (LEASING_TESTS % "").replace("def kernel", f"{ending}\n        def kernel"))
+    done = run_pytest(project)
+    assert done.returncode == 7 and "no such card" in done.stdout and "no tests ran" in done.stdout, done.stdout
+    assert not list(project.folder.glob("*.lease")) and not project.report()["complete"]
 
 
 def test_a_test_whose_id_differs_in_each_process_still_runs(project):

@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <optional>
 #include <random>
 #include <thread>
+
+#include "harness/terminal/heartbeat.hpp"
 
 namespace assay::test {
 namespace {
@@ -92,6 +95,28 @@ TEST_F(SharedGpu, ALongCheckGivesWayToATimer) {
   int status = -1;
   while (waitpid(timer, &status, WNOHANG) == 0) own.give_way();
   EXPECT_EQ(status, 0);
+}
+
+int exit_code_of_a_hang(bool other_is_checking) {
+  const pid_t child = in_child([&] {
+    Sharing own("GPU-a");
+    Sharing other("GPU-a");
+    Heartbeat::end_process_on_hang(0.3, &Sharing::has_company_where_checking);
+    const Heartbeat heartbeat("the case", 60);
+    std::optional<Sharing::Claim> company;
+    if (other_is_checking) company.emplace(other, Need::check);
+    const Sharing::Claim checking(own, Need::check);
+    const Phase phase(Phase::measure);
+    pause();
+  });
+  int status = -1;
+  waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+TEST_F(SharedGpu, AHangSaysWhetherOthersWereChecking) {
+  EXPECT_EQ(exit_code_of_a_hang(false), Heartbeat::hung_exit_code);
+  EXPECT_EQ(exit_code_of_a_hang(true), Heartbeat::crowded_out_exit_code);
 }
 
 }  // namespace

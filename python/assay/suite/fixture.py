@@ -13,7 +13,8 @@ from assay.check.engine import engine_on
 from assay.check.own_cases import Treatment, treatment
 from assay.check.results import Result
 from assay.suite.messages import Purpose, Run
-from pytest_assay import RESULTS, case_name, threshold_of
+from pytest_assay.cases import RESULTS, case_name
+from pytest_assay.options import threshold_of
 
 RUN = pytest.StashKey[Run]()
 _TREATMENTS = {

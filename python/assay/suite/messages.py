@@ -68,11 +68,8 @@ class Warned:
 
 
 @dataclass(frozen=True)
-class Shared:
-    """Another process has the GPU open, and could make a call slow."""
-
-
-@dataclass(frozen=True)
 class Done:
     is_spoilt: bool
     """The worker can't be trusted with another test."""
+    ending: BaseException | None = None
+    """With which the test has ended the whole run."""

@@ -12,7 +12,7 @@ from assay._harness import CaseRecord, Environment, Status, TestReport
 from assay.suite.isolation import followers
 from assay.suite.messages import Purpose, Run
 from assay.suite.workers import Event, Workers
-from pytest_assay import reason_of
+from pytest_assay.cases import reason_of
 
 
 @dataclasses.dataclass

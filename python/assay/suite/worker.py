@@ -17,11 +17,12 @@ from assay._harness import Need
 from assay.check.engine import engine_on, open_engines
 from assay.plugin.loader import import_from_own_checkout
 from assay.suite.fixture import RUN, seed_generators
-from assay.suite.messages import Collected, Done, Purpose, Reported, Run, Shared, Start, Warned
+from assay.suite.messages import Collected, Done, Purpose, Reported, Run, Start, Warned
 from assay.suite.private import tear_down_for
 from assay.warm.client import CHECKING
 from assay.warm.imports import Import, ImportWatch, is_projects_own
-from pytest_assay import WITHOUT_XDIST, WORKER_PLUGIN, reason_of
+from pytest_assay.cases import reason_of
+from pytest_assay.dispatcher import WITHOUT_XDIST, WORKER_PLUGIN
 
 _OWN_OPTIONS = {
     **dict.fromkeys(("xmlpath", "htmlpath", "report_log", "assay_gate")),
@@ -106,7 +107,13 @@ class Worker:
         warm_up = [self.watch.noted(CHECKING)] if "torch" in sys.modules else []
         self.connection.send(Collected(set(items), self.errors, [*self.imports, *warm_up]))
         while run := self.connection.recv():
-            self._run(run, items[run.test], items.get(run.following))
+            try:
+                self._run(run, items[run.test], items.get(run.following))
+            except (KeyboardInterrupt, pytest.exit.Exception) as ending:
+                if run.purpose is Purpose.CHECK:  # A side must not choose a gate's exit code
+                    is_exit = isinstance(ending, pytest.exit.Exception)
+                    self.connection.send(Done(True, ending if is_exit else KeyboardInterrupt()))
+                raise
             _harness.log_new_libraries()
             self.connection.send(Done(self.has_written_astray or not _is_cuda_usable()))
         return True
@@ -118,8 +125,6 @@ class Worker:
             seed_generators()
         if run.purpose is Purpose.TRACE:
             engine_on(_current_gpu()).watch_machine_code()
-        if any(engine.has_company for engine in open_engines()):
-            self.connection.send(Shared())
         protocol = functools.partial(item.ihook.pytest_runtest_protocol, item=item, nextitem=following)
         engine_on(_current_gpu()).claiming(Need.ALL_MEMORY, protocol) if run.is_alone else protocol()
 

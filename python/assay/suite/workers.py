@@ -17,7 +17,7 @@ from typing import Any, Literal
 import pytest
 
 from assay import _harness
-from assay.suite.messages import Collected, Done, Reported, Run, Shared, Start, Warned
+from assay.suite.messages import Collected, Done, Reported, Run, Start, Warned
 from assay.suite.private import new_temporary_folder
 from assay.warm.client import LAUNCHER, WarmParent, control_sockets
 from assay.warm.imports import Import
@@ -37,9 +37,10 @@ class Checkout:
 
 
 class WorkerLost(Exception):
-    def __init__(self, text: str, has_hung: bool = False) -> None:
+    def __init__(self, text: str, was_crowded_out: bool = False) -> None:
         super().__init__(text)
-        self.has_hung = has_hung
+        self.was_crowded_out = was_crowded_out
+        """It timed out while others used the GPU."""
 
 
 def _started(words: Sequence[str], streams: Sequence[int], checkout: Checkout) -> int:
@@ -66,6 +67,7 @@ class Worker:
         self.connection = Connection(own_end.detach())
         self.exit_code: int | None = None
         self.collected: Collected | None = None
+        self.is_in_test = False
         self.send(start)
 
     def send(self, message: Start | Run | None) -> None:
@@ -83,33 +85,46 @@ class Worker:
             while not (self._has_ended() and not self.connection.poll()):
                 if self.connection.poll(0.1):
                     return self.connection.recv()
-        self.wait(_ENDING_SECONDS)
+        self._wait(_ENDING_SECONDS)
         raise self._loss()
+
+    def answers_to(self, run: Run) -> Iterator[Warned | Reported | Done]:
+        self.is_in_test = True
+        self.send(run)
+        while self.is_in_test:
+            message = self.receive()
+            self.is_in_test = not isinstance(message, Done)
+            yield message
 
     def _loss(self) -> WorkerLost:
         code = self.exit_code or 0
-        if code == _harness.HUNG_EXIT_CODE:
-            return WorkerLost(f"no call returned for {self.timeout_seconds:g} s; --assay-timeout allows more", True)
+        if code in (_harness.HUNG_EXIT_CODE, _harness.CROWDED_OUT_EXIT_CODE):
+            text = f"no call returned for {self.timeout_seconds:g} s; --assay-timeout allows more"
+            return WorkerLost(text, code == _harness.CROWDED_OUT_EXIT_CODE)
         ending = f"crashed with signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         self.output.seek(0)
         printed = self.output.read()[:_SHOWN_OUTPUT_BYTES].decode(errors="replace")
         return WorkerLost(f"the test's process {ending}\n{printed}".rstrip())
 
-    def wait(self, patience_seconds: float) -> None:
-        """Then it is killed, with all that it has started."""
+    def _wait(self, patience_seconds: float) -> None:
+        """After that, or at Ctrl-C, it is killed with all that it has started."""
         deadline = time.monotonic() + patience_seconds
-        while not self._has_ended() and time.monotonic() < deadline:
-            time.sleep(0.002)
-        with suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
-        if self.exit_code is None:
-            self.exit_code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        try:
+            while not self._has_ended() and time.monotonic() < deadline:
+                time.sleep(0.002)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            if self.exit_code is None:
+                self.exit_code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
-    def close(self, patience_seconds: float) -> None:
-        self.send(None)
-        self.wait(patience_seconds)
-        self.connection.close()
-        self.output.close()
+    def close(self) -> None:
+        """It gets time to tear down its fixtures."""
+        with self.connection, self.output:
+            if self.is_in_test and not self._has_ended():
+                os.killpg(self.pid, signal.SIGINT)  # The terminal's doesn't reach its group
+            self.send(None)
+            self._wait(_ENDING_SECONDS if self.collected else 0)
 
 
 class Workers:
@@ -153,34 +168,37 @@ class Workers:
         try:
             worker.collected = worker.collected or worker.receive()
         except BaseException:
-            self.stop(0)
+            self.stop()
             raise
         assert worker.collected
         if self.imports is None:
             self.imports = worker.collected.imports
         return worker.collected
 
-    def run(self, item: pytest.Item, run: Run) -> Iterator[Event]:
-        """Always ends with the report of a teardown."""
-        phases: list[str] = []
-        is_shared = False
-        try:
-            self.collected()
-            worker = self.start()
-            worker.send(run)
-            while not isinstance(message := worker.receive(), Done):
-                is_shared |= isinstance(message, Shared)
-                if isinstance(message, Warned):
+    def _events(self, run: Run) -> Iterator[Event]:
+        self.collected()
+        for message in self.start().answers_to(run):
+            match message:
+                case Warned():
                     yield warnings.WarningMessage(message.text, message.category, message.file, message.line)
-                if isinstance(message, Reported):
-                    report = self.config.hook.pytest_report_from_serializable(config=self.config, data=message.report)
-                    phases.append(report.when)
-                    yield report
-            if message.is_spoilt:
-                self.stop(0)
+                case Reported():
+                    yield self.config.hook.pytest_report_from_serializable(config=self.config, data=message.report)
+                case Done(ending=BaseException() as ending):
+                    raise ending
+                case Done(is_spoilt=True):
+                    self.stop()
+
+    def run(self, item: pytest.Item, run: Run) -> Iterator[Event]:
+        """Ends with the report of a teardown, unless the whole run ends."""
+        phases: list[str] = []
+        try:
+            for event in self._events(run):
+                if isinstance(event, pytest.TestReport):
+                    phases.append(event.when)
+                yield event
         except (WorkerLost, pytest.fail.Exception) as loss:  # A plugin's time-out raises the latter
-            self.stop(0)
-            if is_shared and getattr(loss, "has_hung", False) and not run.is_alone and phases == ["setup"]:
+            self.stop()
+            if getattr(loss, "was_crowded_out", False) and not run.is_alone and phases == ["setup"]:
                 again = self.run(item, dataclasses.replace(run, is_alone=True))
                 yield from (
                     each for each in again if getattr(each, "when", "") != "setup" or getattr(each, "failed", False)
@@ -188,18 +206,20 @@ class Workers:
             else:
                 yield from _reports_of_loss(item, phases[-1] if phases else "", str(loss))
         except BaseException:
-            self.stop(0)
+            self.stop()
             raise
 
-    def stop(self, patience_seconds: float = _ENDING_SECONDS) -> None:
+    def stop(self) -> None:
         worker, self.worker = self.worker, None
         if worker:
-            worker.close(patience_seconds if worker.collected else 0)
+            worker.close()
 
     def close(self) -> None:
-        self.stop()
-        if self.parent:
-            self.parent.close()
+        try:
+            self.stop()
+        finally:
+            if self.parent:
+                self.parent.close()
 
 
 def new_report(

@@ -143,8 +143,11 @@ void bind_engine(nb::module_& module) {
   module.def("give_way", &Sharing::give_way_where_checking);
   Sharing::before_making_room(empty_caches);
   module.attr("HUNG_EXIT_CODE") = Heartbeat::hung_exit_code;
+  module.attr("CROWDED_OUT_EXIT_CODE") = Heartbeat::crowded_out_exit_code;
   module.attr("NCU_SLOWDOWN") = ncu_slowdown;
-  module.def("end_process_on_hang", &Heartbeat::end_process_on_hang);
+  module.def("end_process_on_hang", [](double timeout_seconds) {
+    Heartbeat::end_process_on_hang(timeout_seconds, &Sharing::has_company_where_checking);
+  });
   module.def("with_heartbeat", [](std::string subject, double stall_seconds, const nb::callable& work) {
     std::optional<Heartbeat> heartbeat;
     if (!Phase::has_listener()) heartbeat.emplace(std::move(subject), stall_seconds);
@@ -162,7 +165,6 @@ void bind_engine(nb::module_& module) {
            })
       .def("watch_machine_code", [](const InProcess& engine) { engine.opened().watch_machine_code(); })
       .def_prop_ro("is_shared", [](const InProcess& engine) { return engine.opened().sharing().has_other_users(); })
-      .def_prop_ro("has_company", [](const InProcess& engine) { return engine.opened().sharing().has_company(); })
       .def("is_usable", &InProcess::is_usable)
       .def("environment", &InProcess::environment, "calibrated"_a = false)
       .def_prop_ro("memory_bytes", [](const InProcess& engine) { return engine.device().memory_bytes; })
