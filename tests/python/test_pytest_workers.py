@@ -124,6 +124,8 @@ LEASING_TESTS = """
     import numpy as np
     import pytest
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it
+
     @pytest.fixture(scope="session")
     def lease():
         (file := pathlib.Path(f"{os.getpid()}.lease")).touch()
