@@ -1,9 +1,13 @@
 """Lets a sweep choose the configuration of each `triton.autotune`."""
 
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
+
+from assay.sweep.wrapping import wrapped
+
+_MODULE = "triton.runtime.autotuner"
 
 
 class Autotuners:
@@ -11,19 +15,13 @@ class Autotuners:
         self.configurations: dict[str, list[Any]] = {}
         """By kernel, as its last launch had them."""
 
-    @contextmanager
-    def choosing(self, chosen: Mapping[str, int], has_long_rows: bool) -> Iterator[None]:
+    def choosing(self, chosen: Mapping[str, int], has_long_rows: bool) -> AbstractContextManager[None]:
         """Any other kernel keeps its last winner. Nothing is timed, and nothing enters a tuner's cache.
 
         A long row gets the most warps, since a few would take a minute to compile.
         """
-        module = sys.modules.get("triton.runtime.autotuner")
-        if module is None:
-            yield
-            return
-        usual_run = module.Autotuner.run
 
-        def run(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        def run(usual_run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
             name, every, winner = tuner.base_fn.__name__, tuner.configs, getattr(tuner, "best_config", None)
             if len(every) == 1:
                 return usual_run(tuner, *args, **kwargs)
@@ -38,14 +36,10 @@ class Autotuners:
                 for tuner.configs in ([each] for each in candidates):
                     try:
                         return usual_run(tuner, *args, **kwargs)
-                    except module.OutOfResources:
+                    except sys.modules[_MODULE].OutOfResources:
                         if tuner.configs[0] is candidates[-1]:
                             raise
             finally:
                 tuner.configs, tuner.best_config = every, winner
 
-        module.Autotuner.run = run
-        try:
-            yield
-        finally:
-            module.Autotuner.run = usual_run
+        return wrapped(_MODULE, "Autotuner", "run", run)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from assay._errors import TooCostly
+from assay.sweep.wrapping import wrapped
 
 _MAX_INSTRUCTIONS = 50_000
 """Triton compiles about this many in 10 s, and twice as many in minutes."""
@@ -24,20 +25,6 @@ def instructions_in(triton_ir: str, warps: int) -> float:
 
     operations = (line for line in triton_ir.splitlines() if not line.startswith("#"))
     return sum(_INSTRUCTIONS_PER_OPERATION + held_by_a_thread(line) for line in operations)
-
-
-@contextmanager
-def _wrapped(module: str, owner: str, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
-    """`wrapper` gets the usual method first. It does nothing unless the module is loaded."""
-    if (holder := getattr(sys.modules.get(module), owner, None)) is None:
-        yield
-        return
-    usual = getattr(holder, method)
-    setattr(holder, method, lambda *args: wrapper(usual, *args))
-    try:
-        yield
-    finally:
-        setattr(holder, method, usual)
 
 
 def _make_small_ir(make_ir: Callable[..., Any], source: Any, *args: Any) -> Any:
@@ -57,8 +44,8 @@ def _set_small_grid(set_grid: Callable[..., None], builder: Any, *grid: int) -> 
 def only_small_triton_kernels() -> Iterator[None]:
     """Stops a kernel that unrolls a long size or holds it in one block, and a long grid in the interpreter."""
     with (
-        _wrapped("triton.compiler.compiler", "ASTSource", "make_ir", _make_small_ir),
-        _wrapped("triton.runtime.interpreter", "InterpreterBuilder", "set_grid_dim", _set_small_grid),
+        wrapped("triton.compiler.compiler", "ASTSource", "make_ir", _make_small_ir),
+        wrapped("triton.runtime.interpreter", "InterpreterBuilder", "set_grid_dim", _set_small_grid),
     ):
         yield
 
