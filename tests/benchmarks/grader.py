@@ -35,12 +35,13 @@ def graded(title: str, batch: Batch, jobs: int | None) -> tuple[list[Grade], flo
 
 
 def compare_with_times_alone(batch: Batch, grades: list[Grade]) -> None:
-    """For the last solution of each problem."""
+    """For the last solution of each problem. Each is timed alone twice, which shows the noise between processes."""
     last = {each[0]: (each, grade) for each, grade in zip(batch, grades, strict=True) if grade.correct}
-    alone, _ = graded("Assay, one at a time", [each for each, _ in last.values()], jobs=1)
-    for (_, beside_others), grade in zip(last.values(), alone, strict=True):
-        shared, own = (each.cases[0]["timing"]["median_ns"] / 1000 for each in (beside_others, grade))
-        print(f"{shared:9.2f} us beside others, {own:9.2f} us alone, {shared / own - 1:+.2%}")
+    alone, _ = graded("Assay, one at a time", [each for each, _ in last.values()] * 2, jobs=1)
+    for (_, beside_others), *twice in zip(last.values(), alone[: len(last)], alone[len(last) :], strict=True):
+        shared, first, second = (each.cases[0]["timing"]["median_ns"] / 1000 for each in (beside_others, *twice))
+        change = 2 * shared / (first + second) - 1
+        print(f"{shared:9.2f} us beside others, {first:9.2f} and {second:9.2f} us alone, {change:+.2%}")
 
 
 def kernelbenchs_rate(batch: Batch) -> float:

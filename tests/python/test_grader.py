@@ -6,6 +6,7 @@ import os
 import signal
 
 import pytest
+import torch
 from devices import DEVICE
 from problems import definition, lines, packaged, problem, solution, workload
 
@@ -124,6 +125,21 @@ def test_a_solutions_switches_dont_reach_the_reference(grader):
     assert grade.correct and grade.cases[0]["judgement"]["suite_passes"], grade
 
 
+@pytest.mark.parametrize(
+    "switch",
+    [
+        "torch.backends.cuda.matmul.allow_tf32 = True",
+        "torch.backends.cudnn.allow_tf32 = False",
+        "torch.set_float32_matmul_precision('medium')",
+    ],
+)
+def test_nor_do_the_older_switches(grader, switch):
+    usual = "not torch.backends.cuda.matmul.allow_tf32 and torch.backends.cudnn.allow_tf32"
+    watching = problem(f"assert {usual} or x.dtype == torch.float64; return F.gelu(x)", rows=2**14)
+    grade = grader.grade(watching, solution(f"assert not ({usual}); return F.gelu(x)", top=switch))
+    assert grade.correct, grade
+
+
 def test_indices_that_a_cast_would_round_keep_their_type():
     lookup = problem("return self.table(x.long()) * 3", "self.table = nn.Embedding(1023, 8)").replace(
         "torch.rand(8, 256)", "torch.randint(1023, (8, 256))"
@@ -227,3 +243,17 @@ def test_what_ran_on_the_gpu():
     assert grades[0].own_share == 1 and [each["name"] for each in grades[0].kernels] == ["own_relu"]
     assert 0 < grades[1].own_share < 1 and grades[2].own_share == grades[3].own_share == 0
     assert "aten.clamp" in grades[2].feedback and "fetch" in json.dumps(grades[4].feedback)
+
+
+@pytest.mark.gpu
+def test_another_job_that_fills_the_gpu_is_no_solutions_fault(grader):
+    needy = solution("x.new_empty(1 << 30); return F.gelu(x)")
+    assert grader.grade(GELU, RIGHT).correct
+    filling = torch.empty(torch.cuda.mem_get_info()[0] - (1 << 30), dtype=torch.uint8, device="cuda")
+    try:
+        crowded = grader.grade(GELU, needy)
+    finally:
+        del filling
+        torch.cuda.empty_cache()
+    assert crowded.outcome == "grader_error" and "another job fills the GPU" in crowded.feedback
+    assert grader.grade(GELU, needy).correct

@@ -4,7 +4,7 @@ import functools
 import random
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 Setting = tuple[Callable[[], Any], Callable[[Any], object]]
@@ -15,36 +15,66 @@ def _attribute(owner: object, name: str) -> Setting:
 
 
 def _settings(torch: Any) -> list[Setting]:
-    """The older switches for TF32 come first, since setting them also sets the newer ones."""
-    backends, cudnn = torch.backends, torch.backends.cudnn
+    """Setting an older switch for TF32 sets the newer ones, and a precision that isn't set follows a more general one.
+
+    So the older and the general come first.
+    """
+    backends = torch.backends
+    cudnn, onednn, matmul = backends.cudnn, backends.mkldnn, backends.cuda.matmul
+    precisions = (backends, cudnn, matmul, cudnn.conv, cudnn.rnn, onednn.matmul, onednn.conv, onednn.rnn)
     return [
         (torch.get_default_dtype, torch.set_default_dtype),
-        (torch.is_grad_enabled, torch.set_grad_enabled),
         (torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms),
         (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
         *(_attribute(cudnn, name) for name in ("allow_tf32", "enabled", "benchmark", "deterministic")),
-        *(_attribute(each, "fp32_precision") for each in (backends, backends.cuda.matmul, cudnn.conv, cudnn.rnn)),
+        *(_attribute(each, "fp32_precision") for each in precisions),
+        *(_attribute(matmul, f"allow_{each}_reduced_precision_reduction") for each in ("fp16", "bf16")),
+        _attribute(matmul, "allow_fp16_accumulation"),
     ]
 
 
-def _put_back(setting: Setting, value: object) -> None:
-    get, set_ = setting
-    with suppress(RuntimeError):  # PyTorch refuses to read an older switch that contradicts a newer one
-        if get() == value:
-            return
-    set_(value)
+def _read(get: Callable[[], Any]) -> Any:
+    """None for an older switch that contradicts a newer one, which PyTorch refuses to read."""
+    try:
+        return get()
+    except RuntimeError:
+        return None
+
+
+class TorchSettings:
+    """As they are now."""
+
+    def __init__(self) -> None:
+        torch = sys.modules["torch"]
+        self._values = [(get, set_, _read(get)) for get, set_ in _settings(torch)]
+        self._device = torch.get_default_device()
+
+    def put_back(self) -> None:
+        for get, set_, value in self._values:
+            if value is not None and _read(get) != value:
+                set_(value)
+
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        """A solution may change them for itself, but not for the code that it is held against."""
+        others = TorchSettings()
+        self.put_back()
+        try:
+            with nullcontext() if others._device == self._device else self._device:
+                yield
+        finally:
+            others.put_back()
 
 
 @contextmanager
 def settings_kept(gpu: int | None) -> Iterator[None]:
-    """And the state of its random numbers."""
+    """And the state of its random numbers, and whether it records gradients."""
     with ExitStack() as stack:
         if torch := sys.modules.get("torch"):
             has_generator = gpu is not None and torch.cuda.is_initialized()
             stack.enter_context(torch.random.fork_rng([gpu] if has_generator else []))
-            for setting in reversed(_settings(torch)):
-                with suppress(RuntimeError):
-                    stack.callback(_put_back, setting, setting[0]())
+            stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
+            stack.callback(TorchSettings().put_back)
         yield
 
 

@@ -9,6 +9,7 @@ import torch
 
 from assay._errors import BadInput, MachineLacks, WrongOutputs, users_code
 from assay.check.arguments import Marked, out
+from assay.check.settings import TorchSettings
 from assay.frameworks import is_installed
 from assay.judge import random_inputs
 from assay.judge.building import load_packaged, run_solution, run_source
@@ -18,7 +19,6 @@ from assay.judge.pairing import is_script
 from assay.judge.problem import IMPORTING, Data, Function, Problem, other_weights
 from assay.judge.random_inputs import dtype_of, norm_constant
 from assay.judge.rules import flashinfer_rule, sol_execbench_rule
-from assay.judge.switches import Switches
 
 _SEED = 200
 
@@ -39,7 +39,7 @@ class DefinedProblem(Problem):
         self.input_names = [each.name for each in (*self.definition.inputs, *self.definition.outputs)]
         self.module = run_source(self.definition.reference, "assay_problem")
         self.reference = self._returning_outputs(self._function("run"))
-        self.switches, self.takes_outputs = Switches(), form.takes_outputs
+        self.settings, self.takes_outputs = TorchSettings(), form.takes_outputs
         self.function = self.as_solution(self.reference)
 
     def as_solution(self, reference: Function) -> Function:

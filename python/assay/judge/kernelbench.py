@@ -11,10 +11,10 @@ from assay import _harness
 from assay._compiling import may_compile
 from assay._errors import BadInput, is_out_of_memory, users_code
 from assay._scripts import run_script
+from assay.check.settings import TorchSettings
 from assay.judge.building import run_solution
 from assay.judge.problem import IMPORTING, SOLUTION, Data, Function, Pair, Problem, other_weights
 from assay.judge.rules import kernelbench_rule
-from assay.judge.switches import Switches
 
 _SEED = 42
 
@@ -37,7 +37,7 @@ class KernelBenchProblem(Problem):
         for name in ("Model", "get_inputs", "get_init_inputs"):
             if not hasattr(self.module, name):
                 raise BadInput(f"{path} defines no {name}")
-        self.switches, self.solution_class = Switches(), self.module.Model
+        self.settings, self.solution_class = TorchSettings(), self.module.Model
         self.reference = model = self._built(self.module.Model)
         self.constants = {constant for each in model.parameters() if (constant := _constant_of(each))}
         torch.manual_seed(_SEED)
@@ -51,7 +51,7 @@ class KernelBenchProblem(Problem):
 
     def _built(self, model_class: Callable[..., nn.Module], finish: Callable[[nn.Module], None] | None = None) -> Any:
         torch.manual_seed(_SEED)
-        with self.switches.restored():
+        with self.settings.restored():
             arguments = [self._cast(each) for each in self.module.get_init_inputs()]
         with torch.no_grad(), may_compile():
             torch.manual_seed(_SEED)
@@ -117,6 +117,6 @@ class KernelBenchProblem(Problem):
             hooks.register_module_parameter_registration_hook(lambda _, __, parameter: vary(parameter)),
             hooks.register_module_module_registration_hook(lambda _, __, part: vary_module(part)),
         ):
-            with self.switches.restored():
+            with self.settings.restored():
                 reference = _harness.as_reference(lambda: self._built(self.module.Model, vary_module))
             return Pair(reference, _harness.as_loading(lambda: self.make_solution(vary_module)))

@@ -13,8 +13,8 @@ from assay import _harness
 from assay._compiling import may_compile
 from assay._slots import leaves_of
 from assay.check.arguments import Marked
+from assay.check.settings import TorchSettings
 from assay.judge.rules import Rule
-from assay.judge.switches import Switches
 
 Function = Callable[..., Any]
 
@@ -46,7 +46,7 @@ class Problem(ABC):
     input_names: Sequence[str] = ()
 
     def __init__(self, device: torch.device) -> None:
-        self.device, self.switches = device, Switches()
+        self.device, self.settings = device, TorchSettings()
 
     @abstractmethod
     def draw(self, index: int) -> Data:

@@ -75,7 +75,7 @@ class TrialRunner:
         self.integrity = Integrity(problem.module)
 
     def as_problems(self, work: Callable[[], Value]) -> Value:
-        with self.problem.switches.restored():
+        with self.problem.settings.restored():
             return _harness.as_reference(work)
 
     def draw(self, index: int) -> Data:
@@ -197,7 +197,7 @@ class TrialRunner:
         """Of the problem's own code, in a solution's place."""
 
         def checked() -> str:
-            with self.problem.switches.restored():
+            with self.problem.settings.restored():
                 return self._check(trial, self.problem.as_solution(trial.pair.reference), False, False).to_json()
 
         name = ("record", trial.name, self.claims.compute, self.claims.accumulate)
