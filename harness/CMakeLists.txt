@@ -70,7 +70,7 @@ target_include_directories(assay_driver SYSTEM PRIVATE ${ASSAY_BOOST_INCLUDE_DIR
 target_link_libraries(assay_driver PUBLIC assay_engine PRIVATE Threads::Threads)
 
 # Objects rather than an archive, since nothing refers to a declaration by name.
-set(rna_sources ops/rna/declaration.cpp ops/rna/truth.cpp)
+set(rna_sources ops/rna/declaration.cpp ops/rna/joint.cpp ops/rna/magnitudes.cpp ops/rna/sequences.cpp ops/rna/truth.cpp)
 set(binary_sources ops/binary/declaration.cpp)
 if(ASSAY_HAS_CUDA)
   list(APPEND binary_sources ops/binary/peers.cu ops/cublas.cpp)

@@ -85,13 +85,13 @@ class RnaSample {
   [[nodiscard]] Scalar cost() const { return 0 - alpha()(in_.frames, in_.label_count); }
   [[nodiscard]] Scalar backward_cost() const { return 0 - beta()(0, 0); }
 
-  /// All zero if no path has any probability.
+  /// All zero unless the cost is finite.
   [[nodiscard]] Posteriors posteriors() const {
     const Table reach = alpha();
     const Table finish = beta();
     const Scalar likelihood = reach(in_.frames, in_.label_count);
     Posteriors result{table(0), table(0), 0 - likelihood};
-    if (likelihood == log_zero) return result;
+    if (!std::isfinite(likelihood)) return result;
     for_each_cell([&](Index t, Index u) {
       result.blank(t, u) = std::exp(reach(t, u) + blank_(t, u) + finish(t + 1, u) - likelihood);
       if (u < in_.label_count)

@@ -29,6 +29,7 @@ ALLOWED = {
     KERNEL_API: [],
     **{f"kernels/{name}/": KERNEL_BASE for name in ("common", "runtime", "rna", "binary", "minhash", "tensor")},
     **{f"kernels/{name}/": [*KERNEL_BASE, "kernels/tensor/"] for name in ("select", "lm")},
+    "kernels/joint/": [*KERNEL_BASE, "kernels/rna/"],
     "kernels/c/": [*KERNEL_BASE, "kernels/minhash/sizes.hpp"],
     PLUGIN_API: [],
     "harness/core/": [],

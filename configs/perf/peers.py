@@ -107,6 +107,25 @@ def torchaudio_rnnt(logits: Tensor, labels: Tensor, frame_lengths: Tensor, label
     return loss(logits, labels, frame_lengths, label_lengths, blank, reduction="none")
 
 
+@assay.extend("rnnt_loss_logits", "warp_rnnt", consumes_saved=True)
+def warp_rnnt(logits: Tensor, labels: Tensor, frame_lengths: Tensor, label_lengths: Tensor, blank: int) -> Tensor:
+    loss = for_gpu("warp_rnnt", logits).rnnt_loss
+    log_probs = logits.log_softmax(-1, dtype=torch.float32)
+    return loss(log_probs, labels, frame_lengths, label_lengths, blank=blank, gather=True)
+
+
+@assay.extend("rnnt_loss_logits", "fast_rnnt", consumes_saved=True)
+def fast_rnnt(logits: Tensor, labels: Tensor, frame_lengths: Tensor, label_lengths: Tensor, blank: int) -> Tensor:
+    boundary = functional.pad(torch.stack([label_lengths, frame_lengths], 1), (2, 0)).long()
+    return optional("fast_rnnt").rnnt_loss(logits.float(), labels.long(), blank, boundary, reduction="none")
+
+
+@assay.extend("rnnt_loss_logits", "warprnnt_numba", consumes_saved=True)
+def numba_rnnt(logits: Tensor, labels: Tensor, frame_lengths: Tensor, label_lengths: Tensor, blank: int) -> Tensor:
+    loss = for_gpu("warprnnt_numba", logits).RNNTLossNumba(blank, reduction="none")
+    return loss(logits.float(), labels, frame_lengths, label_lengths)
+
+
 @assay.extend("softmax", "liger")
 def liger_softmax(x: Tensor) -> Tensor:
     return for_gpu("liger_kernel.ops.softmax", x).LigerSoftmaxFunction.apply(x)

@@ -25,6 +25,8 @@ struct Disagreement {
   double predicted = 0;
   double allowed = 0;
 
+  [[nodiscard]] bool is_allowed() const { return std::abs(change - predicted) <= allowed; }
+
   void merge(const Disagreement& part) {
     change += part.change;
     predicted += part.predicted;
@@ -121,6 +123,23 @@ Truth without_infinite_outputs(const Oracle& oracle, const Truth& truth) {
   return finite;
 }
 
+/// Values of a narrow type may lie exactly on many kinks at once, whose second differences then cancel. A point some
+/// steps away lies on none.
+Truth off_the_kinks(const Oracle& oracle, const Truth& truth, const TensorSpec& input, std::uint64_t key) {
+  constexpr double distance = 0x1p-11;
+  const Numbers values(truth.inputs[input.index]);
+  const double* gradient = truth.values[input.partner].data<double>();
+  TensorSet inputs = truth.inputs;
+  const Tensor& moved = inputs[input.index] = HostTensor(DType::f64, truth.inputs[input.index].shape());
+  parallel_for(moved.size(), [&, out = moved.data<double>()](std::int64_t i) {
+    const double value = values[i];
+    out[i] = value + distance * half_to_one(key, i) * step_scale(value, gradient[i], 1e300);
+  });
+  Truth nearby = oracle.evaluate(std::move(inputs), Pass::train);
+  nearby.allowances = truth.allowances;
+  return nearby;
+}
+
 void place_probe(const Oracle& oracle, const Truth& truth, Probe& probe) {
   const Executor& executor = oracle.executor();
   const TensorSpec& input = *probe.input;
@@ -182,12 +201,14 @@ CheckResult check_finite_difference(const Oracle& oracle, const Truth& truth) {
     for (int direction = 0; direction < directions; ++direction) {
       const std::uint64_t key =
           stream_key(oracle.experiment().settings.seed, fmt::format("{} {}", input->name, direction));
-      const auto [change, predicted, allowed] = difference.along(*input, key, moved);
-      if (std::abs(change - predicted) <= allowed) continue;
+      const Disagreement found = difference.along(*input, key, moved);
+      if (found.is_allowed()) continue;
+      const Truth nearby = off_the_kinks(oracle, finite, *input, key + 1);
+      if (CentralDifference(oracle, nearby).along(*input, key, moved).is_allowed()) continue;
       result.fail(
           fmt::format("the reference's own d_{} is wrong: along a random direction its forward pass changes by "
                       "{:.9g}, but its gradient predicts {:.9g} (bound {:.3g})",
-                      input->name, change, predicted, allowed));
+                      input->name, found.change, found.predicted, found.allowed));
     }
   }
   return result;

@@ -72,7 +72,7 @@ const TensorSpec* Declaration::refused_layout(const VariantSpec& variant, Pass p
 }
 
 std::int64_t Declaration::max_elements() const {
-  std::int64_t most = 0;
+  std::int64_t most = held_elements;
   for (const TensorSpec& tensor : tensors) most = std::max(most, tensor.present ? element_count(tensor.shape) : 0);
   return most;
 }

@@ -167,7 +167,8 @@ struct Declaration {
   std::optional<std::int64_t> rows;  ///< How many independent rows there are
   bool is_temporary = false;         ///< Whether it exists only for one call from Python
   bool takes_nan = false;
-  bool after_larger = false;  ///< Whether a larger call comes before the case's own
+  std::int64_t held_elements = 0;  ///< Of the largest array within the reference, if the op declares one
+  bool after_larger = false;       ///< Whether a larger call comes before the case's own
 
   [[nodiscard]] std::vector<Pass> passes() const;
   [[nodiscard]] const ParamSpec* find_param(std::string_view wanted) const;
@@ -181,7 +182,7 @@ struct Declaration {
   /// A tensor of the pass whose layout the variant doesn't take, if there is one.
   [[nodiscard]] const TensorSpec* refused_layout(const VariantSpec& variant, Pass pass) const;
 
-  /// The element count of the largest tensor.
+  /// The element count of the largest tensor, or array within the reference.
   [[nodiscard]] std::int64_t max_elements() const;
 
   /// Whether a pass's results for some rows follow from those rows' inputs and the shared ones.

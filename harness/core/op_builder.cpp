@@ -188,6 +188,12 @@ void OpBuilder::independent_rows(const std::vector<TensorRef>& tensors) {
 
 void OpBuilder::allow_nan() { op_->takes_nan = true; }
 
+void OpBuilder::reference_holds(const Shape& shape) {
+  double elements = 1;
+  for (const std::int64_t length : shape) elements *= static_cast<double>(length);
+  op_->held_elements = std::max(op_->held_elements, static_cast<std::int64_t>(std::min(elements, 0x1p60)));
+}
+
 bool OpBuilder::plants_nan() const {
   const auto style = op_->request.params.find("data");
   return style != op_->request.params.end() &&

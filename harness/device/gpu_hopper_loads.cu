@@ -13,9 +13,9 @@ constexpr int warpgroups = 2;
 constexpr int rounds = 512;
 constexpr int per_round = 4;
 
-#define ASSAY_WGMMA(form, options)                                                                              \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n256" form " " ASSAY_128_OPERANDS ", %128, %128, 1" options ";" \
-               : ASSAY_64_REGISTERS(0), ASSAY_64_REGISTERS(64)                                                  \
+#define ASSAY_WGMMA(form, options)                                                                                \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n256" form " {" ASSAY_128_OPERANDS "}, %128, %128, 1" options ";" \
+               : ASSAY_128_REGISTERS("+r")                                                                        \
                : "l"(tile))
 
 template <Unit unit>

@@ -43,7 +43,7 @@ double reference_bytes(const Experiment& experiment, const Declaration& op) {
   constexpr double bytes_per_input = 24;
   constexpr double bytes_per_output = 40;
   const Sample sample(experiment, op);
-  double bytes = 0;
+  double bytes = sizeof(double) * static_cast<double>(op.held_elements);
   for (const TensorSpec* input : op.inputs(experiment.widest_pass()))
     bytes += bytes_per_input * elements_in(sample.shape_of(*input));
   for (const TensorSpec* output : op.outputs(experiment.widest_pass()))

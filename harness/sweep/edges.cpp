@@ -58,9 +58,10 @@ Params draw_params(const Declaration& example, std::size_t turn, bool keep_small
 bool is_small_and_valid(const std::string& op, DType dtype, const Params& params) {
   try {
     const auto declaration = declare(op, {dtype, params, {}});
-    return std::ranges::all_of(declaration->tensors, [](const TensorSpec& tensor) {
-      return element_count(tensor.shape) <= max_small_elements;
-    });
+    return declaration->held_elements <= max_small_elements &&
+           std::ranges::all_of(declaration->tensors, [](const TensorSpec& tensor) {
+             return element_count(tensor.shape) <= max_small_elements;
+           });
   } catch (const ParamError&) {
     return false;
   }

@@ -34,7 +34,6 @@ struct Shared {
   Barrier counted[2], stored[2], last_terms;
 };
 
-constexpr int swizzle_alignment = 1024;
 constexpr int shared_bytes = sizeof(Shared) + swizzle_alignment;
 static_assert(shared_bytes <= wgmma_shared_bytes);
 

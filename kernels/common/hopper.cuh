@@ -4,6 +4,7 @@
 // where the `cuda::ptx` of CUDA 12.4 lacks the instruction, as it does for TMA.
 
 #include <cuda.h>
+#include <cuda_fp16.h>
 
 #include <cstdint>
 #include <cuda/ptx>
@@ -14,6 +15,7 @@
 namespace assay::kernels::hopper {
 
 inline constexpr int warpgroup_threads = 128;
+inline constexpr int swizzle_alignment = 1024;
 
 __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
@@ -149,11 +151,12 @@ __device__ inline void stmatrix_x4(void* row, uint4 fragments) {
                : "memory");
 }
 
-/// Describes to wgmma a tile that TMA swizzled over rows of 128 bytes.
-__device__ inline std::uint64_t matrix_descriptor(const void* start) {
+/// Describes to wgmma a tile that TMA swizzled over rows of 128 bytes. A transposed tile that is wider than that is
+/// made of boxes, which lie `box_bytes` apart.
+__device__ inline std::uint64_t matrix_descriptor(const void* start, std::uint64_t box_bytes = 16) {
   constexpr std::uint64_t eight_rows = 8 * 128 / 16;
   constexpr std::uint64_t swizzle = 1;
-  return (shared_address(start) & 0x3FFFF) / 16 | std::uint64_t{1} << 16 | eight_rows << 32 | swizzle << 62;
+  return (shared_address(start) & 0x3FFFF) / 16 | box_bytes / 16 << 16 | eight_rows << 32 | swizzle << 62;
 }
 
 __device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -171,29 +174,78 @@ __device__ void pin(int (&registers)[count]) {
   for (int& value : registers) asm volatile("" : "+r"(value)::"memory");
 }
 
-#define ASSAY_4_REGISTERS(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
-#define ASSAY_16_REGISTERS(i) \
-  ASSAY_4_REGISTERS(i), ASSAY_4_REGISTERS(i + 4), ASSAY_4_REGISTERS(i + 8), ASSAY_4_REGISTERS(i + 12)
-#define ASSAY_64_REGISTERS(i) \
-  ASSAY_16_REGISTERS(i), ASSAY_16_REGISTERS(i + 16), ASSAY_16_REGISTERS(i + 32), ASSAY_16_REGISTERS(i + 48)
-#define ASSAY_128_OPERANDS                                                       \
-  "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"                      \
-  "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,"             \
-  "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"             \
-  "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,"             \
-  "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,"             \
-  "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95,"             \
-  "%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111," \
-  "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127}"
+template <int count>
+__device__ void pin(float (&registers)[count]) {
+#pragma unroll
+  for (float& value : registers) asm volatile("" : "+f"(value)::"memory");
+}
+
+/// A whole warpgroup calls them, for its threads to have that many.
+template <int count>
+__device__ void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count));
+}
+
+template <int count>
+__device__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count));
+}
+
+#define ASSAY_4_REGISTERS(as, i) as(sums[i]), as(sums[i + 1]), as(sums[i + 2]), as(sums[i + 3])
+#define ASSAY_16_REGISTERS(as, i) \
+  ASSAY_4_REGISTERS(as, i), ASSAY_4_REGISTERS(as, i + 4), ASSAY_4_REGISTERS(as, i + 8), ASSAY_4_REGISTERS(as, i + 12)
+#define ASSAY_64_REGISTERS(as, i)                                                            \
+  ASSAY_16_REGISTERS(as, i), ASSAY_16_REGISTERS(as, i + 16), ASSAY_16_REGISTERS(as, i + 32), \
+      ASSAY_16_REGISTERS(as, i + 48)
+#define ASSAY_128_REGISTERS(as) ASSAY_64_REGISTERS(as, 0), ASSAY_64_REGISTERS(as, 64)
+#define ASSAY_16_OPERANDS "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define ASSAY_32_OPERANDS ASSAY_16_OPERANDS ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define ASSAY_48_OPERANDS ASSAY_32_OPERANDS ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define ASSAY_64_OPERANDS ASSAY_48_OPERANDS ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define ASSAY_80_OPERANDS ASSAY_64_OPERANDS ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
+#define ASSAY_96_OPERANDS ASSAY_80_OPERANDS ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define ASSAY_112_OPERANDS \
+  ASSAY_96_OPERANDS ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
+#define ASSAY_128_OPERANDS \
+  ASSAY_112_OPERANDS ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
 
 /// popcount(a and b) for 64 rows against 256, over 256 bits. sums[4j + 2h + i] is for row 16 warp + 8h + lane / 4 and
 /// column 8j + 2 (lane % 4) + i.
 __device__ inline void and_popcount_64x256(int (&sums)[128], std::uint64_t a, std::uint64_t b, bool accumulate) {
   asm volatile(
       "{.reg .pred p; setp.ne.u32 p, %130, 0; "
-      "wgmma.mma_async.sync.aligned.m64n256k256.s32.b1.b1.and.popc " ASSAY_128_OPERANDS ", %128, %129, p;}"
-      : ASSAY_64_REGISTERS(0), ASSAY_64_REGISTERS(64)
+      "wgmma.mma_async.sync.aligned.m64n256k256.s32.b1.b1.and.popc {" ASSAY_128_OPERANDS "}, %128, %129, p;}"
+      : ASSAY_128_REGISTERS("+r")
       : "l"(a), "l"(b), "r"(unsigned{accumulate}));
+}
+
+#define ASSAY_WGMMA_OF_WIDTH(type, width, operands)                                                                \
+  if constexpr (columns == width) {                                                                                \
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %130, 0; wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." type \
+                 "." type " {" operands "}, %128, %129, p, 1, 1, %131, %131;}"                                     \
+                 : ASSAY_128_REGISTERS("+f")                                                                       \
+                 : "l"(a), "l"(b), "r"(unsigned{accumulate}), "n"(int{transposed}));                               \
+  }
+#define ASSAY_WGMMA_OF_ANY_WIDTH(type)                \
+  ASSAY_WGMMA_OF_WIDTH(type, 32, ASSAY_16_OPERANDS)   \
+  ASSAY_WGMMA_OF_WIDTH(type, 64, ASSAY_32_OPERANDS)   \
+  ASSAY_WGMMA_OF_WIDTH(type, 96, ASSAY_48_OPERANDS)   \
+  ASSAY_WGMMA_OF_WIDTH(type, 128, ASSAY_64_OPERANDS)  \
+  ASSAY_WGMMA_OF_WIDTH(type, 160, ASSAY_80_OPERANDS)  \
+  ASSAY_WGMMA_OF_WIDTH(type, 192, ASSAY_96_OPERANDS)  \
+  ASSAY_WGMMA_OF_WIDTH(type, 224, ASSAY_112_OPERANDS) \
+  ASSAY_WGMMA_OF_WIDTH(type, 256, ASSAY_128_OPERANDS)
+
+/// The same layout for 16 terms of a 16-bit float type, and a multiple of 32 columns. If they are `transposed`, both
+/// tiles have a row for each term.
+template <class T, int columns, bool transposed>
+__device__ void multiply_64_rows(float (&sums)[128], std::uint64_t a, std::uint64_t b, bool accumulate) {
+  static_assert(columns % 32 == 0 && columns <= 256);
+  if constexpr (std::is_same_v<T, __half>) {
+    ASSAY_WGMMA_OF_ANY_WIDTH("f16")
+  } else {
+    ASSAY_WGMMA_OF_ANY_WIDTH("bf16")
+  }
 }
 
 }  // namespace assay::kernels::hopper

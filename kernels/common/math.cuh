@@ -55,6 +55,13 @@ __device__ inline float fast_rsqrt(float x) {
   return result;
 }
 
+/// Good to 2^-11 of the result, which suits only 16-bit types.
+__device__ inline float fast_tanh(float x) {
+  float result;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
 /// Unlike `fminf`, lets a NaN through.
 __device__ inline float at_most(float x, float limit) {
 #if __CUDA_ARCH__ >= 800

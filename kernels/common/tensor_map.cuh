@@ -11,6 +11,7 @@ struct ByteMatrix {
   const void* data;
   std::uint64_t rows;
   std::uint64_t row_bytes;
+  std::uint64_t pitch_bytes = row_bytes;
 };
 
 /// For TMA: boxes of `box_rows` by 128 bytes, swizzled over that width.
@@ -29,8 +30,8 @@ inline CUtensorMap swizzled_tensor_map(const ByteMatrix& matrix, unsigned box_ro
   const cuuint32_t box[]{128, box_rows};
   const cuuint32_t steps[]{1, 1};
   CUtensorMap map{};
-  if (!encode || encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2, const_cast<void*>(matrix.data), sizes, sizes, box,
-                        steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+  if (!encode || encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2, const_cast<void*>(matrix.data), sizes,
+                        &matrix.pitch_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
                         CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS) {
     launcher.note(cudaErrorInvalidValue);
   }

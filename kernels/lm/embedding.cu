@@ -35,6 +35,7 @@ struct Scatter {
   void* table;
   bool updates;  ///< Whether only the ids that occur are touched, rather than all written
   float rate, decay;
+  std::int64_t frozen_id = -1;
 
   Divisor row_packs{};
   PairSort::Pairs sorted{};
@@ -45,7 +46,9 @@ struct Scatter {
 
   /// Runs are listed for each id of the table or, if that is less work, for each sorted row that starts one.
   __host__ __device__ bool lists_by_row() const { return batch < vocab && (updates || batch > 0); }
-  __host__ __device__ bool clears_absent() const { return lists_by_row() && !updates; }
+  /// Where few rows occur, writing those twice costs less than telling them from the others.
+  __host__ __device__ bool clears_all() const { return lists_by_row() && !updates && batch <= vocab / 64; }
+  __host__ __device__ bool clears_absent() const { return lists_by_row() && !updates && !clears_all(); }
   __host__ __device__ int run_count() const { return lists_by_row() ? batch : vocab; }
 };
 
@@ -60,7 +63,7 @@ __global__ void keys_kernel(Scatter scatter, PairSort::Pairs pairs) {
   const std::int64_t id = scatter.ids.at(i);
   const bool is_row = id >= 0 && id < scatter.vocab;
   if (!is_row && scatter.asserts_ids) fail_assertion("every id is a row of the table", "embedding_backward");
-  pairs.keys[i] = is_row ? static_cast<unsigned>(id) : scatter.vocab;
+  pairs.keys[i] = is_row && id != scatter.frozen_id ? static_cast<unsigned>(id) : scatter.vocab;
   pairs.values[i] = static_cast<int>(i);
 }
 
@@ -237,7 +240,9 @@ Status run(const char* call, Scatter scatter, Workspace workspace, Stream stream
   const PairSort sorter = lay_out(scatter, arena);
   Launcher launcher(call, stream);
   const auto blocks_for = [&](std::int64_t rows) { return ceil_div(rows * scatter.row_packs.value(), threads); };
-  const std::int64_t listed = std::max(scatter.batch, scatter.updates ? scatter.run_count() : scatter.vocab);
+  if (scatter.clears_all())
+    launcher.note(cudaMemsetAsync(scatter.table, 0, scatter.vocab * scatter.dim * element_bytes(scatter.type), stream));
+  const std::int64_t listed = std::max(scatter.batch, scatter.clears_absent() ? scatter.vocab : scatter.run_count());
   launcher.launch(keys_kernel, ceil_div(listed, threads), threads, scatter, sorter.input());
   scatter.sorted = sorter.queue(launcher);
   launcher.launch(runs_kernel, ceil_div(std::int64_t{scatter.batch}, threads), threads, scatter);
@@ -250,7 +255,9 @@ Status run(const char* call, Scatter scatter, Workspace workspace, Stream stream
   });
   if (!scatter.clears_absent()) return launcher.status();
   with_bits_type(scatter.type, [&](auto zero) {
-    const int team = power_of_two_for(ceil_div(scatter.row_packs.value(), cleared_each), threads);
+    constexpr int line_packs = 8;  // A narrower team would write parts of cache lines
+    const int team = std::max(power_of_two_for(ceil_div(scatter.row_packs.value(), cleared_each), threads),
+                              power_of_two_for(scatter.row_packs.value(), line_packs));
     const std::int64_t row_teams = ceil_div(scatter.row_packs.value(), team * cleared_each);
     launcher.launch(absent_rows_kernel<decltype(zero)>, ceil_div(scatter.vocab * row_teams * team, threads), threads,
                     scatter, __builtin_ctz(team), Divisor(row_teams));
@@ -284,7 +291,8 @@ Scatter scatter_of(const EmbeddingArgs& args) {
           .table = args.d_table,
           .updates = false,
           .rate = 0,
-          .decay = 0};
+          .decay = 0,
+          .frozen_id = args.frozen_id};
 }
 
 Scatter scatter_of(const EmbeddingUpdateArgs& args) {

@@ -3,6 +3,7 @@
 #include "assay/kernels/softmax.hpp"
 #include "kernels/common/arguments.hpp"
 #include "kernels/lm/row_piece.cuh"
+#include "kernels/lm/softmax_lines.cuh"
 
 namespace assay::kernels {
 namespace {
@@ -77,14 +78,29 @@ void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPat
   launcher.launch(kernel, rows.count, threads, rows, threads, ceil_div(packs, threads));
 }
 
+bool suits_rows(const SoftmaxArgs& args) { return args.inner == 1; }
+
+bool suits_rows(const CrossEntropyArgs& args) {
+  return args.inner == 1 && args.smoothing == 0 && args.class_weights == nullptr && args.probabilities == nullptr;
+}
+
 template <class Args>
-bool sizes_fit(const Args& args) {
-  return addressable({args.rows, args.columns}) && args.columns <= max_columns;
+const char* objection_to(const Args& args) {
+  if (!addressable({args.rows, args.columns, args.inner}) || args.columns > max_columns)
+    return "a size is negative or too large";
+  return args.segments != nullptr && !suits_rows(args) ? "segments go only with plain rows" : nullptr;
 }
 
 template <class Args>
 std::size_t bytes_for(const Args& args) {
-  return sizes_fit(args) ? pieces_bytes(args.rows, args.columns) : 0;
+  return objection_to(args) == nullptr && suits_rows(args) ? pieces_bytes(args.rows, args.columns) : 0;
+}
+
+template <class Args>
+Status run_on_lines(const char* call, void (*queue)(Launcher&, const Args&), const Args& args, Stream stream) {
+  Launcher launcher(call, stream);
+  queue(launcher, args);
+  return launcher.status();
 }
 
 template <class Op, class Args>
@@ -97,20 +113,23 @@ Status run(const char* call, const Args& args, const Rows& rows, Workspace works
   return launcher.status();
 }
 
-Status cross_entropy(const char* call, const CrossEntropyArgs& args, float* losses, void* d_logits, Workspace workspace,
-                     Stream stream) {
+/// Writes whichever outputs are given.
+Status cross_entropy(const char* call, const CrossEntropyArgs& args, Workspace workspace, Stream stream) {
   const auto refuse = [&](const char* cause) { return Status(Status::Code::invalid_argument, call, cause); };
-  if (!sizes_fit(args)) return refuse("a size is negative or too large");
-  if (args.rows > 0 && args.targets == nullptr) return refuse("targets is null");
-  if (args.rows * args.columns > 0 && args.logits == nullptr) return refuse("logits is null");
+  if (const char* cause = objection_to(args)) return refuse(cause);
+  if (!(args.smoothing >= 0 && args.smoothing <= 1)) return refuse("smoothing must be from 0 to 1");
+  const std::int64_t count = args.rows * args.inner;
+  if (count > 0 && args.targets == nullptr && args.probabilities == nullptr) return refuse("targets is null");
+  if (count * args.columns > 0 && args.logits == nullptr) return refuse("logits is null");
+  if (!suits_rows(args)) return run_on_lines(call, lines::queue_cross_entropy, args, stream);
   return run<CrossEntropy>(call, args,
                            {.count = args.rows,
                             .columns = static_cast<int>(args.columns),
                             .segments = args.segments,
                             .x = args.logits,
-                            .out = d_logits,
+                            .out = args.d_logits,
                             .targets = args.targets,
-                            .losses = losses,
+                            .losses = args.losses,
                             .d_losses = args.d_losses,
                             .ignored_target = args.ignored_target},
                            workspace, stream);
@@ -122,8 +141,9 @@ std::size_t softmax_workspace_bytes(const SoftmaxArgs& args) { return bytes_for(
 std::size_t softmax_cross_entropy_workspace_bytes(const CrossEntropyArgs& args) { return bytes_for(args); }
 
 Status softmax(const SoftmaxArgs& args, Workspace workspace, Stream stream) {
-  ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
-  ASSAY_REQUIRE_TENSORS(args.rows * args.columns, x, y);
+  ASSAY_REFUSE(objection_to(args));
+  ASSAY_REQUIRE_TENSORS(args.rows * args.columns * args.inner, x, y);
+  if (!suits_rows(args)) return run_on_lines(__func__, lines::queue_softmax, args, stream);
   return run<Forward>(__func__, args,
                       {.count = args.rows,
                        .columns = static_cast<int>(args.columns),
@@ -134,9 +154,10 @@ Status softmax(const SoftmaxArgs& args, Workspace workspace, Stream stream) {
 }
 
 Status softmax_backward(const SoftmaxArgs& args, Workspace workspace, Stream stream) {
-  ASSAY_REQUIRE(sizes_fit(args), "a size is negative or too large");
-  ASSAY_REQUIRE_TENSORS(args.rows * args.columns, x, d_y);
+  ASSAY_REFUSE(objection_to(args));
+  ASSAY_REQUIRE_TENSORS(args.rows * args.columns * args.inner, x, d_y);
   if (args.d_x == nullptr) return {};
+  if (!suits_rows(args)) return run_on_lines(__func__, lines::queue_softmax_backward, args, stream);
   return run<Backward>(__func__, args,
                        {.count = args.rows,
                         .columns = static_cast<int>(args.columns),
@@ -148,17 +169,22 @@ Status softmax_backward(const SoftmaxArgs& args, Workspace workspace, Stream str
 }
 
 Status softmax_cross_entropy(const CrossEntropyArgs& args, Workspace workspace, Stream stream) {
-  ASSAY_REQUIRE_TENSOR(losses, args.rows);
-  return cross_entropy(__func__, args, args.losses, nullptr, workspace, stream);
+  ASSAY_REQUIRE_TENSOR(losses, args.rows * args.inner);
+  CrossEntropyArgs forward = args;
+  forward.d_logits = forward.d_probabilities = nullptr;
+  return cross_entropy(__func__, forward, workspace, stream);
 }
 
 Status softmax_cross_entropy_backward(const CrossEntropyArgs& args, Workspace workspace, Stream stream) {
-  return args.d_logits != nullptr ? cross_entropy(__func__, args, nullptr, args.d_logits, workspace, stream) : Status();
+  if (args.d_logits == nullptr && (args.d_probabilities == nullptr || args.probabilities == nullptr)) return {};
+  CrossEntropyArgs backward = args;
+  backward.losses = nullptr;
+  return cross_entropy(__func__, backward, workspace, stream);
 }
 
 Status softmax_cross_entropy_fused(const CrossEntropyArgs& args, Workspace workspace, Stream stream) {
-  ASSAY_REQUIRE_TENSOR(losses, args.rows);
-  return cross_entropy(__func__, args, args.losses, args.d_logits, workspace, stream);
+  ASSAY_REQUIRE_TENSOR(losses, args.rows * args.inner);
+  return cross_entropy(__func__, args, workspace, stream);
 }
 
 }  // namespace assay::kernels

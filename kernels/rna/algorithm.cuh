@@ -11,6 +11,10 @@ struct Halves {
   bool backward;
 };
 
+/// Why a call is refused, or null.
+const char* size_fault(const Loss& args);
+const char* missing_sequences(const Loss& args);
+
 /// An implementation behind the public calls, which have checked its arguments.
 struct Algorithm {
   std::size_t (*saved_bytes)(const Loss&);

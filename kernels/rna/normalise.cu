@@ -16,36 +16,6 @@ int log2_team_lanes(int vocab) {
   return log2_lanes;
 }
 
-/// sum(exp(x)) as `sum * exp(high)`. `high` starts finite so that -inf entries give 0, not NaN.
-struct RunningSum {
-  float high = cuda::std::numeric_limits<float>::lowest();
-  float sum = 0;
-
-  __device__ void raise(float candidate) {
-    const float raised = fmaxf(high, candidate);
-    sum *= exp_below(high, raised);
-    high = raised;
-  }
-
-  __device__ void add(float x) {
-    raise(x);
-    sum += exp_below(x, high);
-  }
-
-  template <class T>
-  __device__ void add(const Pack<T> (&packs)[loads_in_flight]) {
-    constexpr int n = pack_width<T>;
-    float highest = high;
-#pragma unroll
-    for (int i = 0; i < loads_in_flight * n; ++i) highest = fmaxf(highest, packs[i / n][i % n]);
-    raise(highest);
-    float part = 0;
-#pragma unroll
-    for (int i = 0; i < loads_in_flight * n; ++i) part += exp_below(packs[i / n][i % n], high);
-    sum += part;
-  }
-};
-
 template <class T>
 __global__ void normalise_kernel(Lattice lattice, const T* logits, Arcs<float>* arcs, Normaliser* normalisers,
                                  int log2_lanes) {
@@ -55,7 +25,7 @@ __global__ void normalise_kernel(Lattice lattice, const T* logits, Arcs<float>* 
   const T* row = logits + team.index * lattice.vocab;
   RunningSum total;
   T blank_logit{};
-  T label_logit(not_a_number);
+  T label_logit{};
   if (team.place.in_band) {
     if (team.rank == 0) blank_logit = row[lattice.blank];
     if (team.rank == 0 && team.place.label != invalid_label) label_logit = row[team.place.label];
@@ -67,15 +37,9 @@ __global__ void normalise_kernel(Lattice lattice, const T* logits, Arcs<float>* 
     }
     for (int i = team.rank; i < split.loose; i += team.lanes) total.add(row[split.loose_offset(i)]);
   }
-  total.raise(max_lanes(total.high, team.lanes));
-  const float sum = sum_lanes(total.sum, team.lanes);
-  if (!team.place.in_band || team.rank != 0) return;
-
-  const float log_sum = sum == 0 ? 0 : logf(sum);  // A row of -inf has no way out
-  store_arcs(
-      lattice, team.place, arcs,
-      {static_cast<float>(blank_logit) - total.high - log_sum, static_cast<float>(label_logit) - total.high - log_sum});
-  normalisers[team.index] = {total.high, 1 / sum};
+  total.join_lanes(team.lanes);
+  if (team.place.in_band && team.rank == 0)
+    total.store(lattice, team.place, {blank_logit, label_logit}, arcs, normalisers[team.index]);
 }
 
 }  // namespace

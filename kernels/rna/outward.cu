@@ -28,8 +28,11 @@ class Meeting {
 
   __device__ float cost() const { return band_.valid ? cost_of(exponent_, scale_) : not_a_number; }
 
+  /// Whether the cost is finite. Otherwise the gradient is zero.
+  __device__ bool has_paths() const { return scale_ > 0; }
+
   __device__ float posterior(int u) const {
-    return u >= lowest_ && u <= highest_ && scale_ != 0 ? scale_at(u) * fast_reciprocal(scale_) : 0;
+    return u >= lowest_ && u <= highest_ && has_paths() ? scale_at(u) * fast_reciprocal(scale_) : 0;
   }
 
  private:
@@ -81,7 +84,9 @@ class OutwardWalker {
     column_ = d_arcs_ + lattice_.step_index(sample_, walk_.band_step(0), u);
   }
 
+  /// The splits of a sample without paths may be NaN, which a flow of zero wouldn't hide.
   __device__ void fetch(int chunk) {
+    if (!meeting_.has_paths()) return;
 #pragma unroll
     for (int quad = 0; quad < Trail::quads_per_chunk; ++quad) {
       next_[quad] = splits_[(std::int64_t{chunk} * Trail::quads_per_chunk + quad) * warp_lanes];
@@ -129,7 +134,7 @@ class OutwardWalker {
   const float4* splits_;
   Arcs<T>* column_;
   float flow_;
-  float4 next_[Trail::quads_per_chunk];
+  float4 next_[Trail::quads_per_chunk] = {};
 };
 
 constexpr int frames_cleared_per_warp = 16;

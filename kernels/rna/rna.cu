@@ -9,22 +9,10 @@ namespace {
 
 using rna::Halves;
 using rna::Loss;
+using rna::size_fault;
 
 rna::Algorithm algorithm_of(const Loss& args) {
   return args.algorithm == RnaAlgorithm::simple ? rna::simple_algorithm() : rna::tuned_algorithm();
-}
-
-const char* size_fault(const Loss& args) {
-  constexpr std::int64_t limit = std::int64_t{1} << 27;  // A row's bytes, and sums of sizes, then fit an int
-  const bool gathered = args.kind == RnaScores::gathered;
-  const std::int64_t vocab = gathered ? 2 : args.vocab;
-  if (args.batch < 0 || args.batch > limit) return "batch must be from 0 to 2^27";
-  if (args.max_frames < 0 || args.max_frames > limit) return "max_frames must be from 0 to 2^27";
-  if (args.max_labels < 0 || args.max_labels > limit) return "max_labels must be from 0 to 2^27";
-  if (vocab < 1 || vocab > limit) return "vocab must be from 1 to 2^27";
-  if (!gathered && (args.blank < 0 || args.blank >= vocab)) return "blank must be from 0 to vocab - 1";
-  const double elements = static_cast<double>(args.batch) * (args.max_frames + 1) * (args.max_labels + 1) * vocab;
-  return elements > 0x1p50 ? "the scores must have at most 2^50 elements" : nullptr;
 }
 
 std::size_t saved_bytes(const Loss& args) { return size_fault(args) ? 0 : algorithm_of(args).saved_bytes(args); }
@@ -35,9 +23,7 @@ std::size_t workspace_bytes(const Loss& args) {
 
 const char* memory_fault(const Loss& args, Halves halves, bool uses_saved, Workspace workspace) {
   if (!args.scores && args.max_frames > 0) return "scores is null";
-  if (!args.labels && args.max_labels > 0 && args.kind != RnaScores::gathered) return "labels is null";
-  if (!args.frame_lengths) return "frame_lengths is null";
-  if (!args.label_lengths) return "label_lengths is null";
+  if (const char* fault = rna::missing_sequences(args)) return fault;
   if (!args.costs && halves.forward) return "costs is null";
   if (!holds(workspace, workspace_bytes(args))) return "workspace must hold the workspace_bytes, aligned to 16";
   if (uses_saved && !holds(args.saved, saved_bytes(args))) return "saved must hold the saved_bytes, aligned to 16";
@@ -63,6 +49,25 @@ Loss rna_of(const RnaArgs& args) { return {args, true}; }
 Loss rnnt_of(const RnntArgs& args) { return {args, false}; }
 
 }  // namespace
+
+const char* rna::size_fault(const Loss& args) {
+  constexpr std::int64_t limit = std::int64_t{1} << 27;  // A row's bytes, and sums of sizes, then fit an int
+  const bool gathered = args.kind == RnaScores::gathered;
+  const std::int64_t vocab = gathered ? 2 : args.vocab;
+  if (args.batch < 0 || args.batch > limit) return "batch must be from 0 to 2^27";
+  if (args.max_frames < 0 || args.max_frames > limit) return "max_frames must be from 0 to 2^27";
+  if (args.max_labels < 0 || args.max_labels > limit) return "max_labels must be from 0 to 2^27";
+  if (vocab < 1 || vocab > limit) return "vocab must be from 1 to 2^27";
+  if (!gathered && (args.blank < 0 || args.blank >= vocab)) return "blank must be from 0 to vocab - 1";
+  const double elements = static_cast<double>(args.batch) * (args.max_frames + 1) * (args.max_labels + 1) * vocab;
+  return elements > 0x1p50 ? "the scores must have at most 2^50 elements" : nullptr;
+}
+
+const char* rna::missing_sequences(const Loss& args) {
+  if (!args.labels && args.max_labels > 0 && args.kind != RnaScores::gathered) return "labels is null";
+  if (!args.frame_lengths) return "frame_lengths is null";
+  return !args.label_lengths ? "label_lengths is null" : nullptr;
+}
 
 std::size_t rna_saved_bytes(const RnaArgs& args) { return saved_bytes(rna_of(args)); }
 std::size_t rna_workspace_bytes(const RnaArgs& args) { return workspace_bytes(rna_of(args)); }

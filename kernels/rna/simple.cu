@@ -146,7 +146,7 @@ __device__ double gradient_entry(const ScoredLattice<T>& scored, Cell cell, int 
   const int u = cell.u;
   const Band band = scored.lattice.band(sample);
   const double likelihood = scored.tables.beta[scored.node(sample, 0, 0)];
-  if (likelihood == log_zero) return 0;
+  if (!isfinite(likelihood)) return 0;
 
   const std::int64_t node = scored.node(sample, t, u);
   const double reach = scored.tables.alpha[node] - likelihood;

@@ -160,6 +160,14 @@ class Emitter {
   int first_, first_rank_;
 };
 
+inline std::int64_t kept_of(std::int64_t k, const AxisView& view) { return k == -1 ? view.length : k; }
+
+inline const char* objection_to_axis(const AxisView& view, std::int64_t k) {
+  if (view.objection != nullptr) return view.objection;
+  if (view.length > INT_MAX) return "the axis is too long for 32-bit indices";
+  return k < -1 || k > view.length ? "k is negative or beyond the axis" : nullptr;
+}
+
 // The steps. Each takes any layout unless it says otherwise.
 
 inline constexpr int max_strided_queue_k = 128;
@@ -184,16 +192,12 @@ bool suits_cluster_select(const Ranking& ranking);
 /// For whole, contiguous lines. With no launcher, it only takes its memory.
 void queue_cluster_select(Launcher* launcher, const Ranking& ranking, Arena& arena);
 
-inline constexpr int max_network_select_length = 1024;
-inline constexpr int max_network_select_k = 32;
 /// For whole, contiguous lines.
 void queue_network_select(Launcher& launcher, const Ranking& ranking);
 
-inline constexpr int max_warp_sort_length = 2048;
 /// For whole, contiguous lines.
 void queue_warp_sort(Launcher& launcher, const Ranking& ranking);
 
-inline constexpr int max_counted_length = 80;
 /// For whole lines up to `max_counted_length`.
 void queue_counting_sort(Launcher& launcher, const Ranking& ranking);
 
@@ -204,9 +208,12 @@ void queue_block_sort(Launcher& launcher, const Ranking& ranking);
 /// Merges each two neighbours among sorted runs of contiguous lines, keeping the line's first k.
 void queue_merge_runs(Launcher& launcher, const Ranking& ranking, int run_length);
 
-inline constexpr int max_onesweep_length = (1 << 30) - (1 << 16);
 /// For whole, contiguous lines, one after the other. With no launcher, it only takes its memory.
 void queue_onesweep(Launcher* launcher, const Ranking& ranking, Arena& arena);
+
+/// For whole lines, into contiguous ones with 32-bit indices. The first k keep the order of their positions. With no
+/// launcher, it only takes its memory.
+void queue_threshold_select(Launcher* launcher, const Ranking& ranking, Arena& arena);
 
 /// For whole lines. With no launcher, it only takes its memory.
 void queue_cub_sort(Launcher* launcher, const Ranking& ranking, Arena& arena);

@@ -33,39 +33,39 @@ class Choice {
         is_narrow_(ranking.type != FloatType::f32),
         lines_per_sm_(static_cast<double>(ranking.lines) / Launcher::multiprocessors()) {}
 
-  Step best() const {
-    if (ranking_.in.inner.value() > 1) return for_strided_lines();
+  SortMethod best() const {
+    if (ranking_.out.inner.value() > 1) return for_strided_lines();
     return length_ <= max_network_select_length ? for_short_lines() : for_long_lines();
   }
 
  private:
-  Step for_strided_lines() const {
-    if (length_ <= (k_ > warp_lanes ? max_counted_length : 48)) return Step::counting_sort;
-    if (k_ <= warp_lanes || (k_ <= max_strided_queue_k && length_ >= 8 * k_)) return Step::queue;
-    return length_ <= max_network_select_length ? Step::warp_sort : for_large_k();
+  SortMethod for_strided_lines() const {
+    if (length_ <= (k_ > warp_lanes ? max_counted_length : 48)) return SortMethod::counting;
+    if (k_ <= warp_lanes || (k_ <= max_strided_queue_k && length_ >= 8 * k_)) return SortMethod::queue;
+    return length_ <= max_network_select_length ? SortMethod::warp_sort : for_large_k();
   }
 
   /// With few lines, what counts is how long one takes.
-  Step for_short_lines() const {
+  SortMethod for_short_lines() const {
     const bool few = lines_per_sm_ <= 8;
     const bool many = lines_per_sm_ >= 128;
-    if (length_ <= (!many || k_ > warp_lanes ? 48 : k_ > 8 ? 16 : 12)) return Step::counting_sort;
-    if (lines_per_sm_ <= 24 && length_ <= (is_narrow_ && k_ <= 8 ? 64 : 128)) return Step::warp_sort;
-    if (few && length_ <= (is_narrow_ && k_ <= 8 ? 128 : 256)) return Step::warp_sort;
-    if (k_ <= 8) return is_narrow_ || length_ <= (many ? 256 : 128) ? Step::network_select : Step::queue;
+    if (length_ <= (!many || k_ > warp_lanes ? 48 : k_ > 8 ? 16 : 12)) return SortMethod::counting;
+    if (lines_per_sm_ <= 24 && length_ <= (is_narrow_ && k_ <= 8 ? 64 : 128)) return SortMethod::warp_sort;
+    if (few && length_ <= (is_narrow_ && k_ <= 8 ? 128 : 256)) return SortMethod::warp_sort;
+    if (k_ <= 8) return is_narrow_ || length_ <= (many ? 256 : 128) ? SortMethod::network : SortMethod::queue;
     if (k_ <= max_network_select_k && (is_narrow_ ? length_ <= 512 || !many : length_ <= 64 && many))
-      return Step::network_select;
-    if (k_ <= warp_lanes && length_ > 512 && !few) return Step::queue;
-    if (lines_per_sm_ > 1 || length_ <= 512) return Step::warp_sort;
-    return k_ <= 64 ? Step::radix_select : Step::block_sort;
+      return SortMethod::network;
+    if (k_ <= warp_lanes && length_ > 512 && !few) return SortMethod::queue;
+    if (lines_per_sm_ > 1 || length_ <= 512) return SortMethod::warp_sort;
+    return k_ <= 64 ? SortMethod::radix_select : SortMethod::block_sort;
   }
 
-  Step for_long_lines() const {
+  SortMethod for_long_lines() const {
     const bool fits_cluster = length_ <= (1 << 19) || (lines_per_sm_ >= 0.125 && length_ < 1 << 30);
     const bool queues_find_maxima =
         is_narrow_ && (length_ <= max_warp_sort_length ? lines_per_sm_ >= 40 : lines_per_sm_ >= 12 && length_ > 20000);
-    if (k_ == 1 && fits_cluster && has_clusters() && !queues_find_maxima) return Step::cluster_maximum;
-    return suits_queue() ? Step::queue : for_large_k();
+    if (k_ == 1 && fits_cluster && has_clusters() && !queues_find_maxima) return SortMethod::cluster_maximum;
+    return suits_queue() ? SortMethod::queue : for_large_k();
   }
 
   /// A line gets only a warp, so there must be many.
@@ -81,38 +81,38 @@ class Choice {
     return memory_outruns_radix && k_ <= 16 && lines_per_sm_ >= 20 ? 45000 : 16384;
   }
 
-  Step for_large_k() const {
-    if (cluster_leads() && suits_cluster_select(ranking_)) return Step::cluster_select;
-    const Step wanted = length_ <= max_warp_sort_length ? for_medium_lines() : for_lines_beyond_a_warp();
-    if (wanted != Step::tournament || suits_tournament(ranking_)) return wanted;
-    return k_ <= max_radix_select_k && length_ >= 4 * k_ ? Step::radix_select : whole_sort();
+  SortMethod for_large_k() const {
+    if (cluster_leads() && suits_cluster_select(ranking_)) return SortMethod::cluster;
+    const SortMethod wanted = length_ <= max_warp_sort_length ? for_medium_lines() : for_lines_beyond_a_warp();
+    if (wanted != SortMethod::tournament || suits_tournament(ranking_)) return wanted;
+    return k_ <= max_radix_select_k && length_ >= 4 * k_ ? SortMethod::radix_select : whole_sort();
   }
 
-  Step for_medium_lines() const {
+  SortMethod for_medium_lines() const {
     const bool few = lines_per_sm_ <= 1;
-    if (k_ <= 32 && !few) return Step::radix_select;
-    if (k_ <= 256) return lines_per_sm_ >= 12 && length_ <= 1536 ? Step::warp_sort : Step::tournament;
-    if (lines_per_sm_ > (is_narrow_ ? 6 : 2.5)) return Step::warp_sort;
+    if (k_ <= 32 && !few) return SortMethod::radix_select;
+    if (k_ <= 256) return lines_per_sm_ >= 12 && length_ <= 1536 ? SortMethod::warp_sort : SortMethod::tournament;
+    if (lines_per_sm_ > (is_narrow_ ? 6 : 2.5)) return SortMethod::warp_sort;
     const bool sorts = is_narrow_ ? k_ > 512 || lines_per_sm_ > 2.5 : k_ > 1024 && !few;
-    return sorts ? Step::block_sort : Step::tournament;
+    return sorts ? SortMethod::block_sort : SortMethod::tournament;
   }
 
-  Step for_lines_beyond_a_warp() const {
+  SortMethod for_lines_beyond_a_warp() const {
     if (length_ / 4 < k_) {
       const bool plays = length_ / 5 > k_ / 2 || (!is_narrow_ && k_ <= 2048);
-      return plays ? Step::tournament : whole_sort();
+      return plays ? SortMethod::tournament : whole_sort();
     }
     // Radix selection can't guess its bar where so much of a line is wanted.
     const bool is_dense = length_ / 8 < k_ && k_ > (lines_per_sm_ <= 2 ? 400 : lines_per_sm_ <= 6 ? 512 : 1024);
     const bool plays = k_ > max_radix_select_k || is_dense || length_ > longest_for_one_block();
-    return plays ? Step::tournament : Step::radix_select;
+    return plays ? SortMethod::tournament : SortMethod::radix_select;
   }
 
-  Step whole_sort() const {
-    if (length_ <= max_warp_sort_length && lines_per_sm_ > 2) return Step::warp_sort;
+  SortMethod whole_sort() const {
+    if (length_ <= max_warp_sort_length && lines_per_sm_ > 2) return SortMethod::warp_sort;
     const auto lines = static_cast<double>(ranking_.lines);
-    if (length_ <= std::min(49152 * lines * lines, 0x1p20)) return Step::block_sort;
-    return length_ <= max_onesweep_length ? Step::onesweep : Step::cub_sort;
+    if (length_ <= std::min(49152 * lines * lines, 0x1p20)) return SortMethod::block_sort;
+    return length_ <= max_onesweep_length ? SortMethod::onesweep : SortMethod::cub;
   }
 
   template <class Bound, std::size_t count>
@@ -138,16 +138,19 @@ class Choice {
   double lines_per_sm_;
 };
 
+bool can_run(SortMethod method, const Ranking& ranking) {
+  if (objection_to(method, ranking.in.length, ranking.k) != nullptr) return false;
+  const bool is_contiguous = ranking.in.inner.value() == 1 && ranking.out.inner.value() == 1;
+  if (method == SortMethod::network) return is_contiguous;
+  if (method == SortMethod::cluster_maximum) return is_contiguous && has_clusters();
+  if (method == SortMethod::tournament) return suits_tournament(ranking);
+  return method == SortMethod::cluster ? suits_cluster_select(ranking) : method != SortMethod::automatic;
+}
+
 }  // namespace
 
-Step choose_step(const Ranking& ranking, SortMethod method) {
-  if (method == SortMethod::queue) return Step::queue;
-  if (method == SortMethod::radix_select) return Step::radix_select;
-  if (method == SortMethod::block_sort) return Step::block_sort;
-  if (method == SortMethod::cub) return Step::cub_sort;
-  if (method == SortMethod::tournament && suits_tournament(ranking)) return Step::tournament;
-  if (method == SortMethod::cluster && suits_cluster_select(ranking)) return Step::cluster_select;
-  return Choice(ranking).best();
+SortMethod choose_method(const Ranking& ranking, SortMethod asked) {
+  return can_run(asked, ranking) ? asked : Choice(ranking).best();
 }
 
 int runs_to_fill_device(const Ranking& ranking) {

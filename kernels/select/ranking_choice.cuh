@@ -6,22 +6,8 @@
 
 namespace assay::kernels {
 
-enum class Step {
-  counting_sort,
-  network_select,
-  cluster_maximum,
-  cluster_select,
-  queue,
-  radix_select,
-  tournament,
-  warp_sort,
-  block_sort,
-  onesweep,
-  cub_sort
-};
-
-/// On the current device.
-Step choose_step(const Ranking& ranking, SortMethod method);
+/// On the current device, and never `automatic`.
+SortMethod choose_method(const Ranking& ranking, SortMethod asked);
 
 /// How many runs to cut each of a few lines into, before they are sorted and merged.
 int runs_to_fill_device(const Ranking& ranking);

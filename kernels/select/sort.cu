@@ -19,23 +19,25 @@ class Steps {
   Steps(Launcher* launcher, Arena& arena, const SelectionTuning& selection)
       : launcher_(launcher), arena_(arena), selection_(selection) {}
 
-  void rank(const Ranking& ranking, Step step) {
-    switch (step) {
-      case Step::counting_sort:
+  void rank(const Ranking& ranking, SortMethod method) {
+    switch (method) {
+      case SortMethod::counting:
         return queue(queue_counting_sort, ranking);
-      case Step::network_select:
+      case SortMethod::network:
         return queue(queue_network_select, ranking);
-      case Step::cluster_maximum:
+      case SortMethod::cluster_maximum:
         return queue(queue_cluster_maximum, ranking);
-      case Step::cluster_select:
+      case SortMethod::cluster:
         return queue_cluster_select(launcher_, with_contiguous_input(ranking), arena_);
-      case Step::tournament:
+      case SortMethod::tournament:
         return queue_tournament(launcher_, with_contiguous_input(ranking), selection_.tournament, arena_);
-      case Step::queue:
-      case Step::radix_select:
-        return select(ranking, step);
+      case SortMethod::queue:
+      case SortMethod::radix_select:
+        return select(ranking, method);
+      case SortMethod::threshold:
+        return select_then_sort(ranking);
       default:
-        return sort(ranking, step);
+        return sort(ranking, method);
     }
   }
 
@@ -76,8 +78,8 @@ class Steps {
 
   /// Few long lines are cut into pieces, whose winners a second pass ranks. They stand in order of position, so ties
   /// stay stable.
-  void select(Ranking ranking, Step step) {
-    const bool by_warp = step == Step::queue;
+  void select(Ranking ranking, SortMethod method) {
+    const bool by_warp = method == SortMethod::queue;
     if (!by_warp || ranking.k > max_strided_queue_k) ranking = with_contiguous_input(ranking);
     const PieceTuning& cut = by_warp ? selection_.queue : selection_.radix_select;
     const std::int64_t least_piece =
@@ -90,25 +92,32 @@ class Steps {
     first_pass.pieces = pieces;
     first_pass.piece_length = ranking.in.length / pieces / 8 * 8;  // Keeps every piece aligned as its line is
     queue(pass, first_pass);
-    select(after(first_pass, ranking), step);
+    select(after(first_pass, ranking), method);
+  }
+
+  void select_then_sort(const Ranking& ranking) {
+    const Ranking selection = into_workspace(with_contiguous_input(ranking), ranking.k);
+    queue_threshold_select(launcher_, selection, arena_);
+    const Ranking rest = after(selection, ranking);
+    rank(rest, choose_method(rest, SortMethod::automatic));
   }
 
   /// Lines with a short stride share their sectors with the blocks beside them, and need no transposing.
-  void sort(const Ranking& ranking, Step step) {
+  void sort(const Ranking& ranking, SortMethod method) {
     const std::int64_t inner = ranking.out.inner.value();
-    if (inner < 4) return sort_directly(ranking, step);
-    if (ranking.indices.is_wide()) return sort_directly(with_contiguous_input(ranking), step);
+    if (inner < 4) return sort_directly(ranking, method);
+    if (ranking.indices.is_wide()) return sort_directly(with_contiguous_input(ranking), method);
     const Ranking rows = into_workspace(with_contiguous_input(ranking), ranking.k);
-    sort_directly(rows, step);
+    sort_directly(rows, method);
     queue(queue_transpose, ranking.type, rows.values, ranking.values, ranking.lines / inner, inner, ranking.k);
     queue(queue_transpose, FloatType::f32, rows.indices.narrow(), ranking.indices.narrow(), ranking.lines / inner,
           inner, ranking.k);
   }
 
-  void sort_directly(const Ranking& ranking, Step step) {
-    if (step == Step::cub_sort) return queue_cub_sort(launcher_, ranking, arena_);
-    if (step == Step::onesweep) return queue_onesweep(launcher_, with_contiguous_input(ranking), arena_);
-    if (step == Step::warp_sort) return queue(queue_warp_sort, with_contiguous_input(ranking));
+  void sort_directly(const Ranking& ranking, SortMethod method) {
+    if (method == SortMethod::cub) return queue_cub_sort(launcher_, ranking, arena_);
+    if (method == SortMethod::onesweep) return queue_onesweep(launcher_, with_contiguous_input(ranking), arena_);
+    if (method == SortMethod::warp_sort) return queue(queue_warp_sort, with_contiguous_input(ranking));
     const int length = ranking.in.length;
     const auto least_pieces = static_cast<int>(
         std::max<std::int64_t>(ceil_div(std::int64_t{length}, max_block_sort_length()), runs_to_fill_device(ranking)));
@@ -137,14 +146,9 @@ class Steps {
   SelectionTuning selection_;
 };
 
-std::int64_t kept_of(const SortArgs& args, const AxisView& view) { return args.k == -1 ? view.length : args.k; }
-
 const char* objection_to_sizes(const SortArgs& args) {
   const AxisView view(args.shape, args.axis);
-  if (view.objection != nullptr) return view.objection;
-  if (view.length > INT_MAX) return "the axis is too long for 32-bit indices";
-  const std::int64_t k = kept_of(args, view);
-  if (k < 0 || k > view.length) return "k is negative or beyond the axis";
+  if (const char* cause = objection_to_axis(view, args.k)) return cause;
   for (const PieceTuning& cut : {args.tuning.queue, args.tuning.radix_select}) {
     // Smaller pieces could be no longer than their winners, once they are rounded down for alignment.
     if (cut.teams_wanted < 1 || cut.min_piece < 16 || cut.min_piece_per_k < 2)
@@ -152,16 +156,12 @@ const char* objection_to_sizes(const SortArgs& args) {
   }
   const TournamentTuning& tournament = args.tuning.tournament;
   if (tournament.finalists < 16 || tournament.finalists_per_k < 2) return "the tuning has too few finalists";
-  if (args.method == SortMethod::tournament && k > max_tournament_k) return "k is too large for the tournament";
-  if (args.method == SortMethod::cluster && k > max_cluster_select_k) return "k is too large for a cluster";
-  if (args.method == SortMethod::queue && k > max_queue_k) return "k is too large for the queue";
-  return args.method == SortMethod::radix_select && k > max_radix_select_k ? "k is too large for radix select"
-                                                                           : nullptr;
+  return objection_to(args.method, view.length, kept_of(args.k, view));
 }
 
 std::size_t plan(const SortArgs& args, bool sorted, Launcher* launcher, void* memory) {
   const AxisView view(args.shape, args.axis);
-  const auto k = static_cast<int>(kept_of(args, view));
+  const auto k = static_cast<int>(kept_of(args.k, view));
   if (view.lines() * k == 0) return 0;
   const LineLayout in{static_cast<int>(view.length), view.inner};
   Arena arena(memory);
@@ -177,7 +177,7 @@ std::size_t plan(const SortArgs& args, bool sorted, Launcher* launcher, void* me
                         .indices = args.indices,
                         .out = {k, view.inner},
                         .must_be_sorted = sorted};
-  Steps(launcher, arena, args.tuning).rank(ranking, choose_step(ranking, args.method));
+  Steps(launcher, arena, args.tuning).rank(ranking, choose_method(ranking, args.method));
   return arena.used();
 }
 

@@ -22,6 +22,14 @@ class PairSort {
   /// For the caller to fill.
   Pairs input() const { return sides_[0]; }
 
+  /// The same memory, for the first `count` pairs as one segment, whose keys have only their lowest `bits`.
+  PairSort narrowed(int count, int bits) const {
+    PairSort fewer = *this;
+    fewer.length_ = count;
+    fewer.end_bit_ = bits;
+    return fewer;
+  }
+
   /// Returns where the result will be. `segments` may be fewer than were planned.
   Pairs queue(Launcher& launcher, int segments = 1) const;
 

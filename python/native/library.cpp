@@ -139,8 +139,14 @@ void bind_library(nb::module_& module) {
     return count;
   });
   bind_op(module, "transducer_loss", assay_transducer_loss);
+  bind_op(module, "clamp_gradient", assay_clamp_gradient);
+  bind_op(module, "joint_loss", assay_joint_loss);
+  bind_op(module, "reduce_costs", assay_reduce_costs);
+  bind_op(module, "reduce_costs_backward", assay_reduce_costs_backward);
   bind_op(module, "sort", assay_sort);
-  bind_op(module, "softmax", assay_softmax);
+  bind_op(module, "sort_integers", assay_sort_integers);
+  bind_op(module, "sort_backward", assay_sort_backward);
+  bind_op(module, "axis_softmax", assay_axis_softmax);
   bind_op(module, "softmax_backward", assay_softmax_backward);
   bind_op(module, "cross_entropy", assay_cross_entropy);
   bind_op(module, "cross_entropy_backward", assay_cross_entropy_backward);

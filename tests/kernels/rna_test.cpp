@@ -89,7 +89,7 @@ TEST_P(RnaLibrary, InvalidDataSpoilsOnlyItsOwnSample) {
   EXPECT_NEAR(costs[0], -std::log(3.0 / 64), 1e-5);  // Three paths of three symbols
   for (int sample = 1; sample <= 5; ++sample) EXPECT_TRUE(std::isnan(costs[sample])) << sample;
   EXPECT_EQ(costs[6], INFINITY);
-  for (int sample = 4; sample <= 6; ++sample) EXPECT_THAT(gradient(sample), testing::Each(0));
+  for (int sample = 1; sample <= 6; ++sample) EXPECT_THAT(gradient(sample), testing::Each(0));
 }
 
 TEST_P(RnaLibrary, PaddingMayHoldAnything) {

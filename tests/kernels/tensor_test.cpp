@@ -2,6 +2,8 @@
 
 #include "assay/kernels/tensor.hpp"
 
+#include <random>
+
 #include <bit>
 #include <numeric>
 
@@ -77,13 +79,51 @@ TEST_F(TensorLibrary, EverySortMethodKeepsTheBitsOfZerosAndNaNs) {
   using enum kernels::SortMethod;
   const Words32 bits{0x80000000, 0xFFC00123, 0, 0x7F800000, 0x7F800001, 0x80000001};
   const std::uint32_t* x = upload(bits);
-  for (const auto method : {automatic, queue, radix_select, block_sort, cub, tournament, cluster}) {
+  for (const auto method :
+       {automatic, queue, radix_select, block_sort, cub, tournament, cluster, counting, network, warp_sort, onesweep}) {
     const kernels::SortArgs args{
         .shape = {6}, .method = method, .x = x, .values = upload(Words32(6)), .indices = upload(std::vector<int>(6))};
     must(kernels::sort(args, scratch(sort_workspace_bytes(args)), context.stream()));
     EXPECT_THAT(download(args.indices.narrow(), 6), ElementsAre(1, 4, 3, 0, 2, 5));
     EXPECT_THAT(download(static_cast<std::uint32_t*>(args.values), 6),
                 ElementsAre(bits[1], bits[4], bits[3], bits[0], bits[2], bits[5]));
+  }
+}
+
+// The choice among them is fitted to measurements, so it may give a method any shape that it takes.
+TEST_F(TensorLibrary, EverySortMethodGivesWhatCubDoesOnEveryShapeThatItTakes) {
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): a test must repeat.
+  const auto up_to = [&](double most) {
+    return static_cast<std::int64_t>(std::pow(most + 1, std::uniform_real_distribution<>()(random)));
+  };
+  for (int round = 0; round < 300; ++round) {
+    const std::int64_t length = up_to(round % 4 == 0 ? 100'000 : 3000);
+    const std::int64_t outer = up_to(round % 4 == 0 ? 3 : 40);
+    const std::int64_t inner = round % 3 == 0 ? up_to(6) : 1;
+    const std::int64_t k = round % 5 == 0 ? length : up_to(static_cast<double>(length));
+    Words32 bits(outer * length * inner);
+    for (std::uint32_t& word : bits) word = random() & (round % 2 == 0 ? ~0U : 0xFC00FC00);  // Any floats, or many ties
+    const std::size_t kept = outer * k * inner;
+    kernels::SortArgs args{.type = static_cast<FloatType>(random() % 3),
+                           .shape = {outer, length, inner},
+                           .axis = 1,
+                           .descending = random() % 2 == 0,
+                           .k = k,
+                           .x = upload(bits)};
+    if (round % 7 == 0) args.payload = static_cast<const int*>(args.x);
+    const auto results_of = [&](kernels::SortMethod method) {
+      args.method = method;
+      args.values = upload(Words32(kept));
+      args.indices = upload(std::vector<int>(kept));
+      must(kernels::sort(args, scratch(sort_workspace_bytes(args)), context.stream()));
+      return std::pair(download(args.indices.narrow(), kept), download(static_cast<std::uint32_t*>(args.values), kept));
+    };
+    const auto wanted = results_of(kernels::SortMethod::cub);
+    for (int number = 0; number <= static_cast<int>(kernels::last_sort_method); ++number) {
+      const auto method = static_cast<kernels::SortMethod>(number);
+      EXPECT_TRUE(objection_to(method, length, k) != nullptr || results_of(method) == wanted)
+          << "method " << number << " on " << outer << "x" << length << "x" << inner << ", k " << k;
+    }
   }
 }
 

@@ -62,6 +62,11 @@ def operands(device, dtype):
     return floats(device, dtype, 9, 70).detach(), floats(device, dtype, 70, 35).detach()
 
 
+def unfused(encoder, predictor, weight, bias, *others):
+    logits = F.linear((encoder[:, :, None] + predictor[:, None]).tanh(), weight, bias)
+    return transducers.costs(logits.log_softmax(-1), *others)
+
+
 CASES = {
     "topk": alike("topk", torch, lambda *on: [distinct(*on, 4, 60)], 5),
     "least_k": alike("topk", torch, lambda *on: [distinct(*on, 2, 20, 6)], 3, dim=1, largest=False),
@@ -72,6 +77,10 @@ CASES = {
     "cross_entropy": alike("cross_entropy", F, lambda *on: classes(*on, 20, 300)),
     "each_cross_entropy": alike("cross_entropy", F, lambda *on: classes(*on, 4, 7, 5), reduction="none"),
     "weighted_cross_entropy": alike("cross_entropy", F, weighted_classes),
+    "smoothed_cross_entropy": alike("cross_entropy", F, lambda *on: classes(*on, 20, 300), label_smoothing=0.1),
+    "soft_cross_entropy": alike(
+        "cross_entropy", F, lambda *on: [floats(*on, 4, 7, 5), floats(*on, 4, 7, 5).detach().abs()]
+    ),
     "embedding": alike("embedding", F, rows_of_table),
     "padded_embedding": alike("embedding", F, lambda *on: rows_of_table(*on, torch.int32), -2),
     "rnnt_loss": Case(
@@ -85,6 +94,8 @@ CASES = {
         lambda logits, *given: (transducers.costs(logits.log_softmax(-1), *given, 0, 1) / given[1]).sum(),
         transducers.batch,
     ),
+    "rnnt_joint_loss": Case(ops.rnnt_joint_loss, lambda *given: unfused(*given, -1, 0).mean(), transducers.joint_batch),
+    "rna_joint_loss": Case(ops.rna_joint_loss, lambda *given: unfused(*given, 0, 1), transducers.joint_batch),
     "xnor_matmul": Case(ops.xnor_matmul, lambda a, b: signs(a) @ signs(b), operands),
     "sign_pack": Case(lambda a, b: ops.sign_pack(b, 0), lambda a, b: packed(b.T >= 0), operands),
     "binary_gemm": Case(
@@ -184,7 +195,7 @@ def test_autocast_keeps_its_accuracy(case):
     ]
     wanted = results(case.theirs, wide)
     assert_close(got, wanted, check_dtype=False, rtol=2**-6, atol=2**-6)
-    if got[0].dtype == torch.float32:
+    if got[0].dtype == torch.float32 and case.draw is not transducers.joint_batch:  # Which rounds its activations
         assert_close(got[0], wanted[0].float())
 
 
@@ -289,6 +300,9 @@ X, IDS = torch.ones(3, 5, device=DEVICE), torch.zeros(3, dtype=torch.int64, devi
         ("cross_entropy", (X, IDS.int())),
         ("cross_entropy", (X, IDS, X[0, :2])),
         ("cross_entropy", (X, IDS, None, None, -100, None, "most")),
+        ("cross_entropy", (X, IDS, None, None, -100, None, "mean", 1.5)),
+        ("cross_entropy", (X, X, None, None, 0)),
+        ("cross_entropy", (X, X.long())),
         ("embedding", (X, X)),
         ("embedding", (IDS, X[0])),
         ("embedding", (IDS, X, 3)),
@@ -306,9 +320,8 @@ def test_misuse_raises_what_pytorch_raises(name, arguments):
     ("call", "named"),
     [
         (lambda: ops.softmax(X.double(), 0), "float64"),
-        (lambda: ops.sort(IDS), "int64"),
-        (lambda: ops.cross_entropy(X, IDS, label_smoothing=0.1), "label_smoothing"),
-        (lambda: ops.cross_entropy(X, X), "class probabilities"),
+        (lambda: ops.sort(X.double()), "float64"),
+        (lambda: ops.cross_entropy(X, IDS, X[0].clone().requires_grad_()), "gradient of the weight"),
         (lambda: ops.embedding(IDS, X, sparse=True), "sparse"),
         (lambda: ops.embedding(IDS, X, max_norm=1), "max_norm"),
     ],

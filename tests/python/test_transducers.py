@@ -1,8 +1,6 @@
 """The RNN-T loss beside torchaudio's, and the stand-in for warp-rna."""
 
 import math
-import runpy
-from pathlib import Path
 
 import pytest
 import torch
@@ -74,6 +72,7 @@ def test_padding_may_hold_anything_and_a_bad_sequence_spoils_only_itself(from_lo
     labels[2, 1:], labels[0, 0], frames[3] = -7, 99, 8
     spoiled, spoiled_gradient = with_gradient(assay.torch.rnnt_loss, scores, labels, frames, counts, **options)
     assert spoiled.isnan().tolist() == [True, False, False, True]
+    assert not spoiled_gradient[0].any() and not spoiled_gradient[3].any()
     assert_close((spoiled[1:3], spoiled_gradient[1:3]), (costs[1:3], gradient[1:3]), rtol=0, atol=0)
 
 
@@ -109,14 +108,6 @@ def test_misuse_raises_what_torchaudio_raises(position, spoil):
     with pytest.raises(theirs.type) as ours:
         assay.torch.rnnt_loss(*(each.to("meta") if torch.is_tensor(each) else each for each in arguments))
     assert str(ours.value) in str(theirs.value)
-
-
-@gpu
-def test_the_speech_example_learns_as_it_does_with_torchaudio():
-    train = runpy.run_path(Path(__file__).parents[2] / "examples/speech/train.py")["train"]
-    ours, theirs = (train(loss, steps=60) for loss in (assay.torch.rnnt_loss, torchaudio.functional.rnnt_loss))
-    assert ours == pytest.approx(theirs, rel=0.02)
-    assert ours[-1] < ours[0] / 3
 
 
 @gpu

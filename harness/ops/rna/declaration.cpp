@@ -3,6 +3,7 @@
 
 #include "assay/kernels/rnnt.hpp"
 #include "harness/ops/library.hpp"
+#include "harness/ops/rna/sequences.hpp"
 #include "harness/ops/rna/tensors.hpp"
 
 namespace assay::ops {
@@ -31,40 +32,6 @@ constexpr Loss transducer{.labels_take_frames = false,
                           .workspace_bytes = ASSAY_KERNEL(rnnt_workspace_bytes),
                           .saved_bytes = ASSAY_KERNEL(rnnt_saved_bytes)};
 
-/// Ragged lengths lie in the upper half of their range and leave a path. The first sample is always full.
-TensorRef lengths_input(OpBuilder& op, const char* name, Size batch, std::int64_t most, bool ragged,
-                        std::optional<TensorRef> frames) {
-  return op.input(name, {batch}, DType::i32)
-      .indices(0, most + 1)
-      .fill([=](const Call& earlier, const Tensor& lengths, Random& random) {
-        for (std::int64_t n = 0; n < lengths.size(); ++n) {
-          const std::int64_t limit =
-              frames ? std::min<std::int64_t>(most, earlier[*frames].data<std::int32_t>()[n]) : most;
-          lengths.set(n, static_cast<double>(ragged && n > 0 ? random.integer(limit / 2, limit) : most));
-        }
-      });
-}
-
-TensorRef labels_input(OpBuilder& op, const Dims& dims, TensorRef lengths, std::int64_t vocab, std::int64_t blank) {
-  const TensorRef labels = op.input("labels", dims, DType::i32);
-  op.require(vocab > 1 || dims.shape()[1] == 0 || op.given("labels"), "vocab",
-             "must be at least 2, to hold a label beside blank");
-  labels.fill([=](const Call&, const Tensor& values, Random& random) {
-    for (std::int64_t i = 0; i < values.size(); ++i)
-      values.set(i, static_cast<double>((blank + random.integer(1, vocab - 1)) % vocab));
-  });
-  return labels.validate([=](const Call& call) -> std::optional<BadValue> {
-    const std::int64_t width = call[labels].dim(1);
-    for (std::int64_t i = 0; i < call[labels].size(); ++i) {
-      const std::int32_t label = call[labels].data<std::int32_t>()[i];
-      if (i % width >= call[lengths].data<std::int32_t>()[i / width]) continue;  // Padding may hold anything
-      if (label == blank) return BadValue{i, "that is the blank symbol"};
-      if (label < 0 || label >= vocab) return BadValue{i, "must be from 0 to " + std::to_string(vocab - 1)};
-    }
-    return std::nullopt;
-  });
-}
-
 Rna declare_tensors(OpBuilder& op, RnaScores kind, bool labels_take_frames) {
   const bool gathered = kind == RnaScores::gathered;
   const Size batch = op.size("batch", 4);
@@ -73,15 +40,12 @@ Rna declare_tensors(OpBuilder& op, RnaScores kind, bool labels_take_frames) {
   const Size vocab = gathered ? Size(2) : op.size("vocab", 28, 1);
   const std::int64_t blank = gathered ? 0 : op.integer("blank", 0);
   const bool ragged = op.choice("lengths", {"full", "ragged"}) == "ragged";
-  op.require(blank >= 0 && blank < vocab, "blank",
-             "must be from 0 to " + std::to_string(vocab - 1) + ", as vocab is " + std::to_string(vocab));
+  require_symbol(op, blank, vocab);
 
   const TensorRef scores =
       op.input(kind == RnaScores::logits ? "logits" : "log_probs", {batch, frames, max_labels + 1, vocab})
           .allow_infinity(-INFINITY);
-  const TensorRef frame_lengths = lengths_input(op, "frame_lengths", batch, frames, ragged, std::nullopt);
-  const TensorRef label_lengths = lengths_input(op, "label_lengths", batch, max_labels, ragged,
-                                                labels_take_frames ? std::optional(frame_lengths) : std::nullopt);
+  const auto [frame_lengths, label_lengths] = lengths_inputs(op, batch, frames, max_labels, ragged, labels_take_frames);
   std::optional<TensorRef> labels;
   if (!gathered) labels = labels_input(op, {batch, max_labels}, label_lengths, vocab, blank);
   const std::int64_t steps = std::int64_t{frames} + (labels_take_frames ? 0 : std::int64_t{max_labels});
@@ -105,16 +69,7 @@ Rna declare_tensors(OpBuilder& op, RnaScores kind, bool labels_take_frames) {
 Work least_work(const Rna& rna, const Call& call, DType type) {
   constexpr double operations_per_cell = 8;
   constexpr double operations_per_logit = 4;
-  double cells = 0;
-  for (std::int64_t n = 0; n < call[rna.frame_lengths].size(); ++n) {
-    const double labels = call[rna.label_lengths].at(n);
-    const double frames = call[rna.frame_lengths].at(n);
-    if (!rna.labels_take_frames) {
-      cells += frames * (labels + 1);
-    } else if (frames >= labels) {
-      cells += (frames - labels + 1) * (labels + 1) - 1;
-    }
-  }
+  const double cells = cells_in_band(call[rna.frame_lengths], call[rna.label_lengths], rna.labels_take_frames);
   const bool train = call.pass() == Pass::train;
   const double logits = rna.kind == RnaScores::logits ? cells * static_cast<double>(rna.scores.shape()[3]) : 0;
   const double elements =

@@ -1,53 +1,30 @@
-// What is true of both losses: the reference over a batch, the size of the rounding errors, and the invariants.
+// What is true of both losses: the reference over a batch, and the invariants.
 
 #include <fmt/format.h>
 
 #include "assay/eigen.hpp"
+#include "harness/ops/rna/magnitudes.hpp"
 #include "harness/ops/rna/tensors.hpp"
-#include "reference/rna.hpp"
 
 namespace assay::ops {
 namespace {
 
-using Sample = reference::RnaSample<double>;
 using Eigen::Index;
 
 double* row_of(const Tensor& tensor, std::int64_t n) { return tensor.rows(n, 1).data<double>(); }
 
-Sample sample_of(const Rna& rna, const Call& call, std::int64_t n) {
+LatticeTruth sample_of(const Rna& rna, const Call& call, std::int64_t n) {
   const Shape& shape = rna.scores.shape();
-  return Sample({.scores = row_of(call[rna.scores], n),
-                 .labels = rna.labels ? call[*rna.labels].rows(n, 1).data<std::int32_t>() : nullptr,
-                 .frames = call[rna.frame_lengths].data<std::int32_t>()[n],
-                 .label_count = call[rna.label_lengths].data<std::int32_t>()[n],
-                 .positions = shape[2],
-                 .vocab = shape[3],
-                 .blank = rna.blank,
-                 .are_logits = rna.kind == kernels::RnaScores::logits,
-                 .labels_take_frames = rna.labels_take_frames});
+  return LatticeTruth({.scores = row_of(call[rna.scores], n),
+                       .labels = rna.labels ? call[*rna.labels].rows(n, 1).data<std::int32_t>() : nullptr,
+                       .frames = call[rna.frame_lengths].data<std::int32_t>()[n],
+                       .label_count = call[rna.label_lengths].data<std::int32_t>()[n],
+                       .positions = shape[2],
+                       .vocab = shape[3],
+                       .blank = rna.blank,
+                       .are_logits = rna.kind == kernels::RnaScores::logits,
+                       .labels_take_frames = rna.labels_take_frames});
 }
-
-/// Each step adds a rounding error of the size of a log-probability to a posterior's logarithm. An unlikely path sums
-/// larger terms than a likely one, which scaling by the posterior's square root, not the posterior, allows for.
-void gradient_magnitudes(const Sample& sample, const Sample::Posteriors& posteriors, double d_cost,
-                         double* magnitudes) {
-  constexpr double underflow = 1e-30;
-  const auto& in = sample.inputs();
-  const double step = 1 + sample.typical_log_prob(posteriors);
-  const auto size = [&](double posterior) { return std::abs(d_cost) * std::sqrt(posterior); };
-  sample.for_each_cell([&](Index t, Index u) {
-    double* row = magnitudes + sample.offset(t, u);
-    const double visit = size(posteriors.blank(t, u) + posteriors.label(t, u));
-    for (Index symbol = 0; symbol < in.vocab && in.are_logits && visit > 0; ++symbol) {
-      const double log_prob = std::max(sample.log_prob(t, u, symbol), std::log(underflow));
-      row[symbol] = visit * std::exp(log_prob) * (step - log_prob);
-    }
-    row[in.blank] += step * size(posteriors.blank(t, u));
-    if (u < in.label_count) row[sample.label(u)] += step * size(posteriors.label(t, u));
-  });
-}
-
-bool is_beyond_contract(double cost) { return std::isfinite(cost) && cost > 6e37; }
 
 struct Bounded {
   double value = 0;
@@ -56,7 +33,7 @@ struct Bounded {
 
 /// d_cost times the probability of visiting a cell, as a gradient implies it. Through a log-softmax it shows in the
 /// symbols that the cell can't emit, and so not at all if those have no probability.
-Bounded implied_visit(const Sample& sample, Index t, Index u, const Tensor& gradient, const double* bounds) {
+Bounded implied_visit(const LatticeTruth& sample, Index t, Index u, const Tensor& gradient, const double* bounds) {
   const auto& in = sample.inputs();
   const Index first = sample.offset(t, u);
   const Index label = u < in.label_count ? sample.label(u) : in.blank;
@@ -79,29 +56,27 @@ Bounded implied_visit(const Sample& sample, Index t, Index u, const Tensor& grad
 
 void Rna::forward_reference(const Call& call) const {
   for (std::int64_t n = 0; n < call[costs].size(); ++n) {
-    const Sample sample = sample_of(*this, call, n);
+    const LatticeTruth sample = sample_of(*this, call, n);
     if (call[backward_costs]) call[backward_costs].set(n, sample.backward_cost());
     if (!call.magnitude(costs)) {
       call[costs].set(n, sample.cost());
       continue;
     }
-    const Sample::Posteriors posteriors = sample.posteriors();
+    const LatticeTruth::Posteriors posteriors = sample.posteriors();
     call[costs].set(n, posteriors.cost);
-    const auto steps = static_cast<double>(sample.steps());
-    call.magnitude(costs).set(n, (1 + sample.typical_log_prob(posteriors)) * std::sqrt(steps));
-    if (is_beyond_contract(posteriors.cost)) call.magnitude(costs).set(n, unspecified);
+    call.magnitude(costs).set(n, cost_magnitude(sample, posteriors, 0));
   }
 }
 
 void Rna::backward_reference(const Call& call) const {
   for (std::int64_t n = 0; n < call[costs].size(); ++n) {
-    const Sample sample = sample_of(*this, call, n);
-    const Sample::Posteriors posteriors = sample.posteriors();
+    const LatticeTruth sample = sample_of(*this, call, n);
+    const LatticeTruth::Posteriors posteriors = sample.posteriors();
     const double d_cost = call[costs.grad()].at(n);
     sample.gradient(posteriors, d_cost, row_of(call[scores.grad()], n));
     const Tensor magnitudes = call.magnitude(scores.grad()).rows(n, 1);
-    if (magnitudes) gradient_magnitudes(sample, posteriors, d_cost, magnitudes.data<double>());
-    if (!std::isnan(posteriors.cost) && !is_beyond_contract(posteriors.cost)) continue;
+    if (magnitudes) gradient_magnitudes(sample, posteriors, d_cost, 0, magnitudes.data<double>());
+    if (!is_beyond_contract(posteriors.cost)) continue;
     as_row(call[scores.grad()].rows(n, 1)) = NAN;
     as_row(magnitudes) = unspecified;
   }
@@ -124,7 +99,7 @@ std::optional<std::string> Rna::posteriors_stray(const Call& call) const {
     if (!std::isfinite(call[costs].at(n)) || !std::isfinite(d_cost)) continue;
     const Tensor gradient = call[scores.grad()].rows(n, 1);
     const double* bounds = row_of(call.bound(scores.grad()), n);
-    const Sample sample = sample_of(*this, call, n);
+    const LatticeTruth sample = sample_of(*this, call, n);
 
     const Index positions = sample.inputs().label_count + 1;
     std::vector<Bounded> visits(sample.inputs().frames * positions);

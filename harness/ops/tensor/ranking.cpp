@@ -1,4 +1,5 @@
 #include <array>
+#include <numeric>
 
 #include "assay/kernels/reduce.hpp"
 #include "assay/kernels/sort.hpp"
@@ -113,13 +114,14 @@ struct FirstK {
     return {tuned_int(call, "teams_wanted"), tuned_int(call, "min_piece"), tuned_int(call, "min_piece_per_k")};
   }
 
-  /// `tuned` chooses a method, and the others each force one.
+  /// `tuned` chooses a method unless it is told one by its number, and the others each force one.
   template <class Function, class Bytes, class Arguments>
   void declare_methods(OpBuilder& op, Function function, Bytes workspace_bytes, Arguments make) const {
-    const auto declare = [&](const char* name, SortMethod method, std::int64_t max_k) {
+    const auto objection = [length = in.length(), k = k](SortMethod method) { return objection_to(method, length, k); };
+    const auto declare = [&](const char* name, SortMethod method) {
       const auto args = [=](const Call& call) {
         auto forced = make(call);
-        forced.method = method;
+        forced.method = method == SortMethod::automatic ? static_cast<SortMethod>(call.tuned("method")) : method;
         if (method == SortMethod::queue) forced.tuning.queue = piece_tuning_of(call);
         if (method == SortMethod::radix_select) forced.tuning.radix_select = piece_tuning_of(call);
         if (method == SortMethod::tournament) forced.tuning.tournament = tournament_tuning_of(call);
@@ -129,18 +131,25 @@ struct FirstK {
           .deterministic()
           .forward(library_call(function, args))
           .workspace(library_bytes(workspace_bytes, args))
-          .supports([max_k, k = k](const Call&) {
-            return k <= max_k ? std::nullopt : std::optional("it takes k up to " + std::to_string(max_k));
+          .supports([cause = objection(method)](const Call&) {
+            return cause == nullptr ? std::nullopt : std::optional<std::string>(cause);
           });
     };
-    declare("tuned", SortMethod::automatic, k);
+    std::vector<std::int64_t> numbers(static_cast<int>(kernels::last_sort_method) + 1);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    const std::int64_t lines = element_count(without_axis(in.x.shape(), in.axis));
+    declare("tuned", SortMethod::automatic).tune("method", numbers).constraint([=](const Configuration& chosen) {
+      constexpr int max_lines_in_turn = 64;  // Of more, it would take too long to time
+      const auto method = static_cast<SortMethod>(chosen.at("method"));
+      return objection(method) == nullptr && (method != SortMethod::onesweep || lines <= max_lines_in_turn);
+    });
     constexpr kernels::SelectionTuning shipped;
-    tune_around(shipped.queue, declare("queue", SortMethod::queue, kernels::max_queue_k));
-    tune_around(shipped.radix_select, declare("radix_select", SortMethod::radix_select, kernels::max_radix_select_k));
-    declare("block_sort", SortMethod::block_sort, k);
-    declare("cub", SortMethod::cub, k);
-    tune_around(shipped.tournament, declare("tournament", SortMethod::tournament, kernels::max_tournament_k));
-    declare("cluster", SortMethod::cluster, kernels::max_cluster_select_k);
+    tune_around(shipped.queue, declare("queue", SortMethod::queue));
+    tune_around(shipped.radix_select, declare("radix_select", SortMethod::radix_select));
+    declare("block_sort", SortMethod::block_sort);
+    declare("cub", SortMethod::cub);
+    tune_around(shipped.tournament, declare("tournament", SortMethod::tournament));
+    declare("cluster", SortMethod::cluster);
   }
 };
 

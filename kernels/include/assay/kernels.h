@@ -40,6 +40,8 @@ typedef struct assay_launch {
   size_t workspace_bytes;
 } assay_launch;
 
+typedef enum assay_reduction { ASSAY_REDUCE_NONE, ASSAY_REDUCE_MEAN, ASSAY_REDUCE_SUM } assay_reduction;
+
 typedef enum assay_transducer { ASSAY_RNA, ASSAY_RNNT } assay_transducer;
 
 /* rna.hpp and rnnt.hpp. With `costs` alone this is the forward call, with `d_scores` alone the backward call, and with
@@ -52,32 +54,66 @@ assay_status assay_transducer_loss(assay_launch* launch, assay_transducer loss, 
                                    const int32_t* frame_lengths, const int32_t* label_lengths, float* costs,
                                    const float* d_costs, void* d_scores, void* saved, size_t saved_bytes);
 
+/* Clamps each sample's gradient, of `elements`, to [-limit, limit], and then multiplies it by its `d_costs`. */
+assay_status assay_clamp_gradient(assay_launch* launch, assay_float_type type, int64_t batch, int64_t elements,
+                                  float limit, const float* d_costs, void* d_scores);
+
+typedef enum assay_activation { ASSAY_TANH, ASSAY_RELU } assay_activation;
+
+/* joint.hpp. With `costs` this is the forward call, and without it the backward call. `saved` is as for logits. */
+assay_status assay_joint_loss(assay_launch* launch, assay_transducer loss, assay_activation activation,
+                              assay_float_type type, int64_t batch, int64_t max_frames, int64_t max_labels,
+                              int64_t hidden, int64_t vocab, int64_t blank, const void* encoder, const void* predictor,
+                              const void* weight, const void* bias, const int32_t* labels, const int32_t* frame_lengths,
+                              const int32_t* label_lengths, void* saved, size_t saved_bytes, float* costs,
+                              const float* d_costs, void* d_encoder, void* d_predictor, void* d_weight, void* d_bias);
+
+/* `loss` has `type`, and is [batch] or one number. Each cost is first divided by its length, unless `lengths` is null.
+ * The elements of `d_loss` lie `d_loss_step` apart, which may be 0. */
+assay_status assay_reduce_costs(assay_launch* launch, assay_reduction reduction, assay_float_type type, int64_t batch,
+                                const int32_t* lengths, const float* costs, void* loss);
+assay_status assay_reduce_costs_backward(assay_launch* launch, assay_reduction reduction, assay_float_type type,
+                                         int64_t batch, const int32_t* lengths, const void* d_loss, int64_t d_loss_step,
+                                         float* d_costs);
+
 /* sort.hpp. From x [outer,length,inner], the first k along the middle axis: a sort, or a top-k. */
 assay_status assay_sort(assay_launch* launch, assay_float_type type, int64_t outer, int64_t length, int64_t inner,
                         int64_t k, int descending, const void* x, void* values, int64_t* indices);
+assay_status assay_sort_integers(assay_launch* launch, int bytes, int is_signed, int64_t outer, int64_t length,
+                                 int64_t inner, int64_t k, int descending, const void* x, void* values,
+                                 int64_t* indices);
+assay_status assay_sort_backward(assay_launch* launch, assay_float_type type, int64_t outer, int64_t length,
+                                 int64_t inner, int64_t k, const int64_t* indices, const void* d_values, void* d_x);
 
-/* softmax.hpp */
+/* softmax.hpp. Along the rows of a matrix, or the middle axis of [outer,length,inner]. */
 assay_status assay_softmax(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns, const void* x,
                            void* y);
-assay_status assay_softmax_backward(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns,
-                                    const void* x, const void* d_y, void* d_x);
+assay_status assay_axis_softmax(assay_launch* launch, assay_float_type type, int64_t outer, int64_t length,
+                                int64_t inner, const void* x, void* y);
+assay_status assay_softmax_backward(assay_launch* launch, assay_float_type type, int64_t outer, int64_t length,
+                                    int64_t inner, const void* x, const void* d_y, void* d_x);
 
-typedef enum assay_reduction { ASSAY_REDUCE_NONE, ASSAY_REDUCE_MEAN, ASSAY_REDUCE_SUM } assay_reduction;
+/* softmax.hpp, for logits [outer,classes,inner] and either `targets` or `probabilities`. `class_weights` may be null.
+ * `loss` has `loss_type`, and is [outer,inner] or one number. A mean of targets is over their classes' weights, without
+ * those of `ignored_target`. Any other target out of range fails a device-side assertion. The forward call writes one
+ * number, `divisor`, for the backward call, and it may be null if none follows. Either gradient may be null too. */
+assay_status assay_cross_entropy(assay_launch* launch, assay_float_type type, int64_t outer, int64_t classes,
+                                 int64_t inner, const void* logits, const int64_t* targets, const void* probabilities,
+                                 const float* class_weights, float smoothing, int64_t ignored_target,
+                                 assay_reduction reduction, assay_float_type loss_type, void* loss, float* divisor);
+assay_status assay_cross_entropy_backward(assay_launch* launch, assay_float_type type, int64_t outer, int64_t classes,
+                                          int64_t inner, const void* logits, const int64_t* targets,
+                                          const void* probabilities, const float* class_weights, float smoothing,
+                                          int64_t ignored_target, assay_reduction reduction, assay_float_type loss_type,
+                                          const void* d_loss, int64_t d_loss_step, const float* divisor, void* d_logits,
+                                          void* d_probabilities);
 
-/* softmax.hpp. `loss` has `loss_type`, and is [rows] or one number. A mean leaves out the rows of `ignored_target`.
- * Any other target out of range fails a device-side assertion. */
-assay_status assay_cross_entropy(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns,
-                                 const void* logits, const int64_t* targets, int64_t ignored_target,
-                                 assay_reduction reduction, assay_float_type loss_type, void* loss);
-assay_status assay_cross_entropy_backward(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns,
-                                          const void* logits, const int64_t* targets, int64_t ignored_target,
-                                          const float* d_losses /* [rows] */, void* d_logits);
-
-/* embedding.hpp. An id out of range fails a device-side assertion. */
+/* embedding.hpp. Ids have `id_bytes`, 4 or 8. One out of range fails a device-side assertion. */
 assay_status assay_embedding(assay_launch* launch, assay_float_type type, int64_t vocab, int64_t dim, int64_t batch,
-                             const int64_t* ids, const void* table, void* y);
+                             int id_bytes, const void* ids, const void* table, void* y);
 assay_status assay_embedding_backward(assay_launch* launch, assay_float_type type, int64_t vocab, int64_t dim,
-                                      int64_t batch, const int64_t* ids, const void* d_y, void* d_table);
+                                      int64_t batch, int id_bytes, const void* ids, int64_t frozen_id, const void* d_y,
+                                      void* d_table);
 
 /* binary.hpp */
 assay_status assay_sign_pack(assay_launch* launch, assay_float_type type, int64_t rows, int64_t columns, int axis,

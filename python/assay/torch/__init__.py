@@ -10,8 +10,11 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("assay.torch needs PyTorch: pip install 'assay-gpu[torch]'", name="torch") from error
 
 from assay.torch._binary import binary_gemm, binary_gemm_sign, sign_pack, xnor_matmul
-from assay.torch._layers import cross_entropy, embedding, softmax
+from assay.torch._cross_entropy import cross_entropy
+from assay.torch._embedding import embedding
+from assay.torch._joint import rna_joint_loss, rnnt_joint_loss
 from assay.torch._ranking import sort, topk
+from assay.torch._softmax import softmax
 from assay.torch._transducers import rna_loss, rnnt_loss
 
 __all__ = [
@@ -19,7 +22,9 @@ __all__ = [
     "binary_gemm_sign",
     "cross_entropy",
     "embedding",
+    "rna_joint_loss",
     "rna_loss",
+    "rnnt_joint_loss",
     "rnnt_loss",
     "sign_pack",
     "softmax",

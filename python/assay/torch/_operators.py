@@ -49,7 +49,7 @@ def operator(
     run_directly = run_directly or run
     name = _REGISTRY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
     registered = getattr(torch.ops.assay, name).default
-    tensor_count = schema.partition("->")[0].count("Tensor ")
+    tensor_count = schema.partition("->")[0].count("Tensor")
 
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.set_materialize_grads(False)
@@ -77,6 +77,8 @@ def operator(
             return registered(*arguments)
         needs_autograd = is_in_forward_ad()  # Which refuses a tangent, rather than drop it
         for tensor in arguments[:tensor_count]:
+            if tensor is None:
+                continue
             if type(tensor) not in PLAIN_TENSORS:
                 return registered(*arguments)
             if tensor.requires_grad and torch.is_grad_enabled():

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from typing import Any, NoReturn
 
 import torch
@@ -10,14 +11,15 @@ from torch import Tensor
 from assay.torch._arguments import float_type, require_one_device
 from assay.torch._launching import empty, launch
 from assay.torch._operators import Derivative, Function, operator
+from assay.torch._reduction import REDUCTIONS, reduced_costs, spread_over_costs
 
 
-def _with_bytes(saved: Tensor | None) -> tuple[Tensor | None, int]:
+def with_bytes(saved: Tensor | None) -> tuple[Tensor | None, int]:
     return saved, 0 if saved is None else 4 * saved.numel()
 
 
 @dataclass(frozen=True)
-class _Loss:
+class Transducer:
     name: str
     code: int
     """Its `assay_transducer`."""
@@ -26,113 +28,124 @@ class _Loss:
     tensor_names: tuple[str, str, str, str]
     """As the function that it replaces has them."""
 
-    def _refuse(self, scores: Tensor, *integers: Tensor) -> NoReturn:
-        name, *others = self.tensor_names
-        if scores.dim() != 4:
-            raise RuntimeError(f"{name} must be 4-D (batch, time, target, class)")
+    def _refuse(self, name: str, first: Tensor, positions_name: str, *integers: Tensor) -> NoReturn:
+        others = self.tensor_names[1:]
         for tensor, other, rank in zip(integers, others, (2, 1, 1), strict=True):
             if tensor.dtype != torch.int32:
                 raise RuntimeError(f"{other} must be int32 type")
             if tensor.dim() != rank:
                 raise RuntimeError(f"{other} must be {rank}-D")
-            if tensor.shape[0] != scores.shape[0]:
+            if tensor.shape[0] != first.shape[0]:
                 raise RuntimeError(f"batch dimension mismatch between {name} and {other}")
-            require_one_device(scores, tensor, name, other)
-        raise RuntimeError(f"output length mismatch: {name}.shape[2] must be {others[0]}.shape[1] + 1")
+            require_one_device(first, tensor, name, other)
+        raise RuntimeError(f"output length mismatch: {positions_name} must be {others[0]}.shape[1] + 1")
+
+    def require_sequences(self, name: str, like: Tensor, axis: int, integers: tuple[Tensor, ...]) -> None:
+        """That tensor has the batch first, and the positions along `axis`."""
+        (labels, frame_lengths, label_lengths), shape = integers, like.shape
+        if not (
+            labels.shape == (shape[0], shape[axis] - 1)
+            and frame_lengths.shape == label_lengths.shape == (shape[0],)
+            and labels.dtype == frame_lengths.dtype == label_lengths.dtype == torch.int32
+            and like.get_device() == labels.get_device() == frame_lengths.get_device() == label_lengths.get_device()
+        ):
+            self._refuse(name, like, f"{name}.shape[{axis}]", *integers)
+
+    def room_to_save(
+        self, like: Tensor, sizes: tuple[int, ...] | None, from_logits: bool, is_repeatable: bool
+    ) -> Tensor | None:
+        """For a batch, frames and labels, if any. PyTorch wants the same bits in all of an operator's outputs."""
+        if sizes is None:
+            return empty(like, (0,), torch.int32) if is_repeatable else None
+        # The C interface's formula, rather than the exact size, keeps a compiled graph's shapes dynamic.
+        saved = empty(like, (sizes[0], sizes[1] + 66, sizes[2] + 33, self.saved_words + 2 * from_logits), torch.int32)
+        return saved.zero_() if is_repeatable else saved
 
     def described(self, tensors: tuple[Tensor, ...], blank: int, from_logits: bool) -> tuple[Any, ...]:
         """The C call's arguments, up to its outputs."""
-        scores, labels, frame_lengths, label_lengths = tensors
-        type_, shape = float_type(scores.dtype, self.tensor_names[0]), scores.shape
-        if not (
-            len(shape) == 4
-            and labels.shape == (shape[0], shape[2] - 1)
-            and frame_lengths.shape == label_lengths.shape == (shape[0],)
-            and labels.dtype == frame_lengths.dtype == label_lengths.dtype == torch.int32
-            and scores.get_device() == labels.get_device() == frame_lengths.get_device() == label_lengths.get_device()
-        ):
-            self._refuse(*tensors)
-        batch, frames, positions, vocab = shape
+        scores, name = tensors[0], self.tensor_names[0]
+        type_ = float_type(scores.dtype, name)
+        if scores.dim() != 4:
+            raise RuntimeError(f"{name} must be 4-D (batch, time, target, class)")
+        self.require_sequences(name, scores, 2, tensors[1:])
+        batch, frames, positions, vocab = scores.shape
         if not 0 <= blank < vocab:
-            raise RuntimeError(f"blank must be within [0, {self.tensor_names[0]}.shape[-1])")
+            raise RuntimeError(f"blank must be within [0, {name}.shape[-1])")
         sizes = batch, frames, positions - 1, vocab
         return self.code, int(from_logits), type_, *sizes, blank, *map(Tensor.contiguous, tensors)
 
     def forward(self, *arguments: Any, is_repeatable: bool = False) -> tuple[Tensor, Tensor | None]:
-        """The costs, and what the backward pass needs. PyTorch wants the same bits in all of an operator's outputs."""
-        scores, (blank, from_logits, _, saves) = arguments[0], arguments[4:]
+        """The loss, and what the backward pass needs."""
+        scores, (blank, from_logits, _, reduction, per_frame, dtype, saves) = arguments[0], arguments[4:]
         given = self.described(arguments[:4], blank, from_logits)
-        batch, frames, labels = given[3:6]
-        costs, saved = empty(scores, (batch,), torch.float32), None
-        if saves:  # The C interface's formula, rather than the exact size, keeps a compiled graph's shapes dynamic
-            saved = empty(scores, (batch, frames + 66, labels + 33, self.saved_words + 2 * from_logits), torch.int32)
-        if is_repeatable:
-            saved = empty(scores, (0,), torch.int32) if saved is None else saved.zero_()
-        launch("transducer_loss", scores, *given, costs, None, None, *_with_bytes(saved))
-        return costs, saved
+        costs = empty(scores, given[3:4], torch.float32)
+        saved = self.room_to_save(scores, given[3:6] if saves else None, from_logits, is_repeatable)
+        launch("transducer_loss", scores, *given, costs, None, None, *with_bytes(saved))
+        return reduced_costs(costs, reduction, given[-2] if per_frame else None, dtype), saved
 
-    def both(
-        self, tensors: tuple[Tensor, ...], blank: int, from_logits: bool, d_costs: Tensor | None, saved: Tensor | None
-    ) -> tuple[Tensor | None, Tensor]:
-        """The gradient, and the costs unless a forward call has saved its work."""
-        given, scores = self.described(tensors, blank, from_logits), tensors[0]
-        costs = empty(scores, scores.shape[:1], torch.float32) if saved is None else None
-        d_scores = empty(scores, scores.shape, scores.dtype)
-        launch("transducer_loss", scores, *given, costs, d_costs, d_scores, *_with_bytes(saved))
+    def costs_and_gradient(self, *arguments: Any) -> tuple[Tensor, Tensor]:
+        given, scores = self.described(arguments[:4], arguments[4], False), arguments[0]
+        costs, d_scores = empty(scores, given[3:4], torch.float32), empty(scores, scores.shape, scores.dtype)
+        launch("transducer_loss", scores, *given, costs, None, d_scores, None, 0)
         return costs, d_scores
 
     def backward(self, *arguments: Any) -> Tensor:
-        tensors, (d_costs, saved, blank, from_logits, clamp) = arguments[:4], arguments[4:]
-        d_costs = d_costs.to(tensors[0].device, torch.float32).expand(tensors[0].shape[0]).contiguous()
-        _, d_scores = self.both(
-            tensors, blank, from_logits, None if clamp > 0 else d_costs, saved if saved.dim() > 1 else None
-        )
-        return d_scores.clamp_(-clamp, clamp).mul_(d_costs.view(-1, 1, 1, 1)) if clamp > 0 else d_scores
+        scores, (d_loss, saved, blank, from_logits, clamp, reduction, per_frame) = arguments[0], arguments[4:]
+        given = self.described(arguments[:4], blank, from_logits)
+        type_, batch = given[2:4]
+        d_costs = spread_over_costs(d_loss, reduction, given[-2], per_frame)
+        d_scores = empty(scores, scores.shape, scores.dtype)
+        # Without what a forward call has saved, it does that call's work again.
+        costs, saved = (None, saved) if saved.dim() > 1 else (empty(scores, (batch,), torch.float32), None)
+        launch("transducer_loss", scores, *given, costs, None if clamp > 0 else d_costs, d_scores, *with_bytes(saved))
+        if clamp > 0:
+            launch("clamp_gradient", scores, type_, batch, prod(scores.shape[1:]), clamp, d_costs, d_scores)
+        return d_scores
 
     def registered(self) -> Function:
-        tensors = ", ".join(f"Tensor {name}" for name in self.tensor_names)
-        options = "SymInt blank, bool fused_log_softmax, float clamp"
+        name, tensors = f"{self.name}_loss", ", ".join(f"Tensor {each}" for each in self.tensor_names)
+        options = "SymInt blank, bool fused_log_softmax, float clamp, str reduction, bool average_frames"
         backward = operator(
-            f"{self.name}_backward({tensors}, Tensor gradient, Tensor saved, {options}) -> Tensor", self.backward
+            f"{name}_backward({tensors}, Tensor gradient, Tensor saved, {options}) -> Tensor", self.backward
         )
 
         def keep(context: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
             context.save_for_backward(*inputs[:4], output[1])
-            context.options = inputs[4:7]
+            context.options = inputs[4:9]
 
-        def gradients(context: Any, d_costs: Tensor) -> tuple[Tensor]:
+        def gradients(context: Any, d_loss: Tensor) -> tuple[Tensor]:
             *given, saved = context.saved_tensors
-            return (backward(*given, d_costs, saved, *context.options),)
+            return (backward(*given, d_loss, saved, *context.options),)
 
         return operator(
-            f"{self.name}({tensors}, {options}, bool saves) -> (Tensor, Tensor)",
+            f"{name}({tensors}, {options}, ScalarType dtype, bool saves) -> (Tensor, Tensor)",
             partial(self.forward, is_repeatable=True),
             Derivative(keep, gradients),
             self.forward,
         )
 
 
-_RNA = _Loss("rna_loss", 0, 1, ("log_probs", "labels", "frames_lengths", "labels_lengths"))
-_RNNT = _Loss("rnnt_loss", 1, 2, ("logits", "targets", "logit_lengths", "target_lengths"))
-_rna_loss, _rnnt_loss = _RNA.registered(), _RNNT.registered()
+RNA = Transducer("rna", 0, 1, ("log_probs", "labels", "frames_lengths", "labels_lengths"))
+RNNT = Transducer("rnnt", 1, 2, ("logits", "targets", "logit_lengths", "target_lengths"))
+_rna_loss, _rnnt_loss = RNA.registered(), RNNT.registered()
 
 rna_costs_and_gradient = operator(
     "rna_costs_and_gradient(Tensor log_probs, Tensor labels, Tensor frames_lengths, Tensor labels_lengths, "
     "SymInt blank) -> (Tensor, Tensor)",
-    lambda *arguments: _RNA.both(arguments[:4], arguments[4], False, None, None),
+    RNA.costs_and_gradient,
 )
 
 
-def _costs(loss: Function, tensors: tuple[Tensor, ...], blank: int, from_logits: bool, clamp: float) -> Tensor:
+def known_reduction(reduction: str) -> str:
+    if reduction not in REDUCTIONS:
+        raise ValueError('reduction should be one of "none", "mean", or "sum"')
+    return reduction
+
+
+def _loss(loss: Function, tensors: tuple[Tensor, ...], blank: int, *options: Any) -> Tensor:
     scores = tensors[0]
     blank = blank + scores.shape[-1] if blank < 0 else blank
-    return loss(*tensors, blank, bool(from_logits), float(clamp), scores.requires_grad and torch.is_grad_enabled())[0]
-
-
-def _reduced(costs: Tensor, reduction: str | None) -> Tensor:
-    if reduction not in ("none", "mean", "sum"):
-        raise ValueError('reduction should be one of "none", "mean", or "sum"')
-    return costs if reduction == "none" else costs.mean() if reduction == "mean" else costs.sum()
+    return loss(*tensors, blank, *options, scores.requires_grad and torch.is_grad_enabled())[0]
 
 
 def rnnt_loss(
@@ -148,10 +161,11 @@ def rnnt_loss(
     """As `torchaudio.functional.rnnt_loss`. It also takes bfloat16, and logits that are longer than every sequence.
 
     The loss has the logits' type, or float32 under autocast. A sequence with an invalid length or target costs NaN.
+    One whose cost is not finite has a gradient of zero.
     """
-    costs = _costs(_rnnt_loss, (logits, targets, logit_lengths, target_lengths), blank, fused_log_softmax, clamp)
-    loss = _reduced(costs, reduction)
-    return loss if logits.dtype == torch.float32 or torch.is_autocast_enabled() else loss.to(logits.dtype)
+    dtype = torch.float32 if torch.is_autocast_enabled() else logits.dtype
+    options = bool(fused_log_softmax), float(clamp), known_reduction(reduction), False, dtype
+    return _loss(_rnnt_loss, (logits, targets, logit_lengths, target_lengths), blank, *options)
 
 
 def rna_loss(
@@ -169,5 +183,6 @@ def rna_loss(
     `log_probs` is [batch, frames, labels + 1, vocab], and holds logits if `fused_log_softmax` is set. The other tensors
     are int32. A sequence with an invalid length or label costs NaN, and one with fewer frames than labels infinity.
     """
-    costs = _costs(_rna_loss, (log_probs, labels, frames_lengths, labels_lengths), blank, fused_log_softmax, -1)
-    return _reduced(costs / frames_lengths if average_frames else costs, "none" if reduction is None else reduction)
+    reduction = known_reduction("none" if reduction is None else reduction)
+    options = bool(fused_log_softmax), -1.0, reduction, bool(average_frames), torch.float32
+    return _loss(_rna_loss, (log_probs, labels, frames_lengths, labels_lengths), blank, *options)

@@ -264,6 +264,10 @@ class OpBuilder {
   /// over cores, and check a sample of a large case.
   void independent_rows(const std::vector<TensorRef>& tensors);
 
+  /// For a fused op, whose reference computes an array that may be far larger than any tensor. Edge sweeps then keep to
+  /// sizes that it can afford.
+  void reference_holds(const Shape& shape);
+
   /// Rewrites a user's inputs in place, where one value has several forms and variants need to see only one. It sees
   /// what `validate` sees, and may refuse.
   void canonicalise(Objection rewrite);

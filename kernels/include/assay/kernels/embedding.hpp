@@ -21,6 +21,7 @@ struct EmbeddingArgs {
   const void* d_y = nullptr;
   void* d_table = nullptr;   ///< Written whole, zeros included
   bool asserts_ids = false;  ///< Whether an id out of range fails a device-side assertion, rather than count as padding
+  std::int64_t frozen_id = -1;  ///< Its row's gradient is zero
 };
 
 /// Needs no workspace.

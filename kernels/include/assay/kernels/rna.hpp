@@ -11,7 +11,7 @@
 // - -inf is a legal score. With no path of non-zero probability the cost is +inf and the gradient zero. A cost
 //   beyond 6e37 may come out so too.
 // - A NaN or +inf score on a path, or a label that is blank or outside the vocabulary, makes that sample's cost NaN
-//   and its gradient unspecified. A length that is negative or above its maximum gives NaN and a zero gradient.
+//   and its gradient zero. So does a length that is negative or above its maximum.
 //   Other samples are unaffected, and nothing is read or written out of bounds.
 // - Results are the same bits on every run. Calls neither allocate nor synchronise, so graphs can capture them.
 

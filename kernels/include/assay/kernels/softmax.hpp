@@ -1,6 +1,7 @@
 #pragma once
 
-// Softmax and losses over rows of fewer than 2^30 columns. See also lm.hpp.
+// Softmax and losses over rows of fewer than 2^30 columns. See also lm.hpp. With an `inner` other than 1 they go along
+// the middle axis of [rows,columns,inner], and what stands once for a row stands once for each line of [rows,inner].
 //
 // With `segments` [rows,2], each row holds only the words of one class: its first word and their count. Past that
 // count inputs are ignored and outputs are 0, and targets count from the first word of the vocabulary.
@@ -29,6 +30,7 @@ struct SoftmaxArgs {
   void* y = nullptr;
   const void* d_y = nullptr;
   void* d_x = nullptr;
+  std::int64_t inner = 1;
 };
 
 /// For either call.
@@ -38,6 +40,8 @@ std::size_t softmax_workspace_bytes(const SoftmaxArgs& args);
 Status softmax(const SoftmaxArgs& args, Workspace workspace, Stream stream);
 Status softmax_backward(const SoftmaxArgs& args, Workspace workspace, Stream stream);
 
+/// loss = -sum over c of class_weights[c] ((1 - smoothing) t[c] + smoothing / columns) ln(softmax(logits)[c]), where t
+/// is the `probabilities`, or else is 1 at the target. A term whose factor is 0 is 0.
 struct CrossEntropyArgs {
   FloatType type = FloatType::f32;
   std::int64_t rows = 0;
@@ -50,6 +54,13 @@ struct CrossEntropyArgs {
   const float* d_losses = nullptr;   ///< Null stands for ones
   void* d_logits = nullptr;          ///< May be the very buffer of the logits
   std::int64_t ignored_target = -1;  ///< It is padding too, even if it names a column
+
+  // None of these goes with segments.
+  std::int64_t inner = 1;
+  float smoothing = 0;
+  const float* class_weights = nullptr;  ///< Optional: [columns]
+  const void* probabilities = nullptr;   ///< Optional, and like the logits. It takes the place of the targets
+  void* d_probabilities = nullptr;       ///< Optional
 };
 
 /// For any of the three calls.

@@ -10,21 +10,64 @@
 
 namespace assay::kernels {
 
-/// Every method gives the same result.
+/// Every method gives the same result. One that the device or the axis's stride rules out counts as `automatic`.
 enum class SortMethod {
   automatic,
-  queue,         ///< A warp keeps the best so far in a sorted list. For k up to `max_queue_k`
-  radix_select,  ///< A block gathers candidates past a rising bar. For k up to `max_radix_select_k`
-  block_sort,    ///< A radix sort in shared memory, then merges if the axis is too long for that
-  cub,           ///< CUB's radix sort
-  tournament,    ///< A block looks into the groups with the best winners. For k up to `max_tournament_k`
-  cluster,       ///< On Hopper, a cluster of blocks selects by digits. For k up to `max_cluster_select_k`
+  queue,            ///< A warp keeps the best so far in a sorted list
+  radix_select,     ///< A block gathers candidates past a rising bar
+  block_sort,       ///< A radix sort in shared memory, then merges if the axis is too long for that
+  cub,              ///< CUB's radix sort
+  tournament,       ///< A block looks into the groups with the best winners
+  cluster,          ///< On Hopper, a cluster of blocks selects by digits
+  counting,         ///< An element's rank is the number that come before it
+  network,          ///< A few lanes merge sorted runs of k, along the last axis
+  cluster_maximum,  ///< On Hopper, a cluster of blocks finds the first, along the last axis
+  warp_sort,        ///< A warp's sorting network
+  onesweep,         ///< A radix sort by the whole card, of one line after another
+  threshold,        ///< The whole card finds the k-th by digits, and what reaches it is sorted
 };
+
+inline constexpr SortMethod last_sort_method = SortMethod::threshold;
 
 inline constexpr std::int64_t max_queue_k = 256;
 inline constexpr std::int64_t max_radix_select_k = 2048;
 inline constexpr std::int64_t max_tournament_k = 4096;
 inline constexpr std::int64_t max_cluster_select_k = 4096;
+inline constexpr int max_counted_length = 80;
+inline constexpr int max_network_select_length = 1024;
+inline constexpr int max_network_select_k = 32;
+inline constexpr int max_warp_sort_length = 2048;
+inline constexpr int max_onesweep_length = (1 << 30) - (1 << 16);
+
+/// Why a call refuses that method for an axis of that length, or null.
+constexpr const char* objection_to(SortMethod method, std::int64_t length, std::int64_t k) {
+  const auto unless = [](bool holds, const char* cause) { return holds ? nullptr : cause; };
+  switch (method) {
+    case SortMethod::queue:
+      return unless(k <= max_queue_k, "k is too large for the queue");
+    case SortMethod::radix_select:
+      return unless(k <= max_radix_select_k, "k is too large for radix select");
+    case SortMethod::tournament:
+      return unless(k <= max_tournament_k, "k is too large for the tournament");
+    case SortMethod::cluster:
+      return unless(k <= max_cluster_select_k, "k is too large for a cluster");
+    case SortMethod::counting:
+      return unless(length <= max_counted_length, "the axis is too long for counting");
+    case SortMethod::network:
+      return unless(length <= max_network_select_length && k <= max_network_select_k,
+                    "the axis or k is too large for a network");
+    case SortMethod::cluster_maximum:
+      return unless(k == 1 && length < 1 << 30, "a cluster's maximum takes a k of 1, and an axis below 2^30");
+    case SortMethod::warp_sort:
+      return unless(length <= max_warp_sort_length, "the axis is too long for a warp");
+    case SortMethod::onesweep:
+      return unless(length <= max_onesweep_length, "the axis is too long for onesweep");
+    case SortMethod::threshold:
+      return unless(k < length && length > max_network_select_length, "a threshold takes part of a long axis");
+    default:
+      return nullptr;
+  }
+}
 
 /// How a selection cuts few long lines into pieces, each for one team: a warp of the queue, or a block of radix select.
 struct PieceTuning {
@@ -84,5 +127,34 @@ std::size_t topk_workspace_bytes(const TopkArgs& args);
 
 /// The first k of the descending sort.
 Status topk(const TopkArgs& args, Workspace workspace, Stream stream);
+
+struct IntegerSortArgs {
+  int bytes = 4;  ///< Of an element: 1, 2, 4 or 8
+  bool is_signed = true;
+  Extents shape;
+  int axis = -1;
+  bool descending = true;
+  std::int64_t k = -1;
+  const void* x = nullptr;
+  void* values = nullptr;
+  Indices indices = nullptr;
+};
+
+/// As for `sort`.
+std::size_t sort_integers_workspace_bytes(const IntegerSortArgs& args);
+Status sort_integers(const IntegerSortArgs& args, Workspace workspace, Stream stream);
+
+struct SortBackwardArgs {
+  FloatType type = FloatType::f32;
+  Extents shape;  ///< Of x
+  int axis = -1;
+  std::int64_t k = -1;
+  ConstIndices indices = nullptr;  ///< The positions that `sort` or `topk` gave
+  const void* d_values = nullptr;
+  void* d_x = nullptr;  ///< Written whole, zeros included
+};
+
+/// Needs no workspace.
+Status sort_backward(const SortBackwardArgs& args, Workspace workspace, Stream stream);
 
 }  // namespace assay::kernels
