@@ -4,7 +4,7 @@ endif()
 
 set(rna_sources
   rna/dense.cu rna/inward.cu rna/logits_gradient.cu rna/normalise.cu rna/outward.cu rna/rna.cu rna/simple.cu rna/tuned.cu
-  joint/activations.cu joint/cell_list.cu joint/joint.cu joint/layouts.cu joint/portable_product.cu)
+  joint/activations.cu joint/cell_list.cu joint/joint.cu joint/layouts.cu joint/portable_product.cu joint/row_terms.cu)
 set(binary_sources binary/binary.cu binary/cuda_cores.cu binary/mma.cu binary/pack.cu binary/survey.cu)
 set(minhash_sources
   minhash/datasketch.cpp minhash/host_tables.cpp minhash/stream_worker.cpp minhash/long_rows.cu minhash/minhash.cu
@@ -19,7 +19,7 @@ set(tensor_sources
 set(lm_sources
   lm/activations.cu lm/dropout.cu lm/embedding.cu lm/linear.cu lm/losses.cu lm/ngram_lm.cu lm/row_groups.cu
   lm/segment_products.cu lm/segment_weights.cu lm/segments.cu lm/softmax.cu lm/softmax_clusters.cu
-  lm/softmax_lines.cu lm/softmax_pieces.cu)
+  lm/smoothing.cu lm/softmax_lines.cu lm/softmax_pieces.cu)
 
 add_library(assay_kernels STATIC
   runtime/activity.cpp runtime/context.cpp runtime/devices.cpp runtime/lock.cpp runtime/memory.cpp

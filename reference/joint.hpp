@@ -34,11 +34,10 @@ class JointNetwork {
     return product(activations_, oriented(weight_, true)).rowwise() + bias_;
   }
 
-  /// The size of the terms behind the logit that has the largest.
-  [[nodiscard]] Scalar logits_magnitude() const {
-    const Row finite_bias = bias_.array().isFinite().select(bias_.cwiseAbs(), 0);
-    const Matrix<Scalar> sizes = product_magnitude(activations_, oriented(weight_, true)).rowwise() + finite_bias;
-    return sizes.size() > 0 ? sizes.template maxCoeff<Eigen::PropagateNumbers>() : 0;
+  /// The largest finite logit, or the size of the terms behind one if that is larger.
+  [[nodiscard]] Scalar logits_magnitude(const Matrix<Scalar>& logits) const {
+    const Matrix<Scalar> sizes = product_magnitude(activations_, oriented(weight_, true)).cwiseMax(logits.cwiseAbs());
+    return sizes.size() > 0 ? sizes.array().isFinite().select(sizes, 0).maxCoeff() : 0;
   }
 
   [[nodiscard]] Gradients gradients(const Matrix<Scalar>& d_logits) const {

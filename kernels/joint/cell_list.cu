@@ -74,7 +74,8 @@ __global__ void cells_kernel(Lattice lattice, CellList list) {
   if (frame.sample >= lattice.batch) return;
   const FrameCells own = list.frames[frame.number];
   for (int i = frame.lane; i < own.count; i += warp_lanes)
-    list.cells[own.start + i] = {frame.sample, frame.t, own.first_u + i};
+    list.cells[own.start + i] = {{frame.sample, frame.t, own.first_u + i},
+                                 lattice.label(frame.sample, own.first_u + i)};
 }
 
 void list_cells(const Lattice& lattice, const Wanted& wanted, const CellList& list, Launcher& launcher) {

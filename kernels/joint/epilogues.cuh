@@ -1,7 +1,7 @@
 #pragma once
 
 // What becomes of each product's tiles. An epilogue keeps a `Row` for each of a thread's rows: `begin` makes it, and
-// `take` sees the tiles of a strip one after another.
+// `take` sees the tiles of a strip one after another. `begin` only starts loads, which the first product then hides.
 
 #include "kernels/joint/product.cuh"
 #include "kernels/rna/logit_rows.cuh"
@@ -11,6 +11,8 @@ namespace assay::kernels::joint {
 using Eight = float[8];
 
 __device__ inline bool is_among(int symbol, int column) { return static_cast<unsigned>(symbol - column) < 8; }
+
+__device__ inline int label_of(const Chunk& chunk, int row) { return chunk.cell(min(row, chunk.count() - 1)).label; }
 
 template <class T>
 __device__ void store_eight(T* target, const Eight& values) {
@@ -24,14 +26,12 @@ __device__ void store_eight(T* target, const Eight& values) {
   }
 }
 
-/// Logits to the log-probabilities of each cell's two arcs.
-struct ToArcs {
+/// Logits to their `RowTerms`.
+struct ToRowTerms {
   static constexpr bool sums_over_cells = false;
   static constexpr bool needs_whole_rows = true;
 
-  Lattice lattice;
-  Arcs<float>* arcs;
-  rna::Normaliser* normalisers;
+  int blank;
 
   struct Row {
     int label;
@@ -39,10 +39,7 @@ struct ToArcs {
     Arcs<float> logits{};  ///< 0 in the lanes that don't hold them
   };
 
-  __device__ Row begin(const Chunk& chunk, int row, int /*split*/) const {
-    const Cell cell = chunk.cell(min(row, chunk.count() - 1));
-    return {lattice.label(cell.sample, cell.u)};
-  }
+  __device__ Row begin(const Chunk& chunk, int row, int /*split*/) const { return {label_of(chunk, row)}; }
 
   template <class T, class Tile>
   __device__ void take(Row (&rows)[Tile::rows], const Tile& tile) const {
@@ -52,7 +49,7 @@ struct ToArcs {
     tile.for_packs([&](int i, int column, const Eight& logits) {
 #pragma unroll
       for (const float logit : logits) highest[i] = fmaxf(highest[i], logit);
-      pick(rows[i].logits.blank, lattice.blank, column, logits);
+      pick(rows[i].logits.blank, blank, column, logits);
       pick(rows[i].logits.label, rows[i].label, column, logits);
     });
 #pragma unroll
@@ -68,10 +65,7 @@ struct ToArcs {
   __device__ void end(const Chunk& chunk, int number, Row& row, int lanes) const {
     row.total.join_lanes(lanes);
     const Arcs<float> logits{sum_lanes(row.logits.blank, lanes), sum_lanes(row.logits.label, lanes)};
-    if (number >= chunk.count() || threadIdx.x % lanes != 0) return;
-    const Cell cell = chunk.cell(number);
-    row.total.store(lattice, lattice.place(cell), logits, arcs,
-                    normalisers[lattice.index(cell.sample, cell.t, cell.u)]);
+    if (threadIdx.x % lanes == 0) chunk.terms(number) = {row.total.high, row.total.sum, logits};
   }
 
  private:
@@ -82,37 +76,20 @@ struct ToArcs {
   }
 };
 
-/// Logits to their gradient, in the scales' unit. The rows that only fill the chunk get zeros.
 struct ToLogitsGradient {
   static constexpr bool sums_over_cells = false;
   static constexpr bool needs_whole_rows = false;
 
-  Lattice lattice;
-  const Arcs<float>* d_arcs;  ///< For a `d_cost` of 1
-  const rna::Normaliser* normalisers;
-  const float* d_costs;
-  const Scales* scales;
+  int blank;
   Matrix d_logits;
 
   struct Row {
     int number, label;
-    Arcs<float> d_arc;
-    float high, factor;
+    RowTerms terms;
   };
 
   __device__ Row begin(const Chunk& chunk, int row, int /*split*/) const {
-    const int last = chunk.count() - 1;
-    const Cell cell = chunk.cell(min(row, last));
-    const rna::Place place = lattice.place(cell);
-    const rna::Normaliser normaliser = normalisers[lattice.index(cell.sample, cell.t, cell.u)];
-    const Arcs<float> d_arc = d_arcs[place.arcs];
-    const float scale = row > last ? 0 : (d_costs != nullptr ? d_costs[cell.sample] : 1) / scales->logits_unit();
-    const float visit = -(d_arc.blank + d_arc.label);
-    return {row,
-            place.label,
-            {d_arc.blank * scale, d_arc.label * scale},
-            normaliser.high,
-            visit == 0 ? 0 : visit * scale * normaliser.inverse_sum};
+    return {row, label_of(chunk, row), chunk.terms(row)};
   }
 
   template <class T, class Tile>
@@ -120,9 +97,9 @@ struct ToLogitsGradient {
     tile.for_packs([&](int i, int column, Eight& values) {
       const Row& row = rows[i];
 #pragma unroll
-      for (float& value : values) value = row.factor * rna::exp_below(value, row.high);
-      add_at(lattice.blank, row.d_arc.blank, column, values);
-      add_at(row.label, row.d_arc.label, column, values);
+      for (float& value : values) value = row.terms.scale * rna::exp_below(value, row.terms.high);
+      add_at(blank, row.terms.of_arcs.blank, column, values);
+      add_at(row.label, row.terms.of_arcs.label, column, values);
       store_eight(d_logits.row<T>(row.number) + column, values);
     });
   }
@@ -144,16 +121,17 @@ struct ToActivationsGradient {
 
   struct Row {
     int number;
-    float scale;
+    Scales scales;
   };
 
-  __device__ Row begin(const Chunk&, int row, int /*split*/) const { return {row, 1 / scales->weight_unit()}; }
+  __device__ Row begin(const Chunk&, int row, int /*split*/) const { return {row, *scales}; }
 
   template <class T, class Tile>
   __device__ void take(const Row (&rows)[Tile::rows], const Tile& tile) const {
+    const float scale = fast_reciprocal(rows[0].scales.weight_unit());
     tile.for_packs([&](int i, int column, Eight& values) {
 #pragma unroll
-      for (float& value : values) value *= rows[i].scale;
+      for (float& value : values) value *= scale;
       store_eight(d_activations.row<T>(rows[i].number) + column, values);
     });
   }

@@ -49,8 +49,8 @@ class Plan {
       made.data = arena.take<std::byte>(std::int64_t{rows} * made.pitch() * element_bytes(args.type));
       return made;
     };
-    list_ = {arena.take<FrameCells>(args.batch * args.max_frames), arena.take<Cell>(lattice_.cells()),
-             arena.take<int>(1)};
+    list_ = {arena.take<FrameCells>(args.batch * args.max_frames), arena.take<ListedCell>(lattice_.cells()),
+             arena.take<RowTerms>(round_up(lattice_.cells(), Chunk::row_multiple)), arena.take<int>(1)};
     weight_ = matrix(symbols, columns);
     transposed_weight_ = matrix(round_up(hidden_, Matrix::column_multiple), symbols);
     const int rows = chunk_rows(weight_.pitch() + transposed_weight_.pitch());
@@ -72,9 +72,8 @@ class Plan {
   void forward(Launcher& launcher) const {
     list_band(lattice_, list_, launcher);
     lay_out_weight(args_, weight_, launcher);
-    for_each_chunk([&](const Chunk& chunk) {
-      multiply_logits(chunk, ToArcs{lattice_, scratch_.arcs, saved_.normalisers}, launcher);
-    });
+    for_each_chunk([&](const Chunk& chunk) { multiply_logits(chunk, ToRowTerms{lattice_.blank}, launcher); });
+    terms_to_arcs(lattice_, list_, scratch_.arcs, saved_.normalisers, launcher);
     rna::walk_inward(lattice_.gathered(), {scratch_.arcs, FloatType::f32}, saved_.trail, scratch_.edges, nullptr,
                      launcher);
     rna::write_costs(lattice_, saved_.trail, args_.costs, launcher);
@@ -88,12 +87,11 @@ class Plan {
     rna::walk_outward(lattice_, saved_.trail, scratch_.edges,
                       {nullptr, nullptr, {scratch_.arcs, FloatType::f32}, false}, launcher);
     list_visited(lattice_, scratch_.arcs, args_.d_costs, list_, sums_.scales, launcher);
+    arcs_to_terms(lattice_, list_, scratch_.arcs, saved_.normalisers, args_.d_costs, sums_.scales, launcher);
     lay_out_weight(args_, weight_, launcher);
     if (wants_inputs) lay_out_transposed_weight(args_, transposed_weight_, sums_.scales, launcher);
     for_each_chunk([&](const Chunk& chunk) {
-      multiply_logits(
-          chunk, ToLogitsGradient{lattice_, scratch_.arcs, saved_.normalisers, args_.d_costs, sums_.scales, d_logits_},
-          launcher);
+      multiply_logits(chunk, ToLogitsGradient{lattice_.blank, d_logits_}, launcher);
       if (wants_weight)
         multiply({args_.type, chunk, d_logits_, activations_, 0, sums_.splits}, ToWeightSums{sums_}, launcher);
       if (!wants_inputs) return;

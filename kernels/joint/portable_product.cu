@@ -212,7 +212,7 @@ void multiply_portably(const Product& product, const Epilogue& epilogue, Launche
   });
 }
 
-template void multiply_portably(const Product&, const ToArcs&, Launcher&);
+template void multiply_portably(const Product&, const ToRowTerms&, Launcher&);
 template void multiply_portably(const Product&, const ToLogitsGradient&, Launcher&);
 template void multiply_portably(const Product&, const ToActivationsGradient&, Launcher&);
 template void multiply_portably(const Product&, const ToWeightSums&, Launcher&);

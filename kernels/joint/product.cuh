@@ -39,7 +39,7 @@ struct Tiling {
   int strip_columns;
   int workers;
 
-  /// Strips are as wide as leaves work for all, since starting one has a cost.
+  /// Where it can be, a strip is one tile. Those across a row then run together, and fetch their a from memory once.
   template <class Epilogue>
   static Tiling of(const Product& product, const TileShape& shape) {
     const auto [tile_rows, max_tile_columns, max_workers] = shape;
@@ -48,10 +48,8 @@ struct Tiling {
     const int tiles = ceil_div(columns, max_tile_columns);
     const int tile_columns = round_up(ceil_div(columns, tiles), Matrix::column_multiple);
     const int row_tiles = ceil_div(rows, tile_rows) * product.splits;
-    const int parts = Epilogue::needs_whole_rows  ? 1
-                      : Epilogue::sums_over_cells ? tiles
-                                                  : std::clamp(max_workers / row_tiles, 1, tiles);
-    return {tile_rows, tile_columns, columns, ceil_div(tiles, parts) * tile_columns,
+    const int parts = Epilogue::needs_whole_rows ? 1 : tiles;
+    return {tile_rows, tile_columns, columns, tiles / parts * tile_columns,
             static_cast<int>(std::min<std::int64_t>(max_workers, std::int64_t{row_tiles} * parts))};
   }
 

@@ -23,10 +23,22 @@ struct FrameCells {
   int count;
 };
 
+struct alignas(16) ListedCell : Cell {
+  int label;
+};
+
+/// Of a cell's logits: their maximum, the sum of exp(logit - high), and those of its arcs. For their gradient, which
+/// is scale exp(logit - high), with an addend for each arc.
+struct alignas(16) RowTerms {
+  float high, scale;
+  Arcs<float> of_arcs;
+};
+
 /// The cells that a call works on, in the scores' order. Only the device knows how many they are.
 struct CellList {
   FrameCells* frames;  ///< [N,T]
-  Cell* cells;
+  ListedCell* cells;
+  RowTerms* terms;  ///< For each cell, and for the rows that fill the last chunk
   int* count;
 };
 
@@ -40,7 +52,8 @@ struct Chunk {
   int capacity;
 
   __device__ int count() const { return min(max(*list.count - first, 0), capacity); }
-  __device__ Cell cell(int row) const { return list.cells[first + row]; }
+  __device__ RowTerms& terms(int row) const { return list.terms[first + row]; }
+  __device__ const ListedCell& cell(int row) const { return list.cells[first + row]; }
 };
 
 /// In the workspace, with the call's type.
@@ -101,6 +114,12 @@ void list_band(const Lattice& lattice, const CellList& list, Launcher& launcher)
 /// In each frame, from the first to the last cell that matters to the gradient. It also finds `max_d_cost`.
 void list_visited(const Lattice& lattice, const Arcs<float>* d_arcs, const float* d_costs, const CellList& list,
                   Scales* scales, Launcher& launcher);
+
+void terms_to_arcs(const Lattice& lattice, const CellList& list, Arcs<float>* arcs, rna::Normaliser* normalisers,
+                   Launcher& launcher);
+/// `d_arcs` is for a `d_cost` of 1, and the terms are in the scales' unit.
+void arcs_to_terms(const Lattice& lattice, const CellList& list, const Arcs<float>* d_arcs,
+                   const rna::Normaliser* normalisers, const float* d_costs, const Scales* scales, Launcher& launcher);
 
 /// A row for each `shuffled` symbol, with the bias as column H. Symbols that only fill the matrix get a bias of -inf.
 void lay_out_weight(const JointArgs& args, const Matrix& weight, Launcher& launcher);

@@ -177,7 +177,7 @@ void multiply_by_wgmma(const Product& product, const Epilogue& epilogue, Launche
       work.tiling.workers * cluster_blocks, threads, shared_bytes, work, epilogue);
 }
 
-template void multiply_by_wgmma(const Product&, const ToArcs&, Launcher&);
+template void multiply_by_wgmma(const Product&, const ToRowTerms&, Launcher&);
 template void multiply_by_wgmma(const Product&, const ToLogitsGradient&, Launcher&);
 template void multiply_by_wgmma(const Product&, const ToActivationsGradient&, Launcher&);
 template void multiply_by_wgmma(const Product&, const ToWeightSums&, Launcher&);

@@ -101,6 +101,9 @@ bool are_few(const Rows& rows) {
          std::int64_t{Launcher::multiprocessors()} * layer_tuning.softmax_few_packs_per_sm;
 }
 
+/// Writes what smoothing adds to each loss.
+void queue_smoothing(Launcher& launcher, FloatType type, const Rows& rows);
+
 /// False, with nothing queued, if no cluster of this device can hold a row.
 template <class Op>
 bool queue_in_clusters(Launcher& launcher, FloatType type, const Rows& rows);

@@ -45,6 +45,12 @@ struct Rows {
   float* losses = nullptr;
   const float* d_losses = nullptr;
   std::int64_t ignored_target = -1;
+  float target_share = 1;   ///< What smoothing leaves to the target
+  float uniform_share = 0;  ///< What it gives to each class. The losses then start as `queue_smoothing` writes them
+
+  __device__ void store_loss(std::int64_t row, float loss) const {
+    losses[row] = uniform_share != 0 ? losses[row] + loss : loss;
+  }
 
   __device__ std::int64_t target(std::int64_t row) const {
     const std::int64_t given = targets.at(row);
@@ -133,8 +139,8 @@ struct Share {
   /// One thread of each row is its `leader`.
   __device__ void finish(const Rows& rows, std::int64_t row, const SoftmaxState& all, const RowTask& task,
                          bool leader) {
-    if (rows.out != nullptr) store(static_cast<T*>(rows.out) + row * rows.columns, rows.columns, all, task);
-    if (Op::has_targets && leader && rows.losses != nullptr) rows.losses[row] = task.loss(all);
+    if (rows.out != nullptr) store(static_cast<T*>(rows.out) + row * rows.columns, rows, all, task);
+    if (Op::has_targets && leader && rows.losses != nullptr) rows.store_loss(row, task.loss(all));
   }
 
   __device__ void park_terms(int i) const {
@@ -180,10 +186,12 @@ struct Share {
     return mine;
   }
 
-  __device__ void store(T* row, int columns, const SoftmaxState& all, const RowTask& task) {
+  __device__ void store(T* row, const Rows& rows, const SoftmaxState& all, const RowTask& task) {
+    const int columns = rows.columns;
     const int target = task.span.target;
     const float upstream = task.upstream;
     const float scale = all.reciprocal_sum() * upstream;
+    const float of_each = __fmul_rn(upstream, rows.uniform_share);  // The product with the scale is the one to fuse
     const float mean = all.weighted * scale;
     const float terms_scale = Op::keeps_terms ? exp_of_difference(terms_max, all.shift()) * scale : 0;
     for_packs([&, shift = all.shift()](int i, int column) {
@@ -192,11 +200,12 @@ struct Share {
 #pragma unroll
       for (int j = 0; j < n; ++j) {
         results[j] = Op::keeps_terms ? terms[i][j] * terms_scale : exp_of_difference(x[i][j], shift) * scale;
+        if constexpr (Op::has_targets) results[j] -= of_each;
         if constexpr (Op::has_weights) results[j] *= d_y[i][j] - mean;
       }
       if (Op::has_targets && static_cast<unsigned>(target - column) < n) {
 #pragma unroll
-        for (int j = 0; j < n; ++j) results[j] -= column + j == target ? upstream : 0;
+        for (int j = 0; j < n; ++j) results[j] -= column + j == target ? upstream * rows.target_share : 0;
       }
       Pack<T>::of(results).store_within(row, column, columns);
     });

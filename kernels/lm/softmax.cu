@@ -54,7 +54,7 @@ __global__ __launch_bounds__(streaming_threads, min_blocks_per_sm(3)) void strea
   if (threadIdx.x >= warp_lanes) return;
   SoftmaxState all = SoftmaxState::of_list<Op>(of_warps, blockDim.x / warp_lanes);
   all.target_logit = widen(target_logit);
-  if (threadIdx.x == 0) rows.losses[row] = task.loss(all);
+  if (threadIdx.x == 0) rows.store_loss(row, task.loss(all));
 }
 
 template <class T, class Op>
@@ -81,7 +81,9 @@ void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPat
 bool suits_rows(const SoftmaxArgs& args) { return args.inner == 1; }
 
 bool suits_rows(const CrossEntropyArgs& args) {
-  return args.inner == 1 && args.smoothing == 0 && args.class_weights == nullptr && args.probabilities == nullptr;
+  constexpr int min_columns_for_two_passes = 2048;
+  if (args.smoothing != 0 && (args.columns < min_columns_for_two_passes || args.segments != nullptr)) return false;
+  return args.inner == 1 && args.class_weights == nullptr && args.probabilities == nullptr;
 }
 
 template <class Args>
@@ -108,6 +110,7 @@ Status run(const char* call, const Args& args, const Rows& rows, Workspace works
   if (!holds(workspace, bytes_for(args)))
     return {Status::Code::invalid_argument, call, "the workspace is too small or misaligned"};
   Launcher launcher(call, stream);
+  if (rows.losses != nullptr && rows.uniform_share != 0) queue_smoothing(launcher, args.type, rows);
   with_float_type(args.type,
                   [&](auto zero) { queue_rows<decltype(zero), Op>(launcher, args.type, rows, args.path, workspace); });
   return launcher.status();
@@ -131,7 +134,9 @@ Status cross_entropy(const char* call, const CrossEntropyArgs& args, Workspace w
                             .targets = args.targets,
                             .losses = args.losses,
                             .d_losses = args.d_losses,
-                            .ignored_target = args.ignored_target},
+                            .ignored_target = args.ignored_target,
+                            .target_share = 1 - args.smoothing,
+                            .uniform_share = args.smoothing != 0 ? args.smoothing / args.columns : 0},
                            workspace, stream);
 }
 

@@ -103,7 +103,7 @@ __global__ void losses_kernel(Rows rows, Pieces pieces) {
   const std::int64_t row = blockIdx.x;
   const int in_row = pieces.cut.pieces;
   const SoftmaxState all = SoftmaxState::of_list<CrossEntropy>(pieces.posted + row * in_row, in_row);
-  if (threadIdx.x == 0) rows.losses[row] = RowTask::of<CrossEntropy>(rows, row).loss(all);
+  if (threadIdx.x == 0) rows.store_loss(row, RowTask::of<CrossEntropy>(rows, row).loss(all));
 }
 
 void lay_out(Pieces& pieces, Arena& arena) {

@@ -1,7 +1,5 @@
 // The module `assay._kernels`: the library's C interface, with tensors in the place of pointers.
 
-#include <nanobind/ndarray.h>
-
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -12,6 +10,7 @@
 #include <string>
 
 #include "assay/kernels.h"
+#include "python/native/replay.hpp"
 
 namespace assay::python {
 namespace {
@@ -157,6 +156,7 @@ void bind_library(nb::module_& module) {
   bind_op(module, "binary_gemm_sign", assay_binary_gemm_sign);
   bind_op(module, "xnor_matmul", assay_xnor_matmul);
   bind_minhash(module);
+  bind_replayer(module);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ import functools
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -49,45 +49,55 @@ def step_of(function: Callable[..., Any], tensors: list[Tensor], trains: bool) -
     return lambda: torch.autograd.grad(output(), learnt, upstream)
 
 
-def microseconds(step: Callable[[], object]) -> float:
-    return 1000 * float(do_bench(step, warmup=2, rep=8, return_mode="median"))
+def microseconds(steps: list[Callable[[], object]], rounds: int = 5) -> list[float]:
+    """They take turns, since the host's speed drifts."""
+    times = [[do_bench(each, warmup=1, rep=4, return_mode="median") for each in steps] for _ in range(rounds)]
+    return [1000 * statistics.median(each) for each in zip(*times, strict=True)]
 
 
-def host_microseconds(step: Callable[[], object], repeats: int = 5) -> float:
+def host_microseconds(step: Callable[[], object]) -> float:
     times = []
     torch.cuda.synchronize()
-    for _ in range(repeats):
+    for _ in range(7):
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
     return 1e6 * statistics.median(times)
 
 
-def speedup_of(call: Call, is_compiled: bool) -> float | None:
+class Times(NamedTuple):
+    ours: float
+    theirs: float
+    floor: float
+    """Of an operator that does nothing, for a call with a backward pass."""
+    is_gpu_bound: bool
+
+
+def times_of(call: Call, is_compiled: bool) -> Times | None:
     tensors, functions = call.draw(), [each for each in (call.ours, call.theirs) if each]
     if is_compiled:
         torch.compiler.reset()
         functions = [torch.compile(each, dynamic=False) for each in functions]
     steps = [step_of(each, tensors, call.trains) for each in functions]
-    times, on_host = list(map(microseconds, steps)), list(map(host_microseconds, steps))
-    speedup = times[1] / times[0] if call.theirs else None
+    empty = [step_of(Nothing.apply, [torch.ones(8, device="cuda")], True)] if call.trains else []
+    times, on_host = microseconds(steps + empty), list(map(host_microseconds, steps))
+    floor = times.pop() if empty else 0
     figures = "".join(f"{total:10.1f} ({host:5.0f})" for total, host in zip(times, on_host, strict=True))
-    print(f"{call.title + ' train' * call.trains:68}{figures}{f'{speedup:8.2f}' if speedup else ''}", flush=True)
-    return speedup
+    ratio = f"{times[1] / times[0]:8.2f}" if call.theirs else " " * 26
+    print(f"{call.title + ' train' * call.trains:68}{figures}{ratio}{f'{floor:8.0f}' if floor else ''}", flush=True)
+    return Times(times[0], times[1], floor, times[0] > 1.5 * max(on_host)) if call.theirs else None
 
 
 def compare(title: str, calls: list[Call], is_compiled: bool = False) -> None:
-    print(f"\n{title:68}{'ours, us (host)':>18}{'theirs':>18}{'ratio':>8}")
-    speedups = [each for call in calls if (each := speedup_of(call, is_compiled))]
-    slower = [sum(each < 1 / limit for each in speedups) for limit in (1.1, 1.25)]
-    mean = statistics.geometric_mean(speedups)
-    print(f"{len(speedups)} calls, {mean:.2f} times as fast; {slower[0]} over 10% slower, {slower[1]} over 25%")
-
-
-def print_autograds_floor() -> None:
-    for name, function in ("in Python, which does nothing", Nothing.apply), ("of PyTorch's", torch.neg):
-        step = step_of(function, [torch.ones(8, device="cuda")], True)
-        print(f"An operator {name}, with backward: {microseconds(step):.1f} us ({host_microseconds(step, 99):.0f})")
+    print(f"\n{title:68}{'ours, us (host)':>18}{'theirs':>18}{'ratio':>8}{'empty':>8}")
+    found = [each for call in calls if (each := times_of(call, is_compiled))]
+    speedups = [each.theirs / each.ours for each in found]
+    slower = [each for each in found if each.ours > (1.1 if each.is_gpu_bound else 1.25) * each.theirs]
+    print(
+        f"{len(found)} calls: {statistics.geometric_mean(speedups):.2f} times as fast in the geometric mean, and "
+        f"{statistics.median(speedups):.2f} in the median. {len(slower)} are slower by 25%, or by 10% "
+        f"where the GPU is the limit; {sum(each.floor > 0 for each in slower)} of those have a backward pass"
+    )
 
 
 def print_minhash_times() -> None:
@@ -110,7 +120,6 @@ def main() -> None:
     compare("Eager", calls)
     if options.seeds:
         compare("Eager, newly drawn", [call for seed in options.seeds for call in drawn(seed)])
-    print_autograds_floor()
     print_minhash_times()
     if options.compiled:
         compare("Compiled", calls[:: options.compiled], is_compiled=True)

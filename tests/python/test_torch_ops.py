@@ -172,6 +172,30 @@ def test_strided_inputs_give_the_same_bits(case):
 
 @gpu
 @each_case
+def test_later_calls_of_the_same_sizes_follow_their_own_values(case):
+    for stream in [torch.cuda.current_stream()] * 3 + [torch.cuda.Stream()]:
+        with torch.cuda.stream(stream):
+            tensors = case.draw("cuda", torch.float32)
+            with OurCalls():  # Under which every call runs the operator's own code
+                wanted = results(case.ours, tensors)
+            assert_close(results(case.ours, tensors), wanted, rtol=0, atol=0)
+
+
+@gpu
+def test_a_later_call_is_not_taken_for_one_with_twins_other_strides_or_other_options():
+    x, y = torch.rand(2, 6, 6, device="cuda")
+    k = torch.tensor(0)
+    for _ in range(3):
+        assert_close(ops.cross_entropy(x, x), F.cross_entropy(x, x))
+        assert_close(ops.sort(x).values, x.sort().values)
+        assert_close(ops.topk(x, k.add_(1)).values, x.topk(int(k)).values)
+    assert_close(ops.cross_entropy(x, y), F.cross_entropy(x, y))
+    assert_close(ops.sort(x.T).values, x.T.sort().values)
+    assert_close(ops.sort(x, descending=True).values, x.sort(descending=True).values)
+
+
+@gpu
+@each_case
 def test_a_graph_replays_it_on_new_values(case):
     tensors, others = case.draw("cuda", torch.float32), case.draw("cuda", torch.float32)
     wanted, graph = results(case.ours, others), torch.cuda.CUDAGraph()

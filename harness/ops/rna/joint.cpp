@@ -59,7 +59,7 @@ class JointSample {
   void write_cost(const Call& call) const {
     call[joint_.costs].set(number_, posteriors_.cost);
     if (const Tensor magnitudes = call.magnitude(joint_.costs))
-      magnitudes.set(number_, cost_magnitude(loss_, posteriors_, network_.logits_magnitude()));
+      magnitudes.set(number_, cost_magnitude(loss_, posteriors_, network_.logits_magnitude(logits_)));
   }
 
   void add_gradients(const Call& call) const {
@@ -71,7 +71,7 @@ class JointSample {
     if (!call.magnitude(joint_.weight.grad())) return;
 
     Doubles magnitudes = Doubles::Zero(logits_.rows(), logits_.cols());
-    gradient_magnitudes(loss_, posteriors_, d_cost, network_.logits_magnitude(), magnitudes.data());
+    gradient_magnitudes(loss_, posteriors_, d_cost, network_.logits_magnitude(logits_), magnitudes.data());
     loss_.for_each_cell([&](Eigen::Index t, Eigen::Index u) {
       // The contract lets these be left out. Rounding may decide for one near the limit.
       if (posteriors_.blank(t, u) + posteriors_.label(t, u) < 2 * kernels::joint_least_posterior)

@@ -138,9 +138,11 @@ struct FirstK {
     std::vector<std::int64_t> numbers(static_cast<int>(kernels::last_sort_method) + 1);
     std::iota(numbers.begin(), numbers.end(), 0);
     const std::int64_t lines = element_count(without_axis(in.x.shape(), in.axis));
+    const bool is_strided = element_count({in.x.shape().begin() + in.axis + 1, in.x.shape().end()}) > 1;
     declare("tuned", SortMethod::automatic).tune("method", numbers).constraint([=](const Configuration& chosen) {
       constexpr int max_lines_in_turn = 64;  // Of more, it would take too long to time
       const auto method = static_cast<SortMethod>(chosen.at("method"));
+      if (is_strided && (method == SortMethod::network || method == SortMethod::cluster_maximum)) return false;
       return objection(method) == nullptr && (method != SortMethod::onesweep || lines <= max_lines_in_turn);
     });
     constexpr kernels::SelectionTuning shipped;

@@ -71,7 +71,7 @@ def _run_backward(logits: Tensor, target: Tensor, weight: Tensor | None, *others
     losses, given = _described(logits, target, weight)
     require_gradient_like(d_loss, losses if reduction == "none" else (), d_loss.dtype, logits)
     dense = given[4]
-    d_logits = empty(dense, dense.shape, dense.dtype) if dense.is_contiguous() else torch.empty_like(dense)
+    d_logits = empty(dense, dense.shape, dense.dtype, None if dense.is_contiguous() else dense.stride())
     d_target = empty(logits, target.shape if wants_target else (0,), logits.dtype)
     how = smoothing, ignore_index, REDUCTIONS[reduction], float_type(d_loss.dtype, "gradient")
     outputs = d_logits, d_target if wants_target else None
@@ -128,7 +128,7 @@ def cross_entropy(
         if target.dtype != input.dtype:
             common = torch.promote_types(input.dtype, target.dtype)
             input, target = input.to(common), target.to(common)
-    if _class_axis_in_memory(input, target) is None:  # Outside the operator, so that one copy serves both passes
-        input = input.contiguous()
+    if not input.is_contiguous() and _class_axis_in_memory(input, target) is None:
+        input = input.contiguous()  # Outside the operator, so that one copy serves both passes
     dtype = torch.float32 if torch.is_autocast_enabled() else input.dtype
     return _cross_entropy(input, target, weight, float(label_smoothing), ignore_index, reduction, dtype)[0]

@@ -15,6 +15,7 @@ from assay._torch_private import (
     is_in_functorch_transform,
     is_in_jit_trace,
 )
+from assay.torch._replaying import replaying
 
 Function = Callable[..., Any]
 
@@ -46,10 +47,10 @@ def operator(
     The dispatcher takes longer than a launch does, so that function leaves it out where nothing is watching. It then
     calls `run_directly`, which is `run` by default.
     """
-    run_directly = run_directly or run
     name = _REGISTRY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
     registered = getattr(torch.ops.assay, name).default
     tensor_count = schema.partition("->")[0].count("Tensor")
+    run_directly = replaying(run_directly or run, tensor_count)
 
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.set_materialize_grads(False)

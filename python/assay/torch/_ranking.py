@@ -84,7 +84,7 @@ _sort = operator("sort(Tensor input, int dim, bool descending) -> (Tensor, Tenso
 
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> torch.return_types.topk:
     """As `torch.topk`. The result is always sorted, and the lower index wins a tie."""
-    return torch.return_types.topk(_topk(input, k, dim, largest))
+    return torch.return_types.topk(_topk(input, int(k) if isinstance(k, Tensor) else k, dim, largest))
 
 
 def sort(
