@@ -61,7 +61,7 @@ add_executable(assay_tests
   kernels/gpu_test.cpp
   support/process.cpp support/sandbox.cpp
   unit/bound_test.cpp unit/codec_test.cpp unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp
-  unit/recipes_test.cpp unit/report_writer_test.cpp unit/tensor_file_test.cpp
+  unit/recipes_test.cpp unit/report_writer_test.cpp unit/sort_choice_test.cpp unit/tensor_file_test.cpp
   verdicts/arithmetic_test.cpp verdicts/edges_test.cpp verdicts/rates_test.cpp verdicts/reuse_test.cpp
   verdicts/types_test.cpp
   verdicts/verdicts.cpp)

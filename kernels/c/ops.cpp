@@ -29,7 +29,7 @@ assay_status assay_sort(assay_launch* launch, assay_float_type type, int64_t out
                       .k = k,
                       .x = x,
                       .values = values,
-                      .indices = indices};
+                      .indices = Indices(indices)};
   return c::run(launch, type, args, sort, sort_workspace_bytes);
 }
 
@@ -44,7 +44,7 @@ assay_status assay_sort_integers(assay_launch* launch, int bytes, int is_signed,
                              .k = k,
                              .x = x,
                              .values = values,
-                             .indices = indices};
+                             .indices = Indices(indices)};
   return c::run(launch, ASSAY_F32, args, sort_integers, sort_integers_workspace_bytes);
 }
 

@@ -27,8 +27,10 @@ struct Lines {
 /// The fastest first. One of them takes any lines on any device, and `automatic` fills the rest.
 using Preferences = std::array<SortMethod, 4>;
 
+using Feature = double Lines::*;
+
 struct Node {
-  double Lines::*feature;  ///< Null in a leaf
+  Feature feature;  ///< Null in a leaf
   double limit;
   int above;  ///< The node for what exceeds the limit. The next one is for the rest
   Preferences preferences;
@@ -37,7 +39,7 @@ struct Node {
 using L = Lines;
 using M = SortMethod;
 
-constexpr Node up_to(double Lines::*feature, double limit, int above) { return {feature, limit, above, {}}; }
+constexpr Node up_to(Feature feature, double limit, int above) { return {feature, limit, above, {}}; }
 
 template <class... Methods>
 constexpr Node prefer(Methods... methods) {

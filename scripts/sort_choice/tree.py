@@ -43,7 +43,7 @@ def roundest_between(low: float, high: float) -> float:
 
 
 def _splits(features: Array, costs: Array) -> list[tuple[float, int, float]]:
-    """For each feature, the least cost that a limit leaves on both sides, the feature, and that limit. The best come first."""
+    """For each feature, the best first: the least cost that a limit leaves, the feature, and that limit."""
     found = []
     for feature, values in enumerate(features.T):
         order = values.argsort()
@@ -61,7 +61,8 @@ def _grown(features: Array, costs: Array, fallback: int, looks_ahead: bool) -> N
     ranked = [int(each) + 1 for each in totals.argsort(kind="stable")]
     leaf = Node(totals.min() + LEAF_COST, (*ranked[: min(ranked.index(fallback), MAX_PREFERENCES - 1)], fallback))
 
-    def split_at(feature: int, limit: float, deeply: bool) -> Node:
+    def split_at(choice: tuple[float, int, float], deeply: bool) -> Node:
+        _, feature, limit = choice
         is_above = features[:, feature] > limit
         children = tuple(_grown(features[side], costs[side], fallback, deeply) for side in (~is_above, is_above))
         return Node(sum(each.cost for each in children), (), feature, limit, children)
@@ -69,8 +70,8 @@ def _grown(features: Array, costs: Array, fallback: int, looks_ahead: bool) -> N
     choices = _splits(features, costs) if totals.min() > LEAF_COST else []
     if not choices or (not looks_ahead and choices[0][0] > 0.999 * totals.min()):
         return leaf
-    best = min(choices, key=lambda each: split_at(*each[1:], False).cost) if looks_ahead else choices[0]
-    return min(leaf, split_at(*best[1:], looks_ahead), key=lambda each: each.cost)
+    best = min(choices, key=lambda each: split_at(each, False).cost) if looks_ahead else choices[0]
+    return min(leaf, split_at(best, looks_ahead), key=lambda each: each.cost)
 
 
 def fit(shapes: Timed, fallback: int) -> Node:

@@ -80,7 +80,7 @@ def report(title: str, loss: Callable[..., Any], network: list[Tensor], sequence
     before = torch.cuda.memory_allocated()
     try:
         value, peak = float(step()), torch.cuda.max_memory_allocated() - before
-    except (ImportError, torch.OutOfMemoryError) as error:
+    except Exception as error:  # A peer may be missing, broken by a newer package, or out of memory
         return print(f"{title:44} {str(error)[:60]}")
     milliseconds = do_bench(step, warmup=100, rep=400, return_mode="median")
     print(f"{title:44} {milliseconds:8.2f} ms {peak / 2**30:7.2f} GiB beyond its inputs, loss {value:.3f}", flush=True)

@@ -180,7 +180,7 @@ def drawn(seed: int) -> Iterator[Call]:
     yield embedding((pick([100_000, 4_000_000]), pick([16, 64, 128])), pick([2048, 65536, 262144]), F32, usual()[1])
     yield transducer(ops.rnnt_loss, torchaudio.functional.rnnt_loss, speech(), usual()[1])
     yield transducer(ops.rnnt_loss, torchaudio.functional.rnnt_loss, speech(), True)
-    yield transducer(pick([ops.rna_loss, warp_rna.rna_loss]), None, speech(), usual()[1])
+    yield transducer(ops.rna_loss if pick([True, False]) else warp_rna.rna_loss, None, speech(), usual()[1])
     yield joint(ops.rnnt_joint_loss, speech(), pick([320, 512, 640]), usual()[1])
     yield joint(ops.rna_joint_loss, speech(), pick([320, 512, 640]), usual()[1])
     yield from binary_products(pick([16, 256, 4096]), pick(WIDTHS), pick(WIDTHS), pick([F16, BF16]))

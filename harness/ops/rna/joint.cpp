@@ -58,7 +58,7 @@ class JointSample {
 
   void write_cost(const Call& call) const {
     call[joint_.costs].set(number_, posteriors_.cost);
-    if (const Tensor magnitudes = call.magnitude(joint_.costs))
+    if (const Tensor& magnitudes = call.magnitude(joint_.costs))
       magnitudes.set(number_, cost_magnitude(loss_, posteriors_, network_.logits_magnitude(logits_)));
   }
 

@@ -18,12 +18,13 @@ def _shape_of_losses(logits: Tensor) -> tuple[int, ...]:
 
 def _class_axis_in_memory(logits: Tensor, target: Tensor) -> int | None:
     """Where the classes lie among the other axes, which must keep their order. None if the logits need a copy."""
+    rank: int = logits.dim()
     if logits.is_contiguous():
-        return min(logits.dim() - 1, 1)
-    if logits.dim() < 2 or target.is_floating_point():
+        return min(rank - 1, 1)
+    if rank < 2 or target.is_floating_point():
         return None
     if logits.movedim(1, -1).is_contiguous():
-        return logits.dim() - 1
+        return rank - 1
     return 0 if logits.transpose(0, 1).is_contiguous() else None
 
 
