@@ -30,6 +30,12 @@ class JointNetwork {
     slopes_ = activations_.unaryExpr([=](Scalar y) -> Scalar { return !is_relu ? 1 - y * y : y > 0 ? 1 : 0; });
   }
 
+  /// As a network of that type stores them.
+  template <class Narrow>
+  void round_activations() {
+    activations_ = activations_.unaryExpr([](Scalar y) { return static_cast<Scalar>(Narrow(static_cast<float>(y))); });
+  }
+
   [[nodiscard]] Matrix<Scalar> logits() const {
     return product(activations_, oriented(weight_, true)).rowwise() + bias_;
   }

@@ -145,9 +145,9 @@ TEST_F(OnGpu, TheLibrarysSelectionIsRightWithEveryTuning) {
       R"({"op": "topk", "params": {"shape": "3x70001", "k": 40}, "timing": {"enabled": true, "max_samples": 2}})");
   ASSERT_THAT(assay({"tune", "config.json", "--exhaustive"}), Exits(0));
   const Json tuned = report("assay-tuning.json");
-  EXPECT_THAT(each(tuned, "variant"), ElementsAre("queue", "radix_select", "tournament"));
+  EXPECT_THAT(each(tuned, "variant"), ElementsAre("tuned", "queue", "radix_select", "tournament"));
   for (const Json& entry : tuned.at("cases")) {
-    EXPECT_EQ(entry.at("tuning").at("attempts").size(), 64U);
+    EXPECT_EQ(entry.at("tuning").at("attempts").size(), entry.at("variant") == "tuned" ? 9U : 64U);
     for (const Json& attempt : entry.at("tuning").at("attempts")) EXPECT_FALSE(attempt.contains("reason")) << attempt;
   }
 }

@@ -1,7 +1,9 @@
 """The transducer losses with their joint network, beside the same network in PyTorch."""
 
+import inspect
 import math
 import runpy
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,44 @@ def test_the_references_values_are_pytorchs(project, activation):
     project.assay(0, "run", "config.json")
     for case in project.report()["cases"]:
         assert {each["name"]: each["status"] for each in case["checks"]}["expected"] == "pass"
+
+
+IN_F16 = """
+    import torch
+    import assay
+
+    def rounded(x):
+        return x + (x.half().double() - x).detach()
+
+    def declare(name, d_logits_scale):
+        @assay.extend("rnnt_joint_loss", name, compute="f16")
+        def variant(encoder, predictor, weight, bias, frame_lengths, label_lengths, labels, blank):
+            hidden = rounded((encoder.double()[:, :, None] + predictor.double()[:, None]).relu())
+            logits = hidden @ weight.double().T + bias.double()
+            logits = logits.detach() + (logits - logits.detach()) * d_logits_scale
+            return costs(logits.log_softmax(-1), labels, frame_lengths, label_lengths, blank, 0).float()
+
+    declare("right", 1)
+    declare("wrong", 1.05)
+"""
+
+
+def test_the_bound_allows_for_rounded_activations_and_for_no_more(project):
+    """With these logits, that rounding changes which path is likely."""
+    project.write("plugin.py", textwrap.dedent(IN_F16) + inspect.getsource(transducers.costs))
+    sizes = {"batch": 31, "max_frames": 8, "max_labels": 5, "hidden": 1, "vocab": 131, "blank": 2, "lengths": "ragged"}
+    experiment = {
+        "op": "rnnt_joint_loss",
+        "dtype": "f16",
+        "passes": ["train"],
+        "variants": ["right", "wrong"],
+        "seed": 6,
+    }
+    project.config(experiment | {"params": sizes | {"activation": "relu", "data": "wide"}})
+    project.assay(1, "run", "config.json", "--plugin", "plugin.py")
+    right, wrong = project.report()["cases"]
+    assert right["status"] == "pass"
+    assert {each["name"]: each["status"] for each in wrong["checks"]}["gradient"] == "fail"
 
 
 @gpu

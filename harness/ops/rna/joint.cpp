@@ -23,7 +23,8 @@ struct JointLoss {
 /// What the hooks capture.
 struct Joint {
   bool labels_take_frames, is_relu;
-  std::int64_t blank;
+  DType type;
+  std::int64_t blank, gradient_terms;
   TensorRef encoder, predictor, weight, bias, frame_lengths, label_lengths, labels, costs;
 };
 
@@ -33,10 +34,16 @@ Eigen::Map<Doubles> first_rows(const Tensor& tensor, std::int64_t sample, std::i
 
 Eigen::Map<Doubles> whole_matrix(const Tensor& tensor) { return {tensor.data<double>(), tensor.dim(0), tensor.dim(1)}; }
 
+Doubles logits_of(Network& network, DType of_activations) {
+  if (of_activations == DType::f16) network.round_activations<Eigen::half>();
+  if (of_activations == DType::bf16) network.round_activations<Eigen::bfloat16>();
+  return network.logits();
+}
+
 /// One sample's network and loss, without its padding.
 class JointSample {
  public:
-  JointSample(const Joint& joint, const Call& call, std::int64_t number)
+  JointSample(const Joint& joint, const Call& call, std::int64_t number, DType of_activations = DType::f64)
       : joint_(joint),
         number_(number),
         frames_(call[joint.frame_lengths].data<std::int32_t>()[number]),
@@ -44,7 +51,7 @@ class JointSample {
         network_(first_rows(call[joint.encoder], number, frames_),
                  first_rows(call[joint.predictor], number, positions_), whole_matrix(call[joint.weight]),
                  as_row(call[joint.bias]).matrix(), joint.is_relu),
-        logits_(network_.logits()),
+        logits_(logits_of(network_, of_activations)),
         loss_({.scores = logits_.data(),
                .labels = call[joint.labels].rows(number, 1).data<std::int32_t>(),
                .frames = frames_,
@@ -65,8 +72,7 @@ class JointSample {
   void add_gradients(const Call& call) const {
     if (!std::isfinite(posteriors_.cost)) return;
     const double d_cost = call[joint_.costs.grad()].at(number_);
-    Doubles d_logits = Doubles::Zero(logits_.rows(), logits_.cols());
-    loss_.gradient(posteriors_, d_cost, d_logits.data());
+    const Doubles d_logits = logits_gradient(d_cost);
     add(network_.gradients(d_logits), [&](const TensorRef& input) { return call[input.grad()]; });
     if (!call.magnitude(joint_.weight.grad())) return;
 
@@ -78,13 +84,33 @@ class JointSample {
         magnitudes.row(t * positions_ + u) += d_logits.row(t * positions_ + u).cwiseAbs() * 0x1p21;
     });
     add(network_.gradient_magnitudes(magnitudes), [&](const TensorRef& input) { return call.magnitude(input.grad()); });
+    if (joint_.type != DType::f32) allow_rounded_activations(call, network_.gradients(d_logits), d_cost);
   }
 
  private:
+  [[nodiscard]] Doubles logits_gradient(double d_cost) const {
+    Doubles d_logits = Doubles::Zero(logits_.rows(), logits_.cols());
+    loss_.gradient(posteriors_, d_cost, d_logits.data());
+    return d_logits;
+  }
+
+  /// Where logits are in the thousands, the contract's rounding of the activations can make another path the likely
+  /// one, which a few noisy runs may not show. This adds the magnitude whose bound is what that very rounding changes.
+  void allow_rounded_activations(const Call& call, const Network::Gradients& exact, double d_cost) const {
+    const JointSample rounded(joint_, call, number_, joint_.type);
+    if (!std::isfinite(rounded.posteriors_.cost)) return;
+    const Network::Gradients other = rounded.network_.gradients(rounded.logits_gradient(d_cost));
+    const double per_error = 0x1p21 / std::sqrt(static_cast<double>(joint_.gradient_terms));
+    const auto between = [&](const auto& a, const auto& b) { return ((a - b).cwiseAbs() * per_error).eval(); };
+    add({between(exact.encoder, other.encoder), between(exact.predictor, other.predictor),
+         between(exact.weight, other.weight), between(exact.bias, other.bias)},
+        [&](const TensorRef& input) { return call.magnitude(input.grad()); });
+  }
+
   template <class Target>
   void add(const Network::Gradients& own, Target target_for) const {
-    first_rows(target_for(joint_.encoder), number_, frames_) = own.encoder;
-    first_rows(target_for(joint_.predictor), number_, positions_) = own.predictor;
+    first_rows(target_for(joint_.encoder), number_, frames_) += own.encoder;
+    first_rows(target_for(joint_.predictor), number_, positions_) += own.predictor;
     whole_matrix(target_for(joint_.weight)) += own.weight;
     as_row(target_for(joint_.bias)) += own.bias.array();
   }
@@ -118,10 +144,11 @@ Joint declare_network(OpBuilder& op, bool labels_take_frames) {
   op.reference_holds({batch, frames, std::int64_t{max_labels} + 1, std::max<std::int64_t>(hidden, vocab)});
   const std::int64_t terms = std::int64_t{frames} + std::int64_t{max_labels} + std::int64_t{hidden};
   const TensorRef costs = op.output("costs", {batch}, DType::f32).scale(Scale::reference).terms(terms);
+  const std::int64_t gradient_terms = terms + std::int64_t{vocab};
   for (const TensorRef& input : {encoder, predictor, weight, bias})
-    input.grad().scale(Scale::reference).terms(terms + std::int64_t{vocab});
-  return {labels_take_frames, is_relu,        blank,  encoder, predictor, weight, bias,
-          lengths.frames,     lengths.labels, labels, costs};
+    input.grad().scale(Scale::reference).terms(gradient_terms);
+  return {labels_take_frames, is_relu,        op.dtype(), blank, gradient_terms, encoder, predictor, weight, bias,
+          lengths.frames,     lengths.labels, labels,     costs};
 }
 
 Work least_products(const Joint& joint, const Call& call) {
