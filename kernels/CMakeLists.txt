@@ -17,7 +17,7 @@ set(tensor_sources
   select/ranking_choice.cu select/sort.cu select/tournament.cu select/warp_sort.cu
   select/gradient.cu select/integer_sort.cu select/threshold_select.cu)
 set(lm_sources
-  lm/activations.cu lm/dropout.cu lm/embedding.cu lm/linear.cu lm/losses.cu lm/ngram_lm.cu lm/row_groups.cu
+  lm/activations.cu lm/dropout.cu lm/embedding.cu lm/embedding_lookup.cu lm/linear.cu lm/losses.cu lm/ngram_lm.cu lm/row_groups.cu
   lm/segment_products.cu lm/segment_weights.cu lm/segments.cu lm/softmax.cu lm/softmax_clusters.cu
   lm/smoothing.cu lm/softmax_lines.cu lm/softmax_pieces.cu)
 

@@ -67,7 +67,7 @@ def _gradients(context: Any, d_values: Tensor) -> tuple[Tensor]:
     return (_backward(*context.saved_tensors, d_values, context.length, context.dim),)
 
 
-def _keep_sizes(context: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+def _keep_for_gathering(context: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     context.save_for_backward(inputs[0])
     context.dim = inputs[3]
 
@@ -75,7 +75,7 @@ def _keep_sizes(context: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 _backward = operator(
     "sort_backward(Tensor indices, Tensor gradient, SymInt length, int dim) -> Tensor",
     _run_backward,
-    Derivative(_keep_sizes, lambda context, d_x: (None, d_x.gather(context.dim, *context.saved_tensors))),
+    Derivative(_keep_for_gathering, lambda context, d_x: (None, d_x.gather(context.dim, *context.saved_tensors))),
 )
 _DERIVATIVE = Derivative(_keep_indices, _gradients)
 _topk = operator("topk(Tensor input, SymInt k, int dim, bool largest) -> (Tensor, Tensor)", _first_k, _DERIVATIVE)
