@@ -73,7 +73,8 @@ class JointSample {
     if (!std::isfinite(posteriors_.cost)) return;
     const double d_cost = call[joint_.costs.grad()].at(number_);
     const Doubles d_logits = logits_gradient(d_cost);
-    add(network_.gradients(d_logits), [&](const TensorRef& input) { return call[input.grad()]; });
+    const Network::Gradients gradients = network_.gradients(d_logits);
+    add(gradients, [&](const TensorRef& input) { return call[input.grad()]; });
     if (!call.magnitude(joint_.weight.grad())) return;
 
     Doubles magnitudes = Doubles::Zero(logits_.rows(), logits_.cols());
@@ -84,7 +85,7 @@ class JointSample {
         magnitudes.row(t * positions_ + u) += d_logits.row(t * positions_ + u).cwiseAbs() * 0x1p21;
     });
     add(network_.gradient_magnitudes(magnitudes), [&](const TensorRef& input) { return call.magnitude(input.grad()); });
-    if (joint_.type != DType::f32) allow_rounded_activations(call, network_.gradients(d_logits), d_cost);
+    if (joint_.type != DType::f32) allow_rounded_activations(call, gradients, d_cost);
   }
 
  private:
