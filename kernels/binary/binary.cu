@@ -18,17 +18,17 @@ const char* size_fault(std::int64_t m, std::int64_t n, std::int64_t k) {
   return m * n > std::int64_t{1} << 40 ? "m n must be at most 2^40" : nullptr;
 }
 
-bool may_take_wgmma(BinaryPath path, std::int64_t m, std::int64_t k) {
-  const bool wanted = path == BinaryPath::wgmma || (path == BinaryPath::automatic && m > thin_rows);
+bool may_take_wgmma(BinaryPath path, std::int64_t m, std::int64_t n, std::int64_t k) {
+  const bool wanted = path == BinaryPath::wgmma || (path == BinaryPath::automatic && m > thin_rows && !is_small(m, n));
   return wanted && k > 0 && packed_words(k) <= max_wgmma_words;
 }
 
 void reserve_for_product(Arena& arena, BinaryPath path, std::int64_t m, std::int64_t n, std::int64_t k) {
-  if (may_take_wgmma(path, m, k)) WgmmaScratch(arena, m + n, static_cast<int>(packed_words(k)));
+  if (may_take_wgmma(path, m, n, k)) WgmmaScratch(arena, m + n, static_cast<int>(packed_words(k)));
 }
 
 void multiply(const Product& product, BinaryPath path, Arena& arena, Launcher& launcher) {
-  if (may_take_wgmma(path, product.m, product.k) && binary_path_runs(BinaryPath::wgmma, product.k)) {
+  if (may_take_wgmma(path, product.m, product.n, product.k) && binary_path_runs(BinaryPath::wgmma, product.k)) {
     multiply_by_wgmma(product, WgmmaScratch(arena, product.m + product.n, product.words), launcher);
   } else if (path != BinaryPath::cuda_cores && binary_path_runs(BinaryPath::mma, product.k)) {
     multiply_by_mma(product, launcher);
@@ -114,7 +114,7 @@ Status gemm(const char* call, const BinaryGemmArgs& args, bool signs, Workspace 
 
 bool binary_path_runs(BinaryPath path, std::int64_t k) {
   if (path == BinaryPath::wgmma)
-    return may_take_wgmma(path, 0, k) && compute_capability() == 90 && shared_memory_limit() >= wgmma_shared_bytes;
+    return may_take_wgmma(path, 0, 0, k) && compute_capability() == 90 && shared_memory_limit() >= wgmma_shared_bytes;
   return path != BinaryPath::mma || (compute_capability() >= 75 && compute_capability() <= 90);
 }
 

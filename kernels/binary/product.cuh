@@ -56,6 +56,7 @@ void pack_columns(FloatType type, const void* x, std::int64_t rows, std::int64_t
 void multiply_on_cuda_cores(const Product& product, Launcher& launcher);
 
 inline constexpr int thin_rows = tuning.max_thin_rows;
+inline bool is_small(std::int64_t m, std::int64_t n) { return m * n <= tuning.max_small_results; }
 void multiply_by_mma(const Product& product, Launcher& launcher);
 
 /// The wgmma path hands its counts on in 16 bits.

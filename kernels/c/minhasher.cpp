@@ -23,6 +23,14 @@ assay_status allocating(const char* call, Body body) {
   }
 }
 
+assay_status hash_rows(const char* call, assay_minhasher* hasher, const HostCsr& matrix, Indices hashes,
+                       int64_t* refused_row) {
+  if (hasher == nullptr) return c::refusal(call, "hasher is null");
+  const assay_status status = allocating(call, [&] { return hasher->hash(matrix, hashes); });
+  if (refused_row != nullptr) *refused_row = hasher->refused_row();
+  return status;
+}
+
 }  // namespace
 
 assay_status assay_datasketch_tables(int64_t dim, int64_t samples, uint32_t seed, float* tables) {
@@ -59,12 +67,13 @@ assay_status assay_minhasher_create(int64_t dim, int64_t samples, const float* t
 
 assay_status assay_minhasher_hash(assay_minhasher* hasher, int64_t rows, int64_t nnz, const float* weights,
                                   const int32_t* cols, const int64_t* row_ptr, int32_t* hashes, int64_t* refused_row) {
-  if (hasher == nullptr) return c::refusal(__func__, "hasher is null");
-  const assay_status status = allocating(__func__, [&] {
-    return hasher->hash({.rows = rows, .nnz = nnz, .weights = weights, .cols = cols, .row_ptr = row_ptr}, hashes);
-  });
-  if (refused_row != nullptr) *refused_row = hasher->refused_row();
-  return status;
+  return hash_rows(__func__, hasher, {rows, nnz, weights, cols, row_ptr}, hashes, refused_row);
+}
+
+assay_status assay_minhasher_hash_wide(assay_minhasher* hasher, int64_t rows, int64_t nnz, const float* weights,
+                                       const int32_t* cols, const int64_t* row_ptr, int64_t* hashes,
+                                       int64_t* refused_row) {
+  return hash_rows(__func__, hasher, {rows, nnz, weights, cols, row_ptr}, hashes, refused_row);
 }
 
 void assay_minhasher_destroy(assay_minhasher* hasher) { delete hasher; }

@@ -43,18 +43,13 @@ __global__ void each_kernel(Reduction reduction, const float* losses, Outputs ou
 /// one block ends the work.
 __global__ __launch_bounds__(threads) void total_kernel(Reduction reduction, const float* losses, double2* partials,
                                                         int partial_count, Outputs outputs) {
-  __shared__ double2 of_warps[threads / warp_lanes];
   launch_dependent_grids();
   grid_dependency_sync();
   double2 sums = threadIdx.x < partial_count ? partials[threadIdx.x] : double2{};
 #pragma unroll least_each
   for (std::int64_t i = thread_number(); i < reduction.count && partial_count == 0; i += gridDim.x * threads)
     sums = {sums.x + per_length(reduction, i, losses[i]), sums.y + weight_of(reduction, i)};
-  sums = {sum_lanes(sums.x), sum_lanes(sums.y)};
-  if (threadIdx.x % warp_lanes == 0) of_warps[threadIdx.x / warp_lanes] = sums;
-  __syncthreads();
-  if (threadIdx.x >= warp_lanes) return;
-  sums = {sum_lanes(of_warps[threadIdx.x].x), sum_lanes(of_warps[threadIdx.x].y)};
+  sums = {sum_block(sums.x), sum_block(sums.y)};
   if (threadIdx.x > 0) return;
   if (gridDim.x > 1) {
     partials[blockIdx.x] = sums;

@@ -132,6 +132,19 @@ __device__ inline unsigned or_lanes(unsigned bits) {
 #endif
 }
 
+/// All threads of a block of whole warps call it, and get the same bits. It has barriers.
+template <class T>
+__device__ T sum_block(T value) {
+  __shared__ T of_warps[warp_lanes];
+  const unsigned lane = threadIdx.x % warp_lanes;
+  value = sum_lanes(value);
+  if (lane == 0) of_warps[threadIdx.x / warp_lanes] = value;
+  __syncthreads();
+  value = lane < blockDim.x / warp_lanes ? of_warps[lane] : T{};
+  __syncthreads();  // The next call writes the same memory
+  return sum_lanes(value);
+}
+
 /// The sum over this lane and those before it.
 __device__ inline int scan_lanes(int value) {
 #pragma unroll

@@ -25,15 +25,6 @@ struct Targets {
   float* shares;  ///< Of the mean
 };
 
-template <class T>
-__device__ T sum_block(T value) {
-  __shared__ T warps[warp_lanes];
-  value = sum_lanes(value);
-  if (threadIdx.x % warp_lanes == 0) warps[threadIdx.x / warp_lanes] = value;
-  __syncthreads();
-  return sum_lanes(warps[threadIdx.x % warp_lanes]);
-}
-
 __global__ void classes_kernel(NgramLmArgs args, Targets targets) {
   grid_dependency_sync();
   launch_dependent_grids();

@@ -11,7 +11,6 @@ constexpr int packs_in_flight = 4;
 
 template <class T>
 __global__ __launch_bounds__(max_threads) void smoothing_kernel(Rows rows) {
-  __shared__ float of_warps[warp_lanes];
   grid_dependency_sync();
   const std::int64_t row = blockIdx.x;
   const T* x = static_cast<const T*>(rows.x) + row * rows.columns;
@@ -30,11 +29,7 @@ __global__ __launch_bounds__(max_threads) void smoothing_kernel(Rows rows) {
     }
     for (int i = threadIdx.x; i < split.loose; i += blockDim.x) sum += target_logit - widen(x[split.loose_offset(i)]);
   }
-  sum = sum_lanes(sum);
-  if (threadIdx.x % warp_lanes == 0) of_warps[threadIdx.x / warp_lanes] = sum;
-  __syncthreads();
-  if (threadIdx.x >= warp_lanes) return;
-  sum = sum_lanes(threadIdx.x < blockDim.x / warp_lanes ? of_warps[threadIdx.x] : 0);
+  sum = sum_block(sum);
   if (threadIdx.x == 0) rows.losses[row] = sum * rows.uniform_share;
 }
 

@@ -62,7 +62,10 @@ void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPat
   const auto kernel = softmax_kernel<T, Op>;
   const int packs = packs_in_row<T>(rows);
   if (packs <= warp_lanes * Op::packs) {
-    const int team = std::max(power_of_two_for(ceil_div(packs, Op::packs), warp_lanes), power_of_two_for(packs / 4, 8));
+    int team = std::max(power_of_two_for(ceil_div(packs, Op::packs), warp_lanes), power_of_two_for(packs / 4, 8));
+    // Where threads are too few to hide the wait for memory, each takes less.
+    while (team < warp_lanes && packs > 2 * team && rows.count * team < max_threads * Launcher::multiprocessors())
+      team *= 2;
     return launcher.launch(kernel, ceil_div(rows.count, usual_threads / team), usual_threads, rows, team,
                            ceil_div(packs, team));
   }

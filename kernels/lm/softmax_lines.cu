@@ -38,7 +38,7 @@ class Group {
  public:
   static constexpr bool has_second = op == Op::softmax_backward || op == Op::loss_of_probabilities;
   static constexpr bool is_loss = op == Op::loss_of_classes || op == Op::loss_of_probabilities;
-  static constexpr int held = width == 1 ? 16 : has_second && sizeof(T) == 4 ? 4 : 8;
+  static constexpr int held = width == 1 ? (is_loss && has_second ? 8 : 16) : has_second && sizeof(T) == 4 ? 4 : 8;
 
   __device__ Group(const Geometry& geometry, const Tensors& tensors, const CrossEntropyArgs& loss)
       : geometry_(geometry), tensors_(tensors), loss_(loss) {
@@ -257,9 +257,12 @@ class Group {
 };
 
 template <class T, int width, Op op>
-__global__ __launch_bounds__(max_threads, min_blocks_per_sm(Group<T, width, op>::is_loss ? 1 : 2)) void lines_kernel(
-    const __grid_constant__ Geometry geometry, const __grid_constant__ Tensors tensors,
-    const __grid_constant__ CrossEntropyArgs loss) {
+__global__ __launch_bounds__(
+    max_threads, min_blocks_per_sm(Group<T, width, op>::is_loss&& width > 1
+                                       ? 1
+                                       : 2)) void lines_kernel(const __grid_constant__ Geometry geometry,
+                                                               const __grid_constant__ Tensors tensors,
+                                                               const __grid_constant__ CrossEntropyArgs loss) {
   grid_dependency_sync();
   Group<T, width, op>(geometry, tensors, loss).run();
 }

@@ -29,7 +29,7 @@ Status prepare_on(int device, const MinHashTables& tables, MinHashArgs& setting,
   return context.synchronize();
 }
 
-RowStatus check_offsets(const HostCsr& matrix, const std::int32_t* hashes) {
+RowStatus check_offsets(const HostCsr& matrix, const void* hashes) {
   const auto refusal = [](const char* cause, std::int64_t row = -1) {
     return RowStatus{{Status::Code::invalid_argument, "MinHasher::hash", cause}, row};
   };
@@ -49,7 +49,7 @@ RowStatus check_offsets(const HostCsr& matrix, const std::int32_t* hashes) {
 /// named.
 class Job {
  public:
-  Job(const HostCsr& matrix, std::int32_t* hashes, std::size_t shards)
+  Job(const HostCsr& matrix, Indices hashes, std::size_t shards)
       : matrix_(matrix), hashes_(hashes), limit_(matrix.rows) {
     const std::int64_t* offsets = matrix.row_ptr;
     const auto share = static_cast<double>(offsets[matrix.rows] - offsets[0]) / static_cast<double>(shards);
@@ -79,7 +79,7 @@ class Job {
 
  private:
   const HostCsr& matrix_;
-  std::int32_t* hashes_;
+  Indices hashes_;
   std::mutex mutex_;
   std::vector<std::int64_t> next_, ends_;
   std::int64_t limit_;
@@ -129,7 +129,7 @@ Status MinHasher::create(const MinHashArgs& setting, const MinHashTables* tables
   return {};
 }
 
-Status MinHasher::hash(const HostCsr& matrix, std::int32_t* hashes) {
+Status MinHasher::hash(const HostCsr& matrix, Indices hashes) {
   RowStatus result = check_offsets(matrix, hashes);
   if (shards_.empty()) result = {{Status::Code::invalid_argument, "MinHasher::hash", "the hasher was never created"}};
   if (result.status.ok() && matrix.rows > 0) {

@@ -117,7 +117,7 @@ RowStatus StreamWorker::hash_huge_row(const HostCsr& matrix, std::int64_t row) {
   return {};
 }
 
-RowStatus StreamWorker::hash(const HostCsr& matrix, std::int64_t first, std::int64_t end, std::int32_t* hashes) {
+RowStatus StreamWorker::hash(const HostCsr& matrix, std::int64_t first, std::int64_t end, Indices hashes) {
   const std::int64_t start = matrix.row_ptr[first];
   const std::int64_t count = matrix.row_ptr[end] - start;
   RowStatus result = count > largest_chunk_.nnz ? hash_huge_row(matrix, first) : stage(matrix, start, count, 0);
@@ -126,9 +126,11 @@ RowStatus StreamWorker::hash(const HostCsr& matrix, std::int64_t first, std::int
                    [=](std::int64_t offset) { return offset - start; });
     result.status = hash_staged(end - first);
   }
-  if (result.status.ok())
-    std::copy_n(staged_.hashes, 2 * (end - first) * largest_chunk_.samples,
-                hashes + 2 * first * largest_chunk_.samples);
+  if (!result.status.ok()) return result;
+  const auto deliver = [&, each = 2 * largest_chunk_.samples](auto* all) {
+    std::copy_n(staged_.hashes, (end - first) * each, all + first * each);
+  };
+  hashes.is_wide() ? deliver(hashes.wide()) : deliver(hashes.narrow());
   return result;
 }
 

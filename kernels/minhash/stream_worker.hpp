@@ -20,7 +20,7 @@ class StreamWorker {
   /// The end of the chunk that starts at `first`: as many rows as fit, or one that doesn't.
   [[nodiscard]] std::int64_t chunk_end(const HostCsr& matrix, std::int64_t first, std::int64_t end) const;
 
-  RowStatus hash(const HostCsr& matrix, std::int64_t first, std::int64_t end, std::int32_t* hashes);
+  RowStatus hash(const HostCsr& matrix, std::int64_t first, std::int64_t end, Indices hashes);
 
  private:
   struct Arrays {

@@ -1,7 +1,9 @@
-// Sorting and top-k of integers. A short line gets a block's merge sort. Long ones are first cut down to k where that
-// pays, and then sorted together by CUB, a word of the key at a time and last by the number of their line.
+// Sorting and top-k of integers. A short line gets a block's merge sort, and a few longer ones are sorted in such runs.
+// The others are sorted together by CUB, a word of the key at a time and last by the number of their line. Long lines
+// are first cut down to k where that pays.
 
 #include <cub/block/block_merge_sort.cuh>
+#include <cub/thread/thread_search.cuh>
 
 #include "kernels/select/threshold_select.cuh"
 #include "kernels/tensor/pair_sort.cuh"
@@ -11,6 +13,8 @@ namespace {
 
 constexpr int threads = 256;
 constexpr int max_merged_length = 4096;
+constexpr int short_run = 5 * threads;
+constexpr int long_run = 18 * threads;
 
 /// `Bits` is the unsigned type of the same size.
 template <class Bits>
@@ -46,27 +50,90 @@ struct IntegerRanking {
   }
 };
 
+/// Sorted stretches of each line, which is padded to a whole number of them.
+template <class Bits>
+struct Runs {
+  int count = 1;
+  int length = 0;
+  typename IntegerKeys<Bits>::Key* keys = nullptr;  ///< Null where a line is a single run
+  int* positions = nullptr;
+};
+
 /// The largest key fills the block, and a stable sort leaves that behind the line's own.
 template <class Bits, int block_threads, int items>
-__global__ __launch_bounds__(block_threads) void merge_kernel(IntegerRanking<Bits> ranking) {
+__global__ __launch_bounds__(block_threads) void merge_kernel(IntegerRanking<Bits> ranking, Runs<Bits> runs) {
   using Key = typename IntegerKeys<Bits>::Key;
   using Sort = cub::BlockMergeSort<Key, block_threads, items, int>;
   __shared__ typename Sort::TempStorage storage;
+  launch_dependent_grids();
   grid_dependency_sync();
-  const Line<const Bits> line = ranking.in.line(ranking.x, blockIdx.x);
+  const Line<const Bits> line = ranking.in.line(ranking.x, blockIdx.x / runs.count);
   Key keys[items];
   int positions[items];
 #pragma unroll
   for (int i = 0; i < items; ++i) {
-    positions[i] = threadIdx.x * items + i;
+    positions[i] = blockIdx.x % runs.count * runs.length + threadIdx.x * items + i;
     keys[i] = positions[i] < ranking.in.length ? ranking.keys(line[positions[i]]) : ~Key{0};
   }
   Sort(storage).StableSort(keys, positions, [](Key a, Key b) { return a < b; });
 #pragma unroll
   for (int i = 0; i < items; ++i) {
     const int rank = threadIdx.x * items + i;
-    if (rank < ranking.out.length) ranking.emit(blockIdx.x, rank, keys[i] ^ ranking.keys.flipped, positions[i]);
+    if (runs.keys != nullptr) {
+      runs.keys[blockIdx.x * runs.length + rank] = keys[i];
+      runs.positions[blockIdx.x * runs.length + rank] = positions[i];
+    } else if (rank < ranking.out.length) {
+      ranking.emit(blockIdx.x, rank, keys[i] ^ ranking.keys.flipped, positions[i]);
+    }
   }
+}
+
+/// An element's rank is the number of elements before it in all runs, of which each lane of a team searches one.
+template <class Bits>
+__global__ __launch_bounds__(threads) void interleave_kernel(IntegerRanking<Bits> ranking, Runs<Bits> runs, int team) {
+  grid_dependency_sync();
+  const int place = (blockIdx.x * threads + threadIdx.x) / team;
+  const int searched = threadIdx.x % team;
+  const int line = place / runs.length / runs.count;
+  const int own = place / runs.length % runs.count;
+  const auto key = runs.keys[place];
+  const auto* others = runs.keys + (line * runs.count + searched) * runs.length;
+  int before = 0;
+  if (searched == own) {
+    before = place % runs.length;
+  } else if (searched < runs.count) {
+    before = searched < own ? cub::UpperBound(others, runs.length, key) : cub::LowerBound(others, runs.length, key);
+  }
+  const int rank = sum_lanes(before, team);
+  if (searched == 0 && rank < ranking.out.length)
+    ranking.emit(line, rank, key ^ ranking.keys.flipped, runs.positions[place]);
+}
+
+template <class Bits>
+void queue_merge_sort(Launcher& launcher, const IntegerRanking<Bits>& ranking, int length, Runs<Bits> runs = {}) {
+  const std::int64_t blocks = ranking.lines * runs.count;
+  if (length <= 64) return launcher.launch(merge_kernel<Bits, 32, 2>, blocks, 32, ranking, runs);
+  if (length <= 256) return launcher.launch(merge_kernel<Bits, 64, 4>, blocks, 64, ranking, runs);
+  if (length <= short_run) return launcher.launch(merge_kernel<Bits, 256, short_run / 256>, blocks, 256, ranking, runs);
+  launcher.launch(merge_kernel<Bits, 512, long_run / 512>, blocks, 512, ranking, runs);
+}
+
+/// Takes two launches, but a search of every run for every element. So it declines all but small inputs.
+template <class Bits>
+bool sort_in_runs(Launcher* launcher, const IntegerRanking<Bits>& ranking, Arena& arena) {
+  constexpr std::int64_t max_searches = 1 << 21;
+  const int run_length = ranking.in.length <= warp_lanes * short_run ? short_run : long_run;
+  if (ranking.in.length > warp_lanes * run_length) return false;
+  const int count = ceil_div(ranking.in.length, run_length);
+  const int team = power_of_two_for(count, warp_lanes);
+  const std::int64_t elements = ranking.lines * count * run_length;
+  if (elements * team > max_searches) return false;
+  const Runs<Bits> runs{count, run_length, arena.take<typename IntegerKeys<Bits>::Key>(elements),
+                        arena.take<int>(elements)};
+  if (launcher == nullptr) return true;
+  queue_merge_sort(*launcher, ranking, run_length, runs);
+  launcher->launch(interleave_kernel<Bits>, elements * team / threads, threads, ranking, runs, team);
+  return true;
 }
 
 /// Lines that are sorted together. Their elements are numbered one line after another.
@@ -137,13 +204,9 @@ void rank(Launcher* launcher, IntegerRanking<Bits> ranking, Arena& arena) {
     ranking.in = {k, 1};
     ranking.payload = positions;
   }
-  const int length = ranking.in.length;
-  if (length > max_merged_length) return sort_by_words(launcher, ranking, arena);
-  if (launcher == nullptr) return;
-  if (length <= 64) return launcher->launch(merge_kernel<Bits, 32, 2>, ranking.lines, 32, ranking);
-  if (length <= 256) return launcher->launch(merge_kernel<Bits, 64, 4>, ranking.lines, 64, ranking);
-  if (length <= 1280) return launcher->launch(merge_kernel<Bits, 256, 5>, ranking.lines, 256, ranking);
-  launcher->launch(merge_kernel<Bits, 512, 9>, ranking.lines, 512, ranking);
+  if (ranking.in.length > 2 * short_run && sort_in_runs(launcher, ranking, arena)) return;
+  if (ranking.in.length > max_merged_length) return sort_by_words(launcher, ranking, arena);
+  if (launcher != nullptr) queue_merge_sort(*launcher, ranking, ranking.in.length);
 }
 
 template <class Bits>

@@ -120,17 +120,6 @@ __global__ __launch_bounds__(threads) void histogram_kernel(const __grid_constan
   }
 }
 
-/// Of all threads' pairs. It has barriers.
-__device__ inline int2 sum_over_block(int2 mine) {
-  __shared__ int2 total;
-  if (threadIdx.x == 0) total = {};
-  __syncthreads();
-  mine = {sum_lanes(mine.x), sum_lanes(mine.y)};
-  if (threadIdx.x % warp_lanes == 0) atomicAdd(&total.x, mine.x), atomicAdd(&total.y, mine.y);
-  __syncthreads();
-  return total;
-}
-
 template <class Keys>
 __global__ __launch_bounds__(threads) void count_kernel(const __grid_constant__ Work<Keys> work) {
   using Key = typename Keys::Key;
@@ -139,7 +128,7 @@ __global__ __launch_bounds__(threads) void count_kernel(const __grid_constant__ 
   const auto bar = static_cast<Key>(work.bar_after(work.passes - 1).prefix);
   int2 mine{};
   work.for_keys([&](Key key) { mine = {mine.x + (key < bar), mine.y + (key == bar)}; });
-  mine = sum_over_block(mine);
+  mine = {sum_block(mine.x), sum_block(mine.y)};
   if (threadIdx.x == 0) work.counts[blockIdx.x] = mine;
 }
 
@@ -158,7 +147,7 @@ __global__ __launch_bounds__(threads) void copy_kernel(const __grid_constant__ W
     const int2 of_piece = work.counts[blockIdx.x - work.piece() + i];
     before = {before.x + of_piece.x, before.y + of_piece.y};
   }
-  before = sum_over_block(before);
+  before = {sum_block(before.x), sum_block(before.y)};
 
   const Line<const Element> elements = work.input();
   const Line<const int> payload = selection.payload_layout.line(selection.payload, work.line());

@@ -119,12 +119,9 @@ class WeightedMinHasher:
                 by_entries = int(np.searchsorted(offsets, offsets[first] + step, "right")) - 1
                 end = min(max(by_entries, first + 1), first + step // (2 * self.samples), finish)
                 entries, part = slice(offsets[first], offsets[end]), hashes[first - start : end - start]
-                narrow = part if part.dtype == np.int32 else np.empty(part.shape, np.int32)
                 weights = np.ascontiguousarray(csr.data[entries], np.float32)
                 columns = np.ascontiguousarray(csr.indices[entries], np.int32)
-                self._hasher.hash(weights, columns, offsets[first : end + 1] - offsets[first], narrow, first)
-                if narrow is not part:
-                    part[...] = narrow
+                self._hasher.hash(weights, columns, offsets[first : end + 1] - offsets[first], part, first)
                 bar.update(end - first)
                 first = end
         return hashes

@@ -98,14 +98,14 @@ class Hasher {
   }
 
   /// `first_row` is for the message that names a refused row.
+  template <class Hash, auto hash_rows>
   void hash(const HostArray<const float, 1>& weights, const HostArray<const std::int32_t, 1>& cols,
-            const HostArray<const std::int64_t, 1>& row_ptr, const HostArray<std::int32_t, 3>& hashes,
-            std::int64_t first_row) {
+            const HostArray<const std::int64_t, 1>& row_ptr, const HostArray<Hash, 3>& hashes, std::int64_t first_row) {
     std::int64_t refused = -1;
     const assay_status status = without_gil([&] {
       const std::lock_guard lock(turn_);
-      return assay_minhasher_hash(hasher_.get(), length(hashes, 0), std::min(length(weights, 0), length(cols, 0)),
-                                  weights.data(), cols.data(), row_ptr.data(), hashes.data(), &refused);
+      return hash_rows(hasher_.get(), length(hashes, 0), std::min(length(weights, 0), length(cols, 0)), weights.data(),
+                       cols.data(), row_ptr.data(), hashes.data(), &refused);
     });
     raise_unless_ok(status, refused < 0 ? "" : "row " + std::to_string(first_row + refused) + ": ");
   }
@@ -128,7 +128,8 @@ void bind_minhash(nb::module_& module) {
       .def(nb::init<std::int64_t, std::int64_t, const std::optional<HostArray<const float, 3>>&, std::uint64_t,
                     const std::vector<int>&>(),
            nb::arg("dim"), nb::arg("samples"), nb::arg("tables").none(), nb::arg("seed"), nb::arg("devices"))
-      .def("hash", &Hasher::hash);
+      .def("hash", &Hasher::hash<std::int32_t, assay_minhasher_hash>)
+      .def("hash", &Hasher::hash<std::int64_t, assay_minhasher_hash_wide>);
 }
 
 void bind_library(nb::module_& module) {

@@ -140,6 +140,9 @@ assay_status assay_minhasher_create(int64_t dim, int64_t samples, const float* t
 /* Writes `hashes` [rows,samples,2]. `refused_row`, which may be null, gets the row whose data is invalid, or -1. */
 assay_status assay_minhasher_hash(assay_minhasher* hasher, int64_t rows, int64_t nnz, const float* weights,
                                   const int32_t* cols, const int64_t* row_ptr, int32_t* hashes, int64_t* refused_row);
+assay_status assay_minhasher_hash_wide(assay_minhasher* hasher, int64_t rows, int64_t nnz, const float* weights,
+                                       const int32_t* cols, const int64_t* row_ptr, int64_t* hashes,
+                                       int64_t* refused_row);
 
 void assay_minhasher_destroy(assay_minhasher* hasher);
 

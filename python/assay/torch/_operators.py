@@ -50,7 +50,13 @@ def operator(
     name = _REGISTRY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
     registered = getattr(torch.ops.assay, name).default
     tensor_count = schema.partition("->")[0].count("Tensor")
-    run_directly = replaying(run_directly or run, tensor_count)
+    replayed = replaying(run, tensor_count)
+    run_directly = replaying(run_directly, tensor_count) if run_directly else replayed
+
+    def run_on_gpu(*arguments: Any) -> Any:
+        """What compiled code reaches."""
+        is_plain = all(each is None or type(each) in PLAIN_TENSORS for each in arguments[:tensor_count])
+        return (replayed if is_plain and not count_dispatch_modes() else run)(*arguments)
 
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.set_materialize_grads(False)
@@ -66,6 +72,7 @@ def operator(
         return result
 
     _REGISTRY.impl(name, run, "CompositeExplicitAutograd")
+    _REGISTRY.impl(name, run_on_gpu, "CUDA")
     torch.library.register_fake(registered, run, lib=_REGISTRY)
     torch.library.register_autograd(registered, backward, setup_context=setup_context, lib=_REGISTRY)
     node: Any = type(

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "assay/kernels/indices.hpp"
 #include "assay/kernels/minhash.hpp"
 
 namespace assay::kernels {
@@ -60,9 +61,10 @@ class MinHasher {
   Status create_seeded(std::int64_t dim, std::int64_t samples, std::uint64_t seed,
                        const MinHasherOptions& options = {});
 
-  /// Writes `hashes` [rows,samples,2], and returns when they are there. A `row_ptr` that decreases or leaves [0, nnz],
-  /// a column outside [0, dim), or a weight that is negative or not finite is refused; `hashes` is then unspecified.
-  Status hash(const HostCsr& matrix, std::int32_t* hashes);
+  /// Writes `hashes` [rows,samples,2] of 32 or 64 bits, and returns when they are there. A `row_ptr` that decreases or
+  /// leaves [0, nnz], a column outside [0, dim), or a weight that is negative or not finite is refused; `hashes` is
+  /// then unspecified.
+  Status hash(const HostCsr& matrix, Indices hashes);
 
   /// The row for which the last `hash` was refused, or -1.
   [[nodiscard]] std::int64_t refused_row() const { return refused_row_; }
