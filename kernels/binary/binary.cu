@@ -19,7 +19,8 @@ const char* size_fault(std::int64_t m, std::int64_t n, std::int64_t k) {
 }
 
 bool may_take_wgmma(BinaryPath path, std::int64_t m, std::int64_t n, std::int64_t k) {
-  const bool wanted = path == BinaryPath::wgmma || (path == BinaryPath::automatic && m > thin_rows && !is_small(m, n));
+  const bool wanted =
+      path == BinaryPath::wgmma || (path == BinaryPath::automatic && m > thin_rows && !is_small(m, n, k));
   return wanted && k > 0 && packed_words(k) <= max_wgmma_words;
 }
 

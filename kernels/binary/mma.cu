@@ -156,7 +156,7 @@ void multiply_by_mma(const Product& product, Launcher& launcher) {
   // Two blocks of 32 rows, the second reading `b` from L2, beat one of 64 unless loads are single words.
   if (product.m <= (both_aligned(product) ? thin_rows : 4 * group)) return launch_thin<4>(product, launcher);
   if (product.m <= thin_rows) return launch_thin<thin_rows / group>(product, launcher);
-  if (is_small(product.m, product.n)) return launch_thin<2>(product, launcher);
+  if (is_small(product.m, product.n, product.k)) return launch_thin<2>(product, launcher);
   launch<thin_rows / group, wide_warps>(product, wide_warps, launcher);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the paths of a binary product share. docs/binary.md explains the design.
+// What the paths of a binary product share. README.md explains the design.
 
 #include "kernels/binary/tuning.hpp"
 #include "kernels/common/arena.hpp"
@@ -56,7 +56,9 @@ void pack_columns(FloatType type, const void* x, std::int64_t rows, std::int64_t
 void multiply_on_cuda_cores(const Product& product, Launcher& launcher);
 
 inline constexpr int thin_rows = tuning.max_thin_rows;
-inline bool is_small(std::int64_t m, std::int64_t n) { return m * n <= tuning.max_small_results; }
+inline bool is_small(std::int64_t m, std::int64_t n, std::int64_t k) {
+  return m * n <= (k <= tuning.small_k ? 4 : 1) * tuning.max_small_results;
+}
 void multiply_by_mma(const Product& product, Launcher& launcher);
 
 /// The wgmma path hands its counts on in 16 bits.

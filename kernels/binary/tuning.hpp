@@ -6,6 +6,7 @@ namespace assay::kernels::binary {
 inline constexpr struct Tuning {
   int max_thin_rows = 64;           ///< Up to this many rows of `a`, the mma path reads `b` from memory once
   int max_small_results = 1 << 18;  ///< Up to this many, the mma path's small tiles beat a survey and wgmma
+  int small_k = 1024;               ///< With a k of at most this, four times as many do
   int pipeline_stages = 3;
   int band_clusters = 8;           ///< Down a band of tiles, whose operands stay in L2
   int store_cycles_per_row = 80;   ///< Measured on an H200

@@ -23,7 +23,8 @@ assay_status allocating(const char* call, Body body) {
   }
 }
 
-assay_status hash_rows(const char* call, assay_minhasher* hasher, const HostCsr& matrix, Indices hashes,
+template <class Hash>
+assay_status hash_rows(const char* call, assay_minhasher* hasher, const HostCsr& matrix, Hash* hashes,
                        int64_t* refused_row) {
   if (hasher == nullptr) return c::refusal(call, "hasher is null");
   const assay_status status = allocating(call, [&] { return hasher->hash(matrix, hashes); });

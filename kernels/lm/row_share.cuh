@@ -29,6 +29,8 @@ struct Kind {
   using Keeping = Kind<weights, targets, held_packs, true>;
   /// Holds less of a row, and so has registers for all its terms.
   using Light = Kind<weights, targets, held_packs / 2, true>;
+  /// For short rows, whose ragged ends would take most of the time of the code for more packs.
+  using Short = Kind<weights, targets, weights ? 4 : 2>;
 };
 using Forward = Kind<false, false>;
 using Backward = Kind<true, false>;

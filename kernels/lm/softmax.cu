@@ -58,17 +58,18 @@ __global__ __launch_bounds__(streaming_threads, min_blocks_per_sm(3)) void strea
 }
 
 template <class T, class Op>
+void queue_in_warps(Launcher& launcher, const Rows& rows, int packs) {
+  const int team = power_of_two_for(ceil_div(packs, Op::packs), warp_lanes);
+  launcher.launch(softmax_kernel<T, Op>, ceil_div(rows.count, usual_threads / team), usual_threads, rows, team,
+                  ceil_div(packs, team));
+}
+
+template <class T, class Op>
 void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPath path, Workspace workspace) {
   const auto kernel = softmax_kernel<T, Op>;
   const int packs = packs_in_row<T>(rows);
-  if (packs <= warp_lanes * Op::packs) {
-    int team = std::max(power_of_two_for(ceil_div(packs, Op::packs), warp_lanes), power_of_two_for(packs / 4, 8));
-    // Where threads are too few to hide the wait for memory, each takes less.
-    while (team < warp_lanes && packs > 2 * team && rows.count * team < max_threads * Launcher::multiprocessors())
-      team *= 2;
-    return launcher.launch(kernel, ceil_div(rows.count, usual_threads / team), usual_threads, rows, team,
-                           ceil_div(packs, team));
-  }
+  if (packs <= warp_lanes * Op::Short::packs) return queue_in_warps<T, typename Op::Short>(launcher, rows, packs);
+  if (packs <= warp_lanes * Op::packs) return queue_in_warps<T, Op>(launcher, rows, packs);
   const bool writes = rows.out != nullptr;  // Without that, a row's blocks need not wait for each other
   const int threads = threads_to_hold<Op>(packs, 1);
   if (!writes && threads > usual_threads && 4 * rows.count >= 3 * Launcher::multiprocessors()) {

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from assay import _library
-from assay._torch_private import allocate_on_current_gpu, current_gpu, current_stream_handle
+from assay._torch_private import allocate_on_current_gpu, count_writes, current_gpu, current_stream_handle
 from assay.torch._launching import Steps, recording
 
 
@@ -32,7 +32,13 @@ def plan_of(arguments: tuple[Any, ...], steps: Steps, result: Any) -> Plan | Non
     results = result if isinstance(result, tuple) else (result,)
     used = [*results, *(each for _, given in steps.launches for each in given)]
     has_twins = len(places) < sum(isinstance(each, Tensor) for each in known)
-    if has_twins or not steps.launches or any(isinstance(each, Tensor) and id(each) not in places for each in used):
+    is_written_by_pytorch = any(count_writes(tensor) for tensor, _ in steps.allocations)
+    if (
+        has_twins
+        or is_written_by_pytorch
+        or not steps.launches
+        or any(isinstance(each, Tensor) and id(each) not in places for each in used)
+    ):
         return None
     constants: list[Any] = []
 

@@ -58,8 +58,8 @@ class Transducer:
         if sizes is None:
             return empty(like, (0,), torch.int32) if is_repeatable else None
         # The C interface's formula, rather than the exact size, keeps a compiled graph's shapes dynamic.
-        saved = empty(like, (sizes[0], sizes[1] + 66, sizes[2] + 33, self.saved_words + 2 * from_logits), torch.int32)
-        return saved.zero_() if is_repeatable else saved
+        shape = sizes[0], sizes[1] + 66, sizes[2] + 33, self.saved_words + 2 * from_logits
+        return like.new_zeros(shape, dtype=torch.int32) if is_repeatable else empty(like, shape, torch.int32)
 
     def described(self, tensors: tuple[Tensor, ...], blank: int, from_logits: bool) -> tuple[Any, ...]:
         """The C call's arguments, up to its outputs."""
