@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(assay VERSION 0.2.0 DESCRIPTION "Proves a GPU kernel right, then measures it" LANGUAGES CXX)
+project(assay VERSION 0.2.0 DESCRIPTION "Proves a GPU kernel right, then measures it" LANGUAGES NONE)
 
 set(ASSAY_ALL_FAMILIES rna binary minhash tensor lm)
 set(ASSAY_CUDA AUTO CACHE STRING "Build the GPU side: ON, OFF, or AUTO for whenever nvcc is found")
@@ -10,8 +10,19 @@ option(ASSAY_PYTHON "Build the Python package, for the interpreter in Python_EXE
 option(ASSAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ASSAY_THIS_MACHINE "Unless told which GPUs to build for, build for those here, if any" OFF)
 option(ASSAY_ONE_ARCHITECTURE "Unless told which GPUs to build for, build for Hopper alone" OFF)
+option(ASSAY_MANYLINUX "Link the C++ runtime and fmt in, for a wheel that runs on older systems" OFF)
 option(ASSAY_WERROR "Treat warnings as errors" OFF)
 
+include(CheckLanguage)
+include(cmake/needs.cmake)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+endif()
+assay_need(CMAKE_CXX_COMPILER "a C++20 compiler" gxx=14 g++)
+if(ASSAY_HARNESS)
+  include(cmake/dependencies.cmake)
+endif()
 include(cmake/toolchain.cmake)
 include(cmake/assay-functions.cmake)
 

@@ -20,7 +20,7 @@ jobs:
     runs-on: [self-hosted, linux]
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           path: candidate
           fetch-depth: 2
@@ -51,7 +51,7 @@ jobs:
           candidate/build/bin/assay export assay-baseline.json assay-report.json --format markdown >>"$GITHUB_STEP_SUMMARY"
           candidate/build/bin/assay export assay-baseline.json assay-report.json --format html --out assay-report.html
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: assay

@@ -19,7 +19,7 @@ jobs:
     runs-on: [self-hosted, linux]
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
 
       - name: Fetch the earlier reports
         run: |
@@ -57,7 +57,7 @@ jobs:
           build/bin/assay export store --format html --out history.html
           build/bin/assay history store
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: assay-history

@@ -15,7 +15,7 @@ function(assay_add_plugin name)
   target_compile_definitions(${name} PRIVATE ASSAY_PLUGIN_HAS_CUDA=$<BOOL:${cuda}>)
   # Plugins load lazily, so a missing symbol would otherwise show only when it is called.
   target_link_options(${name} PRIVATE LINKER:--no-undefined)
-  # The harness sees a failed launch only if it shares the plugin's copy of the CUDA runtime.
+  # The harness can ask only a shared CUDA runtime for a failed launch.
   set_target_properties(${name} PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 endfunction()
 

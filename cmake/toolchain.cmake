@@ -18,6 +18,7 @@ foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
 endforeach()
 
 include(${CMAKE_CURRENT_LIST_DIR}/cuda.cmake)
+assay_stop_if_missing()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CUDA_STANDARD 17)  # CMake 3.25.1 can't ask nvcc for more, so .cu files and public headers keep to it
@@ -29,7 +30,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-# The harness sees a plugin's failed launch only if both use one copy of the CUDA runtime.
+# The harness can ask only a shared CUDA runtime for a failed launch.
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 
 # Generated inputs must be the same bits on every processor, which fused multiply-adds would break.
@@ -37,6 +38,10 @@ set(ASSAY_CXX_FLAGS -Wall -Wextra -Wshadow -ffp-contract=off -Wno-missing-field-
 set(ASSAY_CUDA_FLAGS -lineinfo -Xfatbin=-compress-all -Xcompiler=-Wall,-Wextra,-Wno-unknown-pragmas)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND ASSAY_CXX_FLAGS -Wno-restrict)  # GCC 12 warns about its own std::string
+endif()
+if(ASSAY_MANYLINUX)
+  list(REMOVE_ITEM ASSAY_CUDA_FLAGS -lineinfo)  # It doubles the size
+  add_link_options(-static-libstdc++ LINKER:--exclude-libs,libstdc++.a)
 endif()
 if(ASSAY_WERROR)
   list(APPEND ASSAY_CXX_FLAGS -Werror)

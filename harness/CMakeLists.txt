@@ -1,14 +1,5 @@
-find_package(Eigen3 REQUIRED NO_MODULE GLOBAL)
-find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
-find_package(fmt 9 REQUIRED GLOBAL)
-find_package(benchmark 1.7 REQUIRED GLOBAL)
-find_package(CLI11 2.1 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
-pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
-find_path(ASSAY_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 
 # The public API. It is a shared library so that the program and its plugins see one registry.
 add_library(assay_harness SHARED
@@ -45,16 +36,17 @@ add_dependencies(assay_engine assay_build_info)
 target_include_directories(assay_engine PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
 target_include_directories(assay_engine SYSTEM PRIVATE ${ASSAY_BOOST_INCLUDE_DIR})
 target_link_libraries(assay_engine
-  PUBLIC assay::harness nlohmann_json::nlohmann_json fmt::fmt OpenMP::OpenMP_CXX
+  PUBLIC assay::harness nlohmann_json::nlohmann_json $<IF:$<BOOL:${ASSAY_MANYLINUX}>,fmt::fmt-header-only,fmt::fmt> OpenMP::OpenMP_CXX
   PRIVATE benchmark::benchmark Threads::Threads PkgConfig::libzip ${CMAKE_DL_LIBS})
 if(ASSAY_HAS_CUDA)
   target_sources(assay_engine PRIVATE
-    checks/gpu_tasks.cu device/gpu_data.cu device/gpu_device.cpp device/gpu_loads.cu device/gpu_mma_loads.cu
+    checks/gpu_tasks.cu device/cublas.cpp device/cuda_runtimes.cpp device/gpu_data.cu device/gpu_device.cpp
+    device/gpu_loads.cu device/gpu_mma_loads.cu
     device/gpu_tensor_core_sums.cu device/gpu_trace.cpp)
   assay_add_hopper_source(assay_engine device/gpu_hopper_loads.cu)
   set_source_files_properties(checks/gpu_tasks.cu device/gpu_data.cu
     PROPERTIES COMPILE_OPTIONS "--fmad=false;--expt-relaxed-constexpr")
-  target_link_libraries(assay_engine PUBLIC assay::kernels PRIVATE CUDA::cublas)
+  target_link_libraries(assay_engine PUBLIC assay::kernels)
   target_include_directories(assay_engine SYSTEM PRIVATE ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
   target_compile_definitions(assay_engine PUBLIC ASSAY_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
 else()
@@ -73,7 +65,7 @@ target_link_libraries(assay_driver PUBLIC assay_engine PRIVATE Threads::Threads)
 set(rna_sources ops/rna/declaration.cpp ops/rna/joint.cpp ops/rna/magnitudes.cpp ops/rna/sequences.cpp ops/rna/truth.cpp)
 set(binary_sources ops/binary/declaration.cpp)
 if(ASSAY_HAS_CUDA)
-  list(APPEND binary_sources ops/binary/peers.cu ops/cublas.cpp)
+  list(APPEND binary_sources ops/binary/peers.cu)
 endif()
 set(minhash_sources ops/minhash/hashes.cpp ops/minhash/matrix.cpp ops/minhash/tables.cpp)
 set(tensor_sources
@@ -86,7 +78,7 @@ if(ASSAY_HAS_CUDA)
   list(APPEND tensor_sources ops/tensor/peers.cu)
   list(APPEND lm_sources ops/lm/peers.cu)
 endif()
-add_library(assay_ops OBJECT ops/library.cpp)
+add_library(assay_ops OBJECT ops/library.cpp ops/planted/declaration.cpp $<$<BOOL:${ASSAY_HAS_CUDA}>:ops/planted/cube.cu>)
 foreach(family IN LISTS ASSAY_BUILT_FAMILIES)
   target_sources(assay_ops PRIVATE ${${family}_sources})
 endforeach()
@@ -114,6 +106,8 @@ assay_sources_in(cli_sources cli)
 list(REMOVE_ITEM cli_sources cli/main.cpp)
 add_library(assay_cli STATIC ${cli_sources})
 assay_compile_folders_whole(assay_cli)
+list(JOIN ASSAY_BUILT_FAMILIES " " families)
+target_compile_definitions(assay_cli PRIVATE ASSAY_BUILT_FAMILIES="${families}")
 target_link_libraries(assay_cli PUBLIC assay_driver PRIVATE CLI11::CLI11 PkgConfig::pcre2)
 
 add_executable(assay_program cli/main.cpp)

@@ -39,7 +39,7 @@ target_compile_features(assay_kernels PUBLIC cxx_std_17)
 target_include_directories(assay_kernels
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(assay_kernels PUBLIC CUDA::cudart PRIVATE CUDA::cublas ${CMAKE_DL_LIBS})
+target_link_libraries(assay_kernels PUBLIC CUDA::cudart PRIVATE ${CMAKE_DL_LIBS})
 
 # The C interface. The Python package links its objects, and other languages load the shared library.
 if(ASSAY_BUILT_FAMILIES STREQUAL ASSAY_ALL_FAMILIES)

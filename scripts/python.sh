@@ -21,37 +21,36 @@ use_python_in() {
   echo "$2/python" >"$("$environment/bin/python" -c 'import site; print(site.getsitepackages()[0])')/assay.pth"
 }
 
-# Prints the path of an interpreter of that version, with its headers.
-python_of_version() {
-  local prefix=$root/build-tools/python$1
-  if "python$1" -c 'import ensurepip' 2>/dev/null; then
-    command -v "python$1"
-  elif command -v micromamba >/dev/null; then
-    [[ -x $prefix/bin/python ]] || micromamba create --yes --quiet --prefix "$prefix" -c conda-forge "python=$1" pip >&2
-    echo "$prefix/bin/python"
-  else
-    echo "There is no python$1 with venv here. Install it, or install micromamba, which can fetch it." >&2
-    exit 3
-  fi
-}
-
-# build_wheel [VERSION]
-build_wheel() {
-  local python=python3 folder=$root/build-wheel${1:+-$1}
-  require_packages "${build_packages[@]}" "${python_packages[@]}"
-  if [[ -n ${1:-} ]]; then
-    [[ $1 =~ ^3\.[0-9]+$ ]] || {
-      echo "A Python version is written as 3.12, not $1" >&2
+# build_wheels [VERSION...]
+build_wheels() {
+  local version toolchain=$root/build-tools/toolchain folder=$root/build-wheel
+  local architectures=${CUDAARCHS:-75-real;80-real;90-real;100-real;120}
+  (($# > 0)) || set -- 3.12 3.11 # The first has the stable ABI, and so serves every later Python
+  for version; do
+    [[ $version =~ ^3\.[0-9]+$ ]] || {
+      echo "A Python version is written as 3.12, not $version" >&2
       exit 2
     }
-    python=$(python_of_version "$1")
+  done
+  command -v micromamba >/dev/null || {
+    echo "A wheel is built with conda-forge's compilers, which takes micromamba. Install it, and try again." >&2
+    exit 3
+  }
+  if ! cmp --silent "$root/scripts/wheel/toolchain.yml" "$toolchain/toolchain.yml"; then
+    micromamba create --yes --quiet --prefix "$toolchain" --file "$root/scripts/wheel/toolchain.yml" >&2
+    cp "$root/scripts/wheel/toolchain.yml" "$toolchain"
   fi
   use_ccache
-  "$python" -m venv "$folder/environment"
-  # Without isolation the build folder stays valid, so a second wheel takes only what has changed.
-  "$folder/environment/bin/pip" install --quiet --disable-pip-version-check scikit-build-core "$(grep ^nanobind "$root/scripts/requirements.txt")"
-  "$folder/environment/bin/pip" wheel --verbose --disable-pip-version-check --no-deps --no-build-isolation \
-    --config-settings "build-dir=$folder/build" --config-settings cmake.define.ASSAY_THIS_MACHINE=OFF \
-    --config-settings cmake.define.ASSAY_ONE_ARCHITECTURE=ON --wheel-dir "$root/dist" "$root" >&2
-  du -h "$root"/dist/*"-$("$python" -c 'import sys; print("cp%d%d" % sys.version_info[:2])')-"*.whl
+  for version; do
+    local python=$root/build-tools/python$version/bin/python
+    [[ -x $python ]] || micromamba create --yes --quiet --prefix "${python%/bin/*}" -c conda-forge "python=$version" pip >&2
+    "$python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore \
+      auditwheel wheel scikit-build-core "$(grep ^nanobind "$root/scripts/requirements.txt")"
+    rm -rf "$folder/plain"
+    # Without isolation the build folder stays valid, so a second wheel takes only what has changed.
+    micromamba run --prefix "$toolchain" "$python" -m pip wheel --verbose --disable-pip-version-check --no-deps \
+      --no-build-isolation -C "build-dir=$folder/build" -C cmake.define.ASSAY_MANYLINUX=ON -C cmake.define.ASSAY_CUDA=ON \
+      -C "cmake.define.CMAKE_CUDA_ARCHITECTURES=$architectures" --wheel-dir "$folder/plain" "$root" >&2
+    micromamba run --prefix "$toolchain" "$python" "$root/scripts/wheel/finish.py" "$folder"/plain/*.whl "$root/dist"
+  done
 }

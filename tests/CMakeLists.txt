@@ -124,7 +124,8 @@ add_test(NAME SpeedTables COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/speed_tables.py $<
 if(rna IN_LIST ASSAY_BUILT_FAMILIES)
   add_test(NAME Slurm COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/slurm.sh $<TARGET_FILE:assay_program>)
 endif()
-set(ways archive debian tutorial new_plugin installed_library fetch_content other_cuda_is_refused architectures)
+set(ways archive debian tutorial new_plugin installed_library fetch_content other_cuda_is_refused architectures
+  missing_packages)
 if(minhash IN_LIST ASSAY_BUILT_FAMILIES)
   list(APPEND ways near_duplicates)
 endif()

@@ -50,7 +50,7 @@ void ErrorRuns::add_run(const Tensor& got, const Tensor& truth, const Executor& 
 
 Repetition ErrorRuns::repetition_in(const Slice& slice) const {
   if (slice.points.empty()) return {};
-  const Eigen::MatrixXd shares = shares_(slice.points, Eigen::all);
+  const Eigen::MatrixXd shares = shares_(slice.points, Eigen::indexing::all);
   const auto count = static_cast<double>(shares.rows());
   const auto n = static_cast<double>(runs());
   const Eigen::ArrayXd own = shares.colwise().squaredNorm().transpose() / count;

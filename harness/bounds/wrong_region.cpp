@@ -1,6 +1,7 @@
 #include "harness/bounds/wrong_region.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <numeric>

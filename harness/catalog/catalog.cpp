@@ -105,7 +105,8 @@ void with_temporary_op(const std::string& op, std::function<void(Declaration&)> 
 
 std::vector<std::string> op_names() {
   std::vector<std::string> names;
-  for (const auto& entry : entries()) names.push_back(entry.first);
+  for (const auto& [name, entry] : entries())
+    if (!name.starts_with('_') || entry.declarations.front().plugin) names.push_back(name);
   return names;
 }
 

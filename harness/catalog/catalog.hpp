@@ -16,6 +16,7 @@ void adopt_registrations(const FileVersion& plugin);
 void with_temporary_op(const std::string& op, std::function<void(Declaration&)> declare,
                        const std::function<void()>& body);
 
+/// Without the built-in ops that Assay keeps to itself, whose names start with '_'.
 std::vector<std::string> op_names();
 
 /// Runs an op's declaration, and adds what every op has: the `data` and `misalign` parameters and the `cpu` variant.

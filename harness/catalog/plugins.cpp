@@ -23,24 +23,11 @@ std::vector<Plugin>& plugin_list() {
   return loaded;
 }
 
-/// With a second CUDA runtime in the process, the harness would never see the plugin's failed launches.
-void require_same_cuda(std::string_view text) {
-  constexpr std::string_view runtime = "libcudart.so.";
-  const std::size_t found = text.rfind(runtime);
-  if (ASSAY_CUDA_MAJOR == 0 || found == std::string_view::npos) return;
-  int major = 0;
-  std::from_chars(text.data() + found + runtime.size(), text.data() + text.size(), major);
-  if (major == ASSAY_CUDA_MAJOR) return;
-  throw bad_input("it was built with CUDA {}, but this Assay with CUDA {}; build both with the same major version",
-                  major, ASSAY_CUDA_MAJOR);
-}
-
 /// Lazily, so that a plugin from another version gets as far as saying which one it was built for.
 void* open_library(const Path& path) {
   void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (handle != nullptr) return handle;
   const std::string cause = dlerror();
-  require_same_cuda(cause);
   if (cause.find("libassay_harness.so.") != std::string::npos)  // The library's name holds the API's version
     throw bad_input("built for another plugin API than version {}; rebuild it against this Assay", ASSAY_API_VERSION);
   throw bad_input("{}", cause);
@@ -56,7 +43,6 @@ std::vector<std::string> objects_loaded_by(const FileVersion& plugin, const std:
   }
   std::vector<std::string> added = shared_objects();
   std::erase_if(added, [&](const std::string& path) { return std::ranges::count(before, path) > 0; });
-  std::ranges::for_each(added, require_same_cuda);
   return added;
 }
 

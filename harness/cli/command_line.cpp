@@ -34,9 +34,11 @@ class CommandLine {
     add_export();
     add_profile();
     add_sanitize();
-    add("doctor", "Show the devices and tools, and measure the timer's error, the ceilings and the noise", doctor_)
-        .add_option("--device", doctor_.device, "auto, cpu, cuda or cuda:N[,N...]")
-        ->capture_default_str();
+    auto& doctor =
+        add("doctor", "Show the devices and tools, and measure the timer's error, the ceilings and the noise", doctor_);
+    doctor.add_option("--device", doctor_.device, "auto, cpu, cuda or cuda:N[,N...]")->capture_default_str();
+    doctor.add_flag("--self-test", doctor_.self_test,
+                    "Instead of measuring, run the conformance data and planted faults");
     add_list();
     add("describe", "Show an op's parameters and tensors, and an example config", describe_)
         .add_option("OP", describe_.op)

@@ -118,6 +118,7 @@ struct ProfileCommand {
 
 struct DoctorCommand {
   std::string device = "auto";
+  bool self_test = false;
 };
 
 struct SanitizeCommand {

@@ -1,4 +1,5 @@
 #include "harness/cli/selection.hpp"
+#include "harness/cli/self_test.hpp"
 #include "harness/compare/gate.hpp"
 #include "harness/device/device.hpp"
 #include "harness/report/build_info.hpp"
@@ -75,15 +76,20 @@ Exit execute(const DoctorCommand& command) {
   const std::vector<std::string> devices = devices_named(command.device);
   print_software();
   for (const std::string& gpu : list_gpus()) print_fact("GPU", gpu);
+  bool is_right = true;
   for (const std::string& device : devices) {
     print_line("");
     Supervisor supervisor(device);
     print_device(supervisor.device());
+    if (command.self_test) {
+      is_right &= run_self_test(supervisor);
+      continue;
+    }
     print_calibration(supervisor.calibrate());
     print_noise(supervisor);
   }
   require_lines_written();
-  return Exit::ok;
+  return is_right ? Exit::ok : Exit::wrong;
 }
 
 }  // namespace assay

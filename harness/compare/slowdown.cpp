@@ -1,5 +1,7 @@
 #include "harness/compare/slowdown.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>

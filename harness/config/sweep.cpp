@@ -1,5 +1,7 @@
 #include "harness/config/sweep.hpp"
 
+#include <fmt/ranges.h>
+
 #include "harness/core/types.hpp"
 #include "harness/support/text.hpp"
 

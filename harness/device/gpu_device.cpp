@@ -1,13 +1,13 @@
-#include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
-#include <array>
 #include <map>
 #include <thread>
 
 #include "assay/kernels/context.hpp"
 #include "assay/kernels/devices.hpp"
 #include "assay/kernels/memory.hpp"
+#include "harness/device/cublas.hpp"
+#include "harness/device/cuda_runtimes.hpp"
 #include "harness/device/gpu_kernels.hpp"
 #include "harness/device/gpu_trace.hpp"
 #include "harness/support/failure.hpp"
@@ -39,14 +39,6 @@ std::shared_ptr<CUevent_st> make_event() {
 }
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
-
-/// Of the library that is loaded, which need not be the one whose header this was compiled with.
-std::string cublas_version() {
-  std::array<int, 3> parts{};
-  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL})
-    cublasGetProperty(part, &parts.at(part));
-  return fmt::format("{}", fmt::join(parts, "."));
-}
 
 /// The oldest PTX among a graph's kernels that is of an earlier generation than the device. The runtime knows only the
 /// kernels that were launched through it, which leaves out those of the vendor's libraries.
@@ -178,7 +170,7 @@ class GpuDevice final : public Device {
 
   void finish() override {
     reset_floating_point_mode();
-    require(cudaGetLastError());
+    require(gpu::take_last_error());
     require(cudaDeviceSynchronize());
     sharing().give_way();
   }
@@ -259,7 +251,7 @@ class GpuDevice final : public Device {
       error = cudaGraphInstantiate(&runnable, graph, 0);
       cudaGraphDestroy(graph);
     }
-    cudaGetLastError();  // A refused capture harms nothing
+    gpu::take_last_error();  // A refused capture harms nothing
     if (error != cudaSuccess) {
       captured.obstacle = cudaGetErrorString(error);
       return captured;
@@ -282,9 +274,15 @@ class GpuDevice final : public Device {
 
   double arithmetic_load(Work::Unit unit) override {
     if (unit == Work::Unit::f32) return gpu::multiply_add_load(queue_, totals_.data<float>());
-    // Later GPUs have faster instructions than these loads use, and a ceiling that is too low would mislead.
-    if (properties_.major > 9) return 0;
-    return (properties_.major == 9 ? gpu::wgmma_load : gpu::mma_load)(queue_, unit, totals_.data<int>());
+    if (properties_.major == 9) return gpu::wgmma_load(queue_, unit, totals_.data<int>());
+    // Blackwell has faster instructions than the mma loads use, and a ceiling that is too low would mislead.
+    const bool is_adas_fp8 = unit == Work::Unit::fp8 && properties_.major == 8 && properties_.minor == 9;
+    if (properties_.major < 9 && !is_adas_fp8) return gpu::mma_load(queue_, unit, totals_.data<int>());
+    if (!load_operands_) {
+      load_operands_ = allocate(cublas_load_bytes);
+      fill(load_operands_.get(), 1, cublas_load_bytes);
+    }
+    return cublas_load(unit, load_operands_.get(), stream());
   }
 
   std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) override {
@@ -324,7 +322,7 @@ class GpuDevice final : public Device {
   int earlier_device_ = 0;
   std::uint64_t samples_ = 0;
   std::shared_ptr<CUevent_st> start_, stop_;
-  std::shared_ptr<std::byte> eviction_;
+  std::shared_ptr<std::byte> eviction_, load_operands_;
 };
 
 /// Asked before this process has a context there. A container may hide others' processes, but not their memory.
@@ -400,7 +398,7 @@ std::unique_ptr<Device> open_gpu(std::optional<int> index) {
     return open_with(Need::check);
   } catch (const Failure&) {
     if (!chosen.sharing->has_company()) throw;
-    cudaGetLastError();
+    gpu::take_last_error();
     return open_with(Need::all_memory);  // A context takes memory too
   }
 }

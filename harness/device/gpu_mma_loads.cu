@@ -25,7 +25,15 @@ __device__ void multiply_add([[maybe_unused]] int (&sums)[4], [[maybe_unused]] u
   if constexpr (unit == Unit::f16) ASSAY_WIDE_MMA("m16n8k16.row.col.f32.f16.f16.f32");
   if constexpr (unit == Unit::bf16) ASSAY_WIDE_MMA("m16n8k16.row.col.f32.bf16.bf16.f32");
   if constexpr (unit == Unit::int8) ASSAY_WIDE_MMA("m16n8k32.row.col.s32.s8.s8.s32");
+#if __CUDA_ARCH__ < 900
+  if constexpr (unit == Unit::binary) ASSAY_WIDE_MMA("m16n8k256.row.col.s32.b1.b1.s32.xor.popc");
+#endif
 #else
+  if constexpr (unit == Unit::binary) {
+    asm volatile("mma.sync.aligned.m8n8k128.row.col.s32.b1.b1.s32.xor.popc {%0,%1}, {%2}, {%2}, {%0,%1};"
+                 : "+r"(sums[0]), "+r"(sums[1])
+                 : "r"(bits));
+  }
   if constexpr (unit == Unit::f16) ASSAY_MMA("m16n8k8.row.col.f32.f16.f16.f32", "{%4,%4}", "{%4}");
   if constexpr (unit == Unit::int8) {
     asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0,%1}, {%2}, {%2}, {%0,%1};"
@@ -64,6 +72,7 @@ double mma_load(Queue queue, Work::Unit unit, int* sink) {
   if (unit == Unit::tf32) return launch<Unit::tf32>(queue, sink, 0, 16 * 8 * 8);
   if (unit == Unit::f16) return launch<Unit::f16>(queue, sink, 16 * 8 * 8, 16 * 8 * 16);
   if (unit == Unit::bf16) return launch<Unit::bf16>(queue, sink, 0, 16 * 8 * 16);
+  if (unit == Unit::binary) return launch<Unit::binary>(queue, sink, 8 * 8 * 128, 16 * 8 * 256);
   return unit == Unit::int8 ? launch<Unit::int8>(queue, sink, 8 * 8 * 16, 16 * 8 * 32) : 0;
 }
 

@@ -177,8 +177,7 @@ void stop_recording(CUpti_SubscriberHandle subscriber) {
 }
 
 void record(const Action& work) {
-  if (!ASSAY_CUPTI(Subscribe))
-    throw Untraceable(fmt::format("libcupti.so.{} is not on the library path", ASSAY_CUDA_MAJOR));
+  if (!ASSAY_CUPTI(Subscribe)) throw Untraceable("libcupti.so is not on the library path");
   CUpti_SubscriberHandle subscriber = recording().lasting_subscriber;
   if (subscriber == nullptr) require_traced(ASSAY_CUPTI(Subscribe)(&subscriber, on_event, nullptr));
   const std::unique_ptr<CUpti_Subscriber_st, decltype(&stop_recording)> stopper(subscriber, stop_recording);

@@ -1,6 +1,7 @@
 #include "harness/launch/strided_mirror.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harness/core/layout.hpp"
 #include "harness/data/host_tensor.hpp"

@@ -1,6 +1,7 @@
 #include "harness/report/environment.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -29,6 +29,13 @@ std::optional<pid_t> forked_warm(const std::vector<std::string>& command, int in
   return own.fork_warm({arguments, command.end()}, input, output, group == ChildProcess::Group::own, environment);
 }
 
+void close_from(int first) {
+  constexpr long close_range = 436;  // Linux before 5.9 lacks it, and so do its headers
+  if (syscall(close_range, first, ~0U, 0) == 0) return;
+  for (auto descriptor = sysconf(_SC_OPEN_MAX) - 1; descriptor >= first; --descriptor)
+    close(static_cast<int>(descriptor));
+}
+
 }  // namespace
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, int output, Group group,
@@ -57,7 +64,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, int input, i
   if (getppid() == parent && dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0) {
     if (group == Group::apart) {
       dup2(output, STDERR_FILENO);
-      syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+      close_from(STDERR_FILENO + 1);
     }
     execve(words[0], words.data(), settings.data());
   }

@@ -31,7 +31,7 @@ __device__ inline void grid_dependency_sync() {
 
 /// For `__launch_bounds__`. Only the data-centre cards hold 32 blocks and 2,048 threads, and others refuse to be asked.
 __host__ __device__ constexpr int min_blocks_per_sm([[maybe_unused]] int wanted) {
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
   return wanted;
 #else
   return 1;

@@ -70,7 +70,7 @@ Status MinHashTables::generate_philox(std::int64_t new_dim, std::int64_t new_sam
 Status MinHashTables::load(const std::string& path) {
   constexpr const char* call = "MinHashTables::load";
   std::ifstream file(path, std::ios::binary);
-  if (!file) return {Status::Code::system_error, call, strerrordesc_np(errno)};
+  if (!file) return {Status::Code::system_error, call, strerror(errno)};
   std::array<char, npy_header_bytes + 1> header{};
   MinHashTables read;
   if (!file.read(header.data(), npy_header_bytes) || std::string_view(header.data(), npy_start.size()) != npy_start ||
@@ -85,7 +85,7 @@ Status MinHashTables::load(const std::string& path) {
   }
   ASSAY_TRY(make_room(call, read));
   if (!file.read(reinterpret_cast<char*>(read.values.data()), static_cast<std::streamsize>(bytes))) {
-    return {Status::Code::system_error, call, strerrordesc_np(errno)};
+    return {Status::Code::system_error, call, strerror(errno)};
   }
   *this = std::move(read);
   return {};
@@ -105,7 +105,7 @@ Status MinHashTables::save(const std::string& path) const {
   file.write(reinterpret_cast<const char*>(values.data()), static_cast<std::streamsize>(values.size() * sizeof(float)));
   file.close();
   if (file && std::rename(draft.c_str(), path.c_str()) == 0) return {};
-  const Status failure(Status::Code::system_error, call, strerrordesc_np(errno));
+  const Status failure(Status::Code::system_error, call, strerror(errno));
   std::remove(draft.c_str());
   return failure;
 }

@@ -12,6 +12,13 @@
 
 namespace assay::kernels {
 
+/// For the descriptors that a caller allocates. They grow between releases, and the library may be newer than its
+/// header.
+template <class Descriptor>
+struct WithRoom : Descriptor {
+  std::uint64_t room[32];  // NOLINT(modernize-avoid-c-arrays): as the descriptor's own
+};
+
 inline Status blas_status(const char* call, cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return {};
   const auto name = ASSAY_CUBLAS_LT(GetStatusString);

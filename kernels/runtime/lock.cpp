@@ -23,13 +23,13 @@ Status DeviceLock::acquire(int device, const std::string& uuid, WhenLocked when_
   release();
   const int file = open_lock_file(uuid);
   if (file < 0)
-    return {Status::Code::system_error, "opening the GPU's lock file (see ASSAY_LOCK_DIR)", strerrordesc_np(errno)};
+    return {Status::Code::system_error, "opening the GPU's lock file (see ASSAY_LOCK_DIR)", strerror(errno)};
   while (flock(file, LOCK_EX | (when_locked == WhenLocked::fail ? LOCK_NB : 0)) != 0) {
     const int cause = errno;
     if (cause == EINTR) continue;
     close(file);
     if (cause == EWOULDBLOCK) return {Status::Code::unavailable, "DeviceLock::acquire", "the GPU is locked by another"};
-    return {Status::Code::system_error, "flock", strerrordesc_np(cause)};
+    return {Status::Code::system_error, "flock", strerror(cause)};
   }
   descriptor_ = file;
   device_ = device;

@@ -4,15 +4,16 @@
 
 #include <dlfcn.h>
 
+#include <string>
+
 #define ASSAY_TEXT_OF(tokens) #tokens
-#define ASSAY_EXPANDED_TEXT_OF(tokens) ASSAY_TEXT_OF(tokens)
 
 /// `function` of lib<library>.so.<major>, whose header must have been included.
-#define ASSAY_VENDOR(library, major, function)                                         \
-  [] {                                                                                 \
-    static const ::assay::kernels::VendorFunction<decltype(function)> looked_up(       \
-        "lib" #library ".so." ASSAY_EXPANDED_TEXT_OF(major), ASSAY_TEXT_OF(function)); \
-    return looked_up;                                                                  \
+#define ASSAY_VENDOR(library, major, function)                                                            \
+  [] {                                                                                                    \
+    static const ::assay::kernels::VendorFunction<decltype(function)> looked_up(#library, major,          \
+                                                                                ASSAY_TEXT_OF(function)); \
+    return looked_up;                                                                                     \
   }()
 #define ASSAY_CUBLAS(name) ASSAY_VENDOR(cublas, CUBLAS_VER_MAJOR, cublas##name)
 #define ASSAY_CUBLAS_LT(name) ASSAY_VENDOR(cublasLt, CUBLAS_VER_MAJOR, cublasLt##name)
@@ -26,9 +27,13 @@ class VendorFunction;
 template <class Result, class... Parameters>
 class VendorFunction<Result(Parameters...)> {
  public:
-  VendorFunction(const char* file, const char* name) {
-    if (void* library = dlopen(file, RTLD_NOW | RTLD_LOCAL)) {
-      function_ = reinterpret_cast<decltype(function_)>(dlsym(library, name));
+  /// What Assay calls is the same in CUDA 12 and 13, so either's library serves where its own is missing.
+  VendorFunction(const std::string& library, int own_major, const char* name) {
+    for (const int major : {own_major, 13, 12}) {
+      void* opened = dlopen(("lib" + library + ".so." + std::to_string(major)).c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (opened == nullptr) continue;
+      function_ = reinterpret_cast<decltype(function_)>(dlsym(opened, name));
+      return;
     }
   }
 

@@ -30,7 +30,7 @@ struct Matrix {
   bool fits() const { return columns >= 0 && pitch >= columns && addressable({rows, pitch}); }
 
   /// cuBLAS is column-major, so it sees the transpose.
-  Status describe(cublasLtMatrixLayoutOpaque_t& layout, cublasLtMatmulPreference_t preference,
+  Status describe(WithRoom<cublasLtMatrixLayoutOpaque_t>& layout, cublasLtMatmulPreference_t preference,
                   cublasLtMatmulPreferenceAttributes_t alignment_attribute) const {
     const cudaDataType element = type == FloatType::f32   ? CUDA_R_32F
                                  : type == FloatType::f16 ? CUDA_R_16F
@@ -59,7 +59,7 @@ Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, 
   ASSAY_TRY(context.blas(blas));
   const auto handle = reinterpret_cast<cublasLtHandle_t>(blas);  // As cuBLAS documents
 
-  cublasLtMatmulDescOpaque_t operation{};
+  WithRoom<cublasLtMatmulDescOpaque_t> operation{};
   ASSAY_TRY(ASSAY_BLAS_LT(MatmulDescInit_internal, &operation, sizeof operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
   ASSAY_TRY(set(operation, CUBLASLT_MATMUL_DESC_TRANSA, product.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N));
   ASSAY_TRY(set(operation, CUBLASLT_MATMUL_DESC_TRANSB, product.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N));
@@ -68,13 +68,13 @@ Status call_cublas(const MatmulArgs& product, const Matrix& a, const Matrix& b, 
     ASSAY_TRY(set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias));
   }
 
-  cublasLtMatmulPreferenceOpaque_t preference{};
+  WithRoom<cublasLtMatmulPreferenceOpaque_t> preference{};
   ASSAY_TRY(ASSAY_BLAS_LT(MatmulPreferenceInit_internal, &preference, sizeof preference));
   ASSAY_TRY(set(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, blas_workspace_bytes));
   // The other ways to split k round partial sums to c's type.
   ASSAY_TRY(set(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                 std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}));
-  cublasLtMatrixLayoutOpaque_t first{}, second{}, result{};
+  WithRoom<cublasLtMatrixLayoutOpaque_t> first{}, second{}, result{};
   ASSAY_TRY(b.describe(first, &preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES));
   ASSAY_TRY(a.describe(second, &preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES));
   ASSAY_TRY(c.describe(result, &preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES));

@@ -1,4 +1,4 @@
-// Every planted fault, and the check that must catch it. docs/checks.md shows this table.
+// Every planted fault, and the check that must catch it. docs/checks.md shows some.
 
 #include <fmt/format.h>
 

@@ -82,6 +82,12 @@ TEST_F(Profiling, NsysHoldsTheCasesRangeAndKernels) {
 
 ON_EACH_DEVICE(Doctor);
 
+TEST_P(Doctor, TestsAssayItself) {
+  const Outcome outcome = execute({program(), "doctor", "--self-test", "--device", on_gpu() ? "cuda" : "cpu"});
+  EXPECT_THAT(outcome, ExitsSaying(0, on_gpu() ? "12 of 12 cases" : "5 of 5 cases"));
+  EXPECT_THAT(outcome, ExitsSaying(0, "The self-test passed"));
+}
+
 TEST_P(Doctor, MeasuresTheRunner) {
   const auto neighbour = on_gpu() ? open_gpu({}) : nullptr;
   const Outcome outcome =

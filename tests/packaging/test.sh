@@ -110,6 +110,13 @@ other_cuda_is_refused() {
   tr -s ' \n' ' ' <log | grep "uses CUDA 99.1"
 }
 
+missing_packages() {
+  cmake -S "$source" -B project -G Ninja -DASSAY_CUDA=OFF -DCMAKE_DISABLE_FIND_PACKAGE_{fmt,CLI11}=ON 2>log && exit 1
+  [[ $(grep -c "CMake Error" log) == 1 ]]
+  grep "conda install -c conda-forge fmt cli11$" log
+  grep "apt-get install libfmt-dev libcli11-dev$" log
+}
+
 # Prints the architectures that Assay takes as a part of a project that has enabled CUDA.
 architectures_under_parent() {
   rm -rf project

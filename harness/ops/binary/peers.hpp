@@ -1,7 +1,7 @@
 #pragma once
 
 #include "assay/op.hpp"
-#include "harness/ops/cublas.hpp"
+#include "harness/device/cublas.hpp"
 
 namespace assay::ops {
 

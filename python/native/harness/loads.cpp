@@ -20,10 +20,9 @@ std::optional<Path> path_in(nb::handle value) {
 }
 
 /// Python calls this for every audited event, also within timed calls, so the others must cost next to nothing.
-int on_event(const char* name, PyObject* tuple, void* /*data*/) {
+void on_event(const char* name, nb::handle arguments) {
   const std::string_view event = name;
-  if (event != "exec" && event != "open" && event != "os.rename") return 0;
-  const nb::handle arguments(tuple);
+  if (event != "exec" && event != "open" && event != "os.rename") return;
   try {
     if (event == "exec") {
       if (const auto file = path_in(nb::getattr(arguments[0], "co_filename", nb::none()))) log_module(*file);
@@ -34,7 +33,6 @@ int on_event(const char* name, PyObject* tuple, void* /*data*/) {
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): any code may raise an event, with any arguments
   }
-  return 0;
 }
 
 }  // namespace
@@ -43,7 +41,7 @@ void bind_loads(nb::module_& module) {
   module.def("log_loads", [] {
     log_module(own_program().file);
     log_new_libraries();
-    PySys_AddAuditHook(on_event, nullptr);
+    nb::module_::import_("sys").attr("addaudithook")(nb::cpp_function(on_event));
   });
   module.def("restart_load_log", &restart_load_log);
   module.def("send_loads_to", &send_loads_to);

@@ -14,7 +14,7 @@ jobs:
     env:
       ASSAY: ${{ vars.ASSAY }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 2
           persist-credentials: false
@@ -36,7 +36,7 @@ jobs:
         if: ${{ !cancelled() && hashFiles('assay-report.json') != '' }}
         run: assay export assay-baseline.json assay-report.json --format markdown >>"$GITHUB_STEP_SUMMARY"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: assay

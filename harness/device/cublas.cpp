@@ -1,10 +1,15 @@
-#include "harness/ops/cublas.hpp"
+#include "harness/device/cublas.hpp"
+
+#include <fmt/ranges.h>
+
+#include <array>
+#include <map>
 
 #include <stdexcept>
 
 #include "kernels/runtime/blas_status.hpp"
 
-namespace assay::ops {
+namespace assay {
 namespace {
 
 void require(cublasStatus_t status) {
@@ -24,17 +29,20 @@ class Plan {
   explicit Plan(const CublasProduct& product) : integer_(product.type == CublasType::int8) {
     cudaDataType operand = integer_ ? CUDA_R_8I : CUDA_R_32F;
     if (product.type == CublasType::fp8) operand = CUDA_R_8F_E4M3;
+    if (product.type == CublasType::f16) operand = CUDA_R_16F;
+    if (product.type == CublasType::bf16) operand = CUDA_R_16BF;
+    const auto floats = product.type == CublasType::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
     const cudaDataType result = integer_ ? CUDA_R_32I : CUDA_R_32F;
     const cublasOperation_t transposed = CUBLAS_OP_T;
     require(ASSAY_CUBLAS_LT(MatmulDescInit_internal)(&operation_, sizeof operation_,
-                                                     integer_ ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F, result));
+                                                     integer_ ? CUBLAS_COMPUTE_32I : floats, result));
     require(ASSAY_CUBLAS_LT(MatmulDescSetAttribute)(&operation_, CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
                                                     sizeof transposed));
     require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&b_, sizeof b_, operand, product.k, product.n, product.k));
     require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&a_, sizeof a_, operand, product.k, product.m, product.k));
     require(ASSAY_CUBLAS_LT(MatrixLayoutInit_internal)(&c_, sizeof c_, result, product.n, product.m, product.n));
 
-    cublasLtMatmulPreferenceOpaque_t preference{};
+    kernels::WithRoom<cublasLtMatmulPreferenceOpaque_t> preference{};
     int found = 0;
     require(ASSAY_CUBLAS_LT(MatmulPreferenceInit_internal)(&preference, sizeof preference));
     require(ASSAY_CUBLAS_LT(MatmulPreferenceSetAttribute)(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
@@ -55,8 +63,8 @@ class Plan {
 
  private:
   bool integer_;
-  cublasLtMatmulDescOpaque_t operation_{};
-  cublasLtMatrixLayoutOpaque_t a_{}, b_{}, c_{};
+  kernels::WithRoom<cublasLtMatmulDescOpaque_t> operation_{};
+  kernels::WithRoom<cublasLtMatrixLayoutOpaque_t> a_{}, b_{}, c_{};
   cublasLtMatmulHeuristicResult_t choice_{};
 };
 
@@ -71,8 +79,30 @@ std::optional<std::string> cublas_obstacle(const CublasProduct& product) {
   }
 }
 
+std::optional<std::string> cublas_version() {
+  std::array<int, 3> parts{};
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL})
+    if (ASSAY_CUBLAS_LT(GetProperty)(part, &parts.at(part)) != CUBLAS_STATUS_SUCCESS) return std::nullopt;
+  return fmt::format("{}", fmt::join(parts, "."));
+}
+
+double cublas_load(Work::Unit unit, void* memory, cudaStream_t stream) {
+  const std::map<Work::Unit, CublasType> types{{Work::Unit::tf32, CublasType::tf32},
+                                               {Work::Unit::f16, CublasType::f16},
+                                               {Work::Unit::bf16, CublasType::bf16},
+                                               {Work::Unit::fp8, CublasType::fp8},
+                                               {Work::Unit::int8, CublasType::int8}};
+  if (!types.contains(unit)) return 0;
+  auto* operand = static_cast<float*>(memory);
+  float* result = operand + load_side * load_side;
+  const CublasProduct product{types.at(unit), load_side, load_side, load_side, operand, operand, result};
+  if (cublas_obstacle(product)) return 0;
+  cublas_multiply(product, result + load_side * load_side, stream);
+  return 2.0 * load_side * load_side * load_side;
+}
+
 void cublas_multiply(const CublasProduct& product, void* workspace, cudaStream_t stream) {
   Plan(product).run(product, workspace, stream);
 }
 
-}  // namespace assay::ops
+}  // namespace assay

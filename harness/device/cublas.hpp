@@ -1,15 +1,16 @@
 #pragma once
 
-// cuBLASLt, for vendor peers. It is loaded on first use: it is large, and the program must start without it.
+// cuBLASLt, for vendor peers and for ceilings. It is loaded on first use: it is large, and the program must start
+// without it.
 
 #include <optional>
 #include <string>
 
-#include "assay/call.hpp"
+#include "assay/op.hpp"
 
-namespace assay::ops {
+namespace assay {
 
-enum class CublasType { f32, fp8, int8 };
+enum class CublasType { f32, tf32, f16, bf16, fp8, int8 };
 
 /// c [m,n] = a [m,k] b [n,k]^T, all row-major. `c` is i32 for int8, and otherwise f32.
 struct CublasProduct {
@@ -29,4 +30,13 @@ std::optional<std::string> cublas_obstacle(const CublasProduct& product);
 
 void cublas_multiply(const CublasProduct& product, void* workspace, CUstream_st* stream);
 
-}  // namespace assay::ops
+inline constexpr std::int64_t load_side = 8192;
+inline constexpr std::size_t cublas_load_bytes = 2 * sizeof(float) * load_side * load_side + cublas_workspace_bytes;
+
+/// Queues a large product in `memory`, and returns its operations: 0 if cuBLAS is missing, or the card lacks that unit.
+double cublas_load(Work::Unit unit, void* memory, CUstream_st* stream);
+
+/// Of the library that is installed, which need not be the one whose header this was compiled with.
+std::optional<std::string> cublas_version();
+
+}  // namespace assay
