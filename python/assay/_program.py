@@ -16,7 +16,14 @@ from assay.warm.program import CONTAINED_WORKER, WarmStart
 from assay.warm.variables import forget_other_variables
 
 
+def _fall_silent() -> None:
+    """Libraries such as Triton would report as leaks the objects that `_exit` leaves uncollected."""
+    sys.stderr.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def main() -> NoReturn:
+    atexit.register(_fall_silent)  # The first, and so the last to run
     _harness.reserve_standard_streams()
     _harness.log_loads()
     # A plugin finds the same modules here as in a worker.

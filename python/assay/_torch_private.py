@@ -3,6 +3,8 @@
 Both the harness and the library import it, so it imports nothing of either.
 """
 
+# ruff: noqa: E402
+
 import dataclasses
 import functools
 import importlib
@@ -12,6 +14,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+
+from assay._versions import require_recent
+
+require_recent(torch)  # Before what an older one may lack
+
 from torch._C._dynamo.guards import _empty_strided_cuda
 from torch._subclasses import FakeTensor as FakeTensor
 from torch.autograd import forward_ad

@@ -96,6 +96,6 @@ class Dispatcher:
         if self.runner and not self.runner.is_fine:
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         for line in self.runner.summary() if self.runner else ():
             terminalreporter.write_line(line)

@@ -121,7 +121,7 @@ class Reporter:
         if self.complaint:
             session.exitstatus = exitstatus or pytest.ExitCode.USAGE_ERROR
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self.complaint:
             terminalreporter.write_line(f"Assay's report was not written: {self.complaint}")
         elif self.has_begun:

@@ -71,10 +71,11 @@ def test_memory_files_and_processes_are_limited_together():
     greedy = [
         f"kept = [{block[:-1]}8 + bytes([i]) for i in range(40)]",
         f"for i in range(40): open(f'file{{i}}', 'wb').write({block})",
-        f"kept = [os.memfd_create('') for _ in range(40)]; [os.write(each, {block}) for each in kept]",
+        f"kept = [CDLL(None).memfd_create(b'', 0) for _ in range(40)]; [os.write(each, {block}) for each in kept]",
         "kept = [subprocess.Popen(['sleep', '20']) for _ in range(300)]",
     ]
-    tops = [f"import os, subprocess, time\ntry:\n    {each}\nexcept OSError: pass\ntime.sleep(20)" for each in greedy]
+    imports = "import os, subprocess, time; from ctypes import CDLL"
+    tops = [f"{imports}\ntry:\n    {each}\nexcept OSError: pass\ntime.sleep(20)" for each in greedy]
     with Grader(DEVICE, timing=False, own_data=True, memory=2.5) as grader:
         grades = grader.grade_many((GELU, solution("return F.gelu(x)", top=top)) for top in [*tops, ""])
     assert [each.outcome for each in grades] == ["out_of_memory"] * len(greedy) + ["correct"], grades

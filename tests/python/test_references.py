@@ -140,6 +140,7 @@ def test_targets_of_one_stay_probabilities():
     assert_once(kernel, F.binary_cross_entropy, normal(8, 30).sigmoid().requires_grad_(), (normal(8, 30) > 0).float())
 
 
+@pytest.mark.skipif(not hasattr(F, "grouped_mm"), reason="PyTorch 2.9 lacks it")
 def test_grouped_products_run_in_float64():
     def grouped(x, weights, ends):
         return F.grouped_mm(x, weights.mT, offs=ends)

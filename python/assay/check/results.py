@@ -15,6 +15,8 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Check:
+    """One check of a case: its `status` (pass, warn or fail), its `detail`, and the `share_of_bound` that it used."""
+
     status: Literal["pass", "warn", "fail"]
     detail: str
     share_of_bound: float | None
@@ -51,6 +53,7 @@ class Timing:
 
     @property
     def median_us(self) -> float:
+        """The median of `samples_us`."""
         return self._timing.median_ns / 1e3
 
     @property
@@ -75,6 +78,7 @@ class Timing:
 
     @property
     def gb_s(self) -> float:
+        """The least bytes that the call moves, over its time."""
         return self._timing.gb_s
 
     @property
@@ -153,7 +157,7 @@ class Result:
 
     @property
     def summed_up(self) -> list[CaseRecord]:
-        """The caller's own cases, of which the last ends as the sweep did. Unlike a sweep's, their ids never change."""
+        # The caller's own cases, of which the last ends as the sweep did. Unlike a sweep's, their ids never change.
         last = CaseRecord.from_json(self.cases[-1].to_json())
         if (edge := self._decisive) is not self.cases[-1]:
             is_wrong = edge.status == _harness.Status.FAIL
@@ -162,6 +166,7 @@ class Result:
 
     @property
     def status(self) -> Status:
+        """One of pass, fail, error, skipped and cant_judge. `passed` says whether it is the first."""
         return cast(Status, self._decisive.status.name.lower())
 
     @property

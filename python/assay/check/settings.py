@@ -3,6 +3,7 @@
 import functools
 import random
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
@@ -41,11 +42,20 @@ def _read(get: Callable[[], Any]) -> Any:
         return None
 
 
+@functools.cache
+def _use_up_warnings(torch: Any) -> None:
+    """PyTorch 2.9.0 warns of the first look at an older switch, which is no doing of the user's."""
+    with warnings.catch_warnings(action="ignore"):
+        for get, _ in _settings(torch):
+            _read(get)
+
+
 class TorchSettings:
     """As they are now."""
 
     def __init__(self) -> None:
         torch = sys.modules["torch"]
+        _use_up_warnings(torch)
         self._values = [(get, set_, _read(get)) for get, set_ in _settings(torch)]
         self._device = torch.get_default_device()
 

@@ -14,7 +14,7 @@ def _curand() -> ctypes.CDLL:
     try:
         return ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("curand").abs_path)
     except pathfinder.DynamicLibNotFoundError as error:
-        raise RuntimeError("minhashcuda's tables come from cuRAND: pip install 'assay-gpu[cuda]'") from error
+        raise RuntimeError("minhashcuda's tables come from cuRAND: pip install nvidia-curand-cu12") from error
 
 
 def _require_success(status: int) -> None:

@@ -7,6 +7,7 @@ import cupy
 
 from assay import _harness
 from assay._slots import Array
+from assay._versions import require_recent
 from assay.frameworks.base import Framework
 from assay.frameworks.numpy_arrays import as_bits, with_type
 
@@ -53,4 +54,5 @@ class CuPy(Framework):
             yield
 
 
+require_recent(cupy)
 FRAMEWORK = CuPy()

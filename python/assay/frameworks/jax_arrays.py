@@ -8,6 +8,7 @@ import numpy
 
 from assay import _harness
 from assay._slots import Array, Shape
+from assay._versions import require_recent
 from assay.frameworks.base import Framework
 
 
@@ -74,4 +75,5 @@ class Jax(Framework):
         jax.block_until_ready(outputs)
 
 
+require_recent(jax)
 FRAMEWORK = Jax()

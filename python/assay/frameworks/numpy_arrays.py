@@ -1,3 +1,4 @@
+from types import SimpleNamespace
 from typing import Any
 
 import numpy
@@ -5,6 +6,13 @@ import numpy
 from assay._slots import Array
 from assay._types import TYPES
 from assay.frameworks.base import Framework
+
+
+def writable_view(exported: Any) -> Array:
+    """Older releases of NumPy take whatever DLPack gives them for read-only."""
+    array = numpy.from_dlpack(exported)
+    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+    return numpy.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
 
 
 def with_type(bits: Array, type_: str) -> Array:
@@ -25,7 +33,7 @@ class NumPy(Framework):
     inapplicable = {"guard zones": "NumPy's own arrays get none; those that are passed in do"}
 
     def wrap(self, exported: Any, type_: str) -> Array:
-        return with_type(numpy.from_dlpack(exported), type_)
+        return with_type(writable_view(exported), type_)
 
     def export(self, array: Array) -> Any:
         return as_bits(array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("=")))

@@ -22,18 +22,26 @@ Outcome = Literal[
 
 @dataclass(frozen=True)
 class Grade:
+    """What a grader says of one solution.
+
+    Args:
+        outcome: One word; `correct` says whether it is that one. Of several workloads, the gravest.
+        feedback: A few lines for whoever wrote the solution.
+        speedup: Over the eager reference, for a correct solution that was timed. Of several workloads, the geometric
+            mean.
+        compiled_speedup: The same over the reference under `torch.compile`.
+        own_share: Of its time on the GPU, in kernels of its own. None on the CPU, and where its values are wrong.
+        kernels: The `name`, `launches`, `total_ns` and `is_own` of those of one call.
+        cases: One for each workload, as in a report.
+    """
+
     outcome: Outcome
     feedback: str
-    """A few lines for whoever wrote the solution."""
     speedup: float | None = None
-    """Over the eager reference, for a correct solution that was timed. Of several workloads, the geometric mean."""
     compiled_speedup: float | None = None
     own_share: float | None = None
-    """Of its time on the GPU, in kernels of its own. None on the CPU, and where its values are wrong."""
     kernels: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    """The `name`, `launches`, `total_ns` and `is_own` of those of one call."""
     cases: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    """One for each workload, as in a report."""
 
     @property
     def correct(self) -> bool:

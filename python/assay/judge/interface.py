@@ -59,6 +59,7 @@ class BaseGrader(ABC):
         """Ends all its processes. What isn't graded by then is cancelled."""
 
     def grade(self, problem: Source, solution: Source, workloads: Source | None = None) -> Grade:
+        """`submit`, and waits for the grade."""
         return self.submit(problem, solution, workloads).result()
 
     def grade_many(self, pairs: Iterable[tuple[Source, Source]]) -> list[Grade]:
@@ -66,6 +67,7 @@ class BaseGrader(ABC):
         return [each.result() for each in [self.submit(*pair) for pair in pairs]]
 
     async def grade_async(self, problem: Source, solution: Source, workloads: Source | None = None) -> Grade:
+        """The same for `await`."""
         import asyncio  # Which would slow the start of every command
 
         return await asyncio.wrap_future(self.submit(problem, solution, workloads))

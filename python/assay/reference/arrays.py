@@ -14,6 +14,7 @@ from assay._errors import RandomTruth
 from assay._slots import Array, Slot
 from assay._types import ORDINARY_FLOATS, TYPES, type_named
 from assay.frameworks import framework_of
+from assay.frameworks.numpy_arrays import writable_view
 from assay.reference.base import (
     Outline,
     Output,
@@ -108,7 +109,7 @@ class ArrayReference(Reference):
         return dict(zip((slot.name for slot in slots if slot.is_written), self.results(values), strict=True))
 
     def evaluate(self, call: _harness.Call, slots: Sequence[Slot]) -> None:
-        values = {slot.name: numpy.from_dlpack(call.view(slot.name, True)) for slot in slots}
+        values = {slot.name: writable_view(call.view(slot.name, True)) for slot in slots}
         results = self.results(values)
         if self.may_be_random:
             pairs = zip(results, self.results(values), strict=True)

@@ -21,6 +21,12 @@ _MATRIX_PRODUCTS = _names("addbmm addmm addmv baddbmm bmm dot grouped_mm mm mv t
 _CONVOLUTIONS = _names("convolution convolution_backward")
 COPIES = _names("clone to_copy unsafe_view")
 """The moves that use each value once, so that their gradients need no sum."""
+_REDUCTIONS = {
+    *("sum", "nansum", "mean", "prod", "logsumexp", "count_nonzero", "all", "any"),
+    *("max", "min", "amax", "amin", "aminmax", "argmax", "argmin"),
+    *("norm", "linalg_vector_norm", "linalg__powsum", "std", "std_mean", "var", "var_mean"),
+}
+"""PyTorch 2.9 has no tag for them."""
 _SCALINGS = _names("div mul")
 # Their results jump where an operand crosses some value. So do those of any operator that gives integers.
 _JUMPING = _names("""
@@ -121,7 +127,7 @@ def operator_of(overload: Any) -> Operator:
         key=str(overload),
         is_pointwise=torch.Tag.pointwise in overload.tags,
         is_factory=name.endswith("_like") or name.startswith("new_") or name in ("fill", "zero"),
-        is_reduction=torch.Tag.reduction in overload.tags,
+        is_reduction=name in _REDUCTIONS and torch.Tag.pointwise not in overload.tags,
         is_scaling=name in _SCALINGS,
         is_seeded=torch.Tag.nondeterministic_seeded in overload.tags,
         tests_equality=name in ("eq", "ne"),

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from assay._versions import require_recent
+
 
 @contextmanager
 def wrapped(module: str, owner: str, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
@@ -12,6 +14,7 @@ def wrapped(module: str, owner: str, method: str, wrapper: Callable[..., Any]) -
     if (holder := getattr(sys.modules.get(module), owner, None)) is None:
         yield
         return
+    require_recent(sys.modules[module.partition(".")[0]])
     usual = getattr(holder, method)
     setattr(holder, method, lambda *args, **kwargs: wrapper(usual, *args, **kwargs))
     try:
