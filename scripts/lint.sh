@@ -15,13 +15,21 @@ mapfile -t sources < <(files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh')
 mapfile -t scripts < <(files '*.sh' dev .ci/run)
 [[ ${1:-} != --fix ]] || clang-format-14 -i "${sources[@]}"
 clang-format-14 --dry-run --Werror "${sources[@]}"
-[[ ${1:-} != --fix ]] || "$build/bin/assay" list --markdown >docs/ops.md
-"$build/bin/assay" list --markdown | diff docs/ops.md - || {
-  echo "docs/ops.md is stale; ./dev lint --fix rewrites it" >&2
-  exit 1
-}
-scripts/speed_tables.py "$build/bin/assay" "$@"
 tools="build-tools/python"
+# generated PAGE COMMAND...
+generated() {
+  local text
+  text=$("${@:2}")
+  [[ $fix != --fix ]] || echo "$text" >"$1"
+  diff "$1" <(echo "$text") || {
+    echo "$1 is stale; ./dev lint --fix rewrites it" >&2
+    exit 1
+  }
+}
+fix=${1:-}
+generated docs/ops.md "$build/bin/assay" list --markdown
+generated docs/python-api.md "$tools/bin/python" scripts/python_api.py
+scripts/speed_tables.py "$build/bin/assay" "$@"
 [[ ${1:-} != --fix ]] || "$tools/bin/ruff" format --quiet
 "$tools/bin/ruff" format --check --quiet
 "$tools/bin/ruff" check --quiet
@@ -45,7 +53,7 @@ while read -r file; do
 done < <(files '*.cpp' ':!harness/device/no_gpu.cpp' ':!tests/plugins/other_version.cpp')
 
 flags=(-std=c++20 -fopenmp -I. -Ikernels/include -Iharness/core/include -isystem /usr/include/eigen3
-  -DASSAY_PLUGIN_HAS_CUDA=1 -DASSAY_CUDA_MAJOR=13 -DREADER=config -DSLOWDOWN=0.06 -DWITH_RNA_KERNELS '-DASSAY_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
+  -DASSAY_PLUGIN_HAS_CUDA=1 -DASSAY_CUDA_MAJOR=13 -DREADER=config -DSLOWDOWN=0.06 -DWITH_RNA_KERNELS '-DASSAY_FAMILIES=""' '-DASSAY_BUILT_FAMILIES=""' "-DASSAY_HAS_CUDA=$((${#cuda} > 0))")
 [[ -z $cuda ]] || flags+=(-isystem "$cuda/../include")
 flags+=(-isystem "$("$tools/bin/python" -m nanobind --include_dir)"
   -isystem "$("$tools/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))')")

@@ -10,17 +10,14 @@ import io
 import json
 import math
 import re
-import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-MARKED = re.compile(
-    r"(<!-- (times|shares|neighbours|cards|rivals|standings|peers)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL
-)
-PEER = re.compile("torch.*|cub.*|cusparse|raft.*|flashinfer|quack|liger")
+MARKED = re.compile(r"(<!-- (times|neighbours|cards|rivals|standings)\b(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+PEER = re.compile("torch.*|cub.*|cusparse|raft.*|flashinfer|quack|liger|(warp|fast)_?rnnt.*")
 NOT_MEASURED = "*No report in `results/` has these cases.*\n"
 
 Assay = Callable[..., str]
@@ -115,17 +112,6 @@ class Tables:
             others = ["; ".join(duration(each[peer].nanoseconds) for each in timings if peer in each) for peer in peers]
             yield [case.title(), case.size(), *tuned, *others]
 
-    def shares(self, pattern: str) -> Iterator[list[str]]:
-        """Shares of the ceiling by type. Sizes are left out, since they differ between types."""
-        dtypes = ["f32", "f16", "bf16"]
-        yield ["Op", *(f"{dtype}, {'; '.join(self.names)}" for dtype in dtypes)]
-        cells: dict[str, dict[str, str]] = {}
-        for case in self.cases(pattern):
-            options = [param for param in case.params if re.match("axis=|p=|transpose", param)]
-            shares = "; ".join(f"{card.tuned(case).share:.0%}" for card in self.all)
-            cells.setdefault(" ".join([f"`{case.op}`", *options]), {})[case.dtype] = shares
-        yield from ([label, *(row.get(dtype, "") for dtype in dtypes)] for label, row in cells.items())
-
     def neighbours(self, pattern: str) -> Iterator[list[str]]:
         """For each experiment X, the case of near-X that is slowest for its bytes, or its operations if it has any."""
 
@@ -162,16 +148,6 @@ class Tables:
         for op, cases in self.by_op(pattern).items():
             leads = sum(1.03 * min(card.ratios(case).values(), default=1) >= 1 for case in cases)
             yield [f"`{op}`", str(len(cases)), str(leads), worst(cases, of_peers=True), worst(cases, of_peers=False)]
-
-    def peers(self, pattern: str) -> Iterator[list[str]]:
-        """On the first card, the spread of each peer's ratios over the shapes that it passed."""
-        yield ["Op", "Peer", "Shapes", "Least ratio", "Median", "Greatest"]
-        for op, cases in self.by_op(pattern).items():
-            of_cases = [self.all[0].ratios(case) for case in cases]
-            for peer in sorted({name for ratios in of_cases for name in ratios if PEER.fullmatch(name)}):
-                ratios = [each[peer] for each in of_cases if peer in each]
-                spread = (min(ratios), statistics.median(ratios), max(ratios))
-                yield [f"`{op}`", f"`{peer}`", str(len(ratios)), *(f"{ratio:.2f}x" for ratio in spread)]
 
     def cards(self) -> Iterator[list[str]]:
         facts: dict[str, Callable[[Card], str]] = {

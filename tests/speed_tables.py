@@ -62,10 +62,6 @@ class SpeedTables(unittest.TestCase):
         self.assertIn("softmax", (self.root / "results/comparison.txt").read_text())
         self.assertIn("softmax", (self.root / "results/comparison.html").read_text())
 
-    def test_shares_have_a_column_for_each_type(self):
-        self.write("results/a.json", report_of("A", {MAIN: 10, MAIN.replace("f32", "bf16"): 5}))
-        self.assertEqual(self.table("shares wide")[1:], ["| `softmax` | 50% |  | 50% |"])
-
     def test_the_slowest_neighbour_is_named(self):
         self.write("results/sweeps/a.json", report_of("A", {NEAR[0]: 11, NEAR[1]: 14}))
         self.assertEqual(self.table("neighbours near-.*")[1:], ["| wide | 8x65 | 1.40x |"])
@@ -80,13 +76,6 @@ class SpeedTables(unittest.TestCase):
         self.assertEqual(
             self.table("standings near-wide")[1:],
             ["| `softmax` | 3 | 2 | 0.90x: `torch`, f32 8x2 | 0.98x: `portable`, f32 8x1 |"],
-        )
-        self.assertEqual(
-            self.table("peers near-wide")[1:],
-            [
-                "| `softmax` | `quack` | 1 | 2.00x | 2.00x | 2.00x |",
-                "| `softmax` | `torch` | 3 | 0.90x | 3.00x | 5.00x |",
-            ],
         )
 
     def test_a_table_without_measurements_says_so(self):

@@ -1,6 +1,6 @@
 #pragma once
 
-// The stages of the fused joint network, and the arrays that pass between them. docs/rna.md explains the design.
+// The stages of the fused joint network, and the arrays that pass between them. README.md explains the design.
 
 #include "assay/kernels/joint.hpp"
 #include "kernels/rna/stages.cuh"

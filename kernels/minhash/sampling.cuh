@@ -1,6 +1,6 @@
 #pragma once
 
-// What every MinHash kernel shares: the matrix, and one candidate's arithmetic. docs/minhash.md explains the design.
+// What every MinHash kernel shares: the matrix, and one candidate's arithmetic. README.md explains the design.
 
 #include "assay/kernels/minhash.hpp"
 #include "kernels/common/launch.cuh"

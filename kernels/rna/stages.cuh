@@ -1,6 +1,6 @@
 #pragma once
 
-// The stages of the tuned loss and the arrays that pass between them. docs/rna.md explains the design.
+// The stages of the tuned loss and the arrays that pass between them. README.md explains the design.
 
 #include "kernels/common/launch.cuh"
 #include "kernels/rna/wavefront.cuh"

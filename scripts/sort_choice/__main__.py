@@ -1,4 +1,4 @@
-"""Fits the choice among the sorting and top-k kernels to measurements. docs/tuning.md has the three commands."""
+"""Fits the choice among the sorting and top-k kernels to measurements. kernels/select/README.md has the steps."""
 
 import argparse
 import json

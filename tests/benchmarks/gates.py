@@ -1,4 +1,4 @@
-"""How long gates and suites take on a GPU, and how often a gate errs. The figures are in docs/gating.md."""
+"""How long gates and suites take on a GPU, and how often a gate errs. The figures are in docs/performance.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Solutions an hour, beside KernelBench's own code where that is installed. The figures are in docs/rewards.md."""
+"""Solutions an hour, beside KernelBench's own code where that is installed. The figures are in docs/performance.md."""
 
 import argparse
 import importlib.util

@@ -1,6 +1,6 @@
 """RNN-T with its joint network, forward and backward, beside the losses that are installed.
 
-The batch is that of Flash RNN-T's paper. The figures are in docs/rna.md.
+The batch is that of Flash RNN-T's paper. The figures are in docs/performance.md.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Times what users of `assay.torch`, `assay.minhash` and the stand-ins call, beside the code that each replaces.
 
 A time is Triton's `do_bench`: cold, and with the host's time wherever the GPU waits for it. The figures are in
-docs/python-library.md.
+docs/performance.md.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-// The error rates of `history`, on series drawn from the medians that a real GPU gave. docs/history.md has the method.
+// The error rates of `history`, on series drawn from the medians that a real GPU gave. See docs/performance.md.
 
 #include "assay/op.hpp"
 #include "harness/compare/defaults.hpp"

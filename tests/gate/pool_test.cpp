@@ -1,4 +1,4 @@
-// The gate's error rates, by resampling the medians that a real GPU gave. docs/gating.md has the method.
+// The gate's error rates, by resampling the medians that a real GPU gave. docs/performance.md has the method.
 
 #include <numeric>
 #include "assay/op.hpp"

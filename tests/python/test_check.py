@@ -1,8 +1,6 @@
 """What `check` and `bench` take, and what they say."""
 
-import re
 from functools import partial
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -24,13 +22,6 @@ def softmax(x):
 def numpy_softmax(x):
     weights = np.exp(x - x.max(-1, keepdims=True))
     return weights / weights.sum(-1, keepdims=True)
-
-
-def test_the_readme_example_runs_in_ten_lines(capsys):
-    example = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "README.md").read_text(), re.DOTALL)[1]
-    assert len(example.splitlines()) <= 10
-    exec(example, {})
-    assert re.search(r" pass .* us ", capsys.readouterr().out, re.DOTALL)
 
 
 def test_a_failure_names_the_worst_element_and_how_to_see_it_again(tmp_path):

@@ -1,4 +1,4 @@
-"""The Python twins of the fault table in docs/checks.md."""
+"""The Python twins of the faults in tests/cli/faults_test.cpp."""
 
 import itertools
 

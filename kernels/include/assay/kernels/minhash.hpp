@@ -34,7 +34,7 @@ struct MinHashTablesArgs {
 };
 
 /// The philox tables, in device memory. Each entry is a function of seed, sample and column alone, which
-/// docs/minhash.md defines and which will never change. Needs no workspace.
+/// kernels/minhash/README.md defines and which will never change. Needs no workspace.
 Status minhash_tables(const MinHashTablesArgs& args, Workspace workspace, Stream stream);
 
 /// The tables of datasketch's `WeightedMinHashGenerator(dim, samples, seed)`, in host memory. The seed is below 2^32.
