@@ -68,7 +68,9 @@ template <class T, class Op>
 void queue_rows(Launcher& launcher, FloatType type, const Rows& rows, SoftmaxPath path, Workspace workspace) {
   const auto kernel = softmax_kernel<T, Op>;
   const int packs = packs_in_row<T>(rows);
-  if (packs <= warp_lanes * Op::Short::packs) return queue_in_warps<T, typename Op::Short>(launcher, rows, packs);
+  // A row that one thread would take whole is faster in the usual kernel.
+  if (packs > Op::Short::packs && packs <= warp_lanes * Op::Short::packs)
+    return queue_in_warps<T, typename Op::Short>(launcher, rows, packs);
   if (packs <= warp_lanes * Op::packs) return queue_in_warps<T, Op>(launcher, rows, packs);
   const bool writes = rows.out != nullptr;  // Without that, a row's blocks need not wait for each other
   const int threads = threads_to_hold<Op>(packs, 1);

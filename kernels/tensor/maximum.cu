@@ -16,25 +16,34 @@ struct FirstMaximum {
   FloatType type;
   void* values;
   int* indices;
-  bool empty_axis;
+  const void* x;
+  std::int64_t length;
+  Divisor inner;
 
   /// It survives only if every element is -inf, and the first is then the answer.
   __device__ static State identity() { return {-infinity, 0}; }
-  __device__ static bool ranks_above(float a, float b) { return !(a <= b) && !isnan(b); }
+  __device__ static bool same(float a, float b) { return __float_as_int(a) == __float_as_int(b); }
   __device__ int setting(std::int64_t) const { return 0; }
 
-  __device__ void add(State& best, int, float x, std::int64_t position) const {
-    if (ranks_above(x, best.value)) best = {x, static_cast<int>(position)};
+  /// A comparison and a choice for each element would be slower than memory.
+  __device__ void add(State& best, int, float value, std::int64_t position) const {
+    const float larger = at_least(__fadd_rn(value, 0), best.value);  // Adding 0 leaves one zero and one NaN
+    if (!same(larger, best.value)) best.index = static_cast<int>(position);
+    best.value = larger;
   }
 
   __device__ static State combine(State a, State b) {
-    const bool takes_b = b.index < a.index ? !ranks_above(a.value, b.value) : ranks_above(b.value, a.value);
-    return takes_b ? b : a;
+    const float larger = at_least(a.value, b.value);
+    return {larger, min(same(a.value, larger) ? a.index : INT_MAX, same(b.value, larger) ? b.index : INT_MAX)};
   }
 
   __device__ void finish(std::int64_t output, State best) const {
+    if (best.value == 0 || isnan(best.value)) {  // Their signs were lost on the way
+      const auto [slab, column] = inner.divide(output);
+      best.value = load_as_float(type, x, (slab * length + best.index) * inner.value() + column);
+    }
     if (values != nullptr) store_from_float(type, values, output, best.value);
-    if (indices != nullptr) indices[output] = empty_axis ? -1 : best.index;
+    if (indices != nullptr) indices[output] = length == 0 ? -1 : best.index;
   }
 };
 
@@ -57,7 +66,7 @@ Status reduce_max(const ReduceMaxArgs& args, Workspace workspace, Stream stream)
   with_float_type(args.type, [&](auto zero) {
     reduce<decltype(zero)>(launcher, args.x, {view.outer, view.length, view.inner},
                            static_cast<FirstMaximum::State*>(workspace.data),
-                           FirstMaximum{args.type, args.values, args.indices, view.length == 0});
+                           FirstMaximum{args.type, args.values, args.indices, args.x, view.length, view.inner});
   });
   return launcher.status();
 }

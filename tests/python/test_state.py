@@ -101,6 +101,7 @@ def test_a_tensor_is_found_where_nothing_can_be_assigned(hold):
     assert torch.autograd.grad(reference(x).sum(), weight)[0].any()
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript")
 def test_scripted_and_checkpointed_modules_have_their_gradients_checked():
     layers, x = nn.Sequential(nn.Linear(32, 16), nn.GELU(), nn.Linear(16, 4)).to(DEVICE), normal(8, 32)
 
