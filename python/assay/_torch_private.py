@@ -10,7 +10,7 @@ import functools
 import importlib
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -162,6 +162,30 @@ def children_of(value: Any) -> list[tuple[int | str, Any]] | None:
 def import_compiler() -> None:
     """PyTorch would do that, slowly, on a mode's first use."""
     importlib.import_module("torch._dynamo")
+
+
+def let_compiled_code_leave(kind: type[TorchDispatchMode]) -> None:
+    """Under a mode, every guard of PyTorch 2.9 fails, so it would compile each call anew and soon run eagerly instead.
+
+    There, a compiled function runs outside modes of this kind. It brackets each call by one setter, to which it hands
+    back what that has returned.
+    """
+    if hasattr(torch._C._dynamo.guards, "set_is_in_mode_without_ignore_compile_internals"):
+        return
+    frames: Any = importlib.import_module("torch._dynamo.eval_frame")
+    usual, modes = frames.set_skip_guard_eval_unsafe, torch.utils._python_dispatch
+
+    def enter_or_leave(setting: bool | ExitStack) -> ExitStack | None:
+        if isinstance(setting, ExitStack):
+            setting.close()
+            return None
+        undo = ExitStack()
+        undo.callback(usual, usual(setting))
+        while isinstance(modes._get_current_dispatch_mode(), kind):
+            undo.enter_context(modes._pop_mode_temporarily())
+        return undo
+
+    frames.set_skip_guard_eval_unsafe = enter_or_leave
 
 
 # A sweep's calls of compiled code.

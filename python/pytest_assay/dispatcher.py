@@ -68,7 +68,7 @@ class Dispatcher:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
-        items = list(filter(uses_fixture, session.items))
+        items = list(filter(uses_fixture, getattr(session, "items", ())))  # Before pytest 8, xdist's has none
         goes_on = not session.testsfailed or self.config.option.continue_on_collection_errors
         if goes_on and (items or self.config.option.assay_gate is not None):
             with self.refusing():

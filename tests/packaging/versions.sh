@@ -12,7 +12,7 @@ case ${1:-} in
     ;;
 esac
 shift
-(($# > 0)) || set -- "$root"/tests/python/test_{manual,check}.py
+(($# > 0)) || set -- "$root"/tests/python/test_{manual,versions,pytest_workers,sweep_spares}.py
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

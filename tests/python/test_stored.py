@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 STORED = Path(__file__).parents[1] / "compatibility" / "5c2d1d9"
@@ -35,6 +36,7 @@ def test_a_case_replays_on_the_same_bytes(stored, name):
         assert all(now.get(key) == then.get(key) for key in ("id", "status", "hashes", "configuration"))
 
 
+@pytest.mark.skipif(not hasattr(np.exp, "__signature__"), reason="this NumPy doesn't name the argument, as the ids do")
 def test_pytests_report_serves_as_a_baseline(stored):
     assert stored.python("-m", "pytest", "checks.py").returncode == 0
     identities = [

@@ -48,6 +48,9 @@ class BesideCompiler(TorchDispatchMode):
         return True
 
 
+_torch_private.let_compiled_code_leave(BesideCompiler)
+
+
 class GuardedFactories(BesideCompiler):
     """Puts the tensors that a kernel creates into the engine's poisoned and guarded memory, and notices TF32."""
 
