@@ -5,6 +5,12 @@
 namespace assay::kernels {
 namespace {
 
+/// Inline, its registers would make the compiler wait for each batch's first loads before it issues the last.
+__device__ __noinline__ float element_of(FloatType type, const void* x, std::int64_t length, std::int64_t inner,
+                                         std::int64_t output, int index) {
+  return load_as_float(type, x, (output / inner * length + index) * inner + output % inner);
+}
+
 struct FirstMaximum {
   using Ending = FirstMaximum;
   static constexpr bool reads_more = false;
@@ -18,7 +24,7 @@ struct FirstMaximum {
   int* indices;
   const void* x;
   std::int64_t length;
-  Divisor inner;
+  std::int64_t inner;
 
   /// It survives only if every element is -inf, and the first is then the answer.
   __device__ static State identity() { return {-infinity, 0}; }
@@ -38,10 +44,8 @@ struct FirstMaximum {
   }
 
   __device__ void finish(std::int64_t output, State best) const {
-    if (best.value == 0 || isnan(best.value)) {  // Their signs were lost on the way
-      const auto [slab, column] = inner.divide(output);
-      best.value = load_as_float(type, x, (slab * length + best.index) * inner.value() + column);
-    }
+    // The sign of a zero or a NaN was lost on the way.
+    if (best.value == 0 || isnan(best.value)) best.value = element_of(type, x, length, inner, output, best.index);
     if (values != nullptr) store_from_float(type, values, output, best.value);
     if (indices != nullptr) indices[output] = length == 0 ? -1 : best.index;
   }
