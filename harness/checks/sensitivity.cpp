@@ -60,8 +60,11 @@ std::optional<std::string> blind_spot(Oracle& oracle, Pass pass, const std::map<
         is_known && found->second <= model::useless_without_bound && !oracle.arithmetic().accumulate;
     if (reach.is_mostly_blind() && !is_resolved)
       return fmt::format(
-          "on this data, rounding in the declared arithmetic could be as large as {} itself, so the bound accepts {}",
-          output->name, reach.rejects_zeros ? "zeros nearly everywhere" : "all zeros");
+          "on this data, rounding in the declared arithmetic could be as large as {} itself, so the bound accepts {}{}",
+          output->name, reach.rejects_zeros ? "zeros nearly everywhere" : "all zeros",
+          is_narrow(oracle.arithmetic().compute.value_or(Compute::f32))
+              ? R"(. If the kernel computes in f32, give it the compute "f32")"
+              : "");
     // No check could ask more of a coarse type than its own spacing.
     if (is_known && found->second > std::max(model::useless_resolution, 2 * rounding_of(output->type).ulp))
       return fmt::format("on this data, rounding is so large that {} could be off by {} and pass", output->name,

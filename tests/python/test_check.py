@@ -256,6 +256,15 @@ def test_a_random_kernel_needs_its_mask_or_seed():
     assert_once(masked_dropout, masked_dropout, x, x > 0)
 
 
+def test_a_vocabularys_cross_entropy_in_bf16_names_the_arithmetic_that_judges_it():
+    def loss(logits, targets):
+        return torch.nn.functional.cross_entropy(logits.float(), targets, reduction="none")
+
+    given = normal(4, 32000).bfloat16().requires_grad_(), torch.arange(4, device=DEVICE)
+    assert 'give it the compute "f32"' in check_once(loss, loss, *given).reason
+    assert check_once(loss, loss, *given, compute="f32").passed
+
+
 def test_a_truth_of_zeros_or_of_rounding_noise_cant_be_judged():
     def centred_total(x):
         return (x - x.mean(-1, keepdim=True)).sum(-1)
