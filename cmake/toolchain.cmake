@@ -40,7 +40,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   list(APPEND ASSAY_CXX_FLAGS -Wno-restrict)  # GCC 12 warns about its own std::string
 endif()
 if(ASSAY_MANYLINUX)
-  list(REMOVE_ITEM ASSAY_CUDA_FLAGS -lineinfo)  # It doubles the size
+  list(REMOVE_ITEM ASSAY_CUDA_FLAGS -lineinfo)  # Five architectures must fit in the wheel
   add_link_options(-static-libstdc++ LINKER:--exclude-libs,libstdc++.a)
 endif()
 if(ASSAY_WERROR)

@@ -27,7 +27,10 @@ bool run_config(Supervisor& supervisor, const std::string& config) {
   std::size_t wrong = 0;
   for (const Case& planned : plan.cases) {
     const CaseRecord record = supervisor.run(request_for(experiments[planned.experiment], planned));
-    if (record.skipped()) continue;
+    const bool lacks_cublas =
+        record.crashed() && !supervisor.device().info.cublas && record.reason.find("cublas") != std::string::npos;
+    if (lacks_cublas) print_note(planned.id + " is left out, since cuBLAS is not installed");
+    if (record.skipped() || lacks_cublas) continue;
     ++ran;
     if (config == planted_config ? is_as_planted(record) : record.passed()) continue;
     ++wrong;

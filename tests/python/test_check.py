@@ -260,7 +260,7 @@ def test_a_vocabularys_cross_entropy_in_bf16_names_the_arithmetic_that_judges_it
     def loss(logits, targets):
         return torch.nn.functional.cross_entropy(logits.float(), targets, reduction="none")
 
-    given = normal(4, 32000).bfloat16().requires_grad_(), torch.arange(4, device=DEVICE)
+    given = normal(2, 262144).bfloat16().requires_grad_(), torch.tensor([77, 5003], device=DEVICE)
     assert 'give it the compute "f32"' in check_once(loss, loss, *given).reason
     assert check_once(loss, loss, *given, compute="f32").passed
 

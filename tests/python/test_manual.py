@@ -32,7 +32,7 @@ def test_the_readme_catches_its_bug_in_ten_lines(tmp_path, capsys):
     example = EXAMPLE.search((ROOT / "README.md").read_text())[2]
     assert len(example.splitlines()) <= 10
     (tmp_path / "example.py").write_text(example)
-    names = runpy.run_path(tmp_path / "example.py")
+    names = runpy.run_path(str(tmp_path / "example.py"))
     assert torch.allclose(names["kernel"](names["x"]), names["reference"](names["x"]))
     assert re.search(r'nan but should be .* say never="large"', capsys.readouterr().out)
 
