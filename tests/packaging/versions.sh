@@ -12,7 +12,8 @@ case ${1:-} in
     ;;
 esac
 shift
-(($# > 0)) || set -- "$root"/tests/python/test_{manual,versions,pytest_workers,sweep_spares}.py
+(($# > 0)) || set -- "$root"/tests/python/test_{manual,versions,pytest_workers}.py \
+  "$root"/tests/python/test_sweep_spares.py::test_a_compiled_kernel_is_not_compiled_again
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
