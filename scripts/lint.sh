@@ -3,6 +3,7 @@
 set -euo pipefail
 build=$(realpath "$1")
 shift
+fix=${1:-}
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 files() {
@@ -13,7 +14,7 @@ files() {
 
 mapfile -t sources < <(files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh')
 mapfile -t scripts < <(files '*.sh' dev .ci/run)
-[[ ${1:-} != --fix ]] || clang-format-14 -i "${sources[@]}"
+[[ $fix != --fix ]] || clang-format-14 -i "${sources[@]}"
 clang-format-14 --dry-run --Werror "${sources[@]}"
 tools="build-tools/python"
 # generated PAGE COMMAND...
@@ -26,11 +27,10 @@ generated() {
     exit 1
   }
 }
-fix=${1:-}
 generated docs/ops.md "$build/bin/assay" list --markdown
 generated docs/python-api.md "$tools/bin/python" scripts/python_api.py
 scripts/speed_tables.py "$build/bin/assay" "$@"
-[[ ${1:-} != --fix ]] || "$tools/bin/ruff" format --quiet
+[[ $fix != --fix ]] || "$tools/bin/ruff" format --quiet
 "$tools/bin/ruff" format --check --quiet
 "$tools/bin/ruff" check --quiet
 "$tools/bin/mypy"

@@ -1,7 +1,6 @@
 #include "harness/device/cuda_runtimes.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <filesystem>
 #include <vector>
@@ -12,17 +11,6 @@ namespace assay::gpu {
 namespace {
 
 using ErrorTaker = decltype(&cudaGetLastError);
-
-std::uint64_t count_of_loads() {
-  std::uint64_t count = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* result) {
-        *static_cast<std::uint64_t*>(result) = object->dlpi_adds;
-        return 1;
-      },
-      &count);
-  return count;
-}
 
 /// The libraries are never closed, so these stay valid.
 std::vector<ErrorTaker> find_error_takers() {
@@ -41,7 +29,7 @@ std::vector<ErrorTaker> find_error_takers() {
 cudaError_t take_last_error() {
   thread_local std::uint64_t loads = 0;
   thread_local std::vector<ErrorTaker> takers;
-  if (const std::uint64_t now = count_of_loads(); now != loads) {
+  if (const std::uint64_t now = count_library_loads(); now != loads) {
     loads = now;
     takers = find_error_takers();
   }

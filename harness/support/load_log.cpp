@@ -52,16 +52,6 @@ std::vector<Path> sources_built_into(const Path& library) {
   return sources;
 }
 
-std::uint64_t count_library_loads() {
-  std::uint64_t count = 0;
-  const auto take = [](dl_phdr_info* object, std::size_t /*size*/, void* result) {
-    *static_cast<std::uint64_t*>(result) = object->dlpi_adds;
-    return 1;
-  };
-  dl_iterate_phdr(take, &count);
-  return count;
-}
-
 std::string line_of(const Load& load) {
   return static_cast<char>(load.kind) + load.stamp + '\t' + load.path.native() + '\0';
 }
@@ -249,6 +239,16 @@ std::optional<Path> installed_part_of(const Path& file) {
     if (role == FolderRole::environment && (part.filename() == "lib" || part.filename() == "lib64")) return whole;
   }
   return std::nullopt;
+}
+
+std::uint64_t count_library_loads() {
+  std::uint64_t count = 0;
+  const auto take = [](dl_phdr_info* object, std::size_t /*size*/, void* result) {
+    *static_cast<std::uint64_t*>(result) = object->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(take, &count);
+  return count;
 }
 
 std::vector<std::string> shared_objects() {

@@ -42,4 +42,7 @@ std::optional<Path> installed_part_of(const Path& file);
 
 std::vector<std::string> shared_objects();
 
+/// It grows whenever one is added to those, and costs far less than listing them.
+std::uint64_t count_library_loads();
+
 }  // namespace assay

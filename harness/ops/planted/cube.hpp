@@ -3,12 +3,7 @@
 // A small kernel with a choice of mistakes, which `assay doctor --self-test` must catch.
 
 #include "assay/call.hpp"
-
-#ifdef __CUDACC__
-#define ASSAY_ON_BOTH __host__ __device__
-#else
-#define ASSAY_ON_BOTH
-#endif
+#include "harness/core/philox.hpp"
 
 namespace assay::ops::planted {
 
@@ -24,7 +19,7 @@ struct Cube {
   const float* d_y;
   float* out;
 
-  ASSAY_ON_BOTH void operator()(std::int64_t i) const {
+  ASSAY_HOST_DEVICE void operator()(std::int64_t i) const {
     if (fault == Fault::dropped_tail && i >= count / tile * tile) return;
     const float slope = fault == Fault::wrong_gradient ? 2 : 3;
     out[i] = x[i] * x[i] * (d_y != nullptr ? slope * d_y[i] : x[i]);
@@ -36,5 +31,3 @@ struct Cube {
 void launch(const Cube& cube, CUstream_st* stream);
 
 }  // namespace assay::ops::planted
-
-#undef ASSAY_ON_BOTH

@@ -21,11 +21,10 @@ _MATRIX_PRODUCTS = _names("addbmm addmm addmv baddbmm bmm dot grouped_mm mm mv t
 _CONVOLUTIONS = _names("convolution convolution_backward")
 COPIES = _names("clone to_copy unsafe_view")
 """The moves that use each value once, so that their gradients need no sum."""
-_REDUCTIONS = {
-    *("sum", "nansum", "mean", "prod", "logsumexp", "count_nonzero", "all", "any"),
-    *("max", "min", "amax", "amin", "aminmax", "argmax", "argmin"),
-    *("norm", "linalg_vector_norm", "linalg__powsum", "std", "std_mean", "var", "var_mean"),
-}
+_REDUCTIONS = _names(
+    "all amax amin aminmax any argmax argmin count_nonzero linalg__powsum linalg_vector_norm logsumexp max mean min "
+    "nansum norm prod std std_mean sum var var_mean"
+)
 """PyTorch 2.9 has no tag for them."""
 _SCALINGS = _names("div mul")
 # Their results jump where an operand crosses some value. So do those of any operator that gives integers.
