@@ -27,10 +27,7 @@ bool run_config(Supervisor& supervisor, const std::string& config) {
   std::size_t wrong = 0;
   for (const Case& planned : plan.cases) {
     const CaseRecord record = supervisor.run(request_for(experiments[planned.experiment], planned));
-    const bool lacks_cublas =
-        record.crashed() && !supervisor.device().info.cublas && record.reason.find("cublas") != std::string::npos;
-    if (lacks_cublas) print_note(planned.id + " is left out, since cuBLAS is not installed");
-    if (record.skipped() || lacks_cublas) continue;
+    if (record.skipped()) continue;
     ++ran;
     if (config == planted_config ? is_as_planted(record) : record.passed()) continue;
     ++wrong;
@@ -44,6 +41,8 @@ bool run_config(Supervisor& supervisor, const std::string& config) {
 
 bool run_self_test(Supervisor& supervisor) {
   std::istringstream families(ASSAY_BUILT_FAMILIES);
+  if (supervisor.device().is_gpu() && !supervisor.device().info.cublas)
+    print_note("cuBLAS is not installed, so the ops that need it are left out");
   bool is_right = true;
   for (std::string family; families >> family;) is_right &= run_config(supervisor, "conformance/" + family);
   is_right &= run_config(supervisor, planted_config);

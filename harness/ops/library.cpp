@@ -3,6 +3,7 @@
 #if ASSAY_HAS_CUDA
 #include <map>
 
+#include "kernels/runtime/blas_status.hpp"
 #include "kernels/runtime/cuda_status.hpp"
 #endif
 
@@ -21,6 +22,18 @@ kernels::Context& context_of([[maybe_unused]] CUstream_st* stream) {
 #else
   throw std::logic_error("this build has no CUDA");
 #endif
+}
+
+bool has_cublas() {
+#if ASSAY_HAS_CUDA
+  return static_cast<bool>(ASSAY_CUBLAS(Create));
+#else
+  return false;
+#endif
+}
+
+std::optional<std::string> without_cublas(const Call& /*call*/) {
+  return has_cublas() ? std::nullopt : std::optional<std::string>("cuBLAS is not installed");
 }
 
 }  // namespace assay::ops

@@ -69,6 +69,11 @@ VariantRef tuned(OpBuilder& op, Function function, Bytes workspace_bytes, const 
   return tuned(op, function, arguments).workspace(library_bytes(workspace_bytes, arguments));
 }
 
+bool has_cublas();
+
+/// The objection of a variant whose products are cuBLAS's.
+std::optional<std::string> without_cublas(const Call& call);
+
 /// cuBLASLt's 16-bit products on Hopper write results, and the partial sums of a split k, by TMA stores.
 inline bool cublas_may_store_by_tma(const OpBuilder& op) { return op.dtype() != DType::f32; }
 

@@ -59,6 +59,7 @@ ASSAY_OP("linear", [](OpBuilder& op) {
                                .d_bias = call[bias.grad()].data()};
   };
   tuned(op, ASSAY_KERNEL_AND_BYTES(linear), args)
+      .supports(without_cublas)
       .backward(library_call(ASSAY_KERNEL(linear_backward), args))
       .untracked_stores(cublas_may_store_by_tma(op));
 });

@@ -132,7 +132,7 @@ ASSAY_OP("ngram_lm_step", [](OpBuilder& op) {
                                 dropout,
                                 seed,
                                 call[step].data<std::int64_t>()};
-  });
+  }).supports(without_cublas);
 });
 
 }  // namespace

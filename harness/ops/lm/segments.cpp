@@ -57,7 +57,7 @@ struct Layer {
     }
     return op.variant("cublas")
         .workspace(library_bytes(ASSAY_ON_GPU(peers::full_product_workspace_bytes), *this))
-        .supports(peers::only_if(suits && op.dtype() == DType::f32, reason, ASSAY_ON_GPU(peers::has_cublas)));
+        .supports(peers::only_if(suits && op.dtype() == DType::f32, reason, has_cublas));
   }
 };
 

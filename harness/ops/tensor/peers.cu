@@ -78,7 +78,6 @@ cudaError_t sum_rows(const kernels::ReduceSumArgs& args, void* scratch, std::siz
 
 }  // namespace
 
-bool has_cublas() { return static_cast<bool>(ASSAY_CUBLAS(Create)); }
 bool has_cusparse() { return static_cast<bool>(ASSAY_CUSPARSE(Create)); }
 
 Status asum(const kernels::AsumArgs& args, Workspace, Context& context) {

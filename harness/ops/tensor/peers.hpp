@@ -13,7 +13,6 @@ using kernels::Status;
 using kernels::Stream;
 using kernels::Workspace;
 
-bool has_cublas();
 bool has_cusparse();
 
 Status asum(const kernels::AsumArgs& args, Workspace workspace, Context& context);

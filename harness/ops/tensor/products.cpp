@@ -77,7 +77,9 @@ ASSAY_OP("matmul", [](OpBuilder& op) {
   });
   left.count_work(op, n, bytes_of(op, left.k * n), static_cast<double>(left.k * n));
   const auto args = [=](const Call& call) { return kernels::MatmulArgs{left.arguments(call, c), call[b].data()}; };
-  tuned(op, ASSAY_KERNEL_AND_BYTES(matmul), args).untracked_stores(cublas_may_store_by_tma(op));
+  tuned(op, ASSAY_KERNEL_AND_BYTES(matmul), args)
+      .supports(without_cublas)
+      .untracked_stores(cublas_may_store_by_tma(op));
 });
 
 /// One key from each equal stretch of the matrix.

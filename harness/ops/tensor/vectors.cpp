@@ -22,8 +22,7 @@ template <class Peer, class Arguments>
 void declare_cublas(OpBuilder& op, const TensorRef& largest, Peer peer, const Arguments& args) {
   op.variant("cublas")
       .forward(library_call(peer, args))
-      .supports(peers::only_if(element_count(largest.shape()) > 0, "it does nothing for empty tensors",
-                               ASSAY_ON_GPU(peers::has_cublas)));
+      .supports(peers::only_if(element_count(largest.shape()) > 0, "it does nothing for empty tensors", has_cublas));
 }
 
 ASSAY_OP("asum", [](OpBuilder& op) {
