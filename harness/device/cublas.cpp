@@ -86,19 +86,22 @@ std::optional<std::string> cublas_version() {
   return fmt::format("{}", fmt::join(parts, "."));
 }
 
-double cublas_load(Work::Unit unit, void* memory, cudaStream_t stream) {
+KnownLoad cublas_load(Work::Unit unit, Device& device) {
   const std::map<Work::Unit, CublasType> types{{Work::Unit::tf32, CublasType::tf32},
                                                {Work::Unit::f16, CublasType::f16},
                                                {Work::Unit::bf16, CublasType::bf16},
                                                {Work::Unit::fp8, CublasType::fp8},
                                                {Work::Unit::int8, CublasType::int8}};
-  if (!types.contains(unit)) return 0;
-  auto* operand = static_cast<float*>(memory);
-  float* result = operand + load_side * load_side;
-  const CublasProduct product{types.at(unit), load_side, load_side, load_side, operand, operand, result};
-  if (cublas_obstacle(product)) return 0;
-  cublas_multiply(product, result + load_side * load_side, stream);
-  return 2.0 * load_side * load_side * load_side;
+  constexpr std::int64_t side = 8192;
+  if (!types.contains(unit) || cublas_obstacle({types.at(unit), side, side, side})) return {};
+  constexpr std::size_t bytes = 2 * sizeof(float) * side * side + cublas_workspace_bytes;
+  const std::shared_ptr<void> memory = device.allocate(bytes);
+  device.fill(memory.get(), 1, bytes);
+  float* result = static_cast<float*>(memory.get()) + side * side;
+  const CublasProduct product{types.at(unit), side, side, side, memory.get(), memory.get(), result};
+  return {[memory, product, workspace = result + side * side, plan = Plan(product),
+           stream = device.stream()]() mutable { plan.run(product, workspace, stream); },
+          2.0 * side * side * side};
 }
 
 void cublas_multiply(const CublasProduct& product, void* workspace, cudaStream_t stream) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "assay/op.hpp"
+#include "harness/device/device.hpp"
 
 namespace assay {
 
@@ -30,11 +30,8 @@ std::optional<std::string> cublas_obstacle(const CublasProduct& product);
 
 void cublas_multiply(const CublasProduct& product, void* workspace, CUstream_st* stream);
 
-inline constexpr std::int64_t load_side = 8192;
-inline constexpr std::size_t cublas_load_bytes = 2 * sizeof(float) * load_side * load_side + cublas_workspace_bytes;
-
-/// Queues a large product in `memory`, and returns its operations: 0 if cuBLAS is missing, or the card lacks that unit.
-double cublas_load(Work::Unit unit, void* memory, CUstream_st* stream);
+/// A large product. It has no operations if cuBLAS is missing, or the card lacks that unit.
+KnownLoad cublas_load(Work::Unit unit, Device& device);
 
 /// Of the library that is installed, which need not be the one whose header this was compiled with.
 std::optional<std::string> cublas_version();

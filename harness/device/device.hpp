@@ -17,6 +17,12 @@ namespace assay {
 /// Something that queues work on a device's stream.
 using Action = std::function<void()>;
 
+/// Work that can be queued again and again, and owns its memory. A device without such a load gives 0 operations.
+struct KnownLoad {
+  Action queue;
+  double operations = 0;
+};
+
 /// Elements whose every byte is `byte`.
 struct Pattern {
   Tensor tensor;
@@ -130,8 +136,8 @@ class Device {
   virtual void spin(std::int64_t nanoseconds) = 0;
   /// Each way of copying that might be the fastest.
   virtual std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) = 0;
-  /// Queues multiply-adds at the highest rate, and returns the number of operations; 0 if it has no such load.
-  virtual double arithmetic_load(Work::Unit /*unit*/) { return 0; }
+  /// Multiply-adds at the highest rate.
+  virtual KnownLoad arithmetic_load(Work::Unit /*unit*/) { return {}; }
 
  private:
   std::shared_ptr<Sharing> sharing_;

@@ -272,17 +272,16 @@ class GpuDevice final : public Device {
     return *tensor_core_sums_;
   }
 
-  double arithmetic_load(Work::Unit unit) override {
-    if (unit == Work::Unit::f32) return gpu::multiply_add_load(queue_, totals_.data<float>());
-    if (properties_.major == 9) return gpu::wgmma_load(queue_, unit, totals_.data<int>());
+  KnownLoad arithmetic_load(Work::Unit unit) override {
+    const auto load_of = [](const auto& launch) { return KnownLoad{launch, launch()}; };
+    if (unit == Work::Unit::f32)
+      return load_of([this] { return gpu::multiply_add_load(queue_, totals_.data<float>()); });
+    if (properties_.major == 9)
+      return load_of([=, this] { return gpu::wgmma_load(queue_, unit, totals_.data<int>()); });
     // Blackwell has faster instructions than the mma loads use, and a ceiling that is too low would mislead.
     const bool is_adas_fp8 = unit == Work::Unit::fp8 && properties_.major == 8 && properties_.minor == 9;
-    if (properties_.major < 9 && !is_adas_fp8) return gpu::mma_load(queue_, unit, totals_.data<int>());
-    if (!load_operands_) {
-      load_operands_ = allocate(cublas_load_bytes);
-      fill(load_operands_.get(), 1, cublas_load_bytes);
-    }
-    return cublas_load(unit, load_operands_.get(), stream());
+    if (properties_.major > 9 || is_adas_fp8) return cublas_load(unit, *this);
+    return load_of([=, this] { return gpu::mma_load(queue_, unit, totals_.data<int>()); });
   }
 
   std::vector<Action> copiers(void* target, const void* source, std::size_t bytes) override {
@@ -322,7 +321,7 @@ class GpuDevice final : public Device {
   int earlier_device_ = 0;
   std::uint64_t samples_ = 0;
   std::shared_ptr<CUevent_st> start_, stop_;
-  std::shared_ptr<std::byte> eviction_, load_operands_;
+  std::shared_ptr<std::byte> eviction_;
 };
 
 /// Asked before this process has a context there. A container may hide others' processes, but not their memory.

@@ -30,9 +30,8 @@ Ceilings measure_ceilings(Device& device, const Timer& timer) {
   }
   Ceilings ceilings{.copy_gb_s = 2 * static_cast<double>(bytes) / fastest, .copy_bytes = bytes};
   for (const ArithmeticCeiling& ceiling : arithmetic_ceilings) {
-    const auto load = [&] { return device.arithmetic_load(ceiling.unit); };
-    if (const double operations = load(); operations > 0)
-      ceilings.*ceiling.gop_s = operations / median_ns(timer, load, Mode::hot);
+    if (const KnownLoad load = device.arithmetic_load(ceiling.unit); load.operations > 0)
+      ceilings.*ceiling.gop_s = load.operations / median_ns(timer, load.queue, Mode::hot);
   }
   return ceilings;
 }
@@ -69,8 +68,7 @@ std::map<std::string, double> time_loads(Device& device) {
         timer.measure({copy}, Mode::cold, {.max_seconds = 0.025}).median.value;
   }
   if (device.is_gpu())
-    medians["multiply-adds"] = median_ns(
-        timer, [&] { device.arithmetic_load(Work::Unit::f32); }, Mode::hot);
+    medians["multiply-adds"] = median_ns(timer, device.arithmetic_load(Work::Unit::f32).queue, Mode::hot);
   return medians;
 }
 

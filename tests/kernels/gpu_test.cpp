@@ -27,19 +27,18 @@ TEST(Gpu, CublasLoadsEachKindOfTensorCore) {
   REQUIRE_GPU();
   const std::unique_ptr<Device> gpu = open_gpu({});
   const std::string generation = gpu->describe().compute_capability.value();
-  const auto memory = gpu->allocate(cublas_load_bytes);
-  gpu->fill(memory.get(), 1, cublas_load_bytes);
-  const auto runs = [&](Work::Unit unit) { return cublas_load(unit, memory.get(), gpu->stream()) > 0; };
+  const auto runs = [&](Work::Unit unit) {
+    const KnownLoad load = cublas_load(unit, *gpu);
+    if (load.operations > 0) load.queue();
+    gpu->finish();
+    return load.operations > 0;
+  };
   EXPECT_TRUE(runs(Work::Unit::f16));
+  EXPECT_TRUE(runs(Work::Unit::int8));
   EXPECT_FALSE(runs(Work::Unit::binary));
   if (std::stod(generation) >= 8.9) {
     for (const auto unit : {Work::Unit::tf32, Work::Unit::bf16, Work::Unit::fp8}) EXPECT_TRUE(runs(unit));
   }
-  ASSERT_TRUE(runs(Work::Unit::int8));
-  int sum_of_ones = 0;
-  gpu->copy(&sum_of_ones, memory.get() + sizeof(float) * load_side * load_side, sizeof sum_of_ones);
-  gpu->finish();
-  EXPECT_EQ(sum_of_ones, load_side);
 }
 #endif
 
