@@ -44,15 +44,15 @@ def compiled_for(function: Function, signature: tuple[object, ...]) -> Function:
     return compiled
 
 
-def eager_and_compiled(op: str, compute: str | None = None) -> Callable[[Function], None]:
+def eager_and_compiled(op: str) -> Callable[[Function], None]:
     def add(function: Function) -> None:
         @functools.wraps(function)
         def compiled(**arguments: Any) -> Any:
             signature = [(each.shape, each.dtype) if isinstance(each, Tensor) else each for each in arguments.values()]
             return compiled_for(function, tuple(signature))(**arguments)
 
-        assay.extend(op, "torch", compute=compute)(function)
-        assay.extend(op, "torch_compile", compute=compute)(compiled)
+        assay.extend(op, "torch")(function)
+        assay.extend(op, "torch_compile")(compiled)
 
     return add
 
@@ -90,7 +90,7 @@ def softmax(x: Tensor) -> Tensor:
     return torch.softmax(x, -1)
 
 
-@eager_and_compiled("softmax_cross_entropy", compute="f32")
+@eager_and_compiled("softmax_cross_entropy")
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.cross_entropy(logits.float(), targets.long(), reduction="none", ignore_index=-1)
 
@@ -131,7 +131,7 @@ def liger_softmax(x: Tensor) -> Tensor:
     return for_gpu("liger_kernel.ops.softmax", x).LigerSoftmaxFunction.apply(x)
 
 
-@assay.extend("softmax_cross_entropy", "liger", compute="f32", consumes_saved=True)
+@assay.extend("softmax_cross_entropy", "liger", consumes_saved=True)
 def liger_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """Liger writes the gradient over the logits, which the op must keep, so training pays for a copy."""
     loss = for_gpu("liger_kernel.transformers.functional", logits).liger_cross_entropy
@@ -168,6 +168,6 @@ def quack_softmax(x: Tensor) -> Tensor:
     return for_gpu("quack", x).softmax(x)
 
 
-@assay.extend("softmax_cross_entropy", "quack", compute="f32")
+@assay.extend("softmax_cross_entropy", "quack")
 def quack_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return for_gpu("quack", logits).cross_entropy(logits, targets, ignore_index=-1, reduction="none")

@@ -4,17 +4,23 @@
 
 namespace assay {
 
-OwnedTensor row_sizes(const Tensor& values, const Executor& executor, std::int64_t least_pool) {
-  if (values.size() == 0) return executor.zeros(DType::f64, values.shape());
+PoolSizes pool_sizes(const Tensor& values, const Executor& executor, std::int64_t least_pool, Peak peak) {
+  if (values.size() == 0) return {executor.zeros(DType::f64, {0})};
   const std::int64_t length = values.shape().empty() ? 1 : values.dim(-1);
   const std::int64_t pool = std::min((least_pool + length - 1) / length * length, values.size());
   const std::int64_t pools = (values.size() + pool - 1) / pool;
   const std::int64_t lanes = executor.is_gpu() ? std::clamp<std::int64_t>(pool / 128, 1, 1 << 16) : 1;
-  const OwnedTensor sums = executor.zeros(DType::f64, {pools, lanes});
+  const OwnedTensor memory = executor.zeros(DType::u8, {pools, lanes, sizeof(Squares)});
+  auto* sums = static_cast<Squares*>(memory.data());
   const OwnedTensor sizes = executor.zeros(DType::f64, {pools});
-  executor.for_each(sums.size(), PoolSquares{sums, values, values.size(), pool, lanes}, values.size());
-  executor.for_each(pools, PoolSize{sizes, sums, pool, lanes});
-  return executor.changed(values, OfPool{sizes, pool});
+  executor.for_each(pools * lanes, PoolSquares{sums, values, values.size(), pool, lanes}, values.size());
+  executor.for_each(pools, PoolSize{sizes, sums, pool, lanes, peak == Peak::capped});
+  return {sizes, pool};
+}
+
+OwnedTensor row_sizes(const Tensor& values, const Executor& executor) {
+  const PoolSizes rows = pool_sizes(values, executor, 1, Peak::full);
+  return executor.changed(values, OfPool{rows.sizes, rows.pool});
 }
 
 double sum_growth(double roundoff, std::int64_t terms) {
@@ -25,7 +31,9 @@ double sum_growth(double roundoff, std::int64_t terms) {
 
 Bound::Bound(const TensorSpec& output, const Tensor& magnitudes, const Allowance& allowance,
              std::optional<Tolerance> tolerance) {
-  magnitudes_ = magnitudes.data<double>();
+  const PoolSizes& capped = allowance.capped_rows;
+  magnitudes_ = capped.sizes ? capped.sizes.data<double>() : magnitudes.data<double>();
+  elements_per_magnitude_ = capped.pool;
   spread_ = allowance.spread.data<double>();
   is_typed_ = tolerance.has_value();
   rtol_ = tolerance.value_or(Tolerance()).rtol;

@@ -7,8 +7,14 @@
 
 namespace assay {
 
-/// The root mean square of each element's row. Rows shorter than `least_pool` count together with their neighbours.
-OwnedTensor row_sizes(const Tensor& values, const Executor& executor, std::int64_t least_pool = 1);
+/// Whether a row's largest element counts in full, or up to `model::max_peak_weight`.
+enum class Peak { full, capped };
+
+/// Rows shorter than `least_pool` count together with their neighbours.
+PoolSizes pool_sizes(const Tensor& values, const Executor& executor, std::int64_t least_pool, Peak peak);
+
+/// The root mean square of each element's row.
+OwnedTensor row_sizes(const Tensor& values, const Executor& executor);
 
 /// The relative error of a sum of `terms` in an arithmetic with this unit roundoff.
 double sum_growth(double roundoff, std::int64_t terms);

@@ -160,24 +160,44 @@ struct Point {
   bool is_compared;  ///< Both values are finite and in the type's range, and the element has a bound
 };
 
-struct ReadPoints {
-  Point* points;
-  const std::int64_t* indices;
+struct Points {
   Numbers results, truths;
   ElementBound bound;
   double max;
 
-  ASSAY_HOST_DEVICE void operator()(std::int64_t place) const {
-    const std::int64_t i = indices[place];
+  [[nodiscard]] ASSAY_HOST_DEVICE Point operator[](std::int64_t i) const {
     const double value = truths[i];
-    points[place] = {.index = i,
-                     .truth = value,
-                     .got = results[i],
-                     .bound = bound.at(i, value),
-                     .before_storing = bound.before_storing(i, value),
-                     .scale = bound.scale(i, value),
-                     .is_compared = std::abs(value) < max && std::isfinite(results[i]) && !bound.excuses(i, value) &&
-                                    bound.at(i, value) > 0};
+    return {.index = i,
+            .truth = value,
+            .got = results[i],
+            .bound = bound.at(i, value),
+            .before_storing = bound.before_storing(i, value),
+            .scale = bound.scale(i, value),
+            .is_compared = std::abs(value) < max && std::isfinite(results[i]) && !bound.excuses(i, value) &&
+                           bound.at(i, value) > 0};
+  }
+};
+
+struct ReadPoints {
+  Point* read;
+  const std::int64_t* indices;
+  Points points;
+
+  ASSAY_HOST_DEVICE void operator()(std::int64_t place) const { read[place] = points[indices[place]]; }
+};
+
+/// The smallest relative mistake in all elements that would take one of them out of its bound.
+struct FindResolution {
+  struct Total {
+    double least = INFINITY;
+
+    ASSAY_HOST_DEVICE void merge(const Total& part) { least = std::min(least, part.least); }
+  };
+  Points points;
+
+  ASSAY_HOST_DEVICE void operator()(Total& total, std::int64_t i) const {
+    const Point point = points[i];
+    if (point.is_compared) total.merge({(point.bound + std::abs(point.got - point.truth)) / std::abs(point.truth)});
   }
 };
 

@@ -33,7 +33,10 @@ inline constexpr double fp8_sum_step = 0x1p-14, fp8_sum_group = 32;
 inline constexpr int perturbed_runs = 6;
 /// An element gets at least its row's deviation. Shorter rows than this are pooled with their neighbours.
 inline constexpr std::int64_t least_pool = 32;
-/// And at least this share of the whole tensor's, for elements whose terms cancel exactly and their jitter with them.
+/// One element counts for at most this many of the others in a longer row, where a narrow arithmetic is measured. Else
+/// the target in a cross-entropy's gradient would give each word of a vocabulary more room than its own size.
+inline constexpr std::int64_t max_peak_weight = 1024;
+/// An element gets at least this share of the whole tensor's too, in case its terms and their jitter cancel exactly.
 inline constexpr double share_of_whole = 0.25;
 /// A kernel may get a recurrence's gradient as a running sum of differences. That carries each step's roundings, about
 /// this many, to every element, also to one whose truth is 0.

@@ -29,18 +29,24 @@ class ElementBound {
 
   /// The size of the terms behind it.
   [[nodiscard]] ASSAY_HOST_DEVICE double scale(std::int64_t index, double truth) const {
-    return std::max(finite_size(truth), magnitudes_ != nullptr ? finite_size(magnitudes_[index]) : 0);
+    return std::max(finite_size(truth), finite_size(magnitude(index)));
   }
 
   /// Whether any value is right there.
   [[nodiscard]] ASSAY_HOST_DEVICE bool excuses(std::int64_t index, double truth) const {
-    return (magnitudes_ != nullptr && magnitudes_[index] == unspecified) ||
-           (spread_ != nullptr && spread_[index] == INFINITY) || (distrusts_overflow_ && !std::isfinite(truth));
+    return magnitude(index) == unspecified || (spread_ != nullptr && spread_[index] == INFINITY) ||
+           (distrusts_overflow_ && !std::isfinite(truth));
   }
 
  protected:
+  [[nodiscard]] ASSAY_HOST_DEVICE double magnitude(std::int64_t index) const {
+    if (magnitudes_ == nullptr) return 0;
+    return magnitudes_[elements_per_magnitude_ == 1 ? index : index / elements_per_magnitude_];
+  }
+
   double underflow_ = 0, ulp_ = 0, growth_ = 0;
   const double* magnitudes_ = nullptr;
+  std::int64_t elements_per_magnitude_ = 1;
   const double* spread_ = nullptr;
   bool is_typed_ = false;
   double rtol_ = 0, atol_ = 0;

@@ -26,14 +26,19 @@ std::vector<Point> points_at(const Places& places, const Tensor& got, const Tens
   if (places.empty()) return {};
   const OwnedTensor indices = placed(places, executor);
   OwnedTensor read = executor.zeros(DType::u8, {indices.size(), sizeof(Point)});
-  executor.for_each(indices.size(), ReadPoints{static_cast<Point*>(read.data()), indices.data<std::int64_t>(), got,
-                                               truth, bound, rounding_of(got.dtype()).max});
+  executor.for_each(indices.size(), ReadPoints{static_cast<Point*>(read.data()),
+                                               indices.data<std::int64_t>(),
+                                               {got, truth, bound, rounding_of(got.dtype()).max}});
   read = executor.to_host(read);
   std::vector<Point> points;
   points.reserve(places.size());
   std::ranges::copy_if(std::span(static_cast<Point*>(read.data()), places.size()), std::back_inserter(points),
                        &Point::is_compared);
   return points;
+}
+
+double resolution_of(const Tensor& got, const Tensor& truth, const Bound& bound, const Executor& executor) {
+  return executor.fold(got.size(), FindResolution{{got, truth, bound, rounding_of(got.dtype()).max}}).least;
 }
 
 Places places_of(const std::vector<Point>& points) {

@@ -16,6 +16,9 @@ Places places_among(std::int64_t count, std::int64_t max_count = model::max_poin
 std::vector<Point> points_at(const Places& places, const Tensor& got, const Tensor& truth, const Bound& bound,
                              const Executor& executor);
 
+/// Of the bound alone. It looks at every element, since a sample may miss the few large ones that decide it.
+double resolution_of(const Tensor& got, const Tensor& truth, const Bound& bound, const Executor& executor);
+
 Places places_of(const std::vector<Point>& points);
 std::vector<double> values_at(const Places& places, const Tensor& values, const Executor& executor);
 

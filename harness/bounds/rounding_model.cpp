@@ -1,6 +1,5 @@
 #include "harness/bounds/rounding_model.hpp"
 
-#include "harness/bounds/bound.hpp"
 #include "harness/bounds/rounding_tasks.hpp"
 
 namespace assay {
@@ -30,10 +29,9 @@ bool is_chaotic(const Tensor& deviations, const Tensor& truth, const Executor& e
 }
 
 /// `factor` times the size of each element, of its row or `least`, whichever is largest.
-OwnedTensor floored_sizes(const Tensor& values, double factor, double least, const Executor& executor) {
-  OwnedTensor sizes = row_sizes(values, executor, model::least_pool);
-  executor.change_in_place(sizes, AtLeastOwn{values, factor, least});
-  return sizes;
+OwnedTensor floored_sizes(const Tensor& values, const PoolSizes& rows, double factor, double least,
+                          const Executor& executor) {
+  return executor.changed(values, AtLeastRow{{rows.sizes, rows.pool}, factor, least});
 }
 
 void widen(const Allowance& allowance, const Tensor& deviations, const Executor& executor) {
@@ -107,6 +105,12 @@ RoundingModel::Roundings RoundingModel::roundings_for(const TensorSpec& output, 
 bool RoundingModel::takes_step_rounding(const TensorSpec& output, Arithmetic arithmetic) {
   if (reference_.steps == nullptr || !arithmetic.is_declared()) return false;
   return !may_be_one_product(output) || roundings_for(output, arithmetic.compute.value_or(Compute::f32)).of_result;
+}
+
+/// Jitter of a narrow type reaches every element, and shows which of them a large one's rounding can move. A single
+/// product has no such jitter, and f32's may be less than what its sums lose, so there the whole row must speak.
+Peak RoundingModel::peak_for(const TensorSpec& output, Compute compute) {
+  return is_narrow(compute) && roundings_for(output, compute).of_result ? Peak::capped : Peak::full;
 }
 
 Allowance RoundingModel::allowance_for_sums(const TensorSpec& output, Arithmetic arithmetic) const {
@@ -184,8 +188,13 @@ void RoundingModel::add_declared(const TensorSpec& output, const Truth& truth, C
     // A framework's step may be a whole library function, whose polynomial is good to a few roundings of f32.
     const bool is_library_function = reference_.steps != nullptr && compute == Compute::f32;
     const double roundoff = (is_library_function ? model::library_roundings : 1) * traits.roundoff;
-    widen(allowance, floored_sizes(truth.values[output.index], model::last_steps * roundoff, 0, reference_.executor),
-          reference_.executor);
+    const Tensor& values = truth.values[output.index];
+    const Executor& executor = reference_.executor;
+    const Peak peak = peak_for(output, compute);
+    const PoolSizes rows = pool_sizes(values, executor, model::least_pool, peak);
+    widen(allowance, floored_sizes(values, rows, model::last_steps * roundoff, 0, executor), executor);
+    if (peak == Peak::capped && output.scale == Scale::row && rows.pool > model::max_peak_weight)
+      allowance.capped_rows = rows;
   }
   if (output.logarithm >= 0) add_log_space(output, truth, allowance);
   const Declaration& op = reference_.op;
@@ -206,15 +215,18 @@ void RoundingModel::add_deviation(const TensorSpec& output, const Truth& truth, 
   const Executor& executor = reference_.executor;
   allowance.is_unbounded = output.is_backward() && awkwardness_.any() &&
                            is_chaotic(deviation.elements, truth.values[output.index], executor);
-  double least = arithmetic.is_declared() ? model::share_of_whole * root_mean_square(deviation.elements, executor) : 0;
+  const Compute compute = arithmetic.compute.value_or(Compute::f32);
+  const PoolSizes rows = pool_sizes(deviation.elements, executor, model::least_pool, peak_for(output, compute));
+  double least = arithmetic.is_declared() ? model::share_of_whole * root_mean_square(rows.sizes, executor) : 0;
   if (reference_.steps != nullptr && output.is_backward() && arithmetic.compute != Compute::f64) {
     const double walk = f32_roundoff * std::sqrt(model::terms_per_step * reference_.steps->roundings);
     least = std::max(least, walk * root_mean_square(truth.values[output.index], executor));
   }
   // An element may be lucky in a few runs, but its row can't.
-  allowance.spread = floored_sizes(deviation.elements, margin, allowance.is_unbounded ? INFINITY : least, executor);
+  allowance.spread =
+      floored_sizes(deviation.elements, rows, margin, allowance.is_unbounded ? INFINITY : least, executor);
   allowance.slope += margin * deviation.slope;
-  if (arithmetic.is_declared()) add_declared(output, truth, arithmetic.compute.value_or(Compute::f32), allowance);
+  if (arithmetic.is_declared()) add_declared(output, truth, compute, allowance);
 }
 
 std::vector<Allowance> RoundingModel::allowances(const Truth& truth, Arithmetic arithmetic) {

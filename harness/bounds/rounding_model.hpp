@@ -2,6 +2,7 @@
 
 // Decides where a kernel of some arithmetic may round, and works out what that allows. docs/bounds.md describes it.
 
+#include "harness/bounds/bound.hpp"
 #include "harness/bounds/perturbation.hpp"
 #include "harness/bounds/structure.hpp"
 #include "harness/device/device.hpp"
@@ -28,6 +29,7 @@ class RoundingModel {
 
   Roundings roundings_for(const TensorSpec& output, Compute compute);
   bool takes_step_rounding(const TensorSpec& output, Arithmetic arithmetic);
+  Peak peak_for(const TensorSpec& output, Compute compute);
   Degree degree_in(const std::vector<const TensorSpec*>& operands, const TensorSpec& output);
   [[nodiscard]] bool may_be_one_product(const TensorSpec& output) const;
   [[nodiscard]] Allowance allowance_for_sums(const TensorSpec& output, Arithmetic arithmetic) const;

@@ -190,27 +190,45 @@ struct SumOfSquares {
 // The root mean square of each pool of elements, in three steps. Several lanes share a pool, so that a GPU's
 // neighbouring threads read neighbouring elements. The last pool reaches back to be as long as the others.
 
+/// A sum of squares that keeps its largest term apart.
+struct Squares {
+  double largest = 0, others = 0;
+
+  ASSAY_HOST_DEVICE void merge(const Squares& part) {
+    others += part.others + std::min(largest, part.largest);
+    largest = std::max(largest, part.largest);
+  }
+};
+
 struct PoolSquares {
-  Numbers sums, values;
+  Squares* sums;
+  Numbers values;
   std::int64_t count, pool, lanes;
 
   ASSAY_HOST_DEVICE void operator()(std::int64_t lane) const {
     const std::int64_t end = std::min((lane / lanes + 1) * pool, count);
-    double squares = 0;
-    for (std::int64_t i = end - pool + lane % lanes; i < end; i += lanes)
-      squares += finite_size(values[i]) * finite_size(values[i]);
-    sums.set(lane, squares);
+    Squares squares;
+    for (std::int64_t i = end - pool + lane % lanes; i < end; i += lanes) {
+      const double size = finite_size(values[i]);
+      squares.merge({size * size});
+    }
+    sums[lane] = squares;
   }
 };
 
 struct PoolSize {
-  Numbers sizes, sums;
+  Numbers sizes;
+  const Squares* sums;
   std::int64_t pool, lanes;
+  bool caps_peak;
 
   ASSAY_HOST_DEVICE void operator()(std::int64_t i) const {
-    double squares = 0;
-    for (std::int64_t lane = 0; lane < lanes; ++lane) squares += sums[i * lanes + lane];
-    sizes.set(i, std::sqrt(squares / static_cast<double>(pool)));
+    Squares squares;
+    for (std::int64_t lane = 0; lane < lanes; ++lane) squares.merge(sums[i * lanes + lane]);
+    const auto count = static_cast<double>(pool);
+    if (caps_peak && pool > model::max_peak_weight)
+      squares.largest = std::min(squares.largest, model::max_peak_weight * squares.others / count);
+    sizes.set(i, std::sqrt((squares.largest + squares.others) / count));
   }
 };
 
@@ -221,13 +239,13 @@ struct OfPool {
   ASSAY_HOST_DEVICE double operator()(double /*value*/, std::int64_t i) const { return sizes[i / pool]; }
 };
 
-/// Turns the size of an element's row into a multiple of the largest of that, its own size and a floor.
-struct AtLeastOwn {
-  Numbers own;
+/// A multiple of the largest of an element's size, that of its row and a floor.
+struct AtLeastRow {
+  OfPool row;
   double factor, least = 0;
 
-  ASSAY_HOST_DEVICE double operator()(double row, std::int64_t i) const {
-    const double size = std::max(finite_size(own[i]), row);
+  ASSAY_HOST_DEVICE double operator()(double value, std::int64_t i) const {
+    const double size = std::max(finite_size(value), row(value, i));
     return factor * std::max(size, least);
   }
 };

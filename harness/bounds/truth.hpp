@@ -7,6 +7,12 @@
 
 namespace assay {
 
+/// The root mean square of each stretch of `pool` elements.
+struct PoolSizes {
+  OwnedTensor sizes;
+  std::int64_t pool = 1;
+};
+
 /// What an arithmetic may do to one output before it is stored.
 struct Allowance {
   double growth = 0;       ///< The error of a sum, relative to the size of its terms
@@ -14,6 +20,7 @@ struct Allowance {
   double truncation = 0;   ///< The part of `growth` that is the same in every run
   double stagnation = 0;   ///< The part from a narrow accumulator, which can go one way too
   OwnedTensor spread;      ///< A further error for each element. Absent if there is none
+  PoolSizes capped_rows;   ///< If present, they replace the truth's magnitudes
   TensorSet alternatives;  ///< Of an integer output: what it becomes when roundings fall otherwise
   bool is_exact = false;
   bool is_unbounded = false;        ///< Rounding changes it beyond recognition, so it is not compared

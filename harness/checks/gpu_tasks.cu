@@ -7,7 +7,7 @@
 
 namespace assay {
 
-ASSAY_GPU_TASK(ChangeEach<AtLeastOwn>);
+ASSAY_GPU_TASK(ChangeEach<AtLeastRow>);
 ASSAY_GPU_TASK(ChangeEach<BoundOf>);
 ASSAY_GPU_TASK(ChangeEach<CoveringFlip>);
 ASSAY_GPU_TASK(ChangeEach<Jittered>);
@@ -32,6 +32,7 @@ ASSAY_GPU_TASK(RightRanks);
 ASSAY_GPU_FOLD(AddDeviation);
 ASSAY_GPU_FOLD(Differences);
 ASSAY_GPU_FOLD(FindReach);
+ASSAY_GPU_FOLD(FindResolution);
 ASSAY_GPU_FOLD(FloatErrors);
 ASSAY_GPU_FOLD(IntegerErrors<CanFlip>);
 ASSAY_GPU_FOLD(MaskCensus);

@@ -38,6 +38,8 @@ class OutputTest {
         points_(points_at(places_among(got.size(), model::max_repeating_points), got,
                           oracle.truth().values[output.index], oracle.bound(oracle.truth(), output),
                           oracle.executor())),
+        by_bound_(resolution_of(got, oracle.truth().values[output.index], oracle.bound(oracle.truth(), output),
+                                oracle.executor())),
         errors_(points_),
         control_(points_) {
     errors_.add_first_run();
@@ -78,12 +80,8 @@ class OutputTest {
   [[nodiscard]] OutputError summary() const {
     const Slice& whole = slices_.front();
     const double truth = root_mean_share(points_, whole, &Point::truth);
-    double by_bound = INFINITY;
-    for (const Point& point : points_) {
-      by_bound = std::min(by_bound, (point.bound + std::abs(point.got - point.truth)) / std::abs(point.truth));
-    }
     if (truth < model::cancelled_share) return {};
-    if (oracle_.experiment().settings.tolerance.of(output_.name)) return {.resolution = by_bound};
+    if (oracle_.experiment().settings.tolerance.of(output_.name)) return {.resolution = by_bound_};
     const Repetition found = errors_.repetition_in(whole);
     const double to_be_seen = model::stages[2].student_t *
                               std::sqrt(found.noise() / model::stages[2].runs / static_cast<double>(points_.size()));
@@ -92,7 +90,7 @@ class OutputTest {
                                    to_be_seen, excused_by_control(whole)});
     // A mistake could first cancel what the kernel is off by now.
     const double by_repeats = (least + std::abs(along_truth(whole))) / truth;
-    return {.resolution = std::min(by_bound, by_repeats),
+    return {.resolution = std::min(by_bound_, by_repeats),
             .repeating =
                 errors_.runs() > 1 ? std::optional(std::sqrt(std::max(found.repeating, 0.0)) / truth) : std::nullopt};
   }
@@ -238,6 +236,7 @@ class OutputTest {
   double natural_roundoff_;
   bool nudges_forward_pass_;
   std::vector<Point> points_;
+  double by_bound_;
   ErrorRuns errors_, control_;
   std::vector<Slice> slices_;
   std::vector<const Slice*> open_, suspects_;

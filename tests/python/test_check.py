@@ -256,13 +256,38 @@ def test_a_random_kernel_needs_its_mask_or_seed():
     assert_once(masked_dropout, masked_dropout, x, x > 0)
 
 
-def test_a_vocabularys_cross_entropy_in_bf16_names_the_arithmetic_that_judges_it():
-    def loss(logits, targets):
-        return torch.nn.functional.cross_entropy(logits.float(), targets, reduction="none")
+def token_losses(logits, targets):
+    return F.cross_entropy(logits, targets, reduction="none")
 
-    given = normal(2, 262144).bfloat16().requires_grad_(), torch.tensor([77, 5003], device=DEVICE)
-    assert 'give it the compute "f32"' in check_once(loss, loss, *given).reason
-    assert check_once(loss, loss, *given, compute="f32").passed
+
+@pytest.mark.parametrize("words", [32000, 151936])
+def test_a_vocabularys_cross_entropy_in_bf16_is_judged_beside_its_targets(words):
+    def in_f32(logits, targets):
+        return token_losses(logits.float(), targets).bfloat16()
+
+    def without_the_last_words_gradients(logits, targets):
+        return in_f32(torch.cat([logits[:, :-20], logits[:, -20:].detach()], 1), targets)
+
+    given = normal(2, words).bfloat16().requires_grad_(), torch.tensor([77, 5003], device=DEVICE)
+    assert_once(token_losses, token_losses, *given)
+    assert_once(in_f32, token_losses, *given)
+    assert failed_checks(check_once(without_the_last_words_gradients, token_losses, *given)) == ["gradient"]
+
+
+def test_a_few_large_elements_count_towards_the_resolution_wherever_they_lie():
+    logits = (5 * normal(6, 32000)).bfloat16().requires_grad_()
+    for first in 0, 7001, 31000:
+        targets = torch.arange(first, first + 6, device=DEVICE)
+        assert assert_once(token_losses, token_losses, logits, targets).resolutions["d_logits"] < 0.05
+
+
+def test_logits_too_large_for_bf16_arithmetic_name_the_one_that_judges_them():
+    def softmax(logits):
+        return logits.softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32)).to(logits.dtype)
+
+    logits = (5 * normal(6, 32000)).bfloat16().requires_grad_()
+    assert 'give it the compute "f32"' in check_once(softmax, softmax, logits).reason
+    assert_once(softmax, softmax, logits, compute="f32")
 
 
 def test_a_truth_of_zeros_or_of_rounding_noise_cant_be_judged():

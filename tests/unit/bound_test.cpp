@@ -70,10 +70,22 @@ TEST(Bound, AToleranceReplacesTheDefault) {
 }
 
 TEST(Bound, ShortRowsArePooled) {
-  const OwnedTensor sizes = row_sizes(doubles({1, 7, 0, 0, 10}, {5, 1}), {}, 2);
+  const OwnedTensor sizes = pool_sizes(doubles({1, 7, 0, 0, 10}, {5, 1}), {}, 2, Peak::full).sizes;
   EXPECT_EQ(sizes.at(0), 5);
-  EXPECT_EQ(sizes.at(3), 0);
-  EXPECT_DOUBLE_EQ(sizes.at(4), std::sqrt(50));
+  EXPECT_EQ(sizes.at(1), 0);
+  EXPECT_DOUBLE_EQ(sizes.at(2), std::sqrt(50));
+}
+
+TEST(Bound, ACappedPeakDoesNotSpeakForALongRow) {
+  const auto size_of = [](std::int64_t length, double largest, Peak peak) {
+    std::vector<double> row(length, 1);
+    row[7] = largest;
+    return pool_sizes(doubles(row, {length}), {}, 1, peak).sizes.at(0);
+  };
+  EXPECT_NEAR(size_of(65536, 1e9, Peak::capped), 1, 0.01);
+  EXPECT_DOUBLE_EQ(size_of(65536, 1e12, Peak::full), 1e12 / 256);
+  EXPECT_EQ(size_of(65536, 30, Peak::capped), size_of(65536, 30, Peak::full));
+  EXPECT_EQ(size_of(1024, 1e9, Peak::capped), size_of(1024, 1e9, Peak::full));
 }
 
 }  // namespace
