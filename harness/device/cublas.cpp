@@ -92,7 +92,7 @@ KnownLoad cublas_load(Work::Unit unit, Device& device) {
                                                {Work::Unit::bf16, CublasType::bf16},
                                                {Work::Unit::fp8, CublasType::fp8},
                                                {Work::Unit::int8, CublasType::int8}};
-  constexpr std::int64_t side = 8192;
+  constexpr std::int64_t side = load_side;
   if (!types.contains(unit) || cublas_obstacle({types.at(unit), side, side, side})) return {};
   constexpr std::size_t bytes = 2 * sizeof(float) * side * side + cublas_workspace_bytes;
   const std::shared_ptr<void> memory = device.allocate(bytes);
@@ -101,7 +101,7 @@ KnownLoad cublas_load(Work::Unit unit, Device& device) {
   const CublasProduct product{types.at(unit), side, side, side, memory.get(), memory.get(), result};
   return {[memory, product, workspace = result + side * side, plan = Plan(product),
            stream = device.stream()]() mutable { plan.run(product, workspace, stream); },
-          2.0 * side * side * side};
+          2.0 * side * side * side, result};
 }
 
 void cublas_multiply(const CublasProduct& product, void* workspace, cudaStream_t stream) {

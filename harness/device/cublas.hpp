@@ -30,7 +30,9 @@ std::optional<std::string> cublas_obstacle(const CublasProduct& product);
 
 void cublas_multiply(const CublasProduct& product, void* workspace, CUstream_st* stream);
 
-/// A large product. It has no operations if cuBLAS is missing, or the card lacks that unit.
+inline constexpr std::int64_t load_side = 8192;
+
+/// A product of two such squares. It has no operations if cuBLAS is missing, or the card lacks that unit.
 KnownLoad cublas_load(Work::Unit unit, Device& device);
 
 /// Of the library that is installed, which need not be the one whose header this was compiled with.

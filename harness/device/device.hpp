@@ -21,6 +21,7 @@ using Action = std::function<void()>;
 struct KnownLoad {
   Action queue;
   double operations = 0;
+  const void* result = nullptr;  ///< On the device, where it is a true product
 };
 
 /// Elements whose every byte is `byte`.

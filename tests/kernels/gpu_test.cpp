@@ -34,11 +34,17 @@ TEST(Gpu, CublasLoadsEachKindOfTensorCore) {
     return load.operations > 0;
   };
   EXPECT_TRUE(runs(Work::Unit::f16));
-  EXPECT_TRUE(runs(Work::Unit::int8));
   EXPECT_FALSE(runs(Work::Unit::binary));
   if (std::stod(generation) >= 8.9) {
     for (const auto unit : {Work::Unit::tf32, Work::Unit::bf16, Work::Unit::fp8}) EXPECT_TRUE(runs(unit));
   }
+  const KnownLoad integers = cublas_load(Work::Unit::int8, *gpu);
+  ASSERT_GT(integers.operations, 0);
+  integers.queue();
+  int sum_of_ones = 0;
+  gpu->copy(&sum_of_ones, integers.result, sizeof sum_of_ones);
+  gpu->finish();
+  EXPECT_EQ(sum_of_ones, load_side);
 }
 #endif
 

@@ -2,6 +2,8 @@
 
 #include "harness/bounds/bound.hpp"
 
+#include "harness/bounds/rounding_tasks.hpp"
+
 #include "tests/support/sandbox.hpp"
 
 namespace assay::test {
@@ -70,10 +72,12 @@ TEST(Bound, AToleranceReplacesTheDefault) {
 }
 
 TEST(Bound, ShortRowsArePooled) {
-  const OwnedTensor sizes = pool_sizes(doubles({1, 7, 0, 0, 10}, {5, 1}), {}, 2, Peak::full).sizes;
+  const OwnedTensor values = doubles({1, 7, 0, 0, 10}, {5, 1});
+  const PoolSizes rows = pool_sizes(values, {}, 2, Peak::full);
+  const HostTensor sizes = changed(values, OfPool{rows.sizes, rows.pool});
   EXPECT_EQ(sizes.at(0), 5);
-  EXPECT_EQ(sizes.at(1), 0);
-  EXPECT_DOUBLE_EQ(sizes.at(2), std::sqrt(50));
+  EXPECT_EQ(sizes.at(3), 0);
+  EXPECT_DOUBLE_EQ(sizes.at(4), std::sqrt(50));
 }
 
 TEST(Bound, ACappedPeakDoesNotSpeakForALongRow) {
