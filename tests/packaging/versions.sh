@@ -12,8 +12,7 @@ case ${1:-} in
     ;;
 esac
 shift
-(($# > 0)) || set -- "$root"/tests/python/test_{manual,versions,pytest_workers}.py \
-  "$root"/tests/python/test_sweep_spares.py::test_a_compiled_kernel_is_not_compiled_again
+(($# > 0)) || set -- "$root"/tests/python/test_{manual,versions,pytest_workers,sweep_spares}.py
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
