@@ -18,9 +18,8 @@ PoolSizes pool_sizes(const Tensor& values, const Executor& executor, std::int64_
   return {sizes, pool};
 }
 
-OwnedTensor row_sizes(const Tensor& values, const Executor& executor) {
-  const PoolSizes rows = pool_sizes(values, executor, 1, Peak::full);
-  return executor.changed(values, OfPool{rows.sizes, rows.pool});
+PoolSizes row_sizes(const Tensor& values, const Executor& executor) {
+  return pool_sizes(values, executor, 1, Peak::full);
 }
 
 double sum_growth(double roundoff, std::int64_t terms) {
@@ -29,11 +28,11 @@ double sum_growth(double roundoff, std::int64_t terms) {
   return std::min(model::margin * walk, model::max_sum_growth);
 }
 
-Bound::Bound(const TensorSpec& output, const Tensor& magnitudes, const Allowance& allowance,
+Bound::Bound(const TensorSpec& output, const PoolSizes& magnitudes, const Allowance& allowance,
              std::optional<Tolerance> tolerance) {
-  const PoolSizes& capped = allowance.capped_rows;
-  magnitudes_ = capped.sizes ? capped.sizes.data<double>() : magnitudes.data<double>();
-  elements_per_magnitude_ = capped.pool;
+  const PoolSizes& used = allowance.capped_rows.sizes ? allowance.capped_rows : magnitudes;
+  magnitudes_ = used.sizes.data<double>();
+  elements_per_magnitude_ = used.pool;
   spread_ = allowance.spread.data<double>();
   is_typed_ = tolerance.has_value();
   rtol_ = tolerance.value_or(Tolerance()).rtol;

@@ -10,11 +10,11 @@ namespace assay {
 /// Whether a row's largest element counts in full, or up to `model::max_peak_weight`.
 enum class Peak { full, capped };
 
-/// Rows shorter than `least_pool` count together with their neighbours.
+/// Root mean squares. Rows shorter than `least_pool` count together with their neighbours.
 PoolSizes pool_sizes(const Tensor& values, const Executor& executor, std::int64_t least_pool, Peak peak);
 
-/// The root mean square of each element's row.
-OwnedTensor row_sizes(const Tensor& values, const Executor& executor);
+/// The root mean square of each row.
+PoolSizes row_sizes(const Tensor& values, const Executor& executor);
 
 /// The relative error of a sum of `terms` in an arithmetic with this unit roundoff.
 double sum_growth(double roundoff, std::int64_t terms);
@@ -22,7 +22,7 @@ double sum_growth(double roundoff, std::int64_t terms);
 class Bound : public ElementBound {
  public:
   /// A `tolerance` replaces all the rest.
-  Bound(const TensorSpec& output, const Tensor& magnitudes, const Allowance& allowance,
+  Bound(const TensorSpec& output, const PoolSizes& magnitudes, const Allowance& allowance,
         std::optional<Tolerance> tolerance = {});
 };
 

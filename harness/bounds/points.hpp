@@ -17,6 +17,7 @@ std::vector<Point> points_at(const Places& places, const Tensor& got, const Tens
                              const Executor& executor);
 
 /// Of the bound alone. It looks at every element, since a sample may miss the few large ones that decide it.
+/// It is a pass of its own because a case needs it once, and compares many times.
 double resolution_of(const Tensor& got, const Tensor& truth, const Bound& bound, const Executor& executor);
 
 Places places_of(const std::vector<Point>& points);

@@ -28,10 +28,12 @@ bool is_chaotic(const Tensor& deviations, const Tensor& truth, const Executor& e
   return root_mean_square(deviations, executor) > model::chaotic_share * root_mean_square(truth, executor);
 }
 
+OfPool by_element(const PoolSizes& pools) { return {pools.sizes, pools.pool}; }
+
 /// `factor` times the size of each element, of its row or `least`, whichever is largest.
 OwnedTensor floored_sizes(const Tensor& values, const PoolSizes& rows, double factor, double least,
                           const Executor& executor) {
-  return executor.changed(values, AtLeastRow{{rows.sizes, rows.pool}, factor, least});
+  return executor.changed(values, AtLeastRow{by_element(rows), factor, least});
 }
 
 void widen(const Allowance& allowance, const Tensor& deviations, const Executor& executor) {
@@ -43,11 +45,12 @@ void widen(const Allowance& allowance, const Tensor& deviations, const Executor&
 void allow_for_stored(const TensorSpec& stored, const TensorSpec& gradient, const Truth& truth, bool is_awkward,
                       const Allowance& allowance, const Executor& executor) {
   const OwnedTensor terms = executor.changed(truth.values[stored.index], StoredTerm{truth.inputs[stored.partner]});
-  const OwnedTensor term_rows = row_sizes(terms, executor);
-  const OwnedTensor rows = row_sizes(truth.values[gradient.index], executor);
+  const PoolSizes term_rows = row_sizes(terms, executor);
+  const PoolSizes rows = row_sizes(truth.values[gradient.index], executor);
   // In long rows of ordinary data the terms don't all cancel, so a small gradient means a small factor.
   const bool may_all_cancel = is_awkward || stored.shape.empty() || stored.shape.back() < model::least_pool;
-  executor.change_in_place(terms, StoredTermError{term_rows, rows, rounding_of(stored.type).ulp / 2, may_all_cancel});
+  executor.change_in_place(terms, StoredTermError{by_element(term_rows), by_element(rows),
+                                                  rounding_of(stored.type).ulp / 2, may_all_cancel});
   widen(allowance, terms, executor);
 }
 
@@ -162,13 +165,14 @@ Perturbation RoundingModel::perturbation_for(Arithmetic arithmetic, const Roundi
 void RoundingModel::add_log_space(const TensorSpec& output, const Truth& truth, Allowance& allowance) const {
   const Tensor& logarithms = truth.values[output.logarithm];
   const Tensor& values = truth.values[output.index];
-  const Tensor& magnitudes = truth.magnitudes[output.index];
+  const PoolSizes& magnitudes = truth.magnitudes[output.index];
   const double per_unit =
       model::accumulator_deviation * f32_roundoff * std::sqrt(static_cast<double>(terms_[output.index]));
   widen(allowance,
         changed(values,
                 [&](double value, std::int64_t i) {
-                  const double size = std::max(finite_size(value), magnitudes ? finite_size(magnitudes.at(i)) / 4 : 0);
+                  const double terms = magnitudes.sizes ? finite_size(magnitudes.sizes.at(i / magnitudes.pool)) : 0;
+                  const double size = std::max(finite_size(value), terms / 4);
                   return per_unit * finite_size(logarithms.at(i / (values.size() / logarithms.size()))) * size;
                 }),
         reference_.executor);

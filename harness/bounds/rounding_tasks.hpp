@@ -236,7 +236,7 @@ struct OfPool {
   Numbers sizes;
   std::int64_t pool;
 
-  ASSAY_HOST_DEVICE double operator()(double /*value*/, std::int64_t i) const { return sizes[i / pool]; }
+  ASSAY_HOST_DEVICE double operator[](std::int64_t i) const { return sizes[i / pool]; }
 };
 
 /// A multiple of the largest of an element's size, that of its row and a floor.
@@ -245,7 +245,7 @@ struct AtLeastRow {
   double factor, least = 0;
 
   ASSAY_HOST_DEVICE double operator()(double value, std::int64_t i) const {
-    const double size = std::max(finite_size(value), row(value, i));
+    const double size = std::max(finite_size(value), row[i]);
     return factor * std::max(size, least);
   }
 };
@@ -268,7 +268,7 @@ struct StoredTerm {
 };
 
 struct StoredTermError {
-  Numbers term_rows, gradient_rows;
+  OfPool term_rows, gradient_rows;
   double roundoff;
   bool may_all_cancel;
 

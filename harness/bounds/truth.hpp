@@ -7,7 +7,7 @@
 
 namespace assay {
 
-/// The root mean square of each stretch of `pool` elements.
+/// One size for each stretch of `pool` elements.
 struct PoolSizes {
   OwnedTensor sizes;
   std::int64_t pool = 1;
@@ -29,9 +29,9 @@ struct Allowance {
 
 /// Some inputs with the right results for them. All tensors hold the sampled rows, and lie at the sample's executor.
 struct Truth {
-  TensorSet inputs;      ///< In their storage types
-  TensorSet values;      ///< Floats as f64
-  TensorSet magnitudes;  ///< The size of the terms behind each element, where that isn't its own
+  TensorSet inputs;                   ///< In their storage types
+  TensorSet values;                   ///< Floats as f64
+  std::vector<PoolSizes> magnitudes;  ///< The size of the terms behind each element, where that isn't its own
   mutable std::map<Arithmetic, std::vector<Allowance>> allowances;  ///< Those that have been needed, by output
 };
 

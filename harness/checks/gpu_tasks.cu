@@ -14,7 +14,6 @@ ASSAY_GPU_TASK(ChangeEach<Jittered>);
 ASSAY_GPU_TASK(ChangeEach<Magnitude>);
 ASSAY_GPU_TASK(ChangeEach<NegativeZerosAs>);
 ASSAY_GPU_TASK(ChangeEach<Nudged>);
-ASSAY_GPU_TASK(ChangeEach<OfPool>);
 ASSAY_GPU_TASK(ChangeEach<Rescaled>);
 ASSAY_GPU_TASK(ChangeEach<Rounded>);
 ASSAY_GPU_TASK(ChangeEach<StoredTerm>);

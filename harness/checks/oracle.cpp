@@ -78,13 +78,14 @@ Truth Oracle::evaluate(TensorSet inputs, Pass pass, StepRun* survey) const {
       evaluate_reference(op_, pass, views_of(inputs),
                          {.rows = sample_.row_count(), .magnitudes = true, .executor = executor(), .step_run = survey});
   Phase::progress();
+  std::vector<PoolSizes> magnitudes(op_.tensors.size());
   for (const TensorSpec* output : op_.outputs(pass)) {
-    if (!is_float(output->type)) continue;
-    OwnedTensor& magnitude = result.magnitudes[output->index];
-    round_if_exact(*output, result.values[output->index], reference());
-    if (output->scale == Scale::row) magnitude = row_sizes(result.values[output->index], executor());
+    const int i = output->index;
+    round_if_exact(*output, result.values[i], reference());
+    const bool is_by_row = is_float(output->type) && output->scale == Scale::row;
+    magnitudes[i] = is_by_row ? row_sizes(result.values[i], executor()) : PoolSizes{result.magnitudes[i]};
   }
-  return {std::move(inputs), std::move(result.values), std::move(result.magnitudes)};
+  return {std::move(inputs), std::move(result.values), std::move(magnitudes)};
 }
 
 const Truth& Oracle::truth() {

@@ -21,7 +21,7 @@ std::vector<double> bounds(DType type, std::int64_t terms, Scale scale, const Ho
   output.type = type;
   output.shape = truth.shape();
   output.scale = scale;
-  const OwnedTensor magnitudes = scale == Scale::row ? row_sizes(truth, {}) : magnitude;
+  const PoolSizes magnitudes = scale == Scale::row ? row_sizes(truth, {}) : PoolSizes{magnitude};
   const Bound bound(output, magnitudes,
                     {.growth = sum_growth(rounding_of(type).sum_roundoff, terms), .is_exact = scale == Scale::exact});
   const HostTensor all = changed(truth, [&](double value, std::int64_t i) { return bound.at(i, value); });
@@ -74,10 +74,10 @@ TEST(Bound, AToleranceReplacesTheDefault) {
 TEST(Bound, ShortRowsArePooled) {
   const OwnedTensor values = doubles({1, 7, 0, 0, 10}, {5, 1});
   const PoolSizes rows = pool_sizes(values, {}, 2, Peak::full);
-  const HostTensor sizes = changed(values, OfPool{rows.sizes, rows.pool});
-  EXPECT_EQ(sizes.at(0), 5);
-  EXPECT_EQ(sizes.at(3), 0);
-  EXPECT_DOUBLE_EQ(sizes.at(4), std::sqrt(50));
+  const OfPool sizes{rows.sizes, rows.pool};
+  EXPECT_EQ(sizes[0], 5);
+  EXPECT_EQ(sizes[3], 0);
+  EXPECT_DOUBLE_EQ(sizes[4], std::sqrt(50));
 }
 
 TEST(Bound, ACappedPeakDoesNotSpeakForALongRow) {
