@@ -21,7 +21,7 @@ Process::Process(const Words& command, const Path& folder)
   pid_ = fork();
   if (pid_ < 0) throw std::runtime_error("can't fork");
   if (pid_ > 0) return;
-  std::signal(SIGINT, SIG_DFL);  // A shell has its background jobs ignore it
+  for (const int signal : {SIGINT, SIGHUP}) std::signal(signal, SIG_DFL);  // Background jobs and nohup ignore these
   if (chdir(folder.c_str()) == 0 && dup2(out_.get(), STDOUT_FILENO) >= 0 && dup2(err_.get(), STDERR_FILENO) >= 0) {
     execvp(words[0], words.data());
   }
