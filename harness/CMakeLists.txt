@@ -29,8 +29,8 @@ endfunction()
 # A Request in, a CaseRecord out.
 assay_sources_in(engine_sources bounds catalog checks config data engine launch measure report support sweep)
 add_library(assay_engine STATIC ${ASSAY_BUILD_INFO} ${engine_sources}
-  device/cpu_device.cpp device/cubin.cpp device/executor.cpp device/sharing.cpp judge/judgement.cpp judge/outcome.cpp
-  judge/problem.cpp)
+  device/cpu_device.cpp device/cubin.cpp device/executor.cpp device/sharing.cpp device/stream_order.cpp
+  judge/judgement.cpp judge/outcome.cpp judge/problem.cpp)
 assay_compile_folders_whole(assay_engine)
 add_dependencies(assay_engine assay_build_info)
 target_include_directories(assay_engine PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)

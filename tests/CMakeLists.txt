@@ -57,7 +57,7 @@ add_executable(assay_tests
   compatibility/compatibility_test.cpp
   fuzz/corpus_test.cpp fuzz/readers.cpp
   gate/false_green_test.cpp gate/gate_test.cpp gate/history_rates_test.cpp gate/pool_test.cpp
-  gate/slowdown_test.cpp unit/sharing_test.cpp
+  gate/slowdown_test.cpp unit/sharing_test.cpp unit/stream_order_test.cpp
   kernels/gpu_test.cpp
   support/process.cpp support/sandbox.cpp
   unit/bound_test.cpp unit/codec_test.cpp unit/minhash_reference_test.cpp unit/npz_test.cpp unit/numbers_test.cpp

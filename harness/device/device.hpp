@@ -119,6 +119,8 @@ class Device {
   virtual std::vector<KernelTime> trace(const Action& /*work*/) { throw Untraceable("the CPU has no kernels"); }
   /// During a trace: the kernels that this process has launched since it last asked, unless a graph did.
   virtual std::vector<std::string> take_launched_names() { return {}; }
+  /// During a trace: whether a kernel is on a stream that neither the default one nor the host has waited for.
+  virtual bool has_unjoined_launch() { return false; }
 
   /// Traces then have a hash of each kernel that is loaded from now on. It shuts other profilers out of the process.
   virtual void watch_machine_code() {}

@@ -231,6 +231,7 @@ class GpuDevice final : public Device {
   }
 
   std::vector<std::string> take_launched_names() override { return gpu::take_launched_names(); }
+  bool has_unjoined_launch() override { return gpu::has_unjoined_launch(); }
   void watch_machine_code() override { gpu::watch_machine_code(); }
 
   Capture capture(const Action& work) override {
@@ -245,7 +246,8 @@ class GpuDevice final : public Device {
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t runnable = nullptr;
     cudaError_t error = cudaStreamEndCapture(stream(), &graph);
-    captured.left_work_unjoined = error == cudaErrorStreamCaptureUnjoined;
+    // Work that threw may not have got as far as its join.
+    captured.left_work_unjoined = captured.obstacle.empty() && error == cudaErrorStreamCaptureUnjoined;
     if (error == cudaSuccess) {
       captured.older_ptx = older_ptx_in(graph, properties_.major);
       error = cudaGraphInstantiate(&runnable, graph, 0);

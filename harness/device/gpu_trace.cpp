@@ -5,11 +5,14 @@
 #include <cupti.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <mutex>
 #include <set>
+#include <string_view>
 #include <utility>
 
 #include "harness/device/cubin.hpp"
+#include "harness/device/stream_order.hpp"
 #include "harness/support/hash.hpp"
 #include "kernels/runtime/vendor.hpp"
 
@@ -23,12 +26,10 @@ namespace {
 constexpr std::array activities{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                 CUPTI_ACTIVITY_KIND_MEMSET};
 
-constexpr std::array launchers{CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
-                               CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
-                               CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
-                               CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
-                               CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
-                               CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz};
+/// Parts of the names of other calls that can wait for a stream, or after which its launches no longer count. They are
+/// taken to join everything, so that no right program is blamed.
+constexpr std::array joiners{"Synchronize", "Query",   "Wait",       "Record",       "Memcpy",
+                             "MemOp",       "MemFree", "EndCapture", "StreamDestroy"};
 
 struct Launch {
   KernelTime kernel;
@@ -46,6 +47,7 @@ struct Recording {
   std::multimap<std::uint64_t, Launch> by_start;
   std::map<std::string, CUfunction> functions;  ///< By mangled name
   std::set<std::string> untaken_names;
+  StreamOrder order;
 };
 
 Recording& recording() {
@@ -98,16 +100,41 @@ void take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* 
   delete[] buffer;
 }
 
+/// The forms of one call, such as `_ptsz`, begin with the same parameters.
+template <class Parameters>
+const Parameters* parameters_if(const CUpti_CallbackData& call, std::string_view name) {
+  return std::string_view(call.functionName).starts_with(name) ? static_cast<const Parameters*>(call.functionParams)
+                                                               : nullptr;
+}
+
 /// A record of activity doesn't count spills. Only the function's handle leads to them.
-void note_launch(CUpti_CallbackId launcher, const CUpti_CallbackData& call) {
-  if (call.callbackSite != CUPTI_API_ENTER || call.symbolName == nullptr) return;
-  const bool has_config =
-      launcher == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx || launcher == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
+void note_launch(const char* name, CUfunction function, CUstream stream) {
+  recording().order.launch(stream);
+  if (name == nullptr) return;
+  recording().untaken_names.insert(name);
+  recording().functions[name] = function;
+}
+
+void note_call(const CUpti_CallbackData& call) {
+  if (call.callbackSite != CUPTI_API_ENTER || call.functionName == nullptr) return;
   const std::lock_guard lock(recording().mutex);
-  recording().untaken_names.insert(call.symbolName);
-  recording().functions[call.symbolName] = has_config
-                                               ? static_cast<const cuLaunchKernelEx_params*>(call.functionParams)->f
-                                               : *static_cast<const CUfunction*>(call.functionParams);
+  StreamOrder& order = recording().order;
+  if (const auto* launch = parameters_if<cuLaunchKernelEx_params>(call, "cuLaunchKernelEx"))
+    return note_launch(call.symbolName, launch->f, launch->config->hStream);
+  if (const auto* launch = parameters_if<cuLaunchKernel_params>(call, "cuLaunchKernel"))
+    return note_launch(call.symbolName, launch->f, launch->hStream);
+  const std::string_view name = call.functionName;
+  if (const auto* launch = parameters_if<cuLaunchCooperativeKernel_params>(call, "cuLaunchCooperativeKernel");
+      launch != nullptr && !name.ends_with("MultiDevice"))
+    return note_launch(call.symbolName, launch->f, launch->hStream);
+  if (const auto* graph = parameters_if<cuGraphLaunch_params>(call, "cuGraphLaunch"))
+    return order.launch(graph->hStream);
+  if (const auto* record = parameters_if<cuEventRecord_params>(call, "cuEventRecord"))
+    return order.record(record->hEvent, record->hStream);
+  if (const auto* wait = parameters_if<cuStreamWaitEvent_params>(call, "cuStreamWaitEvent"))
+    return order.wait(wait->hStream, wait->hEvent);
+  if (std::ranges::any_of(joiners, [&](const char* part) { return name.find(part) != std::string_view::npos; }))
+    order = {};
 }
 
 void note_module(const CUpti_ModuleResourceData& module) {
@@ -131,7 +158,7 @@ void on_event(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId even
     return note_module(*static_cast<const CUpti_ModuleResourceData*>(module));
   }
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  event == CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction ? note_lookup(call) : note_launch(event, call);
+  event == CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction ? note_lookup(call) : note_call(call);
 }
 
 std::string code_of(const std::string& name, CUfunction function) {
@@ -168,12 +195,16 @@ std::optional<std::int64_t> local_bytes_of(CUfunction function) {
   return known ? std::optional(bytes) : std::nullopt;
 }
 
+void watch_lookups(CUpti_SubscriberHandle subscriber) {
+  ASSAY_CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction);
+}
+
 void stop_recording(CUpti_SubscriberHandle subscriber) {
   for (const CUpti_ActivityKind kind : activities) ASSAY_CUPTI(ActivityDisable)(kind);
   ASSAY_CUPTI(ActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  for (const CUpti_CallbackId launcher : launchers)
-    ASSAY_CUPTI(EnableCallback)(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, launcher);
-  if (subscriber != recording().lasting_subscriber) ASSAY_CUPTI(Unsubscribe)(subscriber);
+  ASSAY_CUPTI(EnableDomain)(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+  if (subscriber == recording().lasting_subscriber) return watch_lookups(subscriber);
+  ASSAY_CUPTI(Unsubscribe)(subscriber);
 }
 
 void record(const Action& work) {
@@ -181,8 +212,7 @@ void record(const Action& work) {
   CUpti_SubscriberHandle subscriber = recording().lasting_subscriber;
   if (subscriber == nullptr) require_traced(ASSAY_CUPTI(Subscribe)(&subscriber, on_event, nullptr));
   const std::unique_ptr<CUpti_Subscriber_st, decltype(&stop_recording)> stopper(subscriber, stop_recording);
-  for (const CUpti_CallbackId launcher : launchers)
-    require_traced(ASSAY_CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, launcher));
+  require_traced(ASSAY_CUPTI(EnableDomain)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
   require_traced(ASSAY_CUPTI(ActivityRegisterCallbacks)(give_buffer, take_buffer));
   for (const CUpti_ActivityKind kind : activities) require_traced(ASSAY_CUPTI(ActivityEnable)(kind));
   work();
@@ -194,6 +224,7 @@ std::vector<KernelTime> trace(const Action& work) {
   recording().by_start.clear();
   recording().functions.clear();
   recording().untaken_names.clear();
+  recording().order = {};
   record(work);
   std::vector<KernelTime> launches;
   for (auto& [start, traced] : recording().by_start) {
@@ -217,6 +248,18 @@ std::vector<std::string> take_launched_names() {
   return names;
 }
 
+bool has_unjoined_launch() {
+  std::unique_lock lock(recording().mutex);
+  const StreamOrder order = recording().order;
+  lock.unlock();  // Asking for a stream's flags calls back too
+  return order.has_unjoined_launch([](StreamOrder::Stream stream) {
+    unsigned flags = 0;
+    // The default stream waits for every blocking one.
+    return ASSAY_DRIVER(StreamGetFlags)(static_cast<CUstream>(stream), &flags) != CUDA_SUCCESS ||
+           (flags & CU_STREAM_NON_BLOCKING) == 0;
+  });
+}
+
 void watch_machine_code() {
   CUpti_SubscriberHandle subscriber = nullptr;
   if (recording().lasting_subscriber != nullptr ||
@@ -224,7 +267,7 @@ void watch_machine_code() {
     return;
   recording().lasting_subscriber = subscriber;
   ASSAY_CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
-  ASSAY_CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction);
+  watch_lookups(subscriber);
 }
 
 }  // namespace assay::gpu
@@ -236,6 +279,7 @@ std::vector<assay::KernelTime> assay::gpu::trace(const Action& /*work*/) {
 }
 
 std::vector<std::string> assay::gpu::take_launched_names() { return {}; }
+bool assay::gpu::has_unjoined_launch() { return false; }
 void assay::gpu::watch_machine_code() {}
 
 #endif

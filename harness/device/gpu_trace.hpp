@@ -7,8 +7,9 @@ namespace assay::gpu {
 /// What CUPTI records while `work` runs, which must wait for all that it launches. Throws `Untraceable`.
 std::vector<KernelTime> trace(const Action& work);
 
-/// As `Device` has it.
+// As `Device` has them.
 std::vector<std::string> take_launched_names();
+bool has_unjoined_launch();
 
 /// Does nothing where CUPTI can't be had, which `trace` then says.
 void watch_machine_code();

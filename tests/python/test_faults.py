@@ -320,3 +320,19 @@ def test_work_on_a_side_stream_must_wait_and_be_joined(waits, joins):
     result = check_once(on_a_side_stream(waits, joins), cube, normal(1000))
     # On a GPU that others use, the race may already show in the values.
     assert result.passed if waits and joins else fails("stream", result) or fails("tolerance", result)
+
+
+@pytest.mark.gpu
+def test_a_kernel_that_refuses_capture_before_its_join_is_not_blamed():
+    side = torch.cuda.Stream()
+
+    def kernel(x):
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            y = cube(x)
+            if torch.cuda.is_current_stream_capturing():
+                raise RuntimeError("this can't be captured")
+        torch.cuda.current_stream().wait_stream(side)
+        return y
+
+    assert check_once(kernel, cube, normal(1000)).passed

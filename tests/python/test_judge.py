@@ -24,6 +24,15 @@ SIDE_STREAM = """
     with torch.cuda.stream(self.side):
         return F.gelu(x)
 """
+# Its side stream is done long before anything reads the result, so only the order of its calls shows the race.
+WINS_ITS_RACE = """
+    self.side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(self.side):
+        y = F.gelu(x)
+    torch.cuda._sleep(2_000_000)
+    {join}
+    return y
+"""
 PAST_THE_END = """
     import triton
     import triton.language as tl
@@ -49,6 +58,7 @@ WRONG = {
 }
 WRONG_ON_GPU = {
     "4_gelu_side_stream": (solution(SIDE_STREAM, "self.side = torch.cuda.Stream()"), ""),
+    "4_gelu_wins_its_race": (solution(WINS_ITS_RACE.format(join=""), "self.side = torch.cuda.Stream()"), ""),
     "4_gelu_past_the_end": (
         solution("y = x.new_empty(x.numel() + 1); store[(1,)](y, len(y)); return y[1:].view_as(x).copy_(F.gelu(x))",
                  top=PAST_THE_END),
@@ -73,6 +83,24 @@ def test_wrong_solutions_that_the_suite_passes_fail(project, wrong):
         assert case["status"] == "fail" and reason in case["reason"], case
         assert case["judgement"]["suite_passes"] and "the suite misses this" in case["judgement"]["difference"], case
     assert f"Assay fails {len(wrong)} of those" in printed and "fast_0 0.0%" in printed
+
+
+@pytest.mark.gpu
+def test_every_way_to_join_a_side_stream_passes(project):
+    joins = {
+        "stream": "torch.cuda.current_stream().wait_stream(self.side)",
+        "third_stream": "self.third.wait_stream(self.side); torch.cuda.current_stream().wait_stream(self.third)",
+        "host": "self.side.synchronize()",
+        "event": "self.side.record_event().synchronize()",
+        "polling": "while not self.side.query(): pass",
+        "device": "torch.cuda.synchronize()",
+    }
+    streams = "self.side, self.third = torch.cuda.Stream(), torch.cuda.Stream()"
+    write_all(project, "problems", {"4_gelu": PROBLEMS["4_gelu"]})
+    sources = {f"4_gelu_{name}": solution(WINS_ITS_RACE.format(join=join), streams) for name, join in joins.items()}
+    write_all(project, "solutions", sources)
+    project.assay(0, "judge", "problems", "solutions", "--no-timing")
+    assert {name: case["status"] for name, case in cases_of(project).items()} == dict.fromkeys(sources, "pass")
 
 
 def test_own_data_keeps_to_the_problems(project):

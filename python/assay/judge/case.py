@@ -115,6 +115,8 @@ class Case:
         if usage.launches is not None:
             own = sum(each.total_ns for each in kernels if each.is_own)
             judgement.own_share = own / max(sum(each.total_ns for each in kernels), 1)
+        if usage.leaves_work_unjoined:  # The engine finds that by a capture, which the default stream refuses
+            return failure("stream", "work on another stream is never joined back, so it may outlast the given stream")
         if not runner.case.requires_own_kernel or judgement.own_share:
             return None
         if usage.launches is None:

@@ -110,8 +110,8 @@ class TrialRunner:
         return [*self.draw(0).inputs, *(each.array for each in self.problem.destinations())]
 
     def usage_of(self, solution: Function) -> Usage:
-        arguments = self.solutions_arguments()
-        return Usage().trace(lambda: self.run_solution(solution, arguments))
+        arguments, usage = self.solutions_arguments(), Usage()
+        return usage.trace(lambda: self.run_solution(usage.watching_streams(solution), arguments))
 
     def references_kernels(self) -> set[str]:
         def traced() -> set[str]:

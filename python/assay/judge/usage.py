@@ -27,6 +27,7 @@ class Usage(BesideCompiler):
         self.pytorchs_kernels: set[str] = set()
         self.launches: list[tuple[str, float]] | None = None
         """Each one's kernel and nanoseconds. None where they can't be traced."""
+        self.leaves_work_unjoined = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.operators[str(getattr(func, "overloadpacket", func))] += 1
@@ -37,6 +38,16 @@ class Usage(BesideCompiler):
         result = func(*args, **(kwargs or {}))
         self.pytorchs_kernels.update(self.engine.take_launched_names())
         return result
+
+    def watching_streams(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """It looks as `function` returns, since its caller then waits for all streams."""
+
+        def watched(*arguments: Any) -> Any:
+            result = function(*arguments)
+            self.leaves_work_unjoined = self.engine.has_unjoined_launch()
+            return result
+
+        return watched
 
     def count(self, call: Callable[[], object]) -> "Usage":
         with self:

@@ -177,6 +177,7 @@ void bind_engine(nb::module_& module) {
              return launches;
            })
       .def("take_launched_names", [](const InProcess& engine) { return engine.opened().take_launched_names(); })
+      .def("has_unjoined_launch", [](const InProcess& engine) { return engine.opened().has_unjoined_launch(); })
       .def_prop_ro("free_bytes", [](const InProcess& engine) { return engine.opened().free_bytes(); })
       .def_prop_ro("is_shared", [](const InProcess& engine) { return engine.opened().sharing().has_other_users(); })
       .def("is_usable", &InProcess::is_usable)
